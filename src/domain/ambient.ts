@@ -1,0 +1,20 @@
+import type { Clock } from "./clock.js";
+
+export type IdPrefix = "run" | "act" | "apr" | "thr";
+
+export interface Log {
+  info(fields: object, message: string): void;
+  warn(fields: object, message: string): void;
+  error(fields: object, message: string): void;
+}
+
+/** What code would otherwise take from the process. It is handed in, so that a seed replays a failure. */
+export interface Ambient {
+  clock: Clock;
+  /** In [0, 1). For jitter, never for secrets. */
+  random(): number;
+  newId(prefix: IdPrefix): string;
+  log: Log;
+  /** Hides the config's secrets. Every text that comes from a provider or a tool passes through it. */
+  redact(text: string): string;
+}

@@ -1,0 +1,56 @@
+import { parse as parseLossless, stringify as stringifyLossless } from "lossless-json";
+
+/** A JSON value. An integer beyond 2^53 is a `bigint`, so that no digit is lost. */
+export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
+export type JsonObject = { [key: string]: Json };
+
+export function isJsonObject(value: unknown): value is JsonObject {
+  return typeof value === "object" && value !== null && !Array.isArray(value);
+}
+
+// Sixteen digits where a number can start. Any other text is safe with the faster native parser.
+const MAY_HOLD_UNSAFE_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
+
+function parseNumber(digits: string): number | bigint {
+  const value = Number(digits);
+  return Number.isSafeInteger(value) || !/^-?\d+$/.test(digits) ? value : BigInt(digits);
+}
+
+export function parseJson(text: string): Json {
+  if (!MAY_HOLD_UNSAFE_INTEGER.test(text)) return JSON.parse(text);
+  return parseLossless(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json;
+}
+
+export function stringifyJson(value: unknown, indent?: number): string {
+  try {
+    return JSON.stringify(value, null, indent) ?? "null";
+  } catch (error) {
+    if (!(error instanceof TypeError && error.message.includes("BigInt"))) throw error;
+    return stringifyLossless(value, null, indent) ?? "null";
+  }
+}
+
+/** A private copy of a value, as it will read back from the store. Throws on a cycle. */
+export function toJson(value: unknown): Json {
+  return typeof value === "string" ? value : parseJson(stringifyJson(value));
+}
+
+/** A value as a person or model reads it: text as it is, anything else as JSON. */
+export function toText(value: Json): string {
+  return typeof value === "string" ? value : stringifyJson(value);
+}
+
+/** Looks no further than `limit` levels down, so it is safe on any depth, cycles included. */
+export function isNestedDeeperThan(value: unknown, limit: number): boolean {
+  if (typeof value !== "object" || value === null) return false;
+  return limit === 0 || Object.values(value).some((inner) => isNestedDeeperThan(inner, limit - 1));
+}
+
+/** The same text for equal values, whatever the order of their keys. */
+export function canonicalJson(value: unknown): string {
+  if (Array.isArray(value)) return `[${value.map(canonicalJson).join(",")}]`;
+  if (!isJsonObject(value)) return stringifyJson(value);
+  const keys = Object.keys(value).filter((key) => value[key] !== undefined);
+  const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
+  return `{${members.join(",")}}`;
+}

@@ -1,0 +1,160 @@
+import type { Actor } from "./caller.js";
+import { type Condition, compileCondition } from "./cel.js";
+import { digest } from "./digest.js";
+import { messageOf } from "./errors.js";
+import { matchesGlob } from "./glob.js";
+import type { Json, JsonObject } from "./json.js";
+import type { Policy, Rule } from "./policy-schema.js";
+import type { Problem } from "./problems.js";
+import type { ToolSpec } from "./tool.js";
+
+const THREE_DAYS_IN_SECONDS = 259_200;
+const VARIABLES = ["args", "context", "tool", "agent", "actor", "origin", "repeat", "side_effect", "risk_level"];
+
+/** Whose policy it is. Only the workspace's can loosen anything. */
+export type PolicyScope = "workspace" | "agent" | "run";
+
+export interface CompiledPolicy extends Omit<Policy, "rules"> {
+  scope: PolicyScope;
+  version: string;
+  rules: (Rule & { id: string; condition: Condition | null })[];
+}
+
+/** The workspace's policy first, then those that tighten it. */
+export type PolicyStack = readonly [CompiledPolicy, ...CompiledPolicy[]];
+
+/** The call, as rules see it. */
+export interface Subject {
+  tool: Pick<ToolSpec, "name" | "side_effect" | "risk_level">;
+  args: Json;
+  /** An error if the tool's `context` function failed. */
+  context: JsonObject | Error;
+  agent: string | null;
+  actor: Actor;
+  origin: string;
+  repeat: boolean;
+}
+
+/** One demand for people's consent. An approval is given when each of its asks is met. */
+export interface Ask {
+  rule_id: string;
+  reason: string;
+  /** Null: any approver, admin or owner. */
+  approvers: string[] | null;
+  quorum: number;
+  allow_self: boolean;
+  timeout_seconds: number | null;
+}
+
+export type Verdict =
+  { then: "allow"; rule_id: string } | { then: "deny"; rule_id: string; reason: string } | { then: "ask"; asks: Ask[] };
+
+/** What is wrong with a policy beyond its shape. Paths are relative to the policy. */
+export async function policyProblems(policy: Policy): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  const ids = new Set<string>();
+  for (const [index, { id, when }] of (policy.rules ?? []).entries()) {
+    if (id && ids.has(id)) problems.push({ path: ["rules", index, "id"], message: `another rule has the id "${id}"` });
+    if (id) ids.add(id);
+    if (!when) continue;
+    await compileCondition(when, VARIABLES).catch((error) =>
+      problems.push({ path: ["rules", index, "when"], message: `expected a CEL expression: ${messageOf(error)}` }),
+    );
+  }
+  return problems;
+}
+
+export async function compilePolicy(policy: Policy, scope: PolicyScope): Promise<CompiledPolicy> {
+  const rules = (policy.rules ?? []).map(async (rule, index) => ({
+    ...rule,
+    id: rule.id ?? scoped(scope, `rules[${index}]`),
+    condition: rule.when ? await compileCondition(rule.when, VARIABLES) : null,
+  }));
+  return { ...policy, scope, version: digest(policy).slice(0, 12), rules: await Promise.all(rules) };
+}
+
+/** Deny beats ask beats allow, within a policy and across the stack, so a later policy can only tighten. */
+export function evaluatePolicy(stack: PolicyStack, subject: Subject): Verdict {
+  const [workspace, ...tighter] = stack;
+  const base = verdictOf(workspace, workspace, subject);
+  const verdicts = [base, ...tighter.map((policy) => verdictOf(policy, workspace, subject))];
+  const asks = verdicts.flatMap((verdict) => (verdict.then === "ask" ? verdict.asks : []));
+  return verdicts.find((verdict) => verdict.then === "deny") ?? (asks.length > 0 ? { then: "ask", asks } : base);
+}
+
+/** An ask that no rule describes, put to the policy's default approvers. */
+export function plainAsk(workspace: CompiledPolicy, rule_id: string, reason: string): Ask {
+  const approvers = workspace.default_approvers ?? null;
+  return { rule_id, reason, approvers, quorum: 1, allow_self: true, timeout_seconds: null };
+}
+
+/** A rule's own timeout replaces the workspace's. After that the shortest wins, and so does `cancel`. */
+export function expiryTerms(stack: PolicyStack, asks: readonly Ask[]) {
+  const [workspace, ...tighter] = stack;
+  const standard = workspace.approval_timeout_seconds ?? THREE_DAYS_IN_SECONDS;
+  const seconds = Math.min(
+    ...asks.map((ask) => ask.timeout_seconds ?? standard),
+    ...tighter.map((policy) => policy.approval_timeout_seconds ?? Number.POSITIVE_INFINITY),
+  );
+  const goesOn = workspace.on_expiry === "reject" && tighter.every((policy) => policy.on_expiry !== "cancel");
+  return { seconds, on_expiry: goesOn ? ("reject" as const) : ("cancel" as const) };
+}
+
+function verdictOf(policy: CompiledPolicy, workspace: CompiledPolicy, subject: Subject): Verdict {
+  const asks: Ask[] = [];
+  let allowedBy: string | undefined;
+  const askers = { ...workspace, default_approvers: policy.default_approvers ?? workspace.default_approvers };
+  for (const rule of policy.rules) {
+    if (!matchesGlob(rule.tool ?? "*", subject.tool.name)) continue;
+    const applies = rule.condition ? holds(rule.condition, subject) : true;
+    if (applies === false) continue;
+    const reason =
+      applies === true
+        ? (rule.reason ?? `Rule ${rule.id} says to ${rule.then}${rule.when ? ` when ${rule.when}` : ""}.`)
+        : `Rule ${rule.id} could not be evaluated: ${applies.error}.`;
+    if (rule.then === "deny") return { then: "deny", rule_id: rule.id, reason };
+    if (rule.then === "allow" && applies === true) allowedBy ??= rule.id;
+    else asks.push(askOf(rule, plainAsk(askers, rule.id, reason)));
+  }
+  if (asks.length > 0) return { then: "ask", asks };
+  return allowedBy ? { then: "allow", rule_id: allowedBy } : defaultVerdict(policy, askers, subject);
+}
+
+function askOf(rule: Rule, plain: Ask): Ask {
+  return {
+    ...plain,
+    approvers: rule.approvers ?? plain.approvers,
+    quorum: rule.quorum ?? plain.quorum,
+    allow_self: rule.allow_self ?? plain.allow_self,
+    timeout_seconds: rule.timeout_seconds ?? null,
+  };
+}
+
+function holds(condition: Condition, { tool, context, ...rest }: Subject): ReturnType<Condition> {
+  const known = { ...rest, tool: tool.name, side_effect: tool.side_effect, risk_level: tool.risk_level };
+  // With `context` left unbound, only the rules that read it fail.
+  if (!(context instanceof Error)) return condition({ ...known, context });
+  const result = condition(known);
+  return typeof result === "boolean" ? result : { error: `the tool's context function failed (${context.message})` };
+}
+
+function defaultVerdict(policy: CompiledPolicy, askers: CompiledPolicy, { tool }: Subject): Verdict {
+  if (tool.side_effect === "read") return { then: "allow", rule_id: "reads" };
+  const setting = policy.write_policy ?? (policy.scope === "workspace" ? "confirm_all_writes" : "allow_all");
+  const rule_id = scoped(policy.scope, `write_policy:${setting}`);
+  const ask = (reason: string): Verdict => ({ then: "ask", asks: [plainAsk(askers, rule_id, reason)] });
+  switch (setting) {
+    case "read_only":
+      return { then: "deny", rule_id, reason: "The policy is read_only, and this tool writes." };
+    case "confirm_all_writes":
+      return ask("Every write needs approval.");
+    case "confirm_risky":
+      return tool.risk_level >= "R2" ? ask("Writes of risk R2 and up need approval.") : { then: "allow", rule_id };
+    case "allow_all":
+      return { then: "allow", rule_id };
+  }
+}
+
+function scoped(scope: PolicyScope, name: string): string {
+  return scope === "workspace" ? name : `${scope}:${name}`;
+}

@@ -1,0 +1,95 @@
+import { distance } from "fastest-levenshtein";
+import type { z } from "zod";
+
+/** One thing wrong with a config or a request. */
+export interface Problem {
+  path: (string | number)[];
+  message: string;
+}
+
+export type Checked<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
+
+const MOST_PROBLEMS = 50;
+const LONGEST_QUOTE = 80;
+
+export function quote(text: string): string {
+  return JSON.stringify(text.length > LONGEST_QUOTE ? `${text.slice(0, LONGEST_QUOTE)}…` : text);
+}
+
+/** A sentence that names the known word nearest to `word`, or lists the known words if none is near. */
+export function suggest(word: string, known: Iterable<string>): string {
+  const bare = (text: string) => text.slice(0, 200).toLowerCase().replaceAll(/[_-]/g, "");
+  const ranked = [...known]
+    .map((name) => {
+      const edits = distance(bare(word), bare(name));
+      const overlaps = word.length > 2 && (bare(name).includes(bare(word)) || bare(word).includes(bare(name)));
+      return { name, edits: overlaps ? Math.min(edits, 1.5) : edits };
+    })
+    .sort((a, b) => a.edits - b.edits);
+  const [nearest] = ranked;
+  if (!nearest) return "There are none.";
+  if (nearest.edits <= Math.max(2, word.length / 3)) return `Did you mean ${quote(nearest.name)}?`;
+  const listed = ranked.slice(0, 20).map(({ name }) => quote(name));
+  return `Expected one of ${listed.join(", ")}${ranked.length > listed.length ? ", …" : ""}.`;
+}
+
+export function formatPath(path: Problem["path"]): string {
+  const steps = path.map((step) => {
+    if (typeof step === "number") return `[${step}]`;
+    return /^[\w-]{1,80}$/.test(step) ? `.${step}` : `[${quote(step)}]`;
+  });
+  return steps.join("").replace(/^\./, "");
+}
+
+export function formatProblem({ path, message }: Problem): string {
+  return path.length > 0 ? `${formatPath(path)}: ${message}` : message;
+}
+
+/** Validates, and words each issue so that it says what was expected and which valid key or value is nearest. */
+export function check<Schema extends z.ZodType>(schema: Schema, input: unknown): Checked<z.output<Schema>> {
+  const knownKeysOf = new Map<unknown, string[]>();
+  const result = schema.safeParse(input, {
+    error: (issue) => {
+      // Only a raw issue still knows the schema that raised it.
+      if (issue.code === "unrecognized_keys")
+        knownKeysOf.set(issue.keys, Object.keys((issue.inst as z.ZodObject).shape));
+      return wordIssue(issue);
+    },
+  });
+  if (result.success) return { ok: true, value: result.data };
+  return { ok: false, problems: problemsOf(result.error.issues, [], knownKeysOf).slice(0, MOST_PROBLEMS) };
+}
+
+function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
+  if (issue.code === "invalid_type" && issue.input === undefined) {
+    return issue.expected === "nonoptional" ? "is required" : `is required (expected ${issue.expected})`;
+  }
+  if (issue.code === "invalid_value" && typeof issue.input === "string") {
+    return `${quote(issue.input)} is not allowed. ${suggest(issue.input, issue.values.map(String))}`;
+  }
+  return undefined;
+}
+
+function problemsOf(
+  issues: readonly z.core.$ZodIssue[],
+  base: Problem["path"],
+  knownKeysOf: Map<unknown, string[]>,
+): Problem[] {
+  return issues.slice(0, MOST_PROBLEMS).flatMap((issue): Problem[] => {
+    const path = [...base, ...(issue.path as Problem["path"])];
+    if (issue.code === "unrecognized_keys") {
+      const known = knownKeysOf.get(issue.keys) ?? [];
+      return issue.keys.slice(0, MOST_PROBLEMS).map((key) => ({
+        path: [...path, key],
+        message: `unknown key ${quote(key)}. ${known.length > 0 ? suggest(key, known) : "No key is expected here."}`,
+      }));
+    }
+    if (issue.code === "invalid_key") return problemsOf(issue.issues, path, knownKeysOf);
+    if (issue.code === "invalid_union") {
+      // The branch of the right type, if there is one, has the useful complaint.
+      const branch = issue.errors.find(([first]) => first?.code !== "invalid_type" || first.path.length > 0);
+      if (branch) return problemsOf(branch, path, knownKeysOf);
+    }
+    return [{ path, message: issue.message.replace(/^Invalid (input|option): /, "") }];
+  });
+}

@@ -1,0 +1,25 @@
+import { z } from "zod";
+import type { Json, JsonObject } from "./json.js";
+
+// Doors turn their input into `Json` before it is validated, so these need not walk it again.
+export const jsonSchema = z.unknown() as z.ZodType<Json, Json>;
+export const jsonObjectSchema = z.record(z.string(), jsonSchema) as z.ZodType<JsonObject, JsonObject>;
+
+export const timeSchema = z.iso.datetime();
+
+const TEN_YEARS_IN_SECONDS = 10 * 365 * 86_400;
+export const secondsSchema = z.number().positive().max(TEN_YEARS_IN_SECONDS);
+
+export const errorInfoSchema = z.object({ code: z.string(), message: z.string() });
+export type ErrorInfo = z.output<typeof errorInfoSchema>;
+
+/** Builds replies from the schema's list of public fields, so that a private field can never ride along. */
+export function publicView<Shape extends z.ZodRawShape>(schema: z.ZodObject<Shape>) {
+  type View = z.output<z.ZodObject<Shape>>;
+  const fields = Object.keys(schema.shape) as (keyof View)[];
+  return (record: View): View => {
+    const view = {} as View;
+    for (const field of fields) view[field] = record[field];
+    return view;
+  };
+}

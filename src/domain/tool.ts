@@ -1,0 +1,72 @@
+import { z } from "zod";
+import type { Actor } from "./caller.js";
+import type { Json, JsonObject } from "./json.js";
+import { type ErrorInfo, jsonObjectSchema, secondsSchema } from "./schemas.js";
+
+export const sideEffectSchema = z.enum(["read", "write"]);
+export const riskLevelSchema = z.enum(["R0", "R1", "R2", "R3"]);
+
+/** A tool's data, with defaults filled in. A run pins the specs of its tool set. */
+export const toolSpecSchema = z.object({
+  name: z.string(),
+  description: z.string(),
+  input_schema: jsonObjectSchema,
+  side_effect: sideEffectSchema,
+  risk_level: riskLevelSchema,
+  target_key_namespace: z.string(),
+  target_key_fields: z.array(z.string()),
+  timeout_seconds: secondsSchema,
+  idempotent_for_seconds: secondsSchema.nullable(),
+  settles_within_seconds: z.number().nonnegative().nullable(),
+});
+export type ToolSpec = z.output<typeof toolSpecSchema>;
+
+/** What a tool's functions are told about the call. */
+export interface ToolContext {
+  /** The same for every attempt of one action. Pass it to a receiver that honours such keys. */
+  idempotency_key: string;
+  /** Fires on timeout, cancel and stop. */
+  signal: AbortSignal;
+  run_id: string;
+  action_id: string;
+  /** 1 for the first send. */
+  attempt: number;
+  actor: Actor;
+}
+
+/** What one send proved. */
+export type Outcome =
+  | { kind: "succeeded"; result: unknown }
+  /** The receiver refused it, or it provably never left. */
+  | { kind: "refused"; error: ErrorInfo }
+  /** The receiver answered with an error that does not prove that nothing changed: an MCP error result. */
+  | { kind: "unconfirmed"; error: ErrorInfo }
+  /** The tool's code threw something that proves nothing. */
+  | { kind: "threw"; error: ErrorInfo }
+  /** No answer came. */
+  | { kind: "lost"; error: ErrorInfo };
+
+export type Reconciled = { happened: true; result?: unknown } | { happened: false };
+
+/** `args` are what the call will be known by: they include the defaults that the schema fills in. */
+export type Validation = { ok: true; args: Json } | { ok: false; problem: string };
+
+/** A tool of any source, as the gate sees it. Only the gate may call `send`. */
+export interface Tool {
+  spec: ToolSpec;
+  /** Never rejects. */
+  validate(args: Json): Promise<Validation>;
+  /** Sends once, with no retry and no timeout but `context.signal`. Never rejects. */
+  send(args: Json, context: ToolContext): Promise<Outcome>;
+  preview?(args: Json, context: ToolContext): Promise<string>;
+  context?(args: Json, context: ToolContext): Promise<JsonObject>;
+  /** A rejection means "cannot tell". */
+  reconcile?(args: Json, context: ToolContext): Promise<Reconciled>;
+}
+
+/** A named group of tools that lives elsewhere, such as an MCP server. Its tools are named `source.tool`. */
+export interface ToolSource {
+  /** Connects if need be. Rejects with `tool_unavailable` while the source is down. */
+  tools(): Promise<ReadonlyMap<string, Tool>>;
+  close(): Promise<void>;
+}

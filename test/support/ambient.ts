@@ -1,0 +1,10 @@
+import { idSource } from "../../src/domain/ids.js";
+import { systemClock } from "../../src/engine/system-clock.js";
+
+/** An `Ambient` for testing one layer by itself. `logged` collects what was logged. */
+export function testAmbient({ clock = systemClock, redact = (text) => text } = {}) {
+  const logged = [];
+  const write = (level) => (fields, message) => logged.push({ level, message, ...fields });
+  const log = { info: write("info"), warn: write("warn"), error: write("error") };
+  return { clock, random: Math.random, newId: idSource(clock, Math.random), log, redact, logged };
+}
