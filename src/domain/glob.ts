@@ -15,3 +15,10 @@ export function matchesGlob(glob: string, name: string): boolean {
   }
   return name.length - tail.length >= position && name.endsWith(tail);
 }
+
+/** Whether some name that starts with `prefix`, and goes on, would match the glob. */
+export function canMatchUnder(glob: string, prefix: string): boolean {
+  const star = glob.indexOf("*");
+  if (star < 0) return glob.startsWith(prefix) && glob !== prefix;
+  return glob.startsWith(prefix) || prefix.startsWith(glob.slice(0, star));
+}

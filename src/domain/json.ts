@@ -1,4 +1,4 @@
-import { parse as parseLossless, stringify as stringifyLossless } from "lossless-json";
+import { parse as parseLossless } from "lossless-json";
 
 /** A JSON value. An integer beyond 2^53 is a `bigint`, so that no digit is lost. */
 export type Json = null | boolean | number | bigint | string | Json[] | JsonObject;
@@ -26,8 +26,16 @@ export function stringifyJson(value: unknown, indent?: number): string {
     return JSON.stringify(value, null, indent) ?? "null";
   } catch (error) {
     if (!(error instanceof TypeError && error.message.includes("BigInt"))) throw error;
-    return stringifyLossless(value, null, indent) ?? "null";
+    return stringifyWithBigints(value, indent);
   }
+}
+
+// Not lossless-json's `stringify`, which writes an object that has an `isLosslessNumber` key as `[object Object]`.
+function stringifyWithBigints(value: unknown, indent?: number): string {
+  // Random, so that no string in the value can pass for a marked integer. It never reaches the result.
+  const mark = `${crypto.getRandomValues(new Uint32Array(4)).join("_")}:`;
+  const marked = JSON.stringify(value, (_key, inner) => (typeof inner === "bigint" ? mark + inner : inner), indent);
+  return marked.replaceAll(new RegExp(`"${mark}(-?\\d+)"`, "g"), "$1");
 }
 
 /** A private copy of a value, as it will read back from the store. Throws on a cycle. */

@@ -5,7 +5,7 @@ import { messageOf } from "./errors.js";
 import { matchesGlob } from "./glob.js";
 import type { Json, JsonObject } from "./json.js";
 import type { Policy, Rule } from "./policy-schema.js";
-import type { Problem } from "./problems.js";
+import { type Problem, quote } from "./problems.js";
 import type { ToolSpec } from "./tool.js";
 
 const THREE_DAYS_IN_SECONDS = 259_200;
@@ -54,7 +54,8 @@ export async function policyProblems(policy: Policy): Promise<Problem[]> {
   const problems: Problem[] = [];
   const ids = new Set<string>();
   for (const [index, { id, when }] of (policy.rules ?? []).entries()) {
-    if (id && ids.has(id)) problems.push({ path: ["rules", index, "id"], message: `another rule has the id "${id}"` });
+    if (id && ids.has(id))
+      problems.push({ path: ["rules", index, "id"], message: `another rule has the id ${quote(id)}` });
     if (id) ids.add(id);
     if (!when) continue;
     await compileCondition(when, VARIABLES).catch((error) =>
@@ -93,7 +94,7 @@ export function expiryTerms(stack: PolicyStack, asks: readonly Ask[]) {
   const [workspace, ...tighter] = stack;
   const standard = workspace.approval_timeout_seconds ?? THREE_DAYS_IN_SECONDS;
   const seconds = Math.min(
-    ...asks.map((ask) => ask.timeout_seconds ?? standard),
+    ...(asks.length > 0 ? asks.map((ask) => ask.timeout_seconds ?? standard) : [standard]),
     ...tighter.map((policy) => policy.approval_timeout_seconds ?? Number.POSITIVE_INFINITY),
   );
   const goesOn = workspace.on_expiry === "reject" && tighter.every((policy) => policy.on_expiry !== "cancel");
@@ -132,10 +133,11 @@ function askOf(rule: Rule, plain: Ask): Ask {
 
 function holds(condition: Condition, { tool, context, ...rest }: Subject): ReturnType<Condition> {
   const known = { ...rest, tool: tool.name, side_effect: tool.side_effect, risk_level: tool.risk_level };
-  // With `context` left unbound, only the rules that read it fail.
+  // With `context` left unbound, only the rules that name it fail.
   if (!(context instanceof Error)) return condition({ ...known, context });
   const result = condition(known);
-  return typeof result === "boolean" ? result : { error: `the tool's context function failed (${context.message})` };
+  if (typeof result === "boolean") return result;
+  return { error: `${result.error}; the tool's context function failed (${context.message})` };
 }
 
 function defaultVerdict(policy: CompiledPolicy, askers: CompiledPolicy, { tool }: Subject): Verdict {

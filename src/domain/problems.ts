@@ -1,5 +1,5 @@
 import { distance } from "fastest-levenshtein";
-import type { z } from "zod";
+import { z } from "zod";
 
 /** One thing wrong with a config or a request. */
 export interface Problem {
@@ -22,7 +22,8 @@ export function suggest(word: string, known: Iterable<string>): string {
   const ranked = [...known]
     .map((name) => {
       const edits = distance(bare(word), bare(name));
-      const overlaps = word.length > 2 && (bare(name).includes(bare(word)) || bare(word).includes(bare(name)));
+      const overlaps =
+        Math.min(word.length, name.length) > 2 && (bare(name).includes(bare(word)) || bare(word).includes(bare(name)));
       return { name, edits: overlaps ? Math.min(edits, 1.5) : edits };
     })
     .sort((a, b) => a.edits - b.edits);
@@ -52,7 +53,7 @@ export function check<Schema extends z.ZodType>(schema: Schema, input: unknown):
     error: (issue) => {
       // Only a raw issue still knows the schema that raised it.
       if (issue.code === "unrecognized_keys")
-        knownKeysOf.set(issue.keys, Object.keys((issue.inst as z.ZodObject).shape));
+        knownKeysOf.set(issue.keys, Object.keys((issue.inst as Partial<z.ZodObject>).shape ?? {}));
       return wordIssue(issue);
     },
   });
@@ -61,13 +62,27 @@ export function check<Schema extends z.ZodType>(schema: Schema, input: unknown):
 }
 
 function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
-  if (issue.code === "invalid_type" && issue.input === undefined) {
-    return issue.expected === "nonoptional" ? "is required" : `is required (expected ${issue.expected})`;
-  }
-  if (issue.code === "invalid_value" && typeof issue.input === "string") {
-    return `${quote(issue.input)} is not allowed. ${suggest(issue.input, issue.values.map(String))}`;
+  if (issue.code === "invalid_type") return wordWrongType(issue.expected, issue.input);
+  if (issue.code === "invalid_value") return wordWrongChoice(issue.values, issue.input);
+  if (issue.code === "invalid_union" && issue.discriminator && Array.isArray(issue.options)) {
+    return wordWrongChoice(issue.options, (issue.input as Record<string, unknown>)[issue.discriminator]);
   }
   return undefined;
+}
+
+function wordWrongType(type: string, input: unknown): string | undefined {
+  const expected = type === "record" ? "object" : type;
+  if (input === undefined) return expected === "nonoptional" ? "is required" : `is required (expected ${expected})`;
+  if (expected === "string" && ["number", "bigint", "boolean"].includes(typeof input)) {
+    return `expected string, received ${typeof input === "boolean" ? "boolean" : "number"}. Put it in quotes.`;
+  }
+  return type === "record" ? `expected object, received ${z.core.util.parsedType(input)}` : undefined;
+}
+
+function wordWrongChoice(choices: readonly unknown[], input: unknown): string | undefined {
+  const names = choices.map(String);
+  if (input === undefined) return `is required (expected one of ${names.map(quote).join(", ")})`;
+  return typeof input === "string" ? `${quote(input)} is not allowed. ${suggest(input, names)}` : undefined;
 }
 
 function problemsOf(
