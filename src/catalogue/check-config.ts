@@ -1,0 +1,52 @@
+import { z } from "zod";
+import { type Config, configSchema } from "../domain/config.js";
+import { isJsonObject } from "../domain/json.js";
+import { check, formatPath } from "../domain/problems.js";
+import { type ConfigSource, configError } from "./config-error.js";
+import { meaningProblems } from "./config-meaning.js";
+import { expandVariables } from "./config-variables.js";
+import { type Environment, findSecrets, redactor } from "./secrets.js";
+
+export type { ConfigSource };
+
+interface CheckOptions {
+  env: Environment;
+  source?: ConfigSource | undefined;
+  /** Top-level keys that the caller has already taken out. They serve only as suggestions. */
+  otherKeys?: readonly string[];
+}
+
+/** Rejects with one `invalid_config` that lists every problem. `secrets` are the values that must never be shown. */
+export async function checkConfig(
+  input: unknown,
+  { env, source, otherKeys = [] }: CheckOptions,
+): Promise<{ config: Config; secrets: string[] }> {
+  if (!isJsonObject(input) || input instanceof Promise) {
+    const message = 'expected a plain object, with keys such as "agents" and "tools"';
+    throw configError(source?.file, [{ path: [], message, line: source?.lineOf([]) }]);
+  }
+  const expanded = expandVariables(input, env);
+  const secrets = findSecrets(expanded.texts, env);
+  const shaped = check(schemaSuggesting(otherKeys), expanded.input);
+  // A URL whose variable is missing is one fault, not two.
+  const unexpanded = new Set(expanded.problems.map(({ path }) => formatPath(path)));
+  const problems = [
+    ...expanded.problems,
+    ...(shaped.ok ? [] : shaped.problems.filter(({ path }) => !unexpanded.has(formatPath(path)))),
+    ...(await meaningProblems(expanded.input)),
+  ];
+  if (shaped.ok && problems.length === 0) return { config: shaped.value, secrets };
+
+  const redact = redactor(secrets);
+  const placed = problems.map(({ path, message }) => ({
+    path: path.map((step) => (typeof step === "string" ? redact(step) : step)),
+    message: redact(message),
+    line: source?.lineOf(path),
+  }));
+  throw configError(source?.file, placed);
+}
+
+function schemaSuggesting(otherKeys: readonly string[]): z.ZodType<Config> {
+  const absent = z.undefined("is not a key of the config").optional();
+  return z.strictObject({ ...Object.fromEntries(otherKeys.map((key) => [key, absent])), ...configSchema.shape });
+}

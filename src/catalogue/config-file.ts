@@ -1,0 +1,66 @@
+import { readdirSync } from "node:fs";
+import { readFile, stat } from "node:fs/promises";
+import { dirname, extname, join, resolve } from "node:path";
+import { messageOf } from "../domain/errors.js";
+import { DEFAULT_LIMITS } from "../domain/limits.js";
+import { type ConfigReader, type ConfigSource, fileError } from "./config-error.js";
+
+// Each format's parser is imported on first use.
+const readModule = async () => (await import("./config-module.js")).readModule;
+const readYaml = async () => (await import("./config-yaml.js")).readYaml;
+const readJson = async () => (await import("./config-json.js")).readJson;
+
+const READERS = new Map<string, () => Promise<ConfigReader>>([
+  [".ts", readModule],
+  [".mts", readModule],
+  [".mjs", readModule],
+  [".js", readModule],
+  [".yaml", readYaml],
+  [".yml", readYaml],
+  [".json", readJson],
+]);
+
+/** The path of the folder's one config file, in any letter case. */
+export function findConfigFile(folder: string): string | undefined {
+  const usual = [...READERS.keys()].map((extension) => `onceover.config${extension}`);
+  const [first, ...others] = namesIn(folder).filter((name) => usual.includes(name.toLowerCase()));
+  if (others.length === 0) return first && join(folder, first);
+  throw fileError(
+    folder,
+    `several config files: ${[first, ...others].join(", ")}. Keep one, or name one with --config.`,
+  );
+}
+
+function namesIn(folder: string): string[] {
+  try {
+    return readdirSync(folder).sort();
+  } catch (error) {
+    throw fileError(folder, `cannot look for a config file here: ${messageOf(error)}`);
+  }
+}
+
+/** Parses or runs the file. `checkConfig` then says whether `input` is a config. Paths in it start at `baseDir`. */
+export async function readConfigFile(file: string): Promise<{ input: unknown; source: ConfigSource; baseDir: string }> {
+  const reader = READERS.get(extname(file).toLowerCase());
+  const text = await readText(file);
+  if (!reader) throw fileError(file, `expected a file whose name ends in ${[...READERS.keys()].join(", ")}`);
+  if (text.trim() === "") throw fileError(file, 'the file is empty. "onceover init" writes a config to start from.');
+  const { input, lineOf } = await (await reader())(text, file);
+  return { input, source: { file, lineOf }, baseDir: dirname(resolve(file)) };
+}
+
+async function readText(file: string): Promise<string> {
+  const refuse = (error: NodeJS.ErrnoException): never => {
+    throw fileError(file, error.code === "ENOENT" ? "there is no such file" : `cannot be read: ${error.message}`);
+  };
+  const info = await stat(file).catch(refuse);
+  if (!info.isFile()) throw fileError(file, "expected a config file, and this is not a file");
+  const limit = DEFAULT_LIMITS.request_bytes;
+  if (info.size > limit) throw fileError(file, `the file has ${info.size} bytes; the limit is ${limit / 2 ** 20} MiB`);
+  const bytes = await readFile(file).catch(refuse);
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
+  } catch {
+    throw fileError(file, "the file is not UTF-8 text. Save it with the UTF-8 encoding.");
+  }
+}

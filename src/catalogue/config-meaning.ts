@@ -1,0 +1,141 @@
+import type { z } from "zod";
+import { type Config, configSchema, type FunctionToolConfig, type ToolOverride } from "../domain/config.js";
+import { messageOf } from "../domain/errors.js";
+import { canMatchUnder, matchesGlob } from "../domain/glob.js";
+import { isJsonObject, type JsonObject } from "../domain/json.js";
+import { policyProblems } from "../domain/policy.js";
+import { type Policy, policySchema } from "../domain/policy-schema.js";
+import { type Problem, quote, suggest } from "../domain/problems.js";
+import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
+import { compileSchema } from "../tools/schema.js";
+
+/** What a config declares, including entries whose shape is wrong: a mention of those is no further fault. */
+interface Names {
+  providers: string[];
+  tools: (string | undefined)[];
+  servers: string[];
+}
+
+const WRITE_ONLY_KEYS = [
+  "target_key_namespace",
+  "target_key_fields",
+  "idempotent_for_seconds",
+  "settles_within_seconds",
+  "reconcile",
+] as const;
+
+/** What is wrong beyond shape. Entries whose shape is wrong are skipped, so that the others are still checked. */
+export async function meaningProblems(input: Record<string, unknown>): Promise<Problem[]> {
+  const { tools, mcp_servers, agents } = configSchema.shape;
+  const toolList: unknown[] = Array.isArray(input.tools) ? input.tools : [];
+  const names: Names = {
+    providers: [...new Set([...entriesOf(input.providers).map(([name]) => name), ...BUILT_IN_PROVIDERS])],
+    tools: toolList.map((tool) => (isJsonObject(tool) && typeof tool.name === "string" ? tool.name : undefined)),
+    servers: entriesOf(input.mcp_servers).map(([name]) => name),
+  };
+  const problems = toolNameProblems(names);
+  for (const [index, tool] of wellShaped([...toolList.entries()], tools.unwrap().element)) {
+    problems.push(...under(["tools", index], toolProblems(tool)));
+  }
+  for (const [name, server] of wellShaped(entriesOf(input.mcp_servers), mcp_servers.unwrap().valueType)) {
+    for (const [tool, override] of Object.entries(server.tools)) {
+      problems.push(...under(["mcp_servers", name, "tools", tool], toolProblems(override)));
+    }
+  }
+  for (const [name, agent] of wellShaped(entriesOf(input.agents), agents.unwrap().valueType)) {
+    problems.push(...under(["agents", name], await agentProblems(agent, names)));
+  }
+  return [...problems, ...under(["policy"], await ruleProblems(policySchema.safeParse(input.policy).data, names))];
+}
+
+function toolNameProblems({ tools, servers }: Names): Problem[] {
+  const fault = (name: string, index: number) => {
+    const first = tools.indexOf(name);
+    if (first < index) return `tools[${first}] is also named ${quote(name)}. Rename one of them.`;
+    if (name === "ask_user") return '"ask_user" is the name of a built-in tool. Choose another name.';
+    const server = servers.find((one) => name.startsWith(`${one}.`));
+    return server && `names that start with "${server}." belong to the MCP server "${server}". Choose another name.`;
+  };
+  return tools.flatMap((name, index) => at(["tools", index, "name"], name && fault(name, index)));
+}
+
+function toolProblems(tool: ToolOverride | FunctionToolConfig): Problem[] {
+  const given: Record<string, unknown> = tool;
+  const misplaced = tool.side_effect === "read" ? WRITE_ONLY_KEYS.filter((key) => given[key] !== undefined) : [];
+  const { fields, fault } = inspectSchema(tool.input_schema);
+  const unknownField = (field: string) =>
+    fields && !fields.includes(field) && `input_schema has no property ${quote(field)}. ${suggest(field, fields)}`;
+  return [
+    ...misplaced.flatMap((key) => at([key], `only a write takes ${key}. Remove it, or set side_effect to "write".`)),
+    ...at(["input_schema"], fault),
+    ...(tool.target_key_fields ?? []).flatMap((field, index) => at(["target_key_fields", index], unknownField(field))),
+  ];
+}
+
+function inspectSchema(schema: FunctionToolConfig["input_schema"]): { fields?: string[]; fault?: string } {
+  if (!schema) return {};
+  try {
+    return { fields: declaredFields(compileSchema(schema).json_schema) };
+  } catch (error) {
+    return { fault: messageOf(error) };
+  }
+}
+
+/** Undefined where `properties` is not the whole list. */
+function declaredFields(schema: JsonObject): string[] | undefined {
+  const hasOthers = ["allOf", "anyOf", "oneOf", "$ref", "if", "patternProperties"].some((key) => key in schema);
+  return isJsonObject(schema.properties) && !hasOthers ? Object.keys(schema.properties) : undefined;
+}
+
+async function agentProblems(agent: Config["agents"][string], names: Names): Promise<Problem[]> {
+  return [
+    ...at(["model"], unknownProvider(agent.model, names)),
+    ...agent.fallback_models.flatMap((model, index) => at(["fallback_models", index], unknownProvider(model, names))),
+    ...agent.tools.flatMap((glob, index) => at(["tools", index], unmatched(glob, names))),
+    ...agent.excluded_tools.flatMap((glob, index) => at(["excluded_tools", index], unmatched(glob, names))),
+    ...at(["output_schema"], inspectSchema(agent.output_schema).fault),
+    ...under(["policy"], await ruleProblems(agent.policy, names)),
+  ];
+}
+
+async function ruleProblems(policy: Policy | undefined, names: Names): Promise<Problem[]> {
+  if (!policy?.rules) return [];
+  const idle = policy.rules.flatMap(({ tool }, index) => at(["rules", index, "tool"], tool && unmatched(tool, names)));
+  return [...idle, ...(await policyProblems(policy))];
+}
+
+function unknownProvider(model: string, { providers }: Names): string | undefined {
+  const [provider = ""] = model.split(":");
+  if (providers.includes(provider)) return undefined;
+  return `unknown provider ${quote(provider)}. ${suggest(provider, providers)} Others are declared under "providers".`;
+}
+
+/** An MCP server's tools are known only once it runs, so any name under its prefix may match. */
+function unmatched(glob: string, { tools, servers }: Names): string | undefined {
+  const known = tools.filter((name) => name !== undefined);
+  if (glob === "*" || known.some((name) => matchesGlob(glob, name))) return undefined;
+  if (servers.some((server) => canMatchUnder(glob, `${server}.`))) return undefined;
+  if (glob === "ask_user") return '"ask_user" is not listed or ruled as a tool: an agent gets it by "ask_user: true".';
+  const rest = glob.includes(".") ? glob.slice(glob.indexOf(".") + 1) : "*";
+  const hint = suggest(glob, [...known, ...servers.map((server) => `${server}.${rest || "*"}`)]);
+  return `${quote(glob)} matches no tool. ${hint}${servers.length > 0 ? " An MCP tool is named server.tool." : ""}`;
+}
+
+function entriesOf(section: unknown): [string, unknown][] {
+  return isJsonObject(section) ? Object.entries(section) : [];
+}
+
+function wellShaped<Key, Value>(entries: [Key, unknown][], schema: z.ZodType<Value>): [Key, Value][] {
+  return entries.flatMap(([key, entry]): [Key, Value][] => {
+    const result = schema.safeParse(entry);
+    return result.success ? [[key, result.data]] : [];
+  });
+}
+
+function at(path: Problem["path"], message: string | false | undefined): Problem[] {
+  return message ? [{ path, message }] : [];
+}
+
+function under(base: Problem["path"], problems: Problem[]): Problem[] {
+  return problems.map(({ path, message }) => ({ path: [...base, ...path], message }));
+}

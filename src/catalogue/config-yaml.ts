@@ -1,0 +1,133 @@
+import {
+  Composer,
+  CST,
+  type Document,
+  isAlias,
+  isMap,
+  isNode,
+  isScalar,
+  isSeq,
+  Lexer,
+  LineCounter,
+  Parser,
+  visit,
+} from "yaml";
+import { messageOf } from "../domain/errors.js";
+import { isNestedDeeperThan } from "../domain/json.js";
+import { DEFAULT_LIMITS } from "../domain/limits.js";
+import type { Problem } from "../domain/problems.js";
+import { duplicateKeyError, fileError, type Parsed, tooDeepError } from "./config-error.js";
+
+/** How many copies of one anchor's value its aliases may make, nested ones multiplied. */
+const MOST_ALIAS_COPIES = 1000;
+
+// The library's own check for duplicate keys is quadratic, and does not name the key.
+const OPTIONS = {
+  intAsBigInt: true,
+  merge: true,
+  uniqueKeys: false,
+  resolveKnownTags: false,
+  logLevel: "error",
+} as const;
+
+export function readYaml(text: string, file: string): Parsed {
+  const lines = new LineCounter();
+  const lineAt = (node: unknown) => lines.linePos((isNode(node) && node.range?.[0]) || 0).line;
+  const document = parseOneDocument(text, file, lines);
+  if (!document) throw fileError(file, "the file is empty but for comments");
+
+  visit(document, {
+    Scalar(_key, node) {
+      if (typeof node.value === "bigint" && Number.isSafeInteger(Number(node.value))) node.value = Number(node.value);
+    },
+    Map(_key, { items }) {
+      const firstLines = new Map<string, number>();
+      for (const { key } of items) {
+        if (!isScalar(key))
+          throw fileError(file, 'expected a plain key. Put text such as "{{x}}" in quotes.', lineAt(key));
+        if (typeof key.value === "symbol") continue; // A merge key, `<<`.
+        const first = firstLines.get(String(key.value));
+        if (first) throw duplicateKeyError(file, String(key.value), lineAt(key), first);
+        firstLines.set(String(key.value), lineAt(key));
+      }
+    },
+  });
+  const [stray] = strayAliases(document);
+  if (stray) throw fileError(file, "this alias has no anchor. Put text that starts with * in quotes.", lineAt(stray));
+  return { input: plainValue(document, file), lineOf: (path) => lineAt(nodeAt(document, path)) };
+}
+
+function parseOneDocument(text: string, file: string, lines: LineCounter): Document | undefined {
+  const documents = [...new Composer(OPTIONS).compose(tokensOf(text, file, lines), true, text.length)];
+  const [fault] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
+  if (fault) {
+    const { line, col } = lines.linePos(fault.pos[0]);
+    // After a colon, the library quotes the file, which may hold a secret.
+    const [cause] = fault.message.split(/(?<=\w): |(?<=^Invalid escape sequence) /);
+    throw fileError(file, `not valid YAML at column ${col}: ${cause}`, line);
+  }
+  const [first, second] = documents.filter((document) => !isEmpty(document));
+  if (second)
+    throw fileError(file, "expected one YAML document, and another starts here", lines.linePos(second.range[0]).line);
+  return first;
+}
+
+/** Feeds the parser by hand, to stop at the depth limit before the rest of the file is read. */
+function* tokensOf(text: string, file: string, lines: LineCounter): Generator<CST.Token> {
+  const parser = new Parser(lines.addNewLine);
+  const limit = DEFAULT_LIMITS.json_depth;
+  lines.addNewLine(0);
+  for (const lexeme of new Lexer().lex(text)) {
+    yield* parser.next(lexeme);
+    if (parser.stack.length > limit && parser.stack.filter(CST.isCollection).length > limit) {
+      throw tooDeepError(file, lines.linePos(parser.offset).line);
+    }
+  }
+  yield* parser.end();
+}
+
+function isEmpty({ contents }: Document): boolean {
+  return contents === null || (isScalar(contents) && contents.value === null);
+}
+
+function strayAliases(document: Document): unknown[] {
+  const anchors = new Set<string | undefined>();
+  const strays: unknown[] = [];
+  visit(document, {
+    Value: (_key, node) => void anchors.add(node.anchor),
+    Alias(_key, alias) {
+      if (!anchors.has(alias.source)) strays.push(alias);
+    },
+  });
+  return strays;
+}
+
+function plainValue(document: Document, file: string): unknown {
+  let value: unknown;
+  try {
+    value = document.toJS({ maxAliasCount: MOST_ALIAS_COPIES });
+  } catch (error) {
+    const tooMany = `aliases make more than ${MOST_ALIAS_COPIES} copies of one value, which is the limit`;
+    throw fileError(file, error instanceof ReferenceError ? tooMany : `not valid YAML: ${messageOf(error)}`);
+  }
+  // Aliases can add depth, and even a cycle.
+  if (isNestedDeeperThan(value, DEFAULT_LIMITS.json_depth)) throw tooDeepError(file);
+  return value;
+}
+
+/** The key or item at `path`, or else its nearest ancestor. */
+function nodeAt(document: Document, path: Problem["path"]): unknown {
+  let value: unknown = document.contents;
+  let nearest = value;
+  for (const step of path) {
+    const parent = isAlias(value) ? value.resolve(document) : value;
+    const pair = isMap(parent)
+      ? parent.items.find(({ key }) => isScalar(key) && String(key.value) === step)
+      : undefined;
+    const item = isSeq(parent) && typeof step === "number" ? parent.items[step] : undefined;
+    if (!pair && !item) break;
+    nearest = pair ? pair.key : item;
+    value = pair ? pair.value : item;
+  }
+  return nearest;
+}

@@ -1,0 +1,58 @@
+import { unescape as percentDecode } from "node:querystring";
+import { PROVIDER_KEY_VARIABLES } from "../llm/providers.js";
+
+export type Environment = Record<string, string | undefined>;
+
+/** A text, and the name that it was given under: a key, a header, a variable or a command's flag. */
+export type NamedText = readonly [name: string, text: string];
+
+/** Shorter values are placeholders such as "ollama" or "true", and hiding them would garble ordinary text. */
+const SHORTEST_SECRET = 8;
+
+const SECRET_NAME =
+  /secret|passw|passphrase|credential|authoriz|cookie|webhook|(key|token)(_|$)|(^|_)(auth|pass|pat|jwt|dsn|sig|signature)(_|$)|_pwd$/;
+const NAME_OF_A_PLACE = /_(path|file|dir|sock|host)$|(auth|token)_(url|uri|endpoint)$/;
+
+function looksSecret(name: string): boolean {
+  const words = name.replaceAll(/(?<=[a-z])(?=[A-Z])|\W/g, "_").toLowerCase();
+  return SECRET_NAME.test(words) && !NAME_OF_A_PLACE.test(words);
+}
+
+/** The values that must never be shown, among a config's settings and the usual variables of `env`. */
+export function findSecrets(settings: readonly NamedText[], env: Environment): string[] {
+  const variables = [...Object.values(PROVIDER_KEY_VARIABLES).flat(), "ONCEOVER_API_KEY", "ONCEOVER_SECRET_KEY"];
+  const found = [...variables.map((name) => env[name] ?? ""), ...settings.flatMap(secretsIn)];
+  return [...new Set(found.map((text) => text.trim()))].filter((text) => text.length >= SHORTEST_SECRET);
+}
+
+function secretsIn([name, text]: NamedText): string[] {
+  // `--token=abc` and `X-Api-Key: abc` carry a name of their own.
+  const [, label = "", labelled = ""] = /^([\w-]+)[=:](?!\/\/)\s*(.*)$/s.exec(text) ?? [];
+  const named = [looksSecret(name) ? text : "", looksSecret(label) ? labelled : ""];
+  const afterScheme = named.map((value) => /^[\w-]+ +(\S+)\s*$/.exec(value)?.[1] ?? "");
+  const bearer = /\bbearer +([\w.~+/=-]+)/i.exec(text)?.[1] ?? "";
+  return [...named, ...afterScheme, bearer, ...credentialsInUrl(text)];
+}
+
+// Not `new URL`: it refuses connection strings that list several hosts, and URLs inside a longer argument.
+function credentialsInUrl(text: string): string[] {
+  const password = /:\/\/[^\s/:]*:([^\s/]*)@/.exec(text)?.[1] ?? "";
+  const tokenAsUser = /https?:\/\/([^\s/:@]+):?@/.exec(text)?.[1] ?? "";
+  const inQuery = [...text.matchAll(/[?&;]\s*([\w.-]+)=([^\s&;#]+)/g)].filter(([, name = ""]) => looksSecret(name));
+  const written = [password, tokenAsUser, ...inQuery.map(([, , value = ""]) => value)];
+  return [...written, ...written.map((value) => percentDecode(value))];
+}
+
+/** Returns a function that hides each secret: as it is, inside a JSON string, and inside a URL. */
+export function redactor(secrets: readonly string[]): (text: string) => string {
+  // Longest first, so that a secret which contains another is hidden whole.
+  const forms = [...new Set(secrets.filter(Boolean).flatMap(formsOf))].sort((a, b) => b.length - a.length);
+  return (text) => forms.reduce((hidden, form) => hidden.replaceAll(form, "[redacted]"), text);
+}
+
+function formsOf(secret: string): string[] {
+  const inJson = JSON.stringify(secret).slice(1, -1);
+  const inForm = new URLSearchParams([["", secret]]).toString().slice(1);
+  // `encodeURIComponent` throws on a lone surrogate, which the trip through bytes replaces.
+  return [secret, inJson, inJson.replaceAll("/", "\\/"), inForm, encodeURIComponent(Buffer.from(secret).toString())];
+}
