@@ -1,0 +1,24 @@
+import type { ModelReply, ModelRequest } from "../domain/model.js";
+
+export type Answer = Omit<ModelReply, "model">;
+
+/** One try at one model, named without its provider. */
+export type Attempt = (modelId: string, request: ModelRequest) => Answer | Promise<Answer>;
+
+interface FailureTraits {
+  /** Default false. Whether the same request may succeed later. */
+  retryable?: boolean;
+  status?: number;
+  retryAfterMs?: number;
+}
+
+/** Why one try gave no answer. The message may hold secrets until it is redacted. */
+export class AttemptFailure extends Error {
+  override readonly name = "AttemptFailure";
+  readonly traits: FailureTraits;
+
+  constructor(message: string, traits: FailureTraits = {}) {
+    super(message);
+    this.traits = traits;
+  }
+}

@@ -1,0 +1,115 @@
+import type { Ambient } from "../domain/ambient.js";
+import { sleep } from "../domain/clock.js";
+import type { Config } from "../domain/config.js";
+import { messageOf, OnceoverError } from "../domain/errors.js";
+import type { ModelReply, ModelRequest, Models } from "../domain/model.js";
+import { type Answer, type Attempt, AttemptFailure } from "./attempt.js";
+import { type Environment, findProvider } from "./providers.js";
+import { fakeAttempt, scriptedAttempt } from "./scripted.js";
+
+const ATTEMPTS_PER_MODEL = 4;
+const FIRST_BACKOFF_MS = 1000;
+const LONGEST_RETRY_AFTER_MS = 60_000;
+const LONGEST_CAUSE = 1000;
+
+interface ModelsOptions {
+  providers: Config["providers"];
+  env: Environment;
+  ambient: Ambient;
+}
+
+type Failure = { model: string; status: number | null; cause: string; attempts: number };
+
+export function createModels({ providers, env, ambient }: ModelsOptions): Models {
+  const attemptByProvider = new Map<string, Attempt>();
+
+  function openProvider(name: string): Attempt {
+    const provider = findProvider(name, providers, env);
+    if (provider.type === "fake") return fakeAttempt;
+    if (provider.type === "scripted") return scriptedAttempt(provider.script, ambient);
+    const loading = import("./sdk/adapter.js").then(({ sdkAttempt }) => sdkAttempt(provider, ambient));
+    return async (modelId, request) => (await loading)(modelId, request);
+  }
+
+  function attempt(model: string, request: ModelRequest): Answer | Promise<Answer> {
+    const colon = model.indexOf(":");
+    if (colon < 1) throw new AttemptFailure('Expected provider:model, such as "openai:gpt-5".');
+    const name = model.slice(0, colon);
+    const tryModel = attemptByProvider.get(name) ?? openProvider(name);
+    attemptByProvider.set(name, tryModel);
+    const answer = tryModel(model.slice(colon + 1), request);
+    return answer instanceof Promise ? unlessAborted(answer, request.signal) : answer;
+  }
+
+  async function askWithRetries(model: string, request: ModelRequest): Promise<ModelReply | Failure> {
+    for (let attempts = 1; ; attempts++) {
+      request.signal.throwIfAborted();
+      try {
+        return { model, ...(await attempt(model, request)) };
+      } catch (error) {
+        request.signal.throwIfAborted();
+        request.onReset();
+        const { retryable, status = null, retryAfterMs = 0 } = error instanceof AttemptFailure ? error.traits : {};
+        const isTooFarOff = retryable && retryAfterMs > LONGEST_RETRY_AFTER_MS;
+        const note = isTooFarOff ? ` (The provider asks for a wait of ${Math.ceil(retryAfterMs / 1000)} s.)` : "";
+        // Redacted before it is cut, so that no half of a secret is left.
+        const cause = ambient.redact(messageOf(error)).slice(0, LONGEST_CAUSE) + note;
+        const failure = { model, status, cause, attempts };
+        ambient.log.warn(failure, "A model call failed");
+        if (!retryable || isTooFarOff || attempts === ATTEMPTS_PER_MODEL) return failure;
+        await sleep(ambient.clock, pauseMs(attempts, retryAfterMs, ambient.random()), request.signal);
+      }
+    }
+  }
+
+  return {
+    async ask(request) {
+      const resettable = resettingOnlyAfterDeltas(request);
+      const failures: Failure[] = [];
+      for (const model of request.models) {
+        const outcome = await askWithRetries(model, resettable);
+        if ("message" in outcome) return outcome;
+        failures.push(outcome);
+      }
+      const message = failures.map(describe).join("\n") || "No model was named.";
+      throw new OnceoverError("model_error", message, { failures });
+    },
+  };
+}
+
+/** Jitter keeps runs that failed together from returning together. It never shortens the provider's own wait. */
+function pauseMs(attempts: number, retryAfterMs: number, random: number): number {
+  const halfBackoffMs = (FIRST_BACKOFF_MS * 2 ** (attempts - 1)) / 2;
+  return Math.max(retryAfterMs, halfBackoffMs) + random * halfBackoffMs;
+}
+
+function describe({ model, status, cause, attempts }: Failure): string {
+  const how = `${status === null ? "" : ` with HTTP ${status}`}${attempts > 1 ? ` after ${attempts} attempts` : ""}`;
+  return `Model ${model} failed${how}: ${cause}`;
+}
+
+function resettingOnlyAfterDeltas(request: ModelRequest): ModelRequest {
+  let hasStreamed = false;
+  return {
+    ...request,
+    onDelta(text) {
+      if (text === "" || request.signal.aborted) return;
+      hasStreamed = true;
+      request.onDelta(text);
+    },
+    onReset() {
+      if (hasStreamed) request.onReset();
+      hasStreamed = false;
+    },
+  };
+}
+
+/** A script, or a package that is still loading, does not watch the signal. */
+function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const onAbort = () => reject(signal.reason);
+    if (signal.aborted) onAbort();
+    else signal.addEventListener("abort", onAbort, { once: true });
+    work.finally(() => signal.removeEventListener("abort", onAbort)).then(resolve, reject);
+  });
+}

@@ -1,0 +1,111 @@
+import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from "@ai-sdk/provider";
+import type { Ambient } from "../../domain/ambient.js";
+import type { Clock } from "../../domain/clock.js";
+import type { ModelRequest } from "../../domain/model.js";
+import { type Answer, type Attempt, AttemptFailure } from "../attempt.js";
+import type { Connection } from "../providers.js";
+import { assistantMessage } from "../reply.js";
+import { callOptions } from "./call-options.js";
+import { type Collected, collect } from "./collect.js";
+import { DIALECTS } from "./dialects.js";
+import { failureOf } from "./failures.js";
+import { partsToReturn, stateToStore } from "./state.js";
+import { wireTools } from "./tools.js";
+import { restoreIntegers } from "./wire-json.js";
+
+// Long, because a reasoning model may think in silence.
+const LONGEST_SILENCE_MS = 300_000;
+// A shorter key is a placeholder for a local server, and may well be a common word.
+const SHORTEST_SECRET = 8;
+const BAD_REQUEST = [400, 422];
+const WANTS_THINKING_BLOCK = /redacted_thinking|thinking block/;
+
+/** Asks a provider through its AI SDK package. Nothing outside this folder knows of the SDK. */
+export function sdkAttempt(connection: Connection, ambient: Ambient): Attempt {
+  const { name, type, base_url: baseURL, api_key: apiKey = "", headers } = connection;
+  const issuer = `${type}:${name}`;
+  const warned = new Set<string>();
+  // A key from the environment is no secret of the config's, and providers quote a key that they refuse.
+  const redact = (text: string) =>
+    ambient.redact(apiKey.length < SHORTEST_SECRET ? text : text.replaceAll(apiKey, "[redacted]"));
+
+  function warnOnce(model: string, warning: object): void {
+    const text = redact(JSON.stringify(warning));
+    if (warned.has(model + text)) return;
+    warned.add(model + text);
+    ambient.log.warn({ model, warning: text }, "A provider package changed or ignored part of a request");
+  }
+
+  async function stream(modelId: string, request: ModelRequest, options: LanguageModelV3CallOptions) {
+    request.signal.throwIfAborted();
+    const connectionEnd = new AbortController();
+    const hangUp = () => connectionEnd.abort();
+    request.signal.addEventListener("abort", hangUp);
+    const silence = watchSilence(ambient.clock, () => {
+      const message = `The provider sent nothing for ${LONGEST_SILENCE_MS / 1000} s.`;
+      connectionEnd.abort(new AttemptFailure(message, { retryable: true }));
+    });
+    let wasSent = false;
+    const send: typeof fetch = (url, init) => {
+      wasSent = true;
+      return fetch(url, { ...init, body: restoreIntegers(String(init?.body)) });
+    };
+    const onPart = (part: LanguageModelV3StreamPart) => {
+      silence.interrupt();
+      if (part.type === "text-delta") request.onDelta(redact(part.delta));
+      if (part.type === "stream-start") for (const warning of part.warnings) warnOnce(`${name}:${modelId}`, warning);
+    };
+    try {
+      const settings = { baseURL, apiKey, headers, fetch: send };
+      const model = await DIALECTS[type].open(modelId, settings, wireTools(request.tools));
+      const result = await model.doStream({ ...options, abortSignal: connectionEnd.signal });
+      return await collect(result.stream, { onPart, redact });
+    } catch (error) {
+      const { message, traits } = failureOf(connectionEnd.signal.reason ?? error, wasSent, ambient.clock.now());
+      throw new AttemptFailure(redact(message), traits);
+    } finally {
+      silence.stop();
+      request.signal.removeEventListener("abort", hangUp);
+      hangUp();
+    }
+  }
+
+  function answerOf({ text, calls, parts, ...usage }: Collected, request: ModelRequest, isFreshStart: boolean): Answer {
+    const message = assistantMessage(text, calls, request);
+    const provider_state = stateToStore(issuer, parts, isFreshStart);
+    return { message: provider_state ? { ...message, provider_state } : message, ...usage };
+  }
+
+  return async (modelId, request) => {
+    const partsByPosition = partsToReturn(issuer, request.messages);
+    const full = callOptions(connection, request, { partsByPosition, jsonMode: true, thinking: true });
+    try {
+      return answerOf(await stream(modelId, request, full), request, false);
+    } catch (error) {
+      if (!(error instanceof AttemptFailure && BAD_REQUEST.includes(error.traits.status ?? 0))) throw error;
+      // Providers word a refused signature in many ways, so any bad request earns one try without the extras.
+      const hasState = partsByPosition.size > 0;
+      if (!hasState && !full.responseFormat && !WANTS_THINKING_BLOCK.test(error.message)) throw error;
+      const fields = { model: `${name}:${modelId}`, cause: error.message };
+      ambient.log.warn(fields, "A model refused a request. Trying once without saved reasoning and JSON mode");
+      request.onReset();
+      const bare = callOptions(connection, request, { partsByPosition: new Map(), jsonMode: false, thinking: false });
+      return answerOf(await stream(modelId, request, bare), request, hasState);
+    }
+  };
+}
+
+/** One timer that is moved only when it fires, since a stream has thousands of parts. */
+function watchSilence(clock: Clock, onSilence: () => void): { interrupt(): void; stop(): void } {
+  let dueMs = clock.now() + LONGEST_SILENCE_MS;
+  let cancel = clock.schedule(dueMs, function onDue() {
+    if (clock.now() >= dueMs) onSilence();
+    else cancel = clock.schedule(dueMs, onDue);
+  });
+  return {
+    interrupt() {
+      dueMs = clock.now() + LONGEST_SILENCE_MS;
+    },
+    stop: () => cancel(),
+  };
+}
