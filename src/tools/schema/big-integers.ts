@@ -32,7 +32,10 @@ export function withStandIns(schema: JsonObject, value: Json) {
     if (typeof multipleOf !== "number" || !Number.isInteger(multipleOf)) continue;
     const divisor = originalOf(multipleOf) ?? BigInt(multipleOf);
     const multiples = ranked.filter((magnitude) => magnitude % divisor === 0n).flatMap((n) => [swap(n), swap(-n)]);
-    const isStandIn = { anyOf: [{ minimum: FIRST_STAND_IN }, { maximum: -FIRST_STAND_IN }], type: "number" };
+    const isStandIn: JsonObject = {
+      anyOf: [{ minimum: FIRST_STAND_IN }, { maximum: -FIRST_STAND_IN }],
+      type: "number",
+    };
     const exact = { if: isStandIn, then: { enum: multiples, [DIVISOR]: `${divisor}` }, else: { multipleOf } };
     node.allOf = [...(Array.isArray(node.allOf) ? node.allOf : []), exact];
     delete node.multipleOf;

@@ -1,0 +1,56 @@
+import type { McpServerConfig } from "../../domain/config.js";
+import { type Json, stringifyJson } from "../../domain/json.js";
+import type { Tool, ToolSource } from "../../domain/tool.js";
+import { Link, type SourceOptions } from "./link.js";
+import { listingReader } from "./listing.js";
+import { sender } from "./send.js";
+import type { Session } from "./session.js";
+
+interface Listing {
+  session: Session;
+  version: number;
+  text: string;
+  tools: ReadonlyMap<string, Tool>;
+  faults: string[];
+}
+
+/** The tools of one MCP server, keyed by `name.tool`. Nothing is loaded, started or contacted until they are asked for. */
+export function mcpSource(name: string, config: McpServerConfig, options: SourceOptions): ToolSource {
+  const link = new Link(name, config, options);
+  const read = listingReader(name, config, options.ambient, sender(name, link, config.definite_errors));
+  let listing: Listing | undefined;
+  let refreshing: Promise<Listing> | undefined;
+
+  async function refresh(): Promise<Listing> {
+    const session = await link.session();
+    const version = session.listVersion;
+    let entries: Json[];
+    try {
+      entries = await session.listTools();
+    } catch (error) {
+      // A session that has served before may only have expired.
+      if (session !== listing?.session) throw link.unavailable(session.explain(error));
+      return refresh();
+    }
+    const text = stringifyJson(entries);
+    listing = { ...(text === listing?.text ? listing : read(entries)), session, version, text };
+    return listing;
+  }
+
+  function latest(): Listing | Promise<Listing> {
+    if (listing?.session.isUsable && listing.version === listing.session.listVersion) return listing;
+    refreshing ??= refresh().finally(() => {
+      refreshing = undefined;
+    });
+    return refreshing;
+  }
+
+  return {
+    async tools() {
+      const { tools, faults } = await latest();
+      if (faults.length > 0) throw link.unavailable(`the config does not fit it. ${faults.join(" ")}`);
+      return tools;
+    },
+    close: () => link.close(),
+  };
+}
