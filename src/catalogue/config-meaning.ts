@@ -114,6 +114,9 @@ function unknownProvider(model: string, { providers }: Names): string | undefine
 function unmatched(glob: string, { tools, servers }: Names): string | undefined {
   const known = tools.filter((name) => name !== undefined);
   if (glob === "*" || known.some((name) => matchesGlob(glob, name))) return undefined;
+  if (/^\s|\s$|[?[\]{}|,]/.test(glob)) {
+    return `expected one tool name, with * as the only wildcard and no space around it, not ${quote(glob)}`;
+  }
   if (servers.some((server) => canMatchUnder(glob, `${server}.`))) return undefined;
   if (glob === "ask_user") return '"ask_user" is not listed or ruled as a tool: an agent gets it by "ask_user: true".';
   const rest = glob.includes(".") ? glob.slice(glob.indexOf(".") + 1) : "*";

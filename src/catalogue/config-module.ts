@@ -17,7 +17,8 @@ export async function readModule(text: string, file: string): Promise<Parsed> {
     exported = Object(await jiti.evalModule(text, options));
   } catch (error) {
     const redact = redactor(findSecrets([], process.env));
-    throw fileError(file, `could not be loaded: ${redact(messageOf(error))}`, lineIn(path, error));
+    const cause = redact(messageOf(error)).replaceAll(/\s+/g, " ");
+    throw fileError(file, `could not be loaded: ${cause}`, lineIn(path, error));
   }
   if (!("default" in exported)) throw fileError(file, 'has no default export. Write "export default { … }".');
   return { input: exported.default, lineOf: () => undefined };

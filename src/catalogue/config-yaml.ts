@@ -30,7 +30,9 @@ const OPTIONS = {
   logLevel: "error",
 } as const;
 
-export function readYaml(text: string, file: string): Parsed {
+export function readYaml(saved: string, file: string): Parsed {
+  // YAML ends a line at a lone CR too, but the library does not.
+  const text = saved.replaceAll(/\r(?!\n)/g, "\n");
   const lines = new LineCounter();
   const lineAt = (node: unknown) => lines.linePos((isNode(node) && node.range?.[0]) || 0).line;
   const document = parseOneDocument(text, file, lines);
@@ -64,12 +66,18 @@ function parseOneDocument(text: string, file: string, lines: LineCounter): Docum
     const { line, col } = lines.linePos(fault.pos[0]);
     // After a colon, the library quotes the file, which may hold a secret.
     const [cause] = fault.message.split(/(?<=\w): |(?<=^Invalid escape sequence) /);
-    throw fileError(file, `not valid YAML at column ${col}: ${cause}`, line);
+    const hint = hintFor(fault.code, text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]));
+    throw fileError(file, `not valid YAML at column ${col}: ${cause}${hint}`, line);
   }
   const [first, second] = documents.filter((document) => !isEmpty(document));
   if (second)
     throw fileError(file, "expected one YAML document, and another starts here", lines.linePos(second.range[0]).line);
   return first;
+}
+
+function hintFor(code: string, faultyLine: string): string {
+  if (faultyLine.includes("\u00a0")) return ". This line has a no-break space: use a plain one.";
+  return code === "TAG_RESOLVE_FAILED" ? ". Put text that starts with ! in quotes." : "";
 }
 
 /** Feeds the parser by hand, to stop at the depth limit before the rest of the file is read. */
