@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
+import type { ZodType } from "zod";
 import type { StandardSchema } from "../../domain/config.js";
 import { messageOf } from "../../domain/errors.js";
 import { canonicalJson, type Json, type JsonObject, toJson } from "../../domain/json.js";
@@ -28,14 +29,15 @@ export function isStandardSchema(schema: JsonObject | StandardSchema): schema is
 
 export function compileStandardSchema(schema: StandardSchema) {
   const standard = schema["~standard"] as Standard;
+  const validate = validatorOf(schema, standard);
 
   async function parse(value: Json): Promise<Checked<unknown>> {
     // JSON cannot say that a small integer is meant as a bigint, so the schema's own complaints say where.
     const input = { value };
-    let result = await standard.validate(copyJson(value));
+    let result = await validate(copyJson(value));
     if (result.issues) input.value = copyJson(value);
     while (result.issues && widenIntegers(input, result.issues, ["value"])) {
-      result = await standard.validate(copyJson(input.value));
+      result = await validate(copyJson(input.value));
     }
     const problems = result.issues ? result.issues.map(problemOf) : roundingsOf(value, result.value, []);
     return result.issues || problems.length > 0 ? { ok: false, problems } : { ok: true, value: result.value };
@@ -53,6 +55,18 @@ export function compileStandardSchema(schema: StandardSchema) {
   }
 
   return { json_schema: jsonSchemaOf(standard), normalize, parse };
+}
+
+/**
+ * Zod's own `~standard.validate` tries a synchronous pass first. That runs an asynchronous check twice and abandons
+ * the first promise, whose rejection would end the process.
+ */
+function validatorOf(schema: StandardSchema, standard: Standard): Standard["validate"] {
+  if (standard.vendor !== "zod" || !("safeParseAsync" in schema)) return (value) => standard.validate(value);
+  return async (value) => {
+    const { data, error } = await (schema as ZodType).safeParseAsync(value);
+    return error ? { issues: error.issues as Issue[] } : { value: data };
+  };
 }
 
 function jsonSchemaOf({ vendor, jsonSchema }: Standard): JsonObject {
