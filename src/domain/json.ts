@@ -8,16 +8,24 @@ export function isJsonObject(value: unknown): value is JsonObject {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-// Sixteen digits where a number can start. Any other text is safe with the faster native parser.
-const MAY_HOLD_UNSAFE_INTEGER = /(?:^|[:,[])\s*-?\d{16}/;
+// Sixteen digits, or a three-digit exponent, where a number can start. Other text is safe with the faster native parser.
+const MAY_HOLD_UNSAFE_NUMBER = /(?:^|[:,[])\s*-?(?:\d{16}|[\d.]+[eE]\+?\d{3})/;
+
+// The time to convert an integer grows faster than its length.
+const MOST_DIGITS = 10_000;
 
 function parseNumber(digits: string): number | bigint {
   const value = Number(digits);
-  return Number.isSafeInteger(value) || !/^-?\d+$/.test(digits) ? value : BigInt(digits);
+  if (Number.isSafeInteger(value)) return value;
+  const isInteger = /^-?\d+$/.test(digits);
+  if (isInteger ? digits.length > MOST_DIGITS : !Number.isFinite(value)) {
+    throw new SyntaxError(`The number that starts ${digits.slice(0, 20)} is too large. Write it as a string.`);
+  }
+  return isInteger ? BigInt(digits) : value;
 }
 
 export function parseJson(text: string): Json {
-  if (!MAY_HOLD_UNSAFE_INTEGER.test(text)) return JSON.parse(text);
+  if (!MAY_HOLD_UNSAFE_NUMBER.test(text)) return JSON.parse(text);
   return parseLossless(text, null, { parseNumber, onDuplicateKey: ({ newValue }) => newValue }) as Json;
 }
 

@@ -1,0 +1,173 @@
+import { z } from "zod";
+import { actorSchema } from "./caller.js";
+import type { FactBody, NewFact } from "./fact.js";
+import type { JsonObject } from "./json.js";
+import { errorInfoSchema, jsonObjectSchema, jsonSchema, publicView, timeSchema } from "./schemas.js";
+import { riskLevelSchema, sideEffectSchema } from "./tool.js";
+
+const OPEN_STATUSES = ["pending", "ready", "dispatched", "uncertain"] as const;
+
+export const actionStatusSchema = z.enum([
+  ...OPEN_STATUSES,
+  ...(["succeeded", "failed", "denied", "rejected", "expired", "cancelled", "answered", "abandoned"] as const),
+]);
+export type ActionStatus = z.output<typeof actionStatusSchema>;
+
+export const resolutionOutcomeSchema = z.enum(["happened", "retry", "abandon"]);
+
+export const actionSchema = z.object({
+  id: z.string(),
+  run_id: z.string(),
+  root_run_id: z.string(),
+  tool: z.string(),
+  tool_call_id: z.string().nullable(),
+  args: jsonSchema,
+  /** What was first proposed, if a person edited the call. */
+  original_args: jsonSchema,
+  origin: z.enum(["agent", "workflow", "code", "runner", "api", "mcp"]),
+  side_effect: sideEffectSchema,
+  risk_level: riskLevelSchema,
+  status: actionStatusSchema,
+  approval_id: z.string().nullable(),
+  attempt_count: z.int(),
+  result: jsonSchema,
+  error: errorInfoSchema.nullable(),
+  repeat_of: z.string().nullable(),
+  actor: actorSchema,
+  /** What the tool's `context` function gave the rules. */
+  context: jsonObjectSchema.nullable(),
+  authorized_by: z
+    .object({
+      rule_id: z.string(),
+      policy_version: z.string(),
+      approval_id: z.string().nullable(),
+      grant_id: z.string().nullable(),
+    })
+    .nullable(),
+  /** The members who decided or resolved it. */
+  decided_by: z.array(z.string()),
+  resolution: z
+    .object({ outcome: resolutionOutcomeSchema, by: z.string(), at: timeSchema, comment: z.string().nullable() })
+    .nullable(),
+  created_at: timeSchema,
+  /** When the latest attempt was dispatched. */
+  sent_at: timeSchema.nullable(),
+  settled_at: timeSchema.nullable(),
+});
+export type Action = z.output<typeof actionSchema>;
+export const publicAction = publicView(actionSchema);
+
+/** Exactly what people agreed to. If any of it differs at dispatch, they are asked again. */
+export interface Consent {
+  args_digest: string;
+  preview: string | null;
+  /** Fingerprints of the asks that were met. */
+  asks: string[];
+}
+
+/** An attempt that ended without proving what happened. */
+export interface Interruption {
+  /** When its sender returned, gave up or was found dead. */
+  at_ms: number;
+  /** The receiver refused this attempt, which says nothing of the earlier ones. */
+  refused: boolean;
+}
+
+export interface ActionRecord extends Action {
+  workspace_id: string;
+  /** With `version`, names the action's facts in its run's journal. */
+  key: string;
+  /** Each change must be the stored version plus one, so of two racing changes one wins. */
+  version: number;
+  idempotency_key: string;
+  target_key: string | null;
+  /** Equal for writes that repeat one another. */
+  repeat_key: string | null;
+  /** Of the schema that `args` were validated against. */
+  schema_digest: string | null;
+  lock: "wanted" | "held" | null;
+  /** The place in the target's queue. The store sets it. */
+  lock_turn: number;
+  /** When the pending approval expires. */
+  expires_at_ms: number | null;
+  consent: Consent | null;
+  preview_changes: number;
+  /** The epoch of the driver that dispatched the latest attempt. */
+  sent_epoch: number;
+  /** How long the receiver honours our key, from the first attempt. */
+  key_window: { from_ms: number; seconds: number } | null;
+  interruption: Interruption | null;
+  /** An attempt may have taken effect, and nothing has ruled that out. */
+  in_doubt: boolean;
+  /** An attempt was still running when we stopped waiting, so it could arrive at any time. */
+  has_stray_attempt: boolean;
+}
+
+export type ActionPatch = Partial<ActionRecord>;
+
+/** A changed row and the fact that explains it. They are always committed together. */
+export interface ActionMove {
+  action: ActionRecord;
+  fact: NewFact;
+}
+
+export function isSettled({ status }: { status: ActionStatus }): boolean {
+  return !(OPEN_STATUSES as readonly string[]).includes(status);
+}
+
+export function versionKey(key: string, version: number): string {
+  return `${key}#${version}`;
+}
+
+/** The key of the action's next fact, whoever comes to write it. */
+export function nextKey(action: ActionRecord): string {
+  return versionKey(action.key, action.version + 1);
+}
+
+export function openAction(action: ActionRecord): ActionMove {
+  return { action, fact: factOf(action, action, action.status) };
+}
+
+/** `verb` names the fact where the status does not change. Settling stamps the time and frees the target. */
+export function moveAction(before: ActionRecord, patch: ActionPatch, at: string, verb?: string): ActionMove {
+  const status = patch.status ?? before.status;
+  const change: ActionPatch = { id: before.id, version: before.version + 1, ...patch };
+  if (isSettled({ status })) Object.assign(change, { settled_at: at, lock: null });
+  const action = { ...before, ...change };
+  return { action, fact: factOf(action, change, verb ?? status) };
+}
+
+/** The action after one more of its facts. */
+export function replayAction(before: ActionRecord | undefined, fact: FactBody): ActionRecord {
+  return { ...before, ...fact.data, ...fact.internal } as unknown as ActionRecord;
+}
+
+function factOf(action: ActionRecord, change: ActionPatch, verb: string): NewFact {
+  const [data, internal] = splitFields(change, actionSchema.shape);
+  return { run_id: action.run_id, key: versionKey(action.key, action.version), type: `action.${verb}`, data, internal };
+}
+
+/** The fields that are on the public list, and the rest. */
+export function splitFields(fields: object, publicShape: object): [JsonObject, JsonObject] {
+  const data: JsonObject = {};
+  const internal: JsonObject = {};
+  for (const name in fields) (name in publicShape ? data : internal)[name] = fields[name as keyof object];
+  return [data, internal];
+}
+
+const REPEAT_WINDOW_MS = 24 * 3_600_000;
+
+/** Writes sent before this time no longer count as repeated. */
+export function repeatsSince(nowMs: number): number {
+  return nowMs - REPEAT_WINDOW_MS;
+}
+
+/** An open write counts as repeated however old it is. */
+export const STILL_OPEN = Number.MAX_SAFE_INTEGER;
+
+/** The time from which a later write counts as repeating this one. Null if it never does. */
+export function repeatableAt(action: ActionRecord): number | null {
+  if (action.repeat_key === null) return null;
+  if (!isSettled(action)) return STILL_OPEN;
+  return action.sent_at === null ? null : Date.parse(action.sent_at);
+}

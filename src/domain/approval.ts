@@ -1,0 +1,127 @@
+import { z } from "zod";
+import { splitFields, versionKey } from "./action.js";
+import { actorSchema, type Member } from "./caller.js";
+import type { NewFact } from "./fact.js";
+import type { Ask } from "./policy.js";
+import { jsonObjectSchema, jsonSchema, publicView, timeSchema } from "./schemas.js";
+import { riskLevelSchema } from "./tool.js";
+
+export const approvalStatusSchema = z.enum([
+  "pending",
+  "approved",
+  "rejected",
+  "answered",
+  "expired",
+  "cancelled",
+  "superseded",
+]);
+export type ApprovalStatus = z.output<typeof approvalStatusSchema>;
+
+const decisionSchema = z.object({
+  by: z.string(),
+  via: z.string(),
+  at: timeSchema,
+  decision: z.enum(["approve", "reject", "edit", "respond"]),
+  comment: z.string().nullable(),
+  /** Of the arguments that the decision covers. */
+  args_digest: z.string(),
+  /** For an edit, the arguments before it. */
+  original_args: jsonSchema,
+  /** For `respond`, the answer. */
+  value: jsonSchema,
+});
+export type Decision = z.output<typeof decisionSchema>;
+
+export const approvalSchema = z.object({
+  id: z.string(),
+  kind: z.enum(["tool_call", "question"]),
+  status: approvalStatusSchema,
+  run_id: z.string(),
+  root_run_id: z.string(),
+  action_id: z.string().nullable(),
+  tool: z.string().nullable(),
+  tool_call_id: z.string().nullable(),
+  args: jsonSchema,
+  /** What the call would change, or the text of a question. */
+  preview: z.string().nullable(),
+  /** For a question, the JSON Schema that an answer must fit. */
+  answer_schema: jsonObjectSchema.nullable(),
+  risk_level: riskLevelSchema.nullable(),
+  repeat_of: z.string().nullable(),
+  actor: actorSchema,
+  reasons: z.array(z.string()),
+  chain: z.array(z.string()),
+  decisions: z.array(decisionSchema),
+  created_at: timeSchema,
+  expires_at: timeSchema,
+  settled_at: timeSchema.nullable(),
+});
+export type Approval = z.output<typeof approvalSchema>;
+export const publicApproval = publicView(approvalSchema);
+
+/** An ask, with the members who have met it so far. */
+export interface Ballot extends Ask {
+  votes: string[];
+}
+
+export interface ApprovalRecord extends Approval {
+  workspace_id: string;
+  version: number;
+  /** A question's journal key. A tool call's approval has none: its run waits on the action. */
+  key: string | null;
+  ballots: Ballot[];
+  on_expiry: "cancel" | "reject";
+  /** Of the workspace's policy that asked. */
+  policy_version: string;
+}
+
+export interface ApprovalMove {
+  approval: ApprovalRecord;
+  fact: NewFact;
+}
+
+export const QUESTION_ASKED = 0;
+export const QUESTION_SETTLED = 1;
+
+export function openApproval(approval: ApprovalRecord): ApprovalMove {
+  return { approval, fact: factOf(approval, approval, "requested", QUESTION_ASKED) };
+}
+
+/** A patch with no status is a vote that leaves the approval pending. */
+export function moveApproval(before: ApprovalRecord, patch: Partial<ApprovalRecord>, at: string): ApprovalMove {
+  const change = { id: before.id, ...patch, ...(patch.status && { settled_at: before.settled_at ?? at }) };
+  const approval = { ...before, ...change, version: before.version + 1 };
+  return { approval, fact: factOf(approval, change, patch.status ?? "voted", patch.status && QUESTION_SETTLED) };
+}
+
+function factOf(approval: ApprovalRecord, change: object, verb: string, stage: number | undefined): NewFact {
+  const [data] = splitFields(change, approvalSchema.shape);
+  const key = approval.key === null || stage === undefined ? undefined : versionKey(approval.key, stage);
+  return { run_id: approval.run_id, key, type: `approval.${verb}`, data };
+}
+
+export function mayDecide(ask: Ask, member: Member, approval: Pick<Approval, "actor">): boolean {
+  const isRequester = member.id === approval.actor.id;
+  if (isRequester && !ask.allow_self) return false;
+  if (ask.approvers === null) return ["approver", "admin", "owner"].includes(member.role);
+  const names = [`role:${member.role}`, ...member.groups.map((group) => `group:${group}`), member.email];
+  if (isRequester) names.push("requester");
+  return ask.approvers.some((approver) => names.some((name) => name?.toLowerCase() === approver.toLowerCase()));
+}
+
+/** Counts the member once on each ballot that is theirs to decide. */
+export function castVote(ballots: readonly Ballot[], member: Member, approval: Pick<Approval, "actor">): Ballot[] {
+  return ballots.map((ballot) => {
+    const counts = mayDecide(ballot, member, approval) && !ballot.votes.includes(member.id);
+    return counts ? { ...ballot, votes: [...ballot.votes, member.id] } : ballot;
+  });
+}
+
+export function isCarried(ballots: readonly Ballot[]): boolean {
+  return ballots.every((ballot) => ballot.votes.length >= ballot.quorum);
+}
+
+/** Equal for asks that demand the same consent. */
+export function fingerprint({ rule_id, approvers, quorum, allow_self }: Ask): string {
+  return JSON.stringify([rule_id, approvers, quorum, allow_self]);
+}

@@ -1,0 +1,74 @@
+import type { ActionMove, ActionRecord } from "./action.js";
+import type { ApprovalMove, ApprovalRecord } from "./approval.js";
+import type { LiveEvent, NewFact } from "./fact.js";
+import type { JsonObject } from "./json.js";
+import type { Checkpoint, Ending, RunRecord } from "./run.js";
+import type { IfBusy } from "./thread.js";
+
+/** What a run began with, stored once under its content hash. */
+export interface Pinned {
+  hash: string;
+  body: JsonObject;
+}
+
+/** A request that carried an `Idempotency-Key`, and the id of what it made or changed. */
+export interface RequestRecord {
+  key: string;
+  fingerprint: string;
+  result_id: string;
+}
+
+export interface Start {
+  run: RunRecord;
+  definition: Pinned;
+  /** The run's input. */
+  facts: Omit<NewFact, "run_id">[];
+  /** For a run on a thread: "new" makes the thread, and the rest say what to do if it is busy. */
+  thread?: "new" | IfBusy;
+}
+
+/** Facts, and the rows that they explain. */
+export interface Rows {
+  facts?: NewFact[];
+  actions?: ActionRecord[];
+  approvals?: ApprovalRecord[];
+  /** Tokens to add to the driver's run and its ancestors. */
+  usage?: { input_tokens: number; output_tokens: number };
+  start?: Start;
+  /** Ends a run and everything under it. */
+  end?: { run_id: string; ending: Ending };
+}
+
+/** A change is data. It lands whole or conflicts whole, and alone: the rest of its batch is unaffected. */
+export interface Change extends Rows {
+  workspace_id: string;
+  /** Present when the change comes from a run's driver. It conflicts unless that driver still has the run. */
+  driver?: {
+    run_id: string;
+    epoch: number;
+    /** How many signals the driver has seen. */
+    signals: number;
+    /** The driver went on without waiting, so a conflict must also take the run away from it. */
+    assumed?: boolean;
+  };
+  live?: LiveEvent;
+  /** Conflicts if the run has a signal that the driver has not seen. */
+  park?: Checkpoint;
+  /** The writes that outlived the driver's ended run have settled. */
+  close?: true;
+  /** Leases a due run, unless someone took it after it was seen at this epoch. */
+  take?: { run_id: string; epoch: number };
+  delete_thread?: string;
+  request?: RequestRecord;
+}
+
+export type Conflict =
+  "fenced" | "stale" | "unseen_signal" | "unseen_repeat" | "run_ended" | "no_thread" | "thread_busy" | "request_seen";
+
+export function rowsOf(moves: readonly (ActionMove | ApprovalMove)[]): Rows {
+  return {
+    facts: moves.map((move) => move.fact),
+    actions: moves.flatMap((move) => ("action" in move ? move.action : [])),
+    approvals: moves.flatMap((move) => ("approval" in move ? move.approval : [])),
+  };
+}

@@ -1,0 +1,152 @@
+import { z } from "zod";
+import { type Actor, actorSchema } from "./caller.js";
+import type { Json, JsonObject } from "./json.js";
+import type { Policy } from "./policy-schema.js";
+import { type ErrorInfo, errorInfoSchema, jsonObjectSchema, jsonSchema, publicView, timeSchema } from "./schemas.js";
+
+export const runStatusSchema = z.enum(["queued", "running", "waiting", "done", "failed", "cancelled"]);
+export type RunStatus = z.output<typeof runStatusSchema>;
+
+export const waitingOnSchema = z.object({
+  kind: z.enum(["approval", "resolution", "timer", "target"]),
+  /** An approval's id, or else the id of the action that waits. */
+  id: z.string(),
+});
+export type WaitingOn = z.output<typeof waitingOnSchema>;
+
+/** Users never see a wait for a child. They see what the child waits on. */
+export type Wait = WaitingOn | { kind: "child"; id: string };
+
+export const usageSchema = z.object({ input_tokens: z.int(), output_tokens: z.int(), cost_usd: z.number().nullable() });
+export type Usage = z.output<typeof usageSchema>;
+
+export const runSchema = z.object({
+  id: z.string(),
+  kind: z.string(),
+  status: runStatusSchema,
+  agent: z.string().nullable(),
+  tool: z.string().nullable(),
+  thread_id: z.string().nullable(),
+  parent_id: z.string().nullable(),
+  root_run_id: z.string(),
+  actor: actorSchema,
+  answer: z.string().nullable(),
+  output: jsonSchema,
+  error: errorInfoSchema.nullable(),
+  waiting_on: z.array(waitingOnSchema),
+  usage: usageSchema,
+  metadata: jsonObjectSchema,
+  created_at: timeSchema,
+  updated_at: timeSchema,
+});
+export type Run = z.output<typeof runSchema>;
+export const publicRun = publicView(runSchema);
+
+/**
+ * Where a run stands with the engine. `blocked` is behind another run on its thread. An ended run is not
+ * `closed` until the writes that outlived it have settled.
+ */
+export type Phase = "blocked" | "queued" | "driven" | "parked" | "closed";
+
+/** Exists only while the run is parked. */
+export interface Checkpoint {
+  waits: Wait[];
+  wake_at_ms: number | null;
+}
+
+export interface RunRecord extends Omit<Run, "waiting_on"> {
+  workspace_id: string;
+  /** The member who started the tree. */
+  started_by: string;
+  /** The agents from the root down to this run. */
+  chain: string[];
+  depth: number;
+  /** The key, in the parent's journal, under which this run's end is signalled. */
+  parent_key: string | null;
+  /** The run's place on its thread, from 0. */
+  turn: number;
+  /** The content hash of the pinned definition. */
+  definition: string;
+  /** What this run and its ancestors were started with. */
+  policies: Policy[];
+  store: boolean;
+  forgotten: boolean;
+  phase: Phase;
+  /** The engine that holds the lease. */
+  owner: string | null;
+  epoch: number;
+  checkpoint: Checkpoint | null;
+  last_seq: number;
+  signals: number;
+  /** Unsettled actions, pending approvals and live children. At 0, ending the run has nothing to look for. */
+  open_count: number;
+  /** Children that are queued or running. */
+  working_children: number;
+}
+
+export interface RunSpec {
+  kind: string;
+  definition: string;
+  agent?: string;
+  tool?: string;
+  thread_id?: string;
+  metadata?: JsonObject;
+  policy?: Policy;
+  store?: boolean;
+}
+
+export interface Ending {
+  status: "done" | "failed" | "cancelled";
+  answer?: string;
+  output?: Json;
+  error?: ErrorInfo;
+}
+
+export function hasEnded({ status }: { status: RunStatus }): boolean {
+  return status === "done" || status === "failed" || status === "cancelled";
+}
+
+export function isWorking({ status }: { status: RunStatus }): boolean {
+  return status === "queued" || status === "running";
+}
+
+type Starter = { workspace_id: string; started_by: string; actor: Actor };
+
+export function newRun(id: string, spec: RunSpec, at: string, starter: Starter, parent?: RunRecord): RunRecord {
+  return {
+    id,
+    kind: spec.kind,
+    status: "queued",
+    agent: spec.agent ?? null,
+    tool: spec.tool ?? null,
+    thread_id: spec.thread_id ?? null,
+    parent_id: parent?.id ?? null,
+    root_run_id: parent?.root_run_id ?? id,
+    actor: starter.actor,
+    answer: null,
+    output: null,
+    error: null,
+    usage: { input_tokens: 0, output_tokens: 0, cost_usd: null },
+    metadata: spec.metadata ?? {},
+    created_at: at,
+    updated_at: at,
+    workspace_id: starter.workspace_id,
+    started_by: starter.started_by,
+    chain: [...(parent?.chain ?? []), ...(spec.agent ? [spec.agent] : [])],
+    depth: parent ? parent.depth + 1 : 0,
+    parent_key: null,
+    turn: 0,
+    definition: spec.definition,
+    policies: [...(parent?.policies ?? []), ...(spec.policy ? [spec.policy] : [])],
+    store: parent?.store ?? spec.store ?? true,
+    forgotten: false,
+    phase: "blocked",
+    owner: null,
+    epoch: 0,
+    checkpoint: null,
+    last_seq: 0,
+    signals: 0,
+    open_count: 0,
+    working_children: 0,
+  };
+}

@@ -1,0 +1,34 @@
+import type { Ambient } from "../domain/ambient.js";
+import { isoTime } from "../domain/clock.js";
+import { OnceoverError } from "../domain/errors.js";
+import { type Ending, newRun } from "../domain/run.js";
+import type { ChildSpec, RunContext } from "./context.js";
+
+const endKey = (key: string) => `${key}/end`;
+
+export async function spawn(
+  context: RunContext,
+  key: string,
+  { definition, input, ...spec }: ChildSpec,
+  { ambient, maxChildDepth }: { ambient: Ambient; maxChildDepth: number },
+): Promise<string> {
+  const parent = context.run;
+  if (!context.peek(key)) {
+    if (parent.depth >= maxChildDepth) {
+      throw new OnceoverError("limit_exceeded", `Child runs may be ${maxChildDepth} deep (limits.child_depth).`);
+    }
+    const at = isoTime(ambient.clock.now());
+    const child = newRun(ambient.newId("run"), { ...spec, definition: definition.hash }, at, parent, parent);
+    void context.append({
+      facts: [{ run_id: parent.id, key, type: "child.started", data: { run_id: child.id } }],
+      start: { run: { ...child, parent_key: endKey(key) }, definition, facts: input },
+    });
+  }
+  return (await context.wait(key)).data.run_id as string;
+}
+
+export async function join(context: RunContext, key: string): Promise<Ending> {
+  const id = (await context.wait(key)).data.run_id as string;
+  const { status, answer, output, error } = (await context.wait(endKey(key), { kind: "child", id })).data;
+  return { status, answer: answer ?? undefined, output, error: error ?? undefined } as Ending;
+}

@@ -1,0 +1,71 @@
+import type { Change, Conflict } from "../domain/change.js";
+import { messageOf, OnceoverError } from "../domain/errors.js";
+import type { CommitOptions, Store } from "../store/store.js";
+
+/** Whoever has changes that build on one another. */
+export interface Author {
+  /** Called before any later change of its own can be sent, and none is. */
+  onCommitFailed(cause: unknown): void;
+}
+
+interface Queued {
+  change: Change;
+  author: Author | undefined;
+  resolve(conflict: Conflict | null): void;
+  reject(error: Error): void;
+}
+
+/** Group commit: the changes of one turn of the event loop share a transaction and a wait for the disk. */
+export class Committer {
+  private queue: Queued[] = [];
+  private flushing: Promise<void> | undefined;
+  private isClosed = false;
+
+  constructor(
+    private readonly store: Store,
+    private readonly options: () => CommitOptions,
+    private readonly onFailure: (error: unknown) => void,
+  ) {}
+
+  /** Rejects with `store_unavailable` if the commit failed, in which case the change may still have landed. */
+  commit(change: Change, author?: Author): Promise<Conflict | null> {
+    return new Promise((resolve, reject) => {
+      if (this.isClosed) throw new OnceoverError("stopping", "Onceover has stopped. Start it again, then retry.");
+      this.queue.push({ change, author, resolve, reject });
+      this.flushing ??= this.flush();
+    });
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    await this.flushing;
+  }
+
+  private async flush(): Promise<void> {
+    do {
+      await new Promise(setImmediate);
+      const batch = this.queue;
+      this.queue = [];
+      try {
+        const changes = batch.map(({ change }) => change);
+        const conflicts = await this.store.commit(changes, this.options());
+        for (const [index, { resolve }] of batch.entries()) resolve(conflicts[index] ?? null);
+      } catch (error) {
+        this.fail(batch, error);
+      }
+    } while (this.queue.length > 0);
+    this.flushing = undefined;
+  }
+
+  private fail(batch: Queued[], cause: unknown): void {
+    const authors = new Set(batch.flatMap(({ author }) => author ?? []));
+    for (const author of authors) author.onCommitFailed(cause);
+    const followsFailure = ({ author }: Queued) => author !== undefined && authors.has(author);
+    const failed = [...batch, ...this.queue.filter(followsFailure)];
+    this.queue = this.queue.filter((queued) => !followsFailure(queued));
+    const message = `The store could not confirm the change (${messageOf(cause)}). Check its disk, then retry.`;
+    const error = new OnceoverError("store_unavailable", message);
+    for (const { reject } of failed) reject(error);
+    this.onFailure(cause);
+  }
+}

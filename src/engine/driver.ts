@@ -1,0 +1,256 @@
+import { setMaxListeners } from "node:events";
+import type { Ambient } from "../domain/ambient.js";
+import type { Change, Conflict, Rows } from "../domain/change.js";
+import { invariant, messageOf, OnceoverError } from "../domain/errors.js";
+import type { FactBody, FactRecord, LiveEvent } from "../domain/fact.js";
+import { type Ending, hasEnded, type RunRecord, type Wait } from "../domain/run.js";
+import { EVERYTHING, type Store } from "../store/store.js";
+import { join, spawn } from "./children.js";
+import type { Author, Committer } from "./committer.js";
+import type { ChildSpec, Program, RunContext } from "./context.js";
+import { Mailbox } from "./mailbox.js";
+
+export interface DriverHost {
+  ambient: Ambient;
+  store: Store;
+  committer: Committer;
+  maxChildDepth: number;
+  /** The driver could not go on because of the store. Its run is still leased, and must be taken again. */
+  onLost(driver: Driver, cause: unknown): void;
+}
+
+// A run whose every step is instant must still let commits and requests through.
+const DELIVERIES_BETWEEN_YIELDS = 256;
+
+// One reason for all, because making an error for each park is a measurable cost.
+const RELEASED = new DOMException("The run is no longer being driven.", "AbortError");
+
+/** Drives one run under one lease: feeds its program the journal, commits what it records, and parks it when idle. */
+export class Driver implements RunContext, Author {
+  state: "loading" | "running" | "parked" | "dropped" = "loading";
+  private readonly mailbox = new Mailbox();
+  private controller: AbortController | undefined;
+  private inFlight = 0;
+  private deliveries = 0;
+  private isTickDue = false;
+  private caughtUpWaiters: (() => void)[] = [];
+  private timer: { atMs: number; cancel(): void } | undefined;
+
+  constructor(
+    public run: RunRecord,
+    private readonly host: DriverHost,
+  ) {}
+
+  /** `facts` are those of the commit that leased the run. For a new run they are its whole journal. */
+  async start(program: Program, facts: readonly FactRecord[]): Promise<void> {
+    if (!(await this.load(facts))) return;
+    try {
+      const result = await program(this);
+      await (hasEnded(this.run) ? this.hold(this.commit({ close: true })) : this.end({ status: "done", ...result }));
+    } catch (error) {
+      // A store that cannot be read is no fault of the run's.
+      const isStoreDown = error instanceof OnceoverError && error.code === "store_unavailable";
+      if (isStoreDown || hasEnded(this.run)) this.host.onLost(this, error);
+      else await this.end({ status: "failed", error: this.describe(error) });
+    }
+  }
+
+  /** Carries on from memory, under the lease that follows its own park. */
+  async resume(run: RunRecord, facts: readonly FactRecord[]): Promise<void> {
+    this.run = run;
+    this.state = "loading";
+    await this.load(facts);
+  }
+
+  hear(facts: readonly FactRecord[]): void {
+    if (hasEnded(this.run) || this.mailbox.absorb(facts)) this.poke();
+    else if (this.state === "running") void this.hold(this.catchUp());
+  }
+
+  drop(): void {
+    this.state = "dropped";
+    this.letGo();
+  }
+
+  onCommitFailed(cause: unknown): void {
+    this.host.onLost(this, cause);
+  }
+
+  get released(): AbortSignal {
+    if (this.state === "dropped") return AbortSignal.abort(RELEASED);
+    if (!this.controller) {
+      this.controller = new AbortController();
+      // Each parallel call listens to it.
+      setMaxListeners(0, this.controller.signal);
+    }
+    return this.controller.signal;
+  }
+
+  peek(key: string): FactBody | undefined {
+    return this.mailbox.peek(key);
+  }
+
+  wait(key: string, on?: Wait): Promise<FactBody>;
+  wait(key: string, on: Wait, untilMs: number): Promise<FactBody | undefined>;
+  wait(key: string, on?: Wait, untilMs = Number.POSITIVE_INFINITY): Promise<FactBody | undefined> {
+    this.poke();
+    return new Promise((resolve) => this.mailbox.expect(key, { on, untilMs, resolve }));
+  }
+
+  async step(key: string, work: Parameters<RunContext["step"]>[1]): Promise<FactBody> {
+    if (!this.peek(key) && this.state !== "dropped") {
+      const { usage, ...body } = await this.hold(work(this.released));
+      void this.append({ facts: [{ ...body, run_id: this.run.id, key }], usage });
+    }
+    return this.wait(key);
+  }
+
+  hold<T>(work: Promise<T>): Promise<T> {
+    this.inFlight += 1;
+    return new Promise((resolve, reject) => {
+      const finish = (settle: () => void) => {
+        this.inFlight -= 1;
+        if (this.state !== "dropped") settle();
+        this.poke();
+      };
+      work.then(
+        (value) => finish(() => resolve(value)),
+        (error) => finish(() => reject(error)),
+      );
+    });
+  }
+
+  caughtUp(): Promise<void> {
+    this.poke();
+    return new Promise((resolve) => this.caughtUpWaiters.push(resolve));
+  }
+
+  async record(rows: Rows): Promise<boolean> {
+    const unreserve = this.mailbox.reserve(rows.facts ?? []);
+    this.inFlight += 1;
+    const conflict = await this.commit(rows);
+    // The winner's fact is usually here already, but a notice can be missed.
+    if (conflict && this.state !== "dropped") await this.catchUp();
+    unreserve();
+    this.inFlight -= 1;
+    this.poke();
+    return conflict === null;
+  }
+
+  append(rows: Rows): Promise<boolean> {
+    this.mailbox.assume(rows.facts ?? []);
+    this.poke();
+    return this.commit(rows, true).then((conflict) => conflict === null);
+  }
+
+  emit(live: LiveEvent): void {
+    // It queues with the facts, so that a reader gets both in order.
+    void this.commit({ live });
+  }
+
+  spawn(key: string, child: ChildSpec): Promise<string> {
+    return spawn(this, key, child, this.host);
+  }
+
+  join(key: string): Promise<Ending> {
+    return join(this, key);
+  }
+
+  private async commit(parts: Partial<Change>, assumed = false): Promise<Conflict | null> {
+    if (this.state === "dropped") return "fenced";
+    const { id: run_id, workspace_id, epoch } = this.run;
+    const change = { ...parts, workspace_id, driver: { run_id, epoch, signals: this.mailbox.signals, assumed } };
+    const conflict = await this.host.committer.commit(change, this).catch((): Conflict => "fenced");
+    if ((conflict === "fenced" || (conflict && assumed)) && this.run.epoch === epoch) {
+      this.host.onLost(this, "the lease was lost");
+    }
+    return conflict;
+  }
+
+  private async load(facts: readonly FactRecord[]): Promise<boolean> {
+    // What is left to do for an ended run is in its rows. Its journal may be forgotten.
+    const isWhole = hasEnded(this.run) || (this.mailbox.absorb(facts) && this.mailbox.lastSeq >= this.run.last_seq);
+    // Awaited either way, so that no program runs inside the store's call to its listeners.
+    await (isWhole ? undefined : this.catchUp());
+    if (this.state === "dropped") return false;
+    this.state = "running";
+    this.poke();
+    return true;
+  }
+
+  private async catchUp(): Promise<void> {
+    if (hasEnded(this.run)) return;
+    try {
+      const reader = this.host.store.in(this.run.workspace_id);
+      const facts = await reader.journal(this.run.id, this.mailbox.lastSeq, EVERYTHING.limit);
+      invariant(this.mailbox.absorb(facts), `the journal of ${this.run.id} has a gap`);
+    } catch (error) {
+      this.host.onLost(this, error);
+    }
+  }
+
+  /** Ticks once the program has gone as far as it can: a tick queued from a microtask runs after all of them. */
+  private poke(): void {
+    if (this.isTickDue) return;
+    this.isTickDue = true;
+    if (this.deliveries < DELIVERIES_BETWEEN_YIELDS) void Promise.resolve().then(() => process.nextTick(this.tick));
+    else {
+      this.deliveries = 0;
+      setImmediate(this.tick);
+    }
+  }
+
+  private readonly tick = (): void => {
+    this.isTickDue = false;
+    if (this.state !== "running") return;
+    if (this.mailbox.deliverNext()) this.deliveries += 1;
+    else if (this.mailbox.hasUndelivered) return;
+    else if (this.caughtUpWaiters.length > 0) for (const resolve of this.caughtUpWaiters.splice(0)) resolve();
+    else if (!this.mailbox.timeOut(this.host.ambient.clock.now())) {
+      if (this.inFlight > 0) this.armTimer();
+      else void this.park();
+      return;
+    }
+    this.poke();
+  };
+
+  private armTimer(): void {
+    const atMs = this.mailbox.earliestMs;
+    if (atMs === (this.timer?.atMs ?? Number.POSITIVE_INFINITY)) return;
+    this.timer?.cancel();
+    const cancel = Number.isFinite(atMs) && this.host.ambient.clock.schedule(atMs, () => this.poke());
+    this.timer = cancel ? { atMs, cancel } : undefined;
+  }
+
+  private async park(): Promise<void> {
+    const checkpoint = this.mailbox.checkpoint();
+    if (checkpoint.waits.length === 0) {
+      const error = this.describe(new Error("its program waits for nothing that can happen"));
+      return this.end({ status: "failed", error });
+    }
+    this.state = "parked";
+    this.letGo();
+    if ((await this.commit({ park: checkpoint })) !== "unseen_signal" || this.state !== "parked") return;
+    this.state = "running";
+    void this.hold(this.catchUp());
+  }
+
+  private async end(ending: Ending): Promise<void> {
+    await this.record({ end: { run_id: this.run.id, ending } });
+  }
+
+  private letGo(): void {
+    this.timer?.cancel();
+    this.timer = undefined;
+    this.controller?.abort(RELEASED);
+    this.controller = undefined;
+  }
+
+  private describe(error: unknown): { code: string; message: string } {
+    const { log, redact } = this.host.ambient;
+    const message = redact(messageOf(error));
+    if (error instanceof OnceoverError && error.code !== "internal_error") return { code: error.code, message };
+    log.error({ run_id: this.run.id, stack: redact((error as Error)?.stack ?? message) }, "A run failed unexpectedly");
+    return { code: "internal_error", message: `The run failed inside Onceover: ${message}` };
+  }
+}

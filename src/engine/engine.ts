@@ -1,0 +1,156 @@
+import type { Ambient } from "../domain/ambient.js";
+import type { Change, Conflict } from "../domain/change.js";
+import { OnceoverError } from "../domain/errors.js";
+import type { FactRecord } from "../domain/fact.js";
+import { hasEnded, type RunRecord } from "../domain/run.js";
+import type { Notice, Store } from "../store/store.js";
+import { Committer } from "./committer.js";
+import type { Program } from "./context.js";
+import { Driver, type DriverHost } from "./driver.js";
+import { Sweeper } from "./sweeper.js";
+
+export interface EngineOptions {
+  ambient: Ambient;
+  store: Store;
+  maxChildDepth: number;
+  /** How many parked runs stay in memory for a short while, to spare a replay. 0 turns the cache off. */
+  warmRuns: number;
+}
+
+export interface Programs {
+  /** By the run's `kind`. */
+  byKind: Record<string, Program>;
+  /** Runs after a run has ended, for as long as it has writes in flight. */
+  aftermath: Program;
+}
+
+const TAKEN_AT_ONCE = 256;
+const WARM_FOR_MS = 30_000;
+
+/** Gives each runnable run one driver. It learns of every change, its own included, from the store's notices. */
+export class Engine {
+  private readonly owner: string;
+  private readonly host: DriverHost;
+  private readonly sweeper: Sweeper;
+  private readonly drivers = new Map<string, Driver>();
+  /** When each parked run that still has a driver was parked, oldest first. */
+  private readonly warmSince = new Map<string, number>();
+  private programs: Programs | undefined;
+
+  constructor(private readonly options: EngineOptions) {
+    const { ambient, store, maxChildDepth } = options;
+    this.owner = Math.floor(ambient.random() * 2 ** 52).toString(36);
+    this.sweeper = new Sweeper(ambient, () => this.sweep());
+    const committer = new Committer(
+      store,
+      () => ({ nowMs: ambient.clock.now(), taker: this.programs ? this.owner : null }),
+      (cause) => this.sweeper.afterFailure(cause),
+    );
+    this.host = { ambient, store, committer, maxChildDepth, onLost: (driver, cause) => this.onLost(driver, cause) };
+    store.watch((notice) => this.onNotice(notice));
+  }
+
+  /** Starts taking work, beginning with the runs that were interrupted and the timers that are overdue. */
+  async start(programs: Programs): Promise<void> {
+    this.programs = programs;
+    await this.sweeper.now();
+  }
+
+  /** For changes from outside any run. Durable on return. */
+  commit(change: Change): Promise<Conflict | null> {
+    return this.host.committer.commit(change);
+  }
+
+  /** Takes no more work, and lets go of every run. The next start takes them up. Commits still work. */
+  stop(): void {
+    this.programs = undefined;
+    this.sweeper.stop();
+    for (const driver of this.drivers.values()) this.drop(driver);
+  }
+
+  close(): Promise<void> {
+    this.stop();
+    return this.host.committer.close();
+  }
+
+  private onNotice({ runs, entries, taken }: Notice): void {
+    const factsByRun = new Map<string, FactRecord[]>(runs.map((run) => [run.id, []]));
+    for (const entry of entries) if ("seq" in entry) factsByRun.get(entry.run_id)?.push(entry);
+    for (const run of runs) this.onRun(run, factsByRun.get(run.id) ?? [], taken.has(run.id));
+  }
+
+  private onRun(run: RunRecord, facts: FactRecord[], wasTaken: boolean): void {
+    const driver = this.drivers.get(run.id);
+    const isOurs = run.phase === "driven" && run.owner === this.owner;
+    if (driver?.run.epoch === run.epoch && (isOurs || run.phase === "parked")) {
+      driver.hear(facts);
+      if (run.phase === "parked") this.keepWarm(driver);
+    } else if (driver?.state === "parked" && isOurs && run.epoch === driver.run.epoch + 1) {
+      // No other lease came between, so its memory is still true.
+      this.warmSince.delete(run.id);
+      if (this.options.warmRuns > 0) void driver.resume(run, facts);
+      else this.drive(run, facts);
+    } else if (isOurs && wasTaken) this.drive(run, facts);
+    else if (driver) this.drop(driver);
+    if (run.checkpoint?.wake_at_ms != null) this.sweeper.at(run.checkpoint.wake_at_ms);
+  }
+
+  private drive(run: RunRecord, facts: FactRecord[]): void {
+    const earlier = this.drivers.get(run.id);
+    if (earlier) this.drop(earlier);
+    if (!this.programs) return;
+    const driver = new Driver(run, this.host);
+    this.drivers.set(run.id, driver);
+    void driver.start(hasEnded(run) ? this.programs.aftermath : (this.programs.byKind[run.kind] ?? unknownKind), facts);
+  }
+
+  private keepWarm({ run }: Driver): void {
+    const nowMs = this.options.ambient.clock.now();
+    if (!this.warmSince.has(run.id)) this.warmSince.set(run.id, nowMs);
+    this.evict(nowMs);
+  }
+
+  private evict(nowMs: number): void {
+    for (const [runId, sinceMs] of this.warmSince) {
+      if (this.warmSince.size <= this.options.warmRuns && nowMs < sinceMs + WARM_FOR_MS) {
+        this.sweeper.at(sinceMs + WARM_FOR_MS);
+        return;
+      }
+      const driver = this.drivers.get(runId);
+      if (driver) this.drop(driver);
+    }
+  }
+
+  private drop(driver: Driver): void {
+    driver.drop();
+    if (this.drivers.get(driver.run.id) !== driver) return;
+    this.drivers.delete(driver.run.id);
+    this.warmSince.delete(driver.run.id);
+  }
+
+  private onLost(driver: Driver, cause: unknown): void {
+    if (driver.state === "dropped") return;
+    this.drop(driver);
+    this.sweeper.afterFailure(cause);
+  }
+
+  private async sweep(): Promise<void> {
+    const { store, ambient } = this.options;
+    this.evict(ambient.clock.now());
+    for (let hasMore = true; hasMore && this.programs; ) {
+      // The runs that are being driven here look due, too.
+      const limit = this.drivers.size + TAKEN_AT_ONCE;
+      const due = await store.due(this.owner, ambient.clock.now(), limit);
+      const idle = due.filter(({ run_id }) => !this.drivers.has(run_id) || this.warmSince.has(run_id));
+      await Promise.all(idle.map(({ workspace_id, ...take }) => this.commit({ workspace_id, take })));
+      hasMore = due.length === limit;
+    }
+    if (!this.programs) return;
+    const wakeAtMs = await store.nextWakeAtMs();
+    if (wakeAtMs !== null) this.sweeper.at(wakeAtMs);
+  }
+}
+
+const unknownKind: Program = async ({ run }) => {
+  throw new OnceoverError("conflict", `This build cannot run a program of kind "${run.kind}". Upgrade Onceover.`);
+};

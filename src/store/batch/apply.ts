@@ -1,0 +1,80 @@
+import type { Change, Conflict } from "../../domain/change.js";
+import type { RunRecord } from "../../domain/run.js";
+import type { CommitOptions } from "../store.js";
+import { Batch, type Tables } from "./batch.js";
+import { conflictOf } from "./conflicts.js";
+import { deleteThread, endRun, startRun } from "./lifecycle.js";
+import { handOverTargets, putAction, putApproval } from "./rows.js";
+import { deliver, makeRunnable, setPhase } from "./scheduling.js";
+
+export interface Applied {
+  conflicts: (Conflict | null)[];
+  /** What there is to write, a batch for each workspace. */
+  batches: Batch[];
+}
+
+/** Works out, in order, what the changes do to the tables. It writes nothing. */
+export async function applyChanges(
+  changes: readonly Change[],
+  tablesOf: (workspaceId: string) => Tables,
+  options: CommitOptions,
+): Promise<Applied> {
+  const batches = new Map<string, Batch>();
+  const conflicts: (Conflict | null)[] = [];
+  for (const change of changes) {
+    const batch =
+      batches.get(change.workspace_id) ?? new Batch(change.workspace_id, tablesOf(change.workspace_id), options);
+    batches.set(change.workspace_id, batch);
+    const conflict = await conflictOf(batch, change);
+    conflicts.push(conflict);
+    if (conflict === null) await apply(batch, change);
+    else if (conflict !== "fenced" && change.driver?.assumed) await restart(batch, change.driver.run_id);
+  }
+  for (const batch of batches.values()) await handOverTargets(batch);
+  return { conflicts, batches: [...batches.values()] };
+}
+
+async function apply(batch: Batch, change: Change): Promise<void> {
+  const { driver } = change;
+  for (const approval of change.approvals ?? []) await putApproval(batch, approval);
+  for (const action of change.actions ?? []) await putAction(batch, action);
+  const driven = driver && (await batch.runs.need(driver.run_id));
+  for (const fact of change.facts ?? []) {
+    if (fact.run_id === driven?.id) batch.append(driven, fact, driver?.signals);
+    else await deliver(batch, fact);
+  }
+  if (driven) await applyToDriven(batch, driven, change);
+  if (change.start) await startRun(batch, change.start);
+  if (change.end) await endRun(batch, await batch.runs.need(change.end.run_id), change.end.ending);
+  if (change.take) await makeRunnable(batch, await batch.runs.need(change.take.run_id));
+  if (change.delete_thread) await deleteThread(batch, change.delete_thread);
+  if (change.request) batch.requests.set(change.request.key, change.request);
+}
+
+async function applyToDriven(batch: Batch, run: RunRecord, { live, usage, park, close }: Change): Promise<void> {
+  if (live) batch.entries.push({ run_id: run.id, root_run_id: run.root_run_id, live });
+  if (usage) await addUsage(batch, run, usage);
+  if (park) {
+    run.checkpoint = park;
+    batch.append(run, { type: "run.parked", data: { waits: park.waits.length } });
+    await setPhase(batch, run, "parked");
+  }
+  if (close) await setPhase(batch, run, "closed");
+}
+
+async function addUsage(batch: Batch, run: RunRecord, usage: NonNullable<Change["usage"]>): Promise<void> {
+  run.usage = {
+    ...run.usage,
+    input_tokens: run.usage.input_tokens + usage.input_tokens,
+    output_tokens: run.usage.output_tokens + usage.output_tokens,
+  };
+  batch.runs.set(run);
+  if (run.parent_id !== null) await addUsage(batch, await batch.runs.need(run.parent_id), usage);
+}
+
+/** The driver built on a change that did not land. Fencing it keeps its later facts out, so the journal has no hole. */
+async function restart(batch: Batch, runId: string): Promise<void> {
+  const run = await batch.runs.need(runId);
+  run.epoch += 1;
+  await makeRunnable(batch, run);
+}

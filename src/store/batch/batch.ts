@@ -1,0 +1,123 @@
+import type { ActionRecord } from "../../domain/action.js";
+import type { ApprovalRecord } from "../../domain/approval.js";
+import type { Pinned, RequestRecord } from "../../domain/change.js";
+import { isoTime } from "../../domain/clock.js";
+import { invariant } from "../../domain/errors.js";
+import type { FactRecord, NewFact } from "../../domain/fact.js";
+import type { RunRecord } from "../../domain/run.js";
+import type { ThreadRecord } from "../../domain/thread.js";
+import type { CommitOptions, FeedEntry, Notice, WorkspaceReader } from "../store.js";
+
+/** The reads that a commit needs. A backend with several writers locks the rows that it returns. */
+export interface Tables extends WorkspaceReader {
+  pendingApprovals(run: RunRecord): Promise<ApprovalRecord[]>;
+  /** The first actions in a target's queue, by turn. */
+  targetQueue(targetKey: string, limit: number): Promise<ActionRecord[]>;
+  lastLockTurn(targetKey: string): Promise<number>;
+}
+
+/** One kind of row as the batch sees it: its own changes, over what is stored. */
+export class Overlay<Row extends { id: string }> {
+  /** The rows to write. */
+  readonly changed = new Map<string, Row>();
+  /** Which of them are new. */
+  readonly added = new Set<string>();
+  private readonly seen = new Map<string, Row | undefined>();
+
+  constructor(private readonly load: (id: string) => Promise<Row | undefined>) {}
+
+  async get(id: string): Promise<Row | undefined> {
+    if (!this.seen.has(id)) this.seen.set(id, await this.load(id));
+    return this.seen.get(id);
+  }
+
+  async need(id: string): Promise<Row> {
+    const row = await this.get(id);
+    invariant(row, `${id} is not in the store`);
+    return row;
+  }
+
+  add(row: Row): void {
+    this.added.add(row.id);
+    this.set(row);
+  }
+
+  set(row: Row): void {
+    this.seen.set(row.id, row);
+    this.changed.set(row.id, row);
+  }
+
+  hide(id: string): void {
+    this.seen.set(id, undefined);
+    this.changed.delete(id);
+  }
+
+  /** The rows that match now, given the stored ones that matched before this batch. */
+  where(stored: readonly Row[], matches: (row: Row) => boolean): Row[] {
+    for (const row of stored) if (!this.seen.has(row.id)) this.seen.set(row.id, row);
+    const unchanged = stored.filter((row) => !this.changed.has(row.id)).map((row) => this.seen.get(row.id) ?? row);
+    return [...unchanged, ...this.changed.values()].filter(matches);
+  }
+}
+
+/**
+ * One workspace's part of a commit, worked out in memory. The rules that every backend must share are applied
+ * to this; a backend only loads rows for it, and writes each changed row once.
+ */
+export class Batch {
+  readonly at: string;
+  readonly runs: Overlay<RunRecord>;
+  readonly actions: Overlay<ActionRecord>;
+  readonly approvals: Overlay<ApprovalRecord>;
+  readonly threads: Overlay<ThreadRecord>;
+  readonly definitions = new Map<string, Pinned>();
+  readonly requests = new Map<string, RequestRecord>();
+  /** The backend gives each fact its position. */
+  readonly entries: Notice["entries"] = [];
+  readonly taken = new Set<string>();
+  readonly feed: FeedEntry[] = [];
+  /** Runs whose facts and unreviewed reads are to be removed. */
+  readonly forgotten = new Map<string, RunRecord>();
+  readonly deletedThreads = new Set<string>();
+  /** The targets whose queues changed. */
+  readonly targets = new Map<string, { changes: number; lastTurn?: number }>();
+  /** The repeat keys of the writes that were proposed. */
+  readonly proposed = new Set<string>();
+
+  constructor(
+    readonly workspaceId: string,
+    readonly tables: Tables,
+    readonly options: CommitOptions,
+  ) {
+    this.at = isoTime(options.nowMs);
+    this.runs = new Overlay((id) => tables.run(id));
+    this.actions = new Overlay((id) => tables.action(id));
+    this.approvals = new Overlay((id) => tables.approval(id));
+    this.threads = new Overlay((id) => tables.thread(id));
+  }
+
+  /** `seenSignals` is given for a fact from the run's own driver. Any other keyed fact is a signal. */
+  append(run: RunRecord, fact: Omit<NewFact, "run_id">, seenSignals?: number): FactRecord {
+    const is_signal = seenSignals === undefined && fact.key !== undefined;
+    if (is_signal) run.signals += 1;
+    run.last_seq += 1;
+    run.updated_at = this.at;
+    this.runs.set(run);
+    const record: FactRecord = {
+      workspace_id: run.workspace_id,
+      run_id: run.id,
+      root_run_id: run.root_run_id,
+      position: 0,
+      seq: run.last_seq,
+      at: this.at,
+      type: fact.type,
+      key: fact.key,
+      data: fact.data,
+      internal: fact.internal,
+      is_signal,
+      signals: seenSignals ?? run.signals,
+    };
+    this.entries.push(record);
+    return record;
+  }
+}

@@ -1,0 +1,48 @@
+import type { NewFact } from "../../domain/fact.js";
+import { hasEnded, isWorking, type Phase, type RunRecord, type RunStatus } from "../../domain/run.js";
+import type { Batch } from "./batch.js";
+
+/** Leases the run to the committing engine, or queues it if that engine takes no work. */
+export async function makeRunnable(batch: Batch, run: RunRecord): Promise<void> {
+  const { taker } = batch.options;
+  if (taker !== null) {
+    run.epoch += 1;
+    batch.taken.add(run.id);
+  }
+  await setPhase(batch, run, taker === null ? "queued" : "driven");
+}
+
+export async function setPhase(batch: Batch, run: RunRecord, phase: Phase): Promise<void> {
+  run.phase = phase;
+  run.owner = phase === "driven" ? batch.options.taker : null;
+  if (phase !== "parked") run.checkpoint = null;
+  batch.runs.set(run);
+  await setStatus(batch, run, statusOf(run));
+}
+
+/** Appends a fact from outside the run's driver. A signal wakes the run in the same transaction. */
+export async function deliver(batch: Batch, fact: NewFact): Promise<void> {
+  const run = await batch.runs.need(fact.run_id);
+  if (batch.append(run, fact).is_signal && run.phase === "parked" && !hasEnded(run)) await makeRunnable(batch, run);
+}
+
+/** Users see a run as waiting only while nothing under it works, so a change of status climbs the tree. */
+export async function setStatus(batch: Batch, run: RunRecord, status: RunStatus): Promise<void> {
+  if (run.status === status) return;
+  const wasWorking = isWorking(run);
+  run.status = status;
+  run.updated_at = batch.at;
+  batch.runs.set(run);
+  batch.feed.push(["run", run.id, status]);
+  if (run.parent_id === null || wasWorking === isWorking(run)) return;
+  const parent = await batch.runs.need(run.parent_id);
+  parent.working_children += wasWorking ? -1 : 1;
+  batch.runs.set(parent);
+  await setStatus(batch, parent, statusOf(parent));
+}
+
+function statusOf(run: RunRecord): RunStatus {
+  if (hasEnded(run)) return run.status;
+  if (run.phase === "parked") return run.working_children > 0 ? "running" : "waiting";
+  return run.phase === "driven" ? "running" : "queued";
+}

@@ -1,0 +1,32 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { messageOf, OnceoverError } from "../domain/errors.js";
+
+export const DEFAULT_DATA_FOLDER = ".onceover";
+
+export const databaseFileIn = (folder: string) => join(folder, "onceover.db");
+export const keyFileIn = (folder: string) => join(folder, "api-key");
+
+/** The folder holds conversations and a key, so only its owner may enter a new one. */
+export function makeDataFolder(folder: string): void {
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+  } catch (error) {
+    throw new OnceoverError("data_unreadable", `Cannot make the data folder: ${messageOf(error)}. Choose another.`);
+  }
+}
+
+export function readStoredKey(folder: string): string | undefined {
+  const file = keyFileIn(folder);
+  return (existsSync(file) && readFileSync(file, "utf8").trim()) || undefined;
+}
+
+/** Call it while holding the database, so that two first starts cannot each make a key. */
+export function ensureStoredKey(folder: string): string {
+  const stored = readStoredKey(folder);
+  if (stored) return stored;
+  const key = `ook_${randomBytes(24).toString("base64url")}`;
+  writeFileSync(keyFileIn(folder), `${key}\n`, { mode: 0o600, flush: true });
+  return key;
+}

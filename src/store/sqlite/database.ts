@@ -1,0 +1,116 @@
+import { DatabaseSync } from "@photostructure/sqlite";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
+import { MIGRATIONS } from "./migrations.js";
+
+export type SqlValue = string | number | null;
+
+/** All that the store needs from a SQLite binding. Each statement is prepared once. */
+export interface Database {
+  run(sql: string, ...values: SqlValue[]): void;
+  get<Row>(sql: string, ...values: SqlValue[]): Row | undefined;
+  all<Row>(sql: string, ...values: SqlValue[]): Row[];
+  transaction(work: () => void): void;
+  close(): void;
+}
+
+/** The binding cuts text at a NUL, so text from outside is JSON-escaped before it is stored or compared. */
+export function escaped(text: string): string;
+export function escaped(text: string | null): string | null;
+export function escaped(text: string | null): string | null {
+  return text === null ? null : JSON.stringify(text).slice(1, -1);
+}
+
+// "ONCE", which marks a file as ours.
+const APPLICATION_ID = 0x4f4e4345;
+const SQLITE_BUSY = 5;
+
+/**
+ * The file is attached as `data`, not opened as the main database. The binding cannot finalize a statement, so a
+ * closed connection lingers until it is collected; detaching is the one way to let go of the file at once.
+ */
+export function openDatabase(file: string): Database {
+  const connection = new DatabaseSync(":memory:");
+  const db = wrap(connection);
+  try {
+    // The lock is held until the file is closed or the process dies. So every earlier owner is known to be gone.
+    connection.exec("PRAGMA locking_mode = EXCLUSIVE");
+    db.run("ATTACH ? AS data", file);
+    const version = checkedVersion(db, file);
+    connection.exec("PRAGMA data.journal_mode = WAL; PRAGMA data.synchronous = FULL; BEGIN EXCLUSIVE");
+    for (const migration of MIGRATIONS.slice(version)) connection.exec(migration);
+    if (version < MIGRATIONS.length) {
+      connection.exec(
+        `PRAGMA data.application_id = ${APPLICATION_ID}; PRAGMA data.user_version = ${MIGRATIONS.length}`,
+      );
+    }
+    connection.exec("COMMIT");
+    return db;
+  } catch (error) {
+    db.close();
+    throw explain(error, file);
+  }
+}
+
+function checkedVersion(db: Database, file: string): number {
+  const numberFrom = (sql: string) => Number(Object.values(db.all<object>(sql)[0] ?? {})[0]);
+  const version = numberFrom("PRAGMA data.user_version");
+  const isEmpty = numberFrom("SELECT count(*) FROM data.sqlite_schema") === 0;
+  if (!isEmpty && numberFrom("PRAGMA data.application_id") !== APPLICATION_ID) {
+    throw new OnceoverError("data_unreadable", `${file} is another program's database. Choose another data folder.`);
+  }
+  if (version > MIGRATIONS.length) {
+    const formats = `format ${version}; this build reads up to ${MIGRATIONS.length}`;
+    throw new OnceoverError("data_unreadable", `${file} is from a newer Onceover (${formats}). Upgrade to open it.`);
+  }
+  return version;
+}
+
+function explain(error: unknown, file: string): OnceoverError {
+  if (error instanceof OnceoverError) return error;
+  if (((error as { errcode?: number }).errcode ?? 0) % 256 === SQLITE_BUSY) {
+    const fix = "Reach that server through its HTTP API, stop it, or choose another data folder.";
+    return new OnceoverError("data_in_use", `${file} is in use by another process. ${fix}`);
+  }
+  const fix = "Check the folder's permissions and free space, or restore the file from a backup.";
+  return new OnceoverError("data_unreadable", `Cannot open ${file}: ${messageOf(error)}. ${fix}`);
+}
+
+function read<Rows>(query: () => Rows): Rows {
+  try {
+    return query();
+  } catch (error) {
+    throw new OnceoverError("store_unavailable", `The store could not be read (${messageOf(error)}).`);
+  }
+}
+
+type Connection = InstanceType<typeof DatabaseSync>;
+
+function wrap(connection: Connection): Database {
+  const statements = new Map<string, ReturnType<Connection["prepare"]>>();
+  const prepared = (sql: string) => {
+    const statement = statements.get(sql) ?? connection.prepare(sql);
+    statements.set(sql, statement);
+    return statement;
+  };
+  return {
+    run: (sql, ...values) => void prepared(sql).run(...values),
+    get: <Row>(sql: string, ...values: SqlValue[]) => read(() => prepared(sql).get(...values) as Row | undefined),
+    all: <Row>(sql: string, ...values: SqlValue[]) => read(() => prepared(sql).all(...values) as Row[]),
+    transaction(work) {
+      try {
+        prepared("BEGIN").run();
+        work();
+        prepared("COMMIT").run();
+      } catch (error) {
+        // After some errors, a full disk among them, SQLite has already rolled back.
+        if (connection.isTransaction) connection.exec("ROLLBACK");
+        throw error;
+      }
+    },
+    close() {
+      if (connection.isTransaction) connection.exec("ROLLBACK");
+      if (connection.location("data") !== null) connection.exec("DETACH data");
+      connection.close();
+    },
+  };
+}

@@ -1,0 +1,53 @@
+import { applyChanges } from "../batch/apply.js";
+import type { Tables } from "../batch/batch.js";
+import type { DueRun, Notice, Store } from "../store.js";
+import { openDatabase } from "./database.js";
+import { sqliteReader } from "./reader.js";
+import { writeBatch } from "./writer.js";
+
+// One process owns the file, so a lease is either this engine's own or a dead one's.
+const DUE = `
+  SELECT workspace_id, id AS run_id, epoch FROM runs WHERE phase <> 'closed' AND phase IN ('queued', 'driven')
+  UNION ALL
+  SELECT workspace_id, id, epoch FROM runs WHERE phase <> 'closed' AND phase = 'parked' AND wake_at_ms <= ?
+  LIMIT ?`;
+
+const NEXT_WAKE = "SELECT min(wake_at_ms) AS at FROM runs WHERE phase <> 'closed' AND phase = 'parked'";
+
+/** `file` may be ":memory:". */
+export function openSqliteStore(file: string): Store {
+  const db = openDatabase(file);
+  const listeners = new Set<(notice: Notice) => void>();
+  const readers = new Map<string, Tables>();
+  let lastPosition = db.get<{ last: number | null }>("SELECT max(position) AS last FROM facts")?.last ?? 0;
+
+  function tablesOf(workspaceId: string): Tables {
+    const reader = readers.get(workspaceId) ?? sqliteReader(db, workspaceId);
+    readers.set(workspaceId, reader);
+    return reader;
+  }
+
+  return {
+    async commit(changes, options) {
+      const { conflicts, batches } = await applyChanges(changes, tablesOf, options);
+      const runs = batches.flatMap((batch) => [...batch.runs.changed.values()]);
+      const entries = batches.flatMap((batch) => batch.entries);
+      for (const entry of entries) if ("seq" in entry) entry.position = ++lastPosition;
+      // The transaction is synchronous, so no read on this connection ever sees half of it.
+      db.transaction(() => {
+        for (const batch of batches) writeBatch(db, batch);
+      });
+      const taken = new Set(batches.flatMap((batch) => [...batch.taken]));
+      for (const listener of listeners) listener({ runs, entries, taken });
+      return conflicts;
+    },
+    watch(listener) {
+      listeners.add(listener);
+      return () => listeners.delete(listener);
+    },
+    in: tablesOf,
+    due: async (_owner, nowMs, limit) => db.all<DueRun>(DUE, nowMs, limit),
+    nextWakeAtMs: async () => db.get<{ at: number | null }>(NEXT_WAKE)?.at ?? null,
+    close: async () => db.close(),
+  };
+}

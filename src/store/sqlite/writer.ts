@@ -1,0 +1,117 @@
+import { type ActionRecord, repeatableAt } from "../../domain/action.js";
+import type { ApprovalRecord } from "../../domain/approval.js";
+import type { FactRecord } from "../../domain/fact.js";
+import { stringifyJson } from "../../domain/json.js";
+import type { RunRecord } from "../../domain/run.js";
+import type { ThreadRecord } from "../../domain/thread.js";
+import type { Batch, Overlay } from "../batch/batch.js";
+import { type Database, escaped, type SqlValue } from "./database.js";
+import { feedEnd } from "./reader.js";
+
+type Columns<Row> = Record<string, (row: Row) => SqlValue>;
+
+/** Writes a table's changed rows. An update names only the columns that can change, which spares the other indexes. */
+function table<Row extends { id: string }>(name: string, fixed: Columns<Row>, changing: Columns<Row>) {
+  const updated = { ...changing, record: (row: Row) => stringifyJson(row) };
+  const inserted = { ...fixed, ...updated };
+  const names = [...Object.keys(inserted), "workspace_id", "id"];
+  const insert = {
+    sql: `INSERT INTO ${name} (${names.join(", ")}) VALUES (${names.map(() => "?").join(", ")})`,
+    values: Object.values(inserted),
+  };
+  const update = {
+    sql: `UPDATE ${name} SET ${Object.keys(updated).join(" = ?, ")} = ? WHERE workspace_id = ? AND id = ?`,
+    values: Object.values(updated),
+  };
+  return (db: Database, workspace: string, rows: Overlay<Row>): void => {
+    for (const row of rows.changed.values()) {
+      const { sql, values } = rows.added.has(row.id) ? insert : update;
+      db.run(sql, ...values.map((value) => value(row)), workspace, row.id);
+    }
+  };
+}
+
+const writeRuns = table<RunRecord>(
+  "runs",
+  {
+    agent: (run) => escaped(run.agent),
+    thread_id: (run) => run.thread_id,
+    turn: (run) => run.turn,
+    parent_id: (run) => run.parent_id,
+  },
+  {
+    status: (run) => run.status,
+    phase: (run) => run.phase,
+    epoch: (run) => run.epoch,
+    wake_at_ms: ({ checkpoint }) => (checkpoint?.wake_at_ms == null ? null : Math.ceil(checkpoint.wake_at_ms)),
+  },
+);
+
+const inTree: Columns<ActionRecord | ApprovalRecord> = {
+  run_id: (row) => row.run_id,
+  root_run_id: (row) => row.root_run_id,
+  tool: (row) => escaped(row.tool),
+};
+
+const writeActions = table<ActionRecord>(
+  "actions",
+  { ...inTree, actor_id: (action) => escaped(action.actor.id), created_at: (action) => action.created_at },
+  {
+    side_effect: (action) => action.side_effect,
+    status: (action) => action.status,
+    approval_id: (action) => action.approval_id,
+    decided_by: (action) => JSON.stringify(action.decided_by.map((id) => escaped(id))),
+    target_key: (action) => action.target_key,
+    lock_turn: (action) => (action.lock === null ? null : action.lock_turn),
+    repeat_key: (action) => action.repeat_key,
+    repeatable_at_ms: repeatableAt,
+  },
+);
+
+const writeApprovals = table<ApprovalRecord>("approvals", inTree, { status: (approval) => approval.status });
+const writeThreads = table<ThreadRecord>("threads", {}, {});
+
+export function writeBatch(db: Database, batch: Batch): void {
+  const workspace = batch.workspaceId;
+  writeRuns(db, workspace, batch.runs);
+  writeActions(db, workspace, batch.actions);
+  writeApprovals(db, workspace, batch.approvals);
+  writeThreads(db, workspace, batch.threads);
+  for (const entry of batch.entries) {
+    if ("seq" in entry && !batch.runs.changed.get(entry.run_id)?.forgotten) writeFact(db, workspace, entry);
+  }
+  for (const { hash, body } of batch.definitions.values()) {
+    if (db.get("SELECT 1 FROM definitions WHERE workspace_id = ? AND id = ?", workspace, hash)) continue;
+    db.run("INSERT INTO definitions VALUES (?, ?, ?)", workspace, hash, stringifyJson(body));
+  }
+  for (const request of batch.requests.values()) {
+    db.run(
+      "INSERT INTO requests VALUES (?, ?, ?, ?)",
+      workspace,
+      escaped(request.key),
+      batch.at,
+      stringifyJson(request),
+    );
+  }
+  if (batch.feed.length > 0) {
+    const lastPosition = feedEnd(db, workspace) + batch.feed.length;
+    db.run("INSERT INTO feed VALUES (?, ?, ?)", workspace, lastPosition, JSON.stringify(batch.feed));
+  }
+  for (const run of batch.forgotten.values()) forget(db, run);
+  for (const id of batch.deletedThreads) db.run("DELETE FROM threads WHERE workspace_id = ? AND id = ?", workspace, id);
+}
+
+function writeFact(db: Database, workspace: string, fact: FactRecord): void {
+  const { position, run_id, root_run_id, seq, type, at, is_signal, signals, key, data, internal } = fact;
+  const body = stringifyJson({ key, data, internal });
+  const sql = "INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+  db.run(sql, position, workspace, run_id, root_run_id, seq, type, at, Number(is_signal), signals, body);
+}
+
+/** The record of writes and decisions stays. */
+function forget(db: Database, run: RunRecord): void {
+  db.run("DELETE FROM facts WHERE run_id = ?", run.id);
+  const sql =
+    "DELETE FROM actions WHERE root_run_id = ? AND run_id = ? AND side_effect = 'read' AND approval_id IS NULL";
+  db.run(sql, run.root_run_id, run.id);
+}

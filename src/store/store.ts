@@ -1,0 +1,132 @@
+import type { ActionRecord, ActionStatus } from "../domain/action.js";
+import type { ApprovalRecord, ApprovalStatus } from "../domain/approval.js";
+import type { Change, Conflict, RequestRecord } from "../domain/change.js";
+import type { FactRecord, LiveEvent } from "../domain/fact.js";
+import type { JsonObject } from "../domain/json.js";
+import type { RunRecord, RunStatus } from "../domain/run.js";
+import type { ThreadRecord } from "../domain/thread.js";
+
+export interface CommitOptions {
+  nowMs: number;
+  /** The engine that takes, in the same transaction, each run that the batch makes runnable. */
+  taker: string | null;
+}
+
+export interface LiveRecord {
+  run_id: string;
+  root_run_id: string;
+  live: LiveEvent;
+}
+
+/** What one commit changed. It is given out only once it is durable. */
+export interface Notice {
+  runs: RunRecord[];
+  /** The runs that this commit leased. An epoch is never driven twice, so only these may get a new driver. */
+  taken: ReadonlySet<string>;
+  /** Facts and live events, in the order that they happened. */
+  entries: (FactRecord | LiveRecord)[];
+}
+
+/** One change of status on a workspace's feed. */
+export type FeedEntry =
+  ["run", string, RunStatus] | ["action", string, ActionStatus] | ["approval", string, ApprovalStatus];
+
+export interface Page {
+  limit: number;
+  /** The last id of the page before. */
+  cursor?: string;
+  order: "asc" | "desc";
+}
+
+/** A run and everything under it. */
+export type Subtree = Pick<RunRecord, "id" | "root_run_id">;
+
+export interface RunFilter {
+  status?: RunStatus;
+  agent?: string;
+  thread_id?: string;
+  parent_id?: string;
+}
+
+export interface ActionFilter {
+  under?: Subtree;
+  status?: ActionStatus;
+  tool?: string;
+  side_effect?: string;
+  actor?: string;
+  decided_by?: string;
+  since?: string;
+  until?: string;
+}
+
+export interface ApprovalFilter {
+  under?: Subtree;
+  status?: ApprovalStatus;
+  tool?: string;
+}
+
+export interface Counts {
+  runs: Partial<Record<RunStatus, number>>;
+  approvals_pending: number;
+  actions_uncertain: number;
+  checkpoints: number;
+  facts: number;
+}
+
+/** The latest writes with one repeat key. */
+export interface Twins {
+  open?: ActionRecord;
+  sent?: ActionRecord;
+}
+
+/** Reads of one workspace. Another workspace's id finds nothing. A read that fails rejects with `store_unavailable`. */
+export interface WorkspaceReader {
+  run(id: string): Promise<RunRecord | undefined>;
+  action(id: string): Promise<ActionRecord | undefined>;
+  approval(id: string): Promise<ApprovalRecord | undefined>;
+  thread(id: string): Promise<ThreadRecord | undefined>;
+  request(key: string): Promise<RequestRecord | undefined>;
+  definition(hash: string): Promise<JsonObject | undefined>;
+
+  runs(filter: RunFilter, page: Page): Promise<RunRecord[]>;
+  actions(filter: ActionFilter, page: Page): Promise<ActionRecord[]>;
+  approvals(filter: ApprovalFilter, page: Page): Promise<ApprovalRecord[]>;
+  liveChildren(runId: string): Promise<RunRecord[]>;
+  openActions(run: Subtree): Promise<ActionRecord[]>;
+  twins(repeatKey: string, sinceMs: number): Promise<Twins>;
+
+  /** One run's facts with a greater `seq`. */
+  journal(runId: string, afterSeq: number, limit: number): Promise<FactRecord[]>;
+  /** A whole tree's facts with a greater `position`. */
+  treeJournal(rootRunId: string, afterPosition: number, limit: number): Promise<FactRecord[]>;
+  /** The `message` facts of a thread's turns before `beforeTurn`, in order. */
+  messages(threadId: string, beforeTurn: number): Promise<FactRecord[]>;
+  /** Some of the entries after `position`, or none if the reader is up to date. */
+  feed(afterPosition: number): Promise<{ position: number; entry: FeedEntry }[]>;
+  feedEnd(): Promise<number>;
+  counts(): Promise<Counts>;
+}
+
+export interface DueRun {
+  workspace_id: string;
+  run_id: string;
+  epoch: number;
+}
+
+export interface Store {
+  /**
+   * One transaction and one wait for the disk. Each change lands (null) or conflicts. A rejection proves
+   * nothing: the batch may have landed. The caller starts no commit until the one before has returned.
+   */
+  commit(changes: readonly Change[], options: CommitOptions): Promise<(Conflict | null)[]>;
+  /** The listener hears of a commit before that commit returns. Returns a function that ends the watch. */
+  watch(listener: (notice: Notice) => void): () => void;
+  in(workspaceId: string): WorkspaceReader;
+  /** Runs that are queued, past their wake time, or leased to an engine that is gone or is `owner` itself. */
+  due(owner: string, nowMs: number, limit: number): Promise<DueRun[]>;
+  nextWakeAtMs(): Promise<number | null>;
+  close(): Promise<void>;
+}
+
+/** For reads that are bounded by something else, such as the size of one run. */
+export const EVERYTHING: Page = { limit: Number.MAX_SAFE_INTEGER, order: "asc" };
