@@ -1,0 +1,71 @@
+import type { Ambient } from "../domain/ambient.js";
+import type { Config } from "../domain/config.js";
+import { messageOf, OnceoverError } from "../domain/errors.js";
+import { canMatchUnder, matchesGlob } from "../domain/glob.js";
+import { quote, suggest } from "../domain/problems.js";
+import type { Tool, ToolSource } from "../domain/tool.js";
+import { functionTool } from "../tools/function-tool.js";
+import { mcpSource } from "../tools/mcp/source.js";
+import type { ToolListing } from "./catalogue.js";
+
+export type ToolMap = ReadonlyMap<string, Tool>;
+
+/** The config's functions and MCP servers. A server is reached only when one of its tools may be wanted. */
+export class Toolbox {
+  private readonly functions: ToolMap;
+  private readonly servers: ReadonlyMap<string, ToolSource>;
+
+  constructor(config: Config, options: { ambient: Ambient; baseDir: string }) {
+    this.functions = new Map(config.tools.map((tool) => [tool.name, functionTool(tool)]));
+    this.servers = new Map(
+      Object.entries(config.mcp_servers).map(([name, server]) => [name, mcpSource(name, server, options)]),
+    );
+  }
+
+  /** The tools among which this name would be. */
+  async around(name: string): Promise<ToolMap> {
+    const server = name.includes(".") ? this.servers.get(name.slice(0, name.indexOf("."))) : undefined;
+    return server ? server.tools() : this.functions;
+  }
+
+  /** The groups of tools that the globs could match. A group stays the same object until it changes. */
+  async groupsFor(globs: readonly string[], excluded: readonly string[]): Promise<ToolMap[]> {
+    const needed = [...this.servers].filter(
+      ([name]) => !excluded.includes(`${name}.*`) && globs.some((glob) => canMatchUnder(glob, `${name}.`)),
+    );
+    return [this.functions, ...(await Promise.all(needed.map(([, server]) => server.tools())))];
+  }
+
+  async list(): Promise<ToolListing> {
+    const unavailable: ToolListing["unavailable"] = [];
+    const groups = [...this.servers].map(([server, source]) =>
+      source.tools().catch((error): ToolMap => {
+        unavailable.push({ server, message: messageOf(error) });
+        return new Map();
+      }),
+    );
+    return {
+      tools: [this.functions, ...(await Promise.all(groups))].flatMap((group) => [...group.values()]),
+      unavailable,
+    };
+  }
+
+  async close(): Promise<void> {
+    await Promise.all([...this.servers.values()].map((server) => server.close()));
+  }
+}
+
+/** An MCP server's tools are known only once it runs, so this is where a mistyped one is caught. */
+export function selectTools(groups: ToolMap[], globs: readonly string[], excluded: readonly string[]): Tool[] {
+  const all = groups.flatMap((group) => [...group.values()]);
+  const names = all.map(({ spec }) => spec.name);
+  const isListed = (among: readonly string[], name: string) => among.some((glob) => matchesGlob(glob, name));
+  const hasGroup = (name: string) => names.some((known) => known.split(".")[0] === name.split(".")[0]);
+  const exact = [...globs.filter((glob) => !isListed(excluded, glob)), ...excluded.filter(hasGroup)];
+  const missing = exact.find((name) => !name.includes("*") && !names.includes(name));
+  if (missing !== undefined) {
+    const message = `The agent names the tool ${quote(missing)}, which does not exist. ${suggest(missing, names)}`;
+    throw new OnceoverError("tool_unavailable", message);
+  }
+  return all.filter(({ spec }) => isListed(globs, spec.name) && !isListed(excluded, spec.name));
+}

@@ -1,0 +1,81 @@
+import type { ActionPatch, ActionRecord } from "../domain/action.js";
+import { fingerprint } from "../domain/approval.js";
+import { digest } from "../domain/digest.js";
+import { invariant } from "../domain/errors.js";
+import { plainAsk } from "../domain/policy.js";
+import type { Tool } from "../domain/tool.js";
+import { previewOf } from "./hooks.js";
+import { schemaDigestOf } from "./identity.js";
+import { asksOf, authorization, denial, type Judgement, judge } from "./judge.js";
+import { validArguments } from "./propose.js";
+import { type Request, shown } from "./request.js";
+import type { Scope } from "./scope.js";
+
+const MOST_PREVIEW_CHANGES = 3;
+
+export type Clearance =
+  | { kind: "send"; patch: ActionPatch }
+  | { kind: "ask"; patch: ActionPatch; request: Request; why: string }
+  | { kind: "refuse"; patch: ActionPatch; why: string };
+
+export function refusal(code: string, message: string): Clearance & { kind: "refuse" } {
+  return { kind: "refuse", patch: { status: "failed", error: { code, message } }, why: message };
+}
+
+/** Days may have passed since the call was allowed. This checks that it still is, just before each send. */
+export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Promise<Clearance> {
+  const { consent } = action;
+  invariant(!consent || consent.args_digest === digest(action.args), "the approval covers other arguments");
+  if (action.side_effect === "read" && tool.spec.side_effect === "write") {
+    return refusal("tool_changed", `${action.tool} only read when this call was proposed, and now it writes.`);
+  }
+  const schema_digest = schemaDigestOf(tool.spec);
+  const hasNewSchema = schema_digest !== action.schema_digest;
+  if (hasNewSchema) {
+    const validation = await validArguments(scope, tool, action.args);
+    if (!validation.ok)
+      return refusal("tool_changed", `The tool changed while this call waited. ${validation.problem}`);
+  }
+
+  let preview = consent && (await previewOf(scope, action, tool));
+  const risk_level = [tool.spec.risk_level, action.risk_level].sort()[1] ?? action.risk_level;
+  const judgement = await judge(scope, { ...action, risk_level }, tool);
+  const { verdict, stack } = judgement;
+  const patch = changesTo(action, { ...judgement.seen, schema_digest, risk_level });
+  if (verdict.then === "deny") return { kind: "refuse", patch: { ...patch, ...denial(verdict) }, why: verdict.reason };
+
+  const hasNewPreview = consent !== null && shown(preview) !== consent.preview;
+  if (hasNewPreview) patch.preview_changes = action.preview_changes + 1;
+  if (patch.preview_changes === MOST_PREVIEW_CHANGES) {
+    return refusal(
+      "stale_approval",
+      `What this call would do changed after each of ${MOST_PREVIEW_CHANGES} approvals.`,
+    );
+  }
+  const why = whyAskAgain(action, judgement, hasNewPreview, hasNewSchema);
+  if (why === undefined) {
+    const ruleId = verdict.then === "allow" ? verdict.rule_id : (verdict.asks[0]?.rule_id ?? "");
+    return {
+      kind: "send",
+      patch: { ...patch, authorized_by: authorization(stack, ruleId, consent && action.approval_id) },
+    };
+  }
+  if (!consent) preview = await previewOf(scope, action, tool);
+  const asks =
+    verdict.then === "ask" ? verdict.asks : [plainAsk(stack[0], "changed", "It was approved as it stood before.")];
+  return { kind: "ask", patch, request: { stack, asks, preview, again: consent ? why : undefined }, why };
+}
+
+function whyAskAgain({ consent }: ActionRecord, { verdict }: Judgement, hasNewPreview: boolean, hasNewSchema: boolean) {
+  if (hasNewPreview) return "What this call would do has changed since it was approved.";
+  if (consent && hasNewSchema) return "The tool's schema has changed since this call was approved.";
+  const isMet = asksOf(verdict).every((ask) => consent?.asks.includes(fingerprint(ask)));
+  return isMet ? undefined : "The policy now asks for an approval that this call does not have.";
+}
+
+/** Keeps unchanged fields out of the journal. */
+function changesTo(action: ActionRecord, fields: ActionPatch): ActionPatch {
+  return Object.fromEntries(
+    Object.entries(fields).filter(([name, value]) => action[name as keyof ActionRecord] !== value),
+  );
+}

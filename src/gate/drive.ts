@@ -1,0 +1,60 @@
+import { type ActionRecord, isSettled, nextKey, replayAction, versionKey } from "../domain/action.js";
+import { sleep } from "../domain/clock.js";
+import { invariant } from "../domain/errors.js";
+import { dispatch } from "./dispatch.js";
+import { expire } from "./expire.js";
+import type { Proposal } from "./propose.js";
+import { recover } from "./recover.js";
+import type { RunScope } from "./scope.js";
+import type { Sender } from "./sender.js";
+import type { WriteLane } from "./write-lane.js";
+
+/** A shorter pause is spent in memory, so that users do not see the run as waiting. */
+const PARK_FOR_PAUSES_OVER_MS = 30_000;
+
+/**
+ * Takes one proposed action to its end. Its state is the sum of its facts, whoever wrote them: where the journal
+ * has the next one, that is followed, and otherwise the move that the state calls for is made.
+ */
+export async function drive(
+  scope: RunScope,
+  sender: Sender,
+  proposal: Proposal,
+  lane: WriteLane,
+  index: number,
+): Promise<ActionRecord> {
+  const { context } = scope;
+  let action = replayAction(undefined, await context.wait(versionKey(proposal.key, 0)));
+  invariant(action.tool === proposal.tool, `the call recorded as ${proposal.key} is to another tool`);
+  while (!isSettled(action)) {
+    if (action.status === "pending") lane.leave(index);
+    if (context.peek(nextKey(action))) action = replayAction(action, await context.wait(nextKey(action)));
+    else if (action.side_effect === "write" && action.status !== "pending" && !lane.isHeldBy(index)) {
+      await lane.enter(index, action.lock !== null || action.attempt_count > 0);
+    } else await move(scope, sender, action);
+  }
+  lane.leave(index);
+  return action;
+}
+
+async function move(scope: RunScope, sender: Sender, action: ActionRecord): Promise<unknown> {
+  const { context, clock } = scope;
+  const { id, status } = action;
+  const next = nextKey(action);
+  if (status === "pending") {
+    const approvalId = action.approval_id ?? "";
+    const decided = await context.wait(next, { kind: "approval", id: approvalId }, action.expires_at_ms ?? 0);
+    return decided ?? context.hold(expire(scope, approvalId, action));
+  }
+  if (status === "uncertain") return context.wait(next, { kind: "resolution", id });
+  if (action.lock === "wanted") return context.wait(next, { kind: "target", id });
+
+  const inFlight = sender.inFlight(id);
+  if (inFlight) return context.hold(inFlight);
+  if (status === "ready") return context.hold(dispatch(scope, sender, action));
+  const pause = await context.hold(recover(scope, sender, action));
+  if (!pause) return;
+  const pauseMs = pause.untilMs - clock.now();
+  if (pauseMs > PARK_FOR_PAUSES_OVER_MS) return context.wait(next, { kind: "timer", id }, pause.untilMs);
+  return context.hold(sleep(clock, pauseMs, context.released));
+}

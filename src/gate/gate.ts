@@ -1,0 +1,63 @@
+import { type ActionMove, type ActionRecord, versionKey } from "../domain/action.js";
+import type { Approval, ApprovalMove, ApprovalRecord } from "../domain/approval.js";
+import type { Caller } from "../domain/caller.js";
+import { invariant } from "../domain/errors.js";
+import type { Program, RunContext } from "../engine/context.js";
+import { settleOutlivingWrites } from "./aftermath.js";
+import { type Choice, decide } from "./decide.js";
+import { drive } from "./drive.js";
+import { type Proposal, propose } from "./propose.js";
+import { ask, type Question } from "./question.js";
+import { type Resolution, resolve } from "./resolve.js";
+import { type GateOptions, runScopeOf, type Scope, scopeOf } from "./scope.js";
+import { Sender } from "./sender.js";
+import { WriteLane } from "./write-lane.js";
+
+/** The one path from any program to any tool. */
+export class Gate {
+  private readonly sender: Sender;
+
+  constructor(private readonly options: GateOptions) {
+    this.sender = new Sender(options);
+  }
+
+  /**
+   * Gives each call's action once all are settled. Their approvals are raised together, reads run in parallel,
+   * and writes run one at a time.
+   */
+  async call(context: RunContext, proposals: readonly Proposal[]): Promise<ActionRecord[]> {
+    const scope = runScopeOf(this.options, context);
+    const fresh = proposals.filter(({ key }) => !context.peek(versionKey(key, 0)));
+    if (fresh.length > 0) void context.append(await context.hold(propose(scope, fresh)));
+    const lane = new WriteLane(context);
+    return Promise.all(proposals.map((proposal, index) => drive(scope, this.sender, proposal, lane, index)));
+  }
+
+  ask(context: RunContext, question: Question): Promise<Approval> {
+    return ask(runScopeOf(this.options, context), question);
+  }
+
+  async decide(caller: Caller, approval: ApprovalRecord, choice: Choice): Promise<(ActionMove | ApprovalMove)[]> {
+    return decide(await this.scopeAround(approval), caller, approval, choice);
+  }
+
+  async resolve(caller: Caller, action: ActionRecord, resolution: Resolution): Promise<ActionMove> {
+    return resolve(await this.scopeAround(action), caller, action, resolution);
+  }
+
+  readonly aftermath: Program = async (context) => {
+    await context.hold(settleOutlivingWrites(runScopeOf(this.options, context), this.sender));
+    return {};
+  };
+
+  /** Waits for the writes in flight, for up to `limits.stop_seconds`. */
+  drain(): Promise<void> {
+    return this.sender.drain(this.options.limits.stop_seconds);
+  }
+
+  private async scopeAround({ workspace_id, run_id }: ActionRecord | ApprovalRecord): Promise<Scope> {
+    const run = await this.options.store.in(workspace_id).run(run_id);
+    invariant(run, `${run_id} is not in the store`);
+    return scopeOf(this.options, run);
+  }
+}

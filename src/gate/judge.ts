@@ -1,0 +1,56 @@
+import { type ActionPatch, type ActionRecord, repeatsSince } from "../domain/action.js";
+import { type Ask, evaluatePolicy, type PolicyStack, plainAsk, type Verdict } from "../domain/policy.js";
+import type { Tool } from "../domain/tool.js";
+import { contextOf } from "./hooks.js";
+import type { Scope } from "./scope.js";
+
+/** The code of an error result that does not prove that nothing changed. */
+export const UNCONFIRMED = "unconfirmed_error";
+
+export interface Judgement {
+  verdict: Verdict;
+  stack: PolicyStack;
+  /** What the rules were shown, to keep with the action. */
+  seen: Pick<ActionRecord, "context" | "repeat_of">;
+}
+
+/** Puts a call to the policy that applies now, with fresh business data. */
+export async function judge(scope: Scope, action: ActionRecord, tool: Tool): Promise<Judgement> {
+  const { run, reader, clock } = scope;
+  const context = await contextOf(scope, action, tool);
+  const stack = await scope.catalogue.policyOf(run);
+  const twins = action.repeat_key === null ? {} : await reader.twins(action.repeat_key, repeatsSince(clock.now()));
+  // An open twin that came later is this write's repeat, and not the other way round.
+  const earlierOpen = action.version === 0 || (twins.open && twins.open.id < action.id) ? twins.open : undefined;
+  const repeat_of = action.repeat_of ?? earlierOpen?.id ?? twins.sent?.id ?? null;
+  let verdict = evaluatePolicy(stack, {
+    tool: { name: action.tool, side_effect: action.side_effect, risk_level: action.risk_level },
+    args: action.args,
+    context: context ?? {},
+    agent: run.agent,
+    actor: action.actor,
+    origin: action.origin,
+    repeat: repeat_of !== null,
+  });
+  if (twins.sent?.error?.code === UNCONFIRMED && verdict.then !== "deny") {
+    const reason = `It repeats ${twins.sent.id}, which reported an error but may have taken effect.`;
+    verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], "repeat_after_error", reason)] };
+  }
+  return { verdict, stack, seen: { context: context instanceof Error ? null : context, repeat_of } };
+}
+
+export function asksOf(verdict: Verdict): Ask[] {
+  return verdict.then === "ask" ? verdict.asks : [];
+}
+
+export function denial({ rule_id, reason }: Verdict & { then: "deny" }): ActionPatch {
+  return { status: "denied", error: { code: "policy_denied", message: `Denied by ${rule_id}: ${reason}` } };
+}
+
+export function authorization(
+  stack: PolicyStack,
+  ruleId: string,
+  approvalId: string | null,
+): ActionRecord["authorized_by"] {
+  return { rule_id: ruleId, policy_version: stack[0].version, approval_id: approvalId, grant_id: null };
+}

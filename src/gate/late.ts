@@ -1,0 +1,80 @@
+import { type ActionPatch, type ActionRecord, moveAction } from "../domain/action.js";
+import { type Rows, rowsOf } from "../domain/change.js";
+import { sleep } from "../domain/clock.js";
+import { messageOf } from "../domain/errors.js";
+import { hasEnded } from "../domain/run.js";
+import { withdrawAction } from "../domain/withdraw.js";
+import type { Report } from "./attempt.js";
+import { stepAfter } from "./outcome.js";
+import type { GateOptions, Scope } from "./scope.js";
+
+const FIRST_RETRY_MS = 50;
+const LAST_RETRY_MS = 2000;
+
+/** What a sender needs once its run's driver is gone. */
+export interface Late extends Pick<GateOptions, "commit"> {
+  scope: Scope;
+  closing: AbortSignal;
+}
+
+/** Records what an attempt proved, although the driver that sent it no longer has the run. */
+export function recordLate(late: Late, sent: ActionRecord, report: Report): Promise<void> {
+  const { scope } = late;
+  const [patch, verb] = stepAfter(scope, sent, report);
+  return insist(late, sent.id, async (stored) => {
+    const move = () => rowsOf([moveAction(stored, patch, scope.now(), verb)]);
+    if (isSameAttempt(stored, sent) && stored.interruption === null) return move();
+    if (patch.status !== "succeeded" || stored.status === "succeeded") return undefined;
+    if (isSameAttempt(stored, sent) || stored.status === "uncertain" || stored.status === "ready") return move();
+    // The action has moved past this attempt. The journal still gets the truth.
+    const data = { action_id: sent.id, attempt: sent.attempt_count, result: patch.result ?? null };
+    return { facts: [{ run_id: sent.run_id, type: "attempt.succeeded_late", data }] };
+  });
+}
+
+/** The dispatch may have been recorded, but the call was never made. Saying so spares a person the question. */
+export function recordUnsent(
+  late: Late,
+  before: ActionRecord,
+  sent: ActionRecord,
+  dispatch: ActionPatch,
+): Promise<void> {
+  const { scope } = late;
+  const undo: ActionPatch = Object.fromEntries(
+    Object.keys(dispatch).map((name) => [name, before[name as keyof ActionRecord]]),
+  );
+  return insist(late, sent.id, async (stored) => {
+    if (!isSameAttempt(stored, sent) || stored.interruption !== null) return undefined;
+    const run = await scope.reader.run(sent.run_id);
+    const withdrawal = run && hasEnded(run) ? withdrawAction(before, scope.clock.now()) : null;
+    return rowsOf([moveAction(stored, { ...undo, ...withdrawal }, scope.now(), "unsent")]);
+  });
+}
+
+function isSameAttempt(stored: ActionRecord, sent: ActionRecord): boolean {
+  return (
+    stored.status === "dispatched" &&
+    stored.attempt_count === sent.attempt_count &&
+    stored.sent_epoch === sent.sent_epoch
+  );
+}
+
+/** What is known is kept until the store takes it, however long it is down. */
+async function insist(
+  { scope, commit, closing }: Late,
+  actionId: string,
+  plan: (stored: ActionRecord) => Promise<Rows | undefined>,
+): Promise<void> {
+  const { reader, clock, run, log } = scope;
+  for (let retryMs = FIRST_RETRY_MS; !closing.aborted; retryMs = Math.min(retryMs * 2, LAST_RETRY_MS)) {
+    try {
+      const stored = await reader.action(actionId);
+      const rows = stored && (await plan(stored));
+      if (!rows || (await commit({ ...rows, workspace_id: run.workspace_id })) === null) return;
+    } catch (error) {
+      if (retryMs === FIRST_RETRY_MS)
+        log.warn({ action_id: actionId, cause: messageOf(error) }, "An outcome waits for the store");
+      await sleep(clock, retryMs, closing).catch(() => {});
+    }
+  }
+}

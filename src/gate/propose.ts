@@ -1,0 +1,159 @@
+import { type ActionMove, type ActionPatch, type ActionRecord, isSettled, openAction } from "../domain/action.js";
+import { type ApprovalMove, openApproval } from "../domain/approval.js";
+import { type Rows, rowsOf } from "../domain/change.js";
+import { OnceoverError } from "../domain/errors.js";
+import { isNestedDeeperThan, type Json, stringifyJson } from "../domain/json.js";
+import { quote, suggest } from "../domain/problems.js";
+import type { Tool, ToolSpec } from "../domain/tool.js";
+import { previewOf } from "./hooks.js";
+import { idempotencyKeyOf, keysOf, schemaDigestOf } from "./identity.js";
+import { authorization, denial, judge } from "./judge.js";
+import { type Request, requestApproval } from "./request.js";
+import type { Scope } from "./scope.js";
+
+/** A call that a program wants made. Nothing in it is trusted. */
+export interface Proposal {
+  /** Names the call in the run's journal. */
+  key: string;
+  tool: string;
+  args: Json;
+  origin: ActionRecord["origin"];
+  tool_call_id?: string;
+  /** Why the arguments could not be read, if they could not. */
+  problem?: string;
+}
+
+/** An action on its way in. It has its tool unless it was turned away, and a request if people must be asked. */
+interface Draft {
+  action: ActionRecord;
+  tool?: Tool;
+  request?: Request;
+}
+
+/** Takes calls through "in set?", "valid?" and policy. They are recorded together, and in the order given. */
+export async function propose(scope: Scope, proposals: readonly Proposal[]): Promise<Rows> {
+  const { tools } = await scope.catalogue.definitionOf(scope.run);
+  const valid = await Promise.all(proposals.map((proposal) => validate(scope, proposal, tools)));
+  const judged = await Promise.all(withRepeatsMarked(valid).map((draft) => applyPolicy(scope, draft)));
+  return rowsOf(judged.flatMap((draft) => open(scope, draft)));
+}
+
+async function validate(scope: Scope, proposal: Proposal, toolSet: readonly ToolSpec[]): Promise<Draft> {
+  const pinned = toolSet.find((spec) => spec.name === proposal.tool);
+  const action = newAction(scope, proposal, pinned);
+  const turnAway = (status: "denied" | "failed", code: string, message: string): Draft => ({
+    action: { ...action, status, error: { code, message } },
+  });
+  if (!pinned) {
+    const names = toolSet.map((spec) => spec.name);
+    return turnAway("denied", "unknown_tool", `There is no tool ${quote(action.tool)}. ${suggest(action.tool, names)}`);
+  }
+  if (proposal.problem) return turnAway("failed", "invalid_arguments", proposal.problem);
+  const tool = await currentTool(scope, pinned.name);
+  if (typeof tool === "string") return turnAway("failed", "tool_unavailable", tool);
+  const args = await validArguments(scope, tool, proposal.args);
+  if (!args.ok) return turnAway("failed", "invalid_arguments", args.problem);
+  // Fail closed: it only reads if it did so both when the run began and now.
+  const spec = pinned.side_effect === "write" && tool.spec.side_effect === "read" ? pinned : tool.spec;
+  const { side_effect, risk_level } = spec;
+  const checked = { args: args.args, side_effect, risk_level, schema_digest: schemaDigestOf(tool.spec) };
+  return { action: { ...action, ...checked, ...keysOf(spec, args.args) }, tool };
+}
+
+/** The tool as it is now, or why it cannot be had. */
+export async function currentTool({ catalogue }: Scope, name: string): Promise<Tool | string> {
+  try {
+    return (await catalogue.tool(name)) ?? `The tool ${quote(name)} no longer exists.`;
+  } catch (error) {
+    if (error instanceof OnceoverError && error.code === "tool_unavailable") return error.message;
+    throw error;
+  }
+}
+
+export async function validArguments({ limits, redact }: Scope, tool: Tool, args: Json): ReturnType<Tool["validate"]> {
+  const validation = isNestedDeeperThan(args, limits.json_depth)
+    ? { ok: false as const, problem: `they are nested more than ${limits.json_depth} deep (limits.json_depth)` }
+    : await tool.validate(args);
+  if (validation.ok) return validation;
+  return { ok: false, problem: `The arguments are not valid for ${tool.spec.name}: ${redact(validation.problem)}.` };
+}
+
+/** The store has not seen these calls yet, so it cannot say that one repeats another. */
+function withRepeatsMarked(drafts: readonly Draft[]): Draft[] {
+  const latest = new Map<string, string>();
+  return drafts.map((draft) => {
+    const { id, repeat_key } = draft.action;
+    if (repeat_key === null) return draft;
+    const repeat_of = latest.get(repeat_key) ?? null;
+    latest.set(repeat_key, id);
+    return { ...draft, action: { ...draft.action, repeat_of } };
+  });
+}
+
+async function applyPolicy(scope: Scope, draft: Draft): Promise<Draft> {
+  const { tool } = draft;
+  if (!tool) return draft;
+  const { verdict, stack, seen } = await judge(scope, draft.action, tool);
+  const patched = (patch: ActionPatch = {}): ActionRecord => ({ ...draft.action, ...seen, ...patch });
+  if (verdict.then === "deny") return { action: patched(denial(verdict)) };
+  if (verdict.then === "allow")
+    return { action: patched({ authorized_by: authorization(stack, verdict.rule_id, null) }) };
+  return {
+    action: patched(),
+    request: { stack, asks: verdict.asks, preview: await previewOf(scope, draft.action, tool) },
+  };
+}
+
+function open(scope: Scope, { action, request }: Draft): (ActionMove | ApprovalMove)[] {
+  if (!request) return [openAction(isSettled(action) ? { ...action, settled_at: action.created_at } : action)];
+  const { approval, patch } = requestApproval(scope, action, request);
+  return [openAction({ ...action, ...patch }), openApproval(approval)];
+}
+
+function newAction({ run, newId, now, limits }: Scope, proposal: Proposal, spec: ToolSpec | undefined): ActionRecord {
+  const id = newId("act");
+  const { args } = proposal;
+  return {
+    id,
+    run_id: run.id,
+    root_run_id: run.root_run_id,
+    tool: proposal.tool,
+    tool_call_id: proposal.tool_call_id ?? null,
+    args: isNestedDeeperThan(args, limits.json_depth) ? stringifyJson(args) : args,
+    original_args: null,
+    origin: proposal.origin,
+    side_effect: spec?.side_effect ?? "write",
+    risk_level: spec?.risk_level ?? "R2",
+    status: "ready",
+    approval_id: null,
+    attempt_count: 0,
+    result: null,
+    error: null,
+    repeat_of: null,
+    actor: run.actor,
+    context: null,
+    authorized_by: null,
+    decided_by: [],
+    resolution: null,
+    created_at: now(),
+    sent_at: null,
+    settled_at: null,
+    workspace_id: run.workspace_id,
+    key: proposal.key,
+    version: 0,
+    idempotency_key: idempotencyKeyOf(id),
+    target_key: null,
+    repeat_key: null,
+    schema_digest: null,
+    lock: null,
+    lock_turn: 0,
+    expires_at_ms: null,
+    consent: null,
+    preview_changes: 0,
+    sent_epoch: 0,
+    key_window: null,
+    interruption: null,
+    in_doubt: false,
+    has_stray_attempt: false,
+  };
+}

@@ -1,0 +1,41 @@
+import { versionKey } from "../domain/action.js";
+import { type Approval, openApproval, QUESTION_ASKED, QUESTION_SETTLED } from "../domain/approval.js";
+import { rowsOf } from "../domain/change.js";
+import type { Json, JsonObject } from "../domain/json.js";
+import { plainAsk } from "../domain/policy.js";
+import { expire } from "./expire.js";
+import { newApproval } from "./request.js";
+import type { RunScope } from "./scope.js";
+
+export interface Question {
+  /** Names the question in the run's journal. */
+  key: string;
+  text: string;
+  answer_schema?: JsonObject;
+  /** The call that a model asked it with. */
+  call?: { tool: string; tool_call_id: string; args: Json };
+}
+
+const ANY_APPROVER = ["role:approver", "role:admin", "role:owner"];
+
+/** Asks the run's actor, or an approver, and gives the approval once it is settled. */
+export async function ask(scope: RunScope, question: Question): Promise<Approval> {
+  const { context } = scope;
+  const askedKey = versionKey(question.key, QUESTION_ASKED);
+  const settledKey = versionKey(question.key, QUESTION_SETTLED);
+  if (!context.peek(askedKey)) {
+    const stack = await context.hold(scope.catalogue.policyOf(scope.run));
+    const approvers = ["requester", ...(stack[0].default_approvers ?? ANY_APPROVER)];
+    const blank = newApproval(scope, stack, [
+      { ...plainAsk(stack[0], "question", "The run has a question."), approvers },
+    ]);
+    const { key, text: preview, answer_schema = null, call } = question;
+    void context.append(rowsOf([openApproval({ ...blank, ...call, key, preview, answer_schema })]));
+  }
+  const asked = (await context.wait(askedKey)).data as Approval;
+  for (;;) {
+    const settled = await context.wait(settledKey, { kind: "approval", id: asked.id }, Date.parse(asked.expires_at));
+    if (settled) return { ...asked, ...settled.data };
+    await context.hold(expire(scope, asked.id));
+  }
+}

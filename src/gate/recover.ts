@@ -1,0 +1,100 @@
+import type { ActionRecord, Interruption } from "../domain/action.js";
+import { hasEnded } from "../domain/run.js";
+import type { Tool } from "../domain/tool.js";
+import { CANCELLED, uncertain } from "../domain/withdraw.js";
+import { clear } from "./clearance.js";
+import { reconcile } from "./hooks.js";
+import { interruption, success } from "./outcome.js";
+import { currentTool } from "./propose.js";
+import { type RunScope, recordMove } from "./scope.js";
+import type { Sender } from "./sender.js";
+
+const MOST_ATTEMPTS = 3;
+const FIRST_BACKOFF_MS = 250;
+// A re-send must reach the receiver, and not only leave us, while the key is honoured.
+const MOST_KEY_MARGIN_MS = 5000;
+
+const CRASHED = { code: "interrupted", message: "Onceover stopped before the answer was recorded." };
+
+/** The time to look again, if recovery has nothing to record yet. */
+export type Pause = { untilMs: number } | undefined;
+
+type Interrupted = ActionRecord & { interruption: Interruption };
+
+/** Takes an action that was dispatched, and whose outcome nobody knows, one move on. It finds out; it never guesses. */
+export async function recover(scope: RunScope, sender: Sender, action: ActionRecord): Promise<Pause> {
+  if (action.interruption === null)
+    return void (await recordMove(scope, action, ...interruption(scope, action, CRASHED)));
+  const interrupted = action as Interrupted;
+  if (action.side_effect === "read") return runAgain(scope, interrupted);
+  const tool = await currentTool(scope, action.tool);
+  if (typeof tool === "string") return leaveToPerson(scope, action, tool);
+
+  let obstacle = "";
+  if (maySendAgain(scope, interrupted) && !action.interruption.refused && isKeyHonoured(scope, action, tool)) {
+    const pause = backoff(scope, interrupted);
+    if (pause) return pause;
+    const clearance = await clear(scope, action, tool);
+    if (clearance.kind !== "send") obstacle = `It was not sent again. ${clearance.why}`;
+    else if (isKeyHonoured(scope, action, tool)) return void (await sender.send(scope, action, clearance.patch, tool));
+  }
+  return askReceiver(scope, interrupted, tool, obstacle);
+}
+
+async function runAgain(scope: RunScope, action: Interrupted): Promise<Pause> {
+  const mayRunAgain = maySendAgain(scope, action);
+  const pause = mayRunAgain ? backoff(scope, action) : undefined;
+  if (!pause) await recordMove(scope, action, { status: mayRunAgain ? "ready" : "failed" });
+  return pause;
+}
+
+async function askReceiver(scope: RunScope, action: Interrupted, tool: Tool, obstacle: string): Promise<Pause> {
+  const askedAtMs = scope.clock.now();
+  const answer = await reconcile(scope, action, tool);
+  if (answer === null) return leaveToPerson(scope, action, obstacle);
+  if (answer instanceof Error)
+    return leaveToPerson(scope, action, `The tool's check could not tell: ${answer.message}`);
+  if (answer.happened) return void (await recordMove(scope, action, success(scope, answer.result)));
+
+  // "Not found" counts only once the request can no longer arrive.
+  const settlesWithin = tool.spec.settles_within_seconds;
+  if (action.has_stray_attempt || settlesWithin === null) {
+    const cause = action.has_stray_attempt ? "the call was still running" : "the tool sets no settles_within_seconds";
+    return leaveToPerson(scope, action, `The tool's check did not find it, but it could still arrive: ${cause}.`);
+  }
+  const settledAtMs = action.interruption.at_ms + settlesWithin * 1000;
+  if (askedAtMs < settledAtMs) return { untilMs: settledAtMs };
+
+  if (action.interruption.refused) await recordMove(scope, action, { status: "failed", in_doubt: false });
+  else if (hasEnded(scope.run)) await recordMove(scope, action, { ...CANCELLED, in_doubt: false });
+  else if (!maySendAgain(scope, action)) return leaveToPerson(scope, action, "The tool's check did not find it.");
+  else if (backoff(scope, action)) return backoff(scope, action);
+  else await recordMove(scope, action, { status: "ready", in_doubt: false });
+  return undefined;
+}
+
+async function leaveToPerson(scope: RunScope, action: ActionRecord, detail: string): Promise<undefined> {
+  const attempts = action.attempt_count === 1 ? "It was sent" : `It was sent ${action.attempt_count} times`;
+  const sentences = [
+    `${attempts}, and may or may not have happened`,
+    `(${action.error?.message.replace(/\.$/, "")}).`,
+    detail,
+  ];
+  await recordMove(scope, action, uncertain(sentences.join(" ").trim()));
+}
+
+function maySendAgain({ run }: RunScope, action: ActionRecord): boolean {
+  return !hasEnded(run) && action.attempt_count < MOST_ATTEMPTS;
+}
+
+/** The window runs from the first send, and is the shorter of what the tool said then and says now. */
+function isKeyHonoured({ clock }: RunScope, { key_window }: ActionRecord, { spec }: Tool): boolean {
+  if (key_window === null || spec.idempotent_for_seconds === null) return false;
+  const windowMs = Math.min(key_window.seconds, spec.idempotent_for_seconds) * 1000;
+  return clock.now() + Math.min(MOST_KEY_MARGIN_MS, windowMs / 10) < key_window.from_ms + windowMs;
+}
+
+function backoff({ clock }: RunScope, action: Interrupted): Pause {
+  const untilMs = action.interruption.at_ms + FIRST_BACKOFF_MS * 2 ** (action.attempt_count - 1);
+  return clock.now() < untilMs ? { untilMs } : undefined;
+}

@@ -1,0 +1,80 @@
+import type { ActionPatch, ActionRecord } from "../domain/action.js";
+import type { ApprovalRecord } from "../domain/approval.js";
+import { isoTime } from "../domain/clock.js";
+import { type Ask, expiryTerms, type PolicyStack } from "../domain/policy.js";
+import type { Scope } from "./scope.js";
+
+/** A pending approval, with nothing yet said of what it is about. */
+export function newApproval(scope: Scope, stack: PolicyStack, asks: readonly Ask[]): ApprovalRecord {
+  const { run } = scope;
+  const nowMs = scope.clock.now();
+  const { seconds, on_expiry } = expiryTerms(stack, asks);
+  return {
+    id: scope.newId("apr"),
+    kind: "question",
+    status: "pending",
+    run_id: run.id,
+    root_run_id: run.root_run_id,
+    action_id: null,
+    tool: null,
+    tool_call_id: null,
+    args: null,
+    preview: null,
+    answer_schema: null,
+    risk_level: null,
+    repeat_of: null,
+    actor: run.actor,
+    reasons: asks.map((ask) => ask.reason),
+    chain: run.chain,
+    decisions: [],
+    created_at: isoTime(nowMs),
+    expires_at: isoTime(nowMs + seconds * 1000),
+    settled_at: null,
+    workspace_id: run.workspace_id,
+    version: 0,
+    key: null,
+    ballots: asks.map((ask) => ({ ...ask, votes: [] })),
+    on_expiry,
+    policy_version: stack[0].version,
+  };
+}
+
+export interface Request {
+  stack: PolicyStack;
+  asks: readonly Ask[];
+  preview: string | null | Error;
+  /** Why people are being asked again, if they are. */
+  again?: string;
+}
+
+/** An approval for exactly this call, and the patch that makes the action wait for it. Waiting holds no lock. */
+export function requestApproval(
+  scope: Scope,
+  action: ActionRecord,
+  { stack, asks, preview, again }: Request,
+): { approval: ApprovalRecord; patch: ActionPatch } {
+  const blank = newApproval(scope, stack, asks);
+  const { id: action_id, tool, tool_call_id, args, risk_level, repeat_of } = action;
+  const reasons = [
+    ...(again ? [again] : []),
+    ...blank.reasons,
+    ...(preview instanceof Error ? [`The tool could not preview this call: ${preview.message}`] : []),
+    ...(action.in_doubt ? ["An earlier attempt may have happened."] : []),
+  ];
+  const call = { action_id, tool, tool_call_id, args, risk_level, repeat_of, preview: shown(preview) };
+  const approval: ApprovalRecord = { ...blank, ...call, kind: "tool_call", reasons };
+  const patch: ActionPatch = {
+    status: "pending",
+    approval_id: approval.id,
+    expires_at_ms: Date.parse(approval.expires_at),
+    authorized_by: null,
+    consent: null,
+    lock: null,
+  };
+  return { approval, patch };
+}
+
+/** A preview that failed shows nothing. */
+export function shown(preview: string | null | Error): string | null {
+  return preview instanceof Error ? null : preview;
+}

@@ -1,0 +1,63 @@
+import type { Catalogue, Catalogues } from "../catalogue/catalogue.js";
+import { type ActionPatch, type ActionRecord, moveAction } from "../domain/action.js";
+import type { Ambient } from "../domain/ambient.js";
+import { type Change, type Conflict, rowsOf } from "../domain/change.js";
+import { isoTime } from "../domain/clock.js";
+import type { Limits } from "../domain/limits.js";
+import type { RunRecord } from "../domain/run.js";
+import type { RunContext } from "../engine/context.js";
+import type { Store, WorkspaceReader } from "../store/store.js";
+
+export interface GateOptions {
+  ambient: Ambient;
+  limits: Limits;
+  store: Store;
+  catalogues: Catalogues;
+  /** For changes that do not come from a run's driver. */
+  commit(change: Change): Promise<Conflict | null>;
+}
+
+/** What the gate needs in order to judge one run's calls. */
+export interface Scope extends Ambient {
+  limits: Limits;
+  run: RunRecord;
+  reader: WorkspaceReader;
+  catalogue: Catalogue;
+  /** The time, as records hold it. */
+  now(): string;
+  /** Ends the tool's preview, context and reconcile functions early. */
+  signal(): AbortSignal | undefined;
+}
+
+/** The same, from inside the run. */
+export interface RunScope extends Scope {
+  context: RunContext;
+}
+
+export function scopeOf({ ambient, limits, store, catalogues }: GateOptions, run: RunRecord): Scope {
+  const { workspace_id } = run;
+  const now = () => isoTime(ambient.clock.now());
+  return {
+    ...ambient,
+    limits,
+    run,
+    reader: store.in(workspace_id),
+    catalogue: catalogues(workspace_id),
+    now,
+    signal: () => undefined,
+  };
+}
+
+export function runScopeOf(options: GateOptions, context: RunContext): RunScope {
+  return { ...scopeOf(options, context.run), context, signal: () => context.released };
+}
+
+/** Moves the action, durably. If someone else moved it first, their fact is the next one instead. */
+export async function recordMove(
+  scope: RunScope,
+  action: ActionRecord,
+  patch: ActionPatch,
+  verb?: string,
+): Promise<void> {
+  await scope.context.record(rowsOf([moveAction(action, patch, scope.now(), verb)]));
+}

@@ -1,0 +1,123 @@
+import { type ActionPatch, type ActionRecord, moveAction } from "../domain/action.js";
+import { rowsOf } from "../domain/change.js";
+import { sleep } from "../domain/clock.js";
+import type { Tool } from "../domain/tool.js";
+import { systemClock } from "../engine/system-clock.js";
+import { ABORT_GRACE_MS, type Attempt, type Report, startAttempt } from "./attempt.js";
+import { recordLate, recordUnsent } from "./late.js";
+import { stepAfter } from "./outcome.js";
+import type { GateOptions, RunScope } from "./scope.js";
+
+interface Flight {
+  attempt?: Attempt;
+  /** Resolves once what is known of the attempt is in the store. */
+  recorded: Promise<void>;
+}
+
+/** Sends calls. A write in flight belongs to the sender, not to its run, so that its outcome is never dropped. */
+export class Sender {
+  private readonly flights = new Map<string, Flight>();
+  private readonly closing = new AbortController();
+
+  constructor(private readonly options: GateOptions) {}
+
+  /** Resolves once the run's journal has, or is about to have, the attempt's outcome. */
+  send(scope: RunScope, before: ActionRecord, cleared: ActionPatch, tool: Tool): Promise<void> {
+    const nowMs = scope.clock.now();
+    const window = tool.spec.idempotent_for_seconds;
+    const patch: ActionPatch = {
+      ...cleared,
+      status: "dispatched",
+      attempt_count: before.attempt_count + 1,
+      sent_at: scope.now(),
+      sent_epoch: scope.context.run.epoch,
+      ...(before.attempt_count > 0 && { interruption: null, error: null }),
+      ...(before.attempt_count === 0 && window !== null && { key_window: { from_ms: nowMs, seconds: window } }),
+    };
+    if (before.side_effect === "read") return this.read(scope, before, patch, tool);
+    return new Promise((letRunGoOn) => {
+      const flight: Flight = { recorded: Promise.resolve() };
+      flight.recorded = this.write(scope, before, patch, tool, flight, letRunGoOn).finally(() => {
+        if (this.flights.get(before.id) === flight) this.flights.delete(before.id);
+        letRunGoOn();
+      });
+      this.flights.set(before.id, flight);
+    });
+  }
+
+  /** A later driver of the run waits for this in place of treating the call as interrupted. */
+  inFlight(actionId: string): Promise<void> | undefined {
+    return this.flights.get(actionId)?.recorded;
+  }
+
+  abort(actionId: string): void {
+    this.flights.get(actionId)?.attempt?.abort();
+  }
+
+  /** Lets writes settle. Those that outlast the time are recovered after the next start. */
+  async drain(seconds: number): Promise<void> {
+    await this.settle(seconds * 1000);
+    for (const { attempt } of this.flights.values()) attempt?.giveUp("Onceover stopped before the answer came.");
+    await this.settle(2 * ABORT_GRACE_MS);
+    this.closing.abort();
+  }
+
+  // On the real clock: nobody moves a test's clock while it waits for `close`.
+  private async settle(ms: number): Promise<void> {
+    const done = new AbortController();
+    const recorded = Promise.all([...this.flights.values()].map((flight) => flight.recorded));
+    await Promise.race([recorded, sleep(systemClock, ms, done.signal).catch(() => {})]);
+    done.abort();
+  }
+
+  /** A read is safe to repeat, so nothing here waits for the disk. */
+  private async read(scope: RunScope, before: ActionRecord, patch: ActionPatch, tool: Tool): Promise<void> {
+    const { context } = scope;
+    const { released } = context;
+    if (released.aborted) return;
+    const dispatched = moveAction(before, patch, scope.now());
+    void context.append(rowsOf([dispatched]));
+    const attempt = startAttempt(scope.clock, dispatched.action, tool);
+    const letGo = () => attempt.giveUp("The run was stopped.");
+    released.addEventListener("abort", letGo);
+    const report = await attempt.report;
+    released.removeEventListener("abort", letGo);
+    if (!released.aborted) void context.append(this.rowsAfter(scope, dispatched.action, report));
+  }
+
+  private async write(
+    scope: RunScope,
+    before: ActionRecord,
+    patch: ActionPatch,
+    tool: Tool,
+    flight: Flight,
+    letRunGoOn: () => void,
+  ): Promise<void> {
+    const { context } = scope;
+    const late = { ...this.options, scope, closing: this.closing.signal };
+    const dispatched = moveAction(before, patch, scope.now());
+    const { action } = dispatched;
+    // The record comes before the call, so that a crash leaves a trace.
+    const isRecorded = await context.record(rowsOf([dispatched]));
+    // The epoch fences only our own writes, so the lease is checked once more before the world is touched.
+    if (context.released.aborted) return recordUnsent(late, before, action, patch);
+    if (!isRecorded) return;
+
+    flight.attempt = startAttempt(scope.clock, action, tool);
+    const report = await flight.attempt.report;
+    const rows = this.rowsAfter(scope, action, report);
+    // What follows anything but a success may be a repeat, which must find this outcome in the store.
+    const ridesAlong = report.outcome.kind === "succeeded";
+    const landing = !context.released.aborted && (ridesAlong ? context.append(rows) : context.record(rows));
+    if (ridesAlong) letRunGoOn();
+    if (!(await landing)) await recordLate(late, action, report);
+    void report.stray?.then((outcome) =>
+      outcome.kind === "succeeded" ? recordLate(late, action, { outcome }) : undefined,
+    );
+  }
+
+  private rowsAfter(scope: RunScope, action: ActionRecord, report: Report) {
+    const [patch, verb] = stepAfter(scope, action, report);
+    return rowsOf([moveAction(action, patch, scope.now(), verb)]);
+  }
+}

@@ -1,0 +1,35 @@
+import { z } from "zod";
+import type { JsonObject } from "../../domain/json.js";
+import type { ToolCall } from "../../domain/message.js";
+import type { ModelTool } from "../../domain/model.js";
+import { check, formatProblem } from "../../domain/problems.js";
+import type { RunContext } from "../../engine/context.js";
+import type { Gate } from "../../gate/gate.js";
+import { failure, type Told, tellAnswer } from "./results.js";
+
+const inputSchema = z.object({
+  question: z.string().min(1),
+  options: z.array(z.string()).optional().describe("If given, the answer is one of these."),
+});
+
+/** It looks like a tool to the model, but it is a question and makes no action. */
+export const ASK_USER: ModelTool = {
+  name: "ask_user",
+  description: "Ask the user a question and wait for the answer. Use it when you cannot go on without one.",
+  input_schema: z.toJSONSchema(inputSchema, { io: "input" }) as JsonObject,
+};
+
+export async function askUser(gate: Gate, context: RunContext, key: string, call: ToolCall): Promise<Told> {
+  if (call.problem) return failure(call.problem);
+  const input = check(inputSchema, call.args);
+  if (!input.ok)
+    return failure(`The arguments are not valid for ask_user: ${input.problems.map(formatProblem).join("; ")}.`);
+  const { question, options } = input.value;
+  const settled = await gate.ask(context, {
+    key,
+    text: question,
+    answer_schema: options?.length ? { enum: options } : undefined,
+    call: { tool: ASK_USER.name, tool_call_id: call.id, args: input.value as JsonObject },
+  });
+  return tellAnswer(settled);
+}

@@ -1,0 +1,60 @@
+import type { ActionRecord } from "../../domain/action.js";
+import type { Approval } from "../../domain/approval.js";
+import { stringifyJson, toText } from "../../domain/json.js";
+import type { Message, ToolCall } from "../../domain/message.js";
+import { UNCONFIRMED } from "../../gate/judge.js";
+
+/** What a model is told of one call. */
+export interface Told {
+  text: string;
+  isError: boolean;
+}
+
+export const failure = (text: string): Told => ({ text, isError: true });
+
+const MAY_HAVE_HAPPENED = "It may have happened. Do not repeat it without checking first.";
+
+export function resultMessage(call: ToolCall, { text, isError }: Told, mostCharacters: number): Message {
+  const cut = `\n[Cut: this is the first ${mostCharacters} of ${text.length} characters.]`;
+  // Not between the halves of a surrogate pair.
+  const content =
+    text.length > mostCharacters ? text.slice(0, mostCharacters).replace(/[\ud800-\udbff]$/, "") + cut : text;
+  return { role: "tool", content, tool_call_id: call.id, name: call.name, ...(isError && { is_error: true }) };
+}
+
+/** The model's own message is never altered, so an edit is told here. */
+export function tellAction(action: ActionRecord): Told {
+  const told = tellOutcome(action);
+  if (action.original_args === null) return told;
+  const edit = `A person changed this call's arguments to ${stringifyJson(action.args)}. Do not retry the original call.`;
+  return { ...told, text: `${edit}\n${told.text}` };
+}
+
+function tellOutcome({ status, result, error, in_doubt, resolution }: ActionRecord): Told {
+  if (status === "succeeded") {
+    const isOnlyConfirmed = resolution?.outcome === "happened" && result === null;
+    return { text: isOnlyConfirmed ? "A person confirmed that this call happened." : toText(result), isError: false };
+  }
+  if (status === "answered") {
+    const doubt = in_doubt ? `\nAn earlier attempt was made. ${MAY_HAVE_HAPPENED}` : "";
+    return { text: `A person answered in place of the tool: ${toText(result)}${doubt}`, isError: false };
+  }
+  if (status === "dispatched")
+    return failure(`This call was sent, and its outcome is not known yet. ${MAY_HAVE_HAPPENED}`);
+  const message = error?.message ?? "";
+  if (in_doubt) return failure(`${message}\nIts outcome is unknown. ${MAY_HAVE_HAPPENED}`);
+  if (error?.code === UNCONFIRMED) {
+    return failure(`The tool reported an error: ${message}\nIt may still have taken effect. Check before you retry.`);
+  }
+  return failure(
+    status === "failed" ? `The call failed: ${message}` : `${message}\nThe call was not made (${status}).`,
+  );
+}
+
+export function tellAnswer({ status, decisions }: Approval): Told {
+  const last = decisions.at(-1);
+  if (status === "answered") return { text: toText(last?.value ?? null), isError: false };
+  if (status === "rejected")
+    return failure(`The person declined to answer${last?.comment ? `: ${last.comment}` : "."}`);
+  return failure(status === "expired" ? "Nobody answered in time." : "The run ended before anyone answered.");
+}

@@ -1,0 +1,22 @@
+import type { Start } from "../domain/change.js";
+import { invariant } from "../domain/errors.js";
+import type { Json } from "../domain/json.js";
+import type { Program } from "../engine/context.js";
+import type { Runtime } from "./runtime.js";
+
+export function loneCallInput(args: Json): Start["facts"] {
+  return [{ key: "input", type: "input", data: { args } }];
+}
+
+/** One tool call with no model. The run's output is the call's result, and any other end fails the run. */
+export function loneCallProgram({ gate, catalogues }: Runtime): Program {
+  return async (context) => {
+    const { run } = context;
+    const { unavailable } = await context.hold(catalogues(run.workspace_id).definitionOf(run));
+    if (unavailable) return { status: "failed", error: unavailable };
+    const args = context.peek("input")?.data.args ?? {};
+    const [action] = await gate.call(context, [{ key: "call", tool: run.tool ?? "", args, origin: "api" }]);
+    invariant(action, "the gate gave no action");
+    return action.error ? { status: "failed", error: action.error } : { output: action.result };
+  };
+}
