@@ -1,0 +1,15 @@
+// Compiles src/ to dist/, and adds the files that the API's reference page needs.
+import { spawnSync } from "node:child_process";
+import { chmodSync, copyFileSync, mkdirSync } from "node:fs";
+import { fileURLToPath } from "node:url";
+
+process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+
+const { status } = spawnSync("npx --no-install tsc", { shell: true, stdio: "inherit" });
+if (status !== 0) process.exit(status ?? 1);
+
+mkdirSync("dist/assets", { recursive: true });
+for (const file of ["swagger-ui.css", "swagger-ui-bundle.js", "LICENSE", "NOTICE"]) {
+  copyFileSync(`node_modules/swagger-ui-dist/${file}`, `dist/assets/${file}`);
+}
+chmodSync("dist/cli/main.js", 0o755);

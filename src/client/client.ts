@@ -1,0 +1,93 @@
+import { type ErrorCode, messageOf, OnceoverError } from "../domain/errors.js";
+import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../domain/json.js";
+import { type Api, buildApi, type CallOptions } from "../services/api.js";
+import { type OperationName, ROUTES } from "../services/routes.js";
+import { followEvents } from "./events.js";
+
+export interface ClientOptions {
+  /** The server's address, with its `base_path` if it has one. In a browser it may be relative. */
+  url: string;
+  api_key: string;
+  /** Default: the global one. */
+  fetch?: (url: string, init: RequestInit) => Promise<Response>;
+}
+
+export type Client = Api;
+
+/** The library's methods, over HTTP. It works in a browser. */
+export function createClient({
+  url,
+  api_key,
+  fetch = (...given) => globalThis.fetch(...given),
+}: ClientOptions): Client {
+  if (typeof url !== "string" || !/^[\x21-\x7e]+$/.test(api_key ?? "")) {
+    throw new OnceoverError(
+      "invalid_config",
+      "createClient needs the server's url, and an api_key with no space in it.",
+    );
+  }
+  const base = url.replace(/\/+$/, "");
+
+  async function send(
+    name: OperationName,
+    id: string | undefined,
+    input: unknown,
+    options: CallOptions,
+  ): Promise<Response> {
+    const { method, path } = ROUTES[name];
+    const { wait, ...body } = input as Record<string, unknown>;
+    const inQuery = Object.entries(method === "POST" ? { wait } : (input as object)).filter(
+      ([, value]) => value !== undefined,
+    );
+    const query = new URLSearchParams(inQuery.map(([key, value]) => [key, String(value)])).toString();
+    const headers: Record<string, string> = { authorization: `Bearer ${api_key}` };
+    if (method === "POST") headers["content-type"] = "application/json";
+    if (options.idempotency_key !== undefined) headers["idempotency-key"] = options.idempotency_key;
+    const address = base + path.replace("{id}", () => encodeURIComponent(id ?? "")) + (query && `?${query}`);
+    const init = { method, headers, body: method === "POST" ? stringifyJson(body) : undefined, signal: options.signal };
+    const response = await fetch(address, init).catch((error) => Promise.reject(unreachable(error, options)));
+    if (!response.ok) throw errorOf(await read(response, options), response);
+    return response;
+  }
+
+  async function read(response: Response, options: CallOptions): Promise<Json> {
+    const text = await response.text().catch((error) => Promise.reject(unreachable(error, options)));
+    try {
+      return parseJson(text);
+    } catch {
+      throw notOurs(response);
+    }
+  }
+
+  function unreachable(error: unknown, { signal }: CallOptions): unknown {
+    if (signal?.aborted) return signal.reason;
+    const cause = messageOf((error as Error).cause ?? error);
+    return new OnceoverError(
+      "server_unreachable",
+      `No answer from Onceover at ${base} (${cause}). Check that it is running.`,
+    );
+  }
+
+  function notOurs({ status }: Response): OnceoverError {
+    return new OnceoverError(
+      "server_unreachable",
+      `${base} answered ${status}, but not as Onceover does. Check the url.`,
+    );
+  }
+
+  function errorOf(body: Json, response: Response): OnceoverError {
+    const error = isJsonObject(body) && isJsonObject(body.error) ? body.error : {};
+    if (typeof error.code !== "string") return notOurs(response);
+    return new OnceoverError(error.code as ErrorCode, String(error.message), error.details as JsonObject);
+  }
+
+  return buildApi(async (name, id, input, options) => {
+    const response = await send(name, id, input, options);
+    if (!response.headers.get("content-type")?.startsWith("text/event-stream")) return read(response, options);
+    const firstAfter = (input as { after?: string }).after;
+    return followEvents(response, options.signal, ({ runId = id, after = firstAfter }) => {
+      if (name === "events") return send(name, undefined, { after }, { signal: options.signal });
+      return send("runs.events", runId, { after }, { signal: options.signal });
+    });
+  });
+}

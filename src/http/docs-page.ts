@@ -1,0 +1,33 @@
+import { readFile } from "node:fs/promises";
+import type { Hono } from "hono";
+
+// The build copies Swagger UI here. The path is the same from `src/http` and `dist/http`.
+const ASSETS = new URL("../../dist/assets/", import.meta.url);
+const CONTENT_TYPES = { "swagger-ui.css": "text/css", "swagger-ui-bundle.js": "text/javascript" };
+
+const POLICY = "default-src 'self'; img-src 'self' data:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'";
+
+const PAGE = `<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<title>Onceover API</title>
+<link rel="icon" href="data:,">
+<link rel="stylesheet" href="docs/swagger-ui.css">
+<div id="api"></div>
+<script src="docs/swagger-ui-bundle.js"></script>
+<script src="docs/start.js"></script>
+</html>`;
+
+const START = 'SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", validatorUrl: null });';
+
+/** The API's reference page. It makes no outside request. */
+export function addDocsPage(app: Hono): void {
+  app.get("/docs", (context) => context.html(PAGE, 200, { "content-security-policy": POLICY }));
+  app.get("/docs/start.js", (context) => context.body(START, 200, { "content-type": "text/javascript" }));
+  for (const [file, type] of Object.entries(CONTENT_TYPES)) {
+    app.get(`/docs/${file}`, async (context) =>
+      context.body(await readFile(new URL(file, ASSETS)), 200, { "content-type": `${type}; charset=utf-8` }),
+    );
+  }
+}

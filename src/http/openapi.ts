@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { actionSchema } from "../domain/action.js";
+import { approvalSchema } from "../domain/approval.js";
+import { runSchema } from "../domain/run.js";
+import { jsonObjectSchema } from "../domain/schemas.js";
+import { VERSION } from "../domain/version.js";
+import type { Operation } from "../services/operation.js";
+import { OPERATIONS } from "../services/operations.js";
+import { type OperationName, ROUTES, type Route } from "../services/routes.js";
+
+const errorSchema = z.object({ error: z.object({ code: z.string(), message: z.string(), details: jsonObjectSchema }) });
+
+const NAMED = new Map<unknown, string>([
+  [runSchema, "Run"],
+  [actionSchema, "Action"],
+  [approvalSchema, "Approval"],
+  [errorSchema, "Error"],
+]);
+
+type JsonSchema = z.core.JSONSchema.BaseSchema;
+
+/** Named schemas become references, except where one is being defined. */
+function toSchema(schema: z.ZodType, io: "input" | "output", isDefinition = false): JsonSchema {
+  const { $schema: _draft, ...converted } = z.toJSONSchema(schema, {
+    io,
+    override({ zodSchema, jsonSchema }) {
+      const name = NAMED.get(zodSchema);
+      // Replies may gain fields, so a generated client must not refuse unknown ones.
+      if (io === "output" && jsonSchema.additionalProperties === false) delete jsonSchema.additionalProperties;
+      if (!name || (isDefinition && zodSchema === (schema as unknown))) return;
+      for (const key of Object.keys(jsonSchema)) delete jsonSchema[key];
+      jsonSchema.$ref = `#/components/schemas/${name}`;
+    },
+  });
+  return converted;
+}
+
+const asJson = (schema: JsonSchema) => ({ "application/json": { schema } });
+const EVENTS = { description: "Server-sent events", content: { "text/event-stream": { schema: { type: "string" } } } };
+const header = (name: string) => ({ name, in: "header", schema: { type: "string" } });
+
+function describe(name: OperationName, { method, path, streams }: Route, operation: Operation): object {
+  const input = toSchema(operation.input, "input");
+  const fields = Object.entries(input.properties ?? {});
+  const isInQuery = ([key]: [string, unknown]) => method !== "POST" || key === "wait";
+  const body = { ...input, properties: Object.fromEntries(fields.filter((field) => !isInQuery(field))) };
+  const { summary, output, creates } = operation;
+  return {
+    operationId: name,
+    summary,
+    tags: [name.includes(".") ? name.split(".")[0] : "workspace"],
+    parameters: [
+      ...(path.includes("{id}") ? [{ name: "id", in: "path", required: true, schema: { type: "string" } }] : []),
+      ...fields.filter(isInQuery).map(([key, schema]) => ({ name: key, in: "query", schema })),
+      ...(method === "POST" ? [header("Idempotency-Key")] : []),
+      ...(streams ? [header("Last-Event-ID")] : []),
+    ],
+    ...(method === "POST" && {
+      requestBody: { required: Object.keys(body.properties).length > 0, content: asJson(body) },
+    }),
+    responses: {
+      ...((streams || "stream" in operation.input.shape) && { 200: EVENTS }),
+      ...(output && { [creates ? 201 : 200]: { description: summary, content: asJson(toSchema(output, "output")) } }),
+      default: { description: "An error", content: asJson(toSchema(errorSchema, "output")) },
+    },
+  };
+}
+
+export function openApiDocument(basePath: string): object {
+  const paths: Record<string, object> = {};
+  for (const [name, route] of Object.entries(ROUTES) as [OperationName, Route][]) {
+    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: describe(name, route, OPERATIONS[name]) };
+  }
+  const schemas = [...NAMED].map(([schema, name]) => [name, toSchema(schema as z.ZodType, "output", true)]);
+  return {
+    openapi: "3.1.0",
+    info: { title: "Onceover", version: VERSION, description: "AI agents that ask first and act once." },
+    servers: [{ url: basePath || "/" }],
+    security: [{ bearer: [] }],
+    paths,
+    components: {
+      schemas: Object.fromEntries(schemas),
+      securitySchemes: { bearer: { type: "http", scheme: "bearer" } },
+    },
+  };
+}

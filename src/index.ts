@@ -1,0 +1,11 @@
+export type { Onceover } from "./assemble.js";
+export { defineConfig, defineTool, type OnceoverConfig, type ToolDefinition } from "./catalogue/define.js";
+export type { Action } from "./domain/action.js";
+export type { Approval } from "./domain/approval.js";
+export { OnceoverError, ToolError } from "./domain/errors.js";
+export type { RunEvent, WorkspaceEvent } from "./domain/event.js";
+export type { Fact } from "./domain/fact.js";
+export type { Message } from "./domain/message.js";
+export type { Run } from "./domain/run.js";
+export type { ToolContext } from "./domain/tool.js";
+export { createOnceover, type OnceoverOptions } from "./onceover.js";

@@ -1,0 +1,92 @@
+import { resolve } from "node:path";
+import { z } from "zod";
+import { assemble, type Onceover } from "./assemble.js";
+import { type ConfigSource, checkConfig } from "./catalogue/check-config.js";
+import type { OnceoverConfig } from "./catalogue/define.js";
+import { redactor } from "./catalogue/secrets.js";
+import type { Log } from "./domain/ambient.js";
+import type { Clock } from "./domain/clock.js";
+import { OnceoverError } from "./domain/errors.js";
+import { idSource } from "./domain/ids.js";
+import { check, formatProblem } from "./domain/problems.js";
+import { systemClock } from "./engine/system-clock.js";
+import { standardLog } from "./log.js";
+import { DEFAULT_DATA_FOLDER, databaseFileIn, ensureStoredKey, makeDataFolder } from "./store/data-folder.js";
+import { openSqliteStore } from "./store/sqlite/sqlite-store.js";
+
+/** What belongs to a process, and so is not in a config file. */
+export interface HostOptions {
+  /** A folder, or ":memory:". Default: "./.onceover". */
+  data?: string;
+  /** The owner's key for `fetch`. Default: ONCEOVER_API_KEY, or else one kept in the data folder. */
+  api_key?: string;
+  /** For tests: see `movableClock` in `onceover/testing`. */
+  clock?: Clock;
+  /** Default: JSON lines on standard error. A pino logger fits. */
+  log?: Log;
+}
+
+export interface OnceoverOptions extends OnceoverConfig, HostOptions {}
+
+const MEMORY = ":memory:";
+const WARM_RUNS = 256;
+
+const hasMethods = (...names: string[]) =>
+  z.custom(
+    (value) => names.every((name) => typeof Object(value)[name] === "function"),
+    `expected the methods ${names.join(", ")}`,
+  );
+
+const keySchema = z.string().regex(/^[\x21-\x7e]{16,}$/, "expected 16 characters or more, in ASCII and with no space");
+
+const hostSchema = z.object({
+  data: z
+    .string()
+    .min(1)
+    .refine((data) => !/^\w+:\/\//.test(data), `expected a folder or "${MEMORY}", not a URL`)
+    .optional(),
+  api_key: keySchema.optional(),
+  ONCEOVER_API_KEY: keySchema.optional(),
+  clock: hasMethods("now", "schedule").optional(),
+  log: hasMethods("info", "warn", "error").optional(),
+});
+
+export async function createOnceover({
+  data,
+  api_key,
+  clock,
+  log,
+  ...config
+}: OnceoverOptions = {}): Promise<Onceover> {
+  return openOnceover({ input: config, baseDir: process.cwd() }, { data, api_key, clock, log });
+}
+
+/** A config that has not been checked. `source` is given if it came from a file, so that errors can name lines. */
+export interface GivenConfig {
+  input: unknown;
+  baseDir: string;
+  source?: ConfigSource;
+}
+
+export async function openOnceover({ input, baseDir, source }: GivenConfig, host: HostOptions): Promise<Onceover> {
+  const { env } = process;
+  const keyFromEnv = host.api_key === undefined ? env.ONCEOVER_API_KEY?.trim() || undefined : undefined;
+  const checked = check(hostSchema, { ...host, ONCEOVER_API_KEY: keyFromEnv });
+  if (!checked.ok) throw new OnceoverError("invalid_config", checked.problems.map(formatProblem).join("\n"));
+  const otherKeys = source ? [] : ["data", "api_key", "clock", "log"];
+  const { config, secrets } = await checkConfig(input, { env, source, otherKeys });
+
+  const { data = DEFAULT_DATA_FOLDER, clock = systemClock, log = standardLog() } = host;
+  const folder = data === MEMORY ? undefined : resolve(data);
+  if (folder) makeDataFolder(folder);
+  const store = openSqliteStore(folder ? databaseFileIn(folder) : MEMORY);
+  try {
+    const apiKey = host.api_key ?? keyFromEnv ?? (folder && ensureStoredKey(folder));
+    const redact = redactor(apiKey ? [...secrets, apiKey] : secrets);
+    const ambient = { clock, log, redact, random: Math.random, newId: idSource(clock, Math.random) };
+    return await assemble({ config, ambient, store, env, baseDir, apiKey, warmRuns: WARM_RUNS });
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}

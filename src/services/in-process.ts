@@ -1,0 +1,34 @@
+import type { Caller } from "../domain/caller.js";
+import { messageOf, OnceoverError } from "../domain/errors.js";
+import { type Json, parseJson, stringifyJson, toJson } from "../domain/json.js";
+import type { Limits } from "../domain/limits.js";
+import type { Transport } from "./api.js";
+import { checkDepth, tooLarge } from "./input-limits.js";
+import type { Perform } from "./perform.js";
+
+export function isStream(result: unknown): result is AsyncIterable<unknown> {
+  return typeof result === "object" && result !== null && Symbol.asyncIterator in result;
+}
+
+/** The library's door. Values are copied both ways, so it behaves as HTTP does, and no caller can alter a run's memory. */
+export function inProcess(perform: Perform, caller: Caller, limits: Limits): Transport {
+  return async (name, id, given, options) => {
+    const result = await perform(caller, { name, id, input: copyInput(given, limits), ...options });
+    return isStream(result) ? copies(result) : toJson(result);
+  };
+}
+
+function copyInput(given: unknown, limits: Limits): Json {
+  checkDepth(given, limits);
+  const text = stringifyJson(given);
+  if (Buffer.byteLength(text) > limits.request_bytes) throw tooLarge(limits);
+  try {
+    return parseJson(text);
+  } catch (error) {
+    throw new OnceoverError("invalid_request", messageOf(error));
+  }
+}
+
+async function* copies(events: AsyncIterable<unknown>): AsyncGenerator<Json> {
+  for await (const event of events) yield toJson(event);
+}

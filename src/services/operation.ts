@@ -1,0 +1,105 @@
+import { z } from "zod";
+import type { Catalogue, Catalogues } from "../catalogue/catalogue.js";
+import type { Ambient } from "../domain/ambient.js";
+import { type Caller, ROLES, type Role } from "../domain/caller.js";
+import type { Change, Conflict } from "../domain/change.js";
+import { OnceoverError } from "../domain/errors.js";
+import type { Limits } from "../domain/limits.js";
+import { quote } from "../domain/problems.js";
+import type { Gate } from "../gate/gate.js";
+import type { Page, Store, WorkspaceReader } from "../store/store.js";
+import type { Watcher } from "./watcher.js";
+
+export interface Services {
+  ambient: Ambient;
+  limits: Limits;
+  store: Store;
+  catalogues: Catalogues;
+  gate: Gate;
+  watcher: Watcher;
+  commit(change: Change): Promise<Conflict | null>;
+}
+
+/** One request, as a handler sees it. */
+export interface Call extends Services {
+  caller: Caller;
+  reader: WorkspaceReader;
+  catalogue: Catalogue;
+  /** The `{id}` of the route. */
+  id: string;
+  /** Fires when the caller has gone. It ends a wait or a stream, and never a run. */
+  signal: AbortSignal | undefined;
+  /** Present if the request has an idempotency key. */
+  request: { key: string; fingerprint: string } | undefined;
+}
+
+export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unknown> {
+  summary: string;
+  roles: readonly Role[];
+  input: Input;
+  /** Absent if the reply is always a stream of events. */
+  output?: z.ZodType;
+  /** The reply is 201. */
+  creates?: true;
+  handle(call: Call, input: z.output<Input>): Promise<Result>;
+}
+
+/** Only adds types: a handler must return what its output schema describes, or events. */
+export function operation<
+  Input extends z.ZodObject,
+  Output extends z.ZodType,
+  Result extends z.output<Output> | AsyncIterable<unknown>,
+>(definition: Operation<Input, Result> & { output?: Output }): Operation<Input, Result> {
+  return definition;
+}
+
+export const READERS = ROLES.filter((role) => role !== "caller");
+export const STARTERS: readonly Role[] = ["owner", "admin", "builder", "caller"];
+export const RESOLVERS: readonly Role[] = ["owner", "admin", "approver"];
+/** Each approval says who may decide it. */
+export const DECIDERS = ROLES.filter((role) => role !== "viewer");
+
+export const noInput = z.strictObject({});
+
+export const MOST_WAIT_SECONDS = 3600;
+
+export const waitShape = {
+  wait: z
+    .number()
+    .nonnegative()
+    .max(MOST_WAIT_SECONDS)
+    .optional()
+    .describe("Seconds to hold the reply until the run waits or ends."),
+};
+
+export function pageShape(order: Page["order"]) {
+  return {
+    limit: z.int().min(1).max(1000).default(100),
+    cursor: z
+      .string()
+      .regex(/^[a-z]{3}_\w{1,64}$/, "expected the next_cursor of an earlier page")
+      .optional(),
+    order: z.enum(["asc", "desc"]).default(order).describe("By time of creation."),
+  };
+}
+
+export const nextCursorSchema = z.string().nullable();
+
+/** Reads one row more than asked, to learn whether another page follows. */
+export async function readPage<Row extends { id: string }>(
+  { limit, cursor, order }: Page,
+  read: (page: Page) => Promise<Row[]>,
+): Promise<{ rows: Row[]; next_cursor: string | null }> {
+  const rows = await read({ limit: limit + 1, cursor, order });
+  return { rows: rows.slice(0, limit), next_cursor: rows.length > limit ? (rows[limit - 1]?.id ?? null) : null };
+}
+
+type Kind = "run" | "action" | "approval" | "thread";
+type RecordOf<Name extends Kind> = NonNullable<Awaited<ReturnType<WorkspaceReader[Name]>>>;
+
+export async function need<Name extends Kind>(call: Call, kind: Name, id = call.id): Promise<RecordOf<Name>> {
+  const record = await call.reader[kind](id);
+  if (!record)
+    throw new OnceoverError("not_found", `There is no ${kind} ${quote(id)} in this workspace. Check the id.`);
+  return record as RecordOf<Name>;
+}

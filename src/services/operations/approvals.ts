@@ -1,0 +1,141 @@
+import { z } from "zod";
+import { type ApprovalRecord, approvalSchema, approvalStatusSchema, publicApproval } from "../../domain/approval.js";
+import { rowsOf } from "../../domain/change.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { quote } from "../../domain/problems.js";
+import { jsonSchema } from "../../domain/schemas.js";
+import type { Choice } from "../../gate/decide.js";
+import { EVERYTHING } from "../../store/store.js";
+import { commitOnce } from "../commit-once.js";
+import {
+  DECIDERS,
+  need,
+  nextCursorSchema,
+  noInput,
+  operation,
+  pageShape,
+  READERS,
+  readPage,
+  waitShape,
+} from "../operation.js";
+import { waitForRoot } from "../run-state.js";
+
+const choiceShape = {
+  decision: z.enum(["approve", "reject", "edit", "respond", "approved", "rejected"]),
+  comment: z.string().max(10_000).optional(),
+  args: jsonSchema.optional().describe("For edit: the whole new arguments."),
+  value: jsonSchema.optional().describe("For respond: what the model gets in place of a result."),
+};
+type GivenChoice = z.output<z.ZodObject<typeof choiceShape>>;
+
+function checkChoice(choice: GivenChoice, context: z.RefinementCtx): void {
+  for (const [key, owner] of [
+    ["args", "edit"],
+    ["value", "respond"],
+  ] as const) {
+    if ((choice[key] !== undefined) === (choice.decision === owner)) continue;
+    const message = choice.decision === owner ? `is required for "${owner}"` : `only the decision "${owner}" takes it`;
+    context.addIssue({ code: "custom", path: [key], message });
+  }
+}
+
+function choiceOf({ decision, ...rest }: GivenChoice): Choice {
+  return { ...rest, decision: decision === "approved" ? "approve" : decision === "rejected" ? "reject" : decision };
+}
+
+export const getApproval = operation({
+  summary: "Get an approval",
+  roles: READERS,
+  input: noInput,
+  output: approvalSchema,
+  handle: async (call) => publicApproval(await need(call, "approval")),
+});
+
+export const listApprovals = operation({
+  summary: "List approvals, oldest first",
+  roles: READERS,
+  input: z.strictObject({
+    status: approvalStatusSchema.optional(),
+    run_id: z.string().optional().describe("Includes the run's children."),
+    tool: z.string().optional(),
+    ...pageShape("asc"),
+  }),
+  output: z.object({ approvals: z.array(approvalSchema), next_cursor: nextCursorSchema }),
+  async handle(call, input) {
+    const under = input.run_id === undefined ? undefined : await need(call, "run", input.run_id);
+    const { rows, next_cursor } = await readPage(input, (page) => call.reader.approvals({ ...input, under }, page));
+    return { approvals: rows.map(publicApproval), next_cursor };
+  },
+});
+
+export const decideApproval = operation({
+  summary: "Approve, reject, edit or answer an approval",
+  roles: DECIDERS,
+  input: z.strictObject({ ...choiceShape, ...waitShape }).superRefine(checkChoice),
+  output: approvalSchema,
+  async handle(call, { wait, ...choice }) {
+    await commitOnce(call, call.id, async () =>
+      rowsOf(await call.gate.decide(call.caller, await need(call, "approval"), choiceOf(choice))),
+    );
+    const approval = await need(call, "approval");
+    await waitForRoot(call, approval, wait);
+    return publicApproval(approval);
+  },
+});
+
+const namedChoiceSchema = z
+  .strictObject({ approval_id: z.string().optional(), tool_call_id: z.string().optional(), ...choiceShape })
+  .superRefine(checkChoice)
+  .refine(
+    (one) => (one.approval_id === undefined) !== (one.tool_call_id === undefined),
+    'expected either "approval_id" or "tool_call_id"',
+  );
+type NamedChoice = z.output<typeof namedChoiceSchema>;
+
+export const resumeRun = operation({
+  summary: "Decide several of a run's approvals, all or none",
+  roles: DECIDERS,
+  input: z.strictObject({ decisions: z.array(namedChoiceSchema).min(1).max(10_000), ...waitShape }),
+  output: z.object({ status: z.literal("resuming"), run_id: z.string() }),
+  async handle(call, { decisions, wait }) {
+    const run = await need(call, "run");
+    await commitOnce(call, run.id, async () => {
+      const find = finderAmong(await call.reader.approvals({ under: run }, EVERYTHING), run.id);
+      const named = decisions.map((choice) => ({ approval: find(choice), choice: choiceOf(choice) }));
+      if (new Set(named.map(({ approval }) => approval)).size < named.length) {
+        throw new OnceoverError("invalid_request", "Two of the decisions are for one approval. Send one for each.");
+      }
+      const moves = await Promise.all(
+        named.map(({ approval, choice }) => call.gate.decide(call.caller, approval, choice)),
+      );
+      return rowsOf(moves.flat());
+    });
+    await waitForRoot(call, run, wait);
+    return { status: "resuming" as const, run_id: run.id };
+  },
+});
+
+function finderAmong(approvals: ApprovalRecord[], runId: string): (choice: NamedChoice) => ApprovalRecord {
+  const byId = new Map(approvals.map((approval) => [approval.id, [approval]]));
+  const byCall = new Map<string | null, ApprovalRecord[]>();
+  for (const approval of approvals)
+    byCall.set(approval.tool_call_id, [...(byCall.get(approval.tool_call_id) ?? []).slice(-20), approval]);
+  const isAnyPending = approvals.some(({ status }) => status === "pending");
+  return ({ approval_id, tool_call_id = "" }) => {
+    const name = approval_id === undefined ? `tool_call_id ${quote(tool_call_id)}` : `id ${quote(approval_id)}`;
+    const found = (approval_id === undefined ? byCall.get(tool_call_id) : byId.get(approval_id)) ?? [];
+    const [first] = found;
+    if (first && found.length === 1) return first;
+    // Choosing the pending one would let a late click land on a call that nobody saw.
+    if (first) {
+      const details = { approval_ids: found.map(({ id }) => id) };
+      throw new OnceoverError(
+        "conflict",
+        `Several approvals of this run have the ${name}. Name one by approval_id.`,
+        details,
+      );
+    }
+    if (!isAnyPending) throw new OnceoverError("conflict", `Run ${runId} has no approval waiting.`);
+    throw new OnceoverError("not_found", `Run ${runId} has no approval with the ${name}. List its pending approvals.`);
+  };
+}

@@ -1,0 +1,93 @@
+import { z } from "zod";
+import { OnceoverError } from "../../domain/errors.js";
+import { factSchema, publicFact } from "../../domain/fact.js";
+import { hasEnded, runSchema, runStatusSchema } from "../../domain/run.js";
+import { commitOnce } from "../commit-once.js";
+import {
+  need,
+  nextCursorSchema,
+  noInput,
+  operation,
+  pageShape,
+  READERS,
+  readPage,
+  STARTERS,
+  waitShape,
+} from "../operation.js";
+import { runEvents } from "../run-events.js";
+import { settledRun, viewRun } from "../run-state.js";
+
+export const positionSchema = z.string().regex(/^\d{1,15}$/, "expected a value that an earlier reply gave");
+
+export const getRun = operation({
+  summary: "Get a run",
+  roles: READERS,
+  input: z.strictObject(waitShape),
+  output: runSchema,
+  async handle(call, { wait }) {
+    const run = await need(call, "run");
+    return viewRun(call.reader, wait ? await settledRun(call, run, wait) : run);
+  },
+});
+
+export const listRuns = operation({
+  summary: "List runs, newest first",
+  roles: READERS,
+  input: z.strictObject({
+    status: runStatusSchema.optional(),
+    agent: z.string().optional(),
+    thread_id: z.string().min(1).optional(),
+    parent_id: z.string().min(1).optional(),
+    ...pageShape("desc"),
+  }),
+  output: z.object({ runs: z.array(runSchema), next_cursor: nextCursorSchema }),
+  async handle({ reader }, input) {
+    const { rows, next_cursor } = await readPage(input, (page) => reader.runs(input, page));
+    return { runs: await Promise.all(rows.map((run) => viewRun(reader, run))), next_cursor };
+  },
+});
+
+export const streamRun = operation({
+  summary: "Stream a run's events until it waits or ends",
+  roles: READERS,
+  input: z.strictObject({ after: positionSchema.optional().describe("An event's id, as in Last-Event-ID.") }),
+  handle: async (call, { after }) => runEvents(call, await need(call, "run"), Number(after ?? 0)),
+});
+
+const MOST_FACTS = 10_000;
+
+export const readJournal = operation({
+  summary: "Read a run's journal",
+  roles: READERS,
+  input: z.strictObject({
+    limit: z.int().min(1).max(MOST_FACTS).default(MOST_FACTS),
+    cursor: positionSchema.optional(),
+  }),
+  output: z.object({ facts: z.array(factSchema), next_cursor: nextCursorSchema }),
+  async handle(call, { limit, cursor }) {
+    const run = await need(call, "run");
+    const found = await call.reader.journal(run.id, Number(cursor ?? 0), limit + 1);
+    const facts = found.slice(0, limit).map(publicFact);
+    return { facts, next_cursor: found.length > limit ? String(facts.at(-1)?.seq) : null };
+  },
+});
+
+export const cancelRun = operation({
+  summary: "Cancel a run and everything under it",
+  roles: STARTERS,
+  input: noInput,
+  output: runSchema,
+  async handle(call) {
+    await commitOnce(call, call.id, async () => {
+      const run = await need(call, "run");
+      if (hasEnded(run)) {
+        throw new OnceoverError("run_ended", `Run ${run.id} has already ended (${run.status}).`, {
+          status: run.status,
+        });
+      }
+      const error = { code: "cancelled", message: `Cancelled by ${call.caller.member.id}.` };
+      return { end: { run_id: run.id, ending: { status: "cancelled", error } } };
+    });
+    return viewRun(call.reader, await need(call, "run"));
+  },
+});

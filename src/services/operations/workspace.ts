@@ -1,0 +1,85 @@
+import { z } from "zod";
+import { ROLES } from "../../domain/caller.js";
+import { agentDefinitionSchema } from "../../domain/config.js";
+import { runStatusSchema } from "../../domain/run.js";
+import { publicView } from "../../domain/schemas.js";
+import { toolSpecSchema } from "../../domain/tool.js";
+import { nextCursorSchema, noInput, operation, READERS } from "../operation.js";
+import { workspaceEvents } from "../workspace-events.js";
+import { positionSchema } from "./runs.js";
+
+const byNameSchema = z.strictObject({ limit: z.int().min(1).max(1000).default(1000), cursor: z.string().optional() });
+
+function pageByName<Item extends { name: string }>(
+  items: Item[],
+  { limit, cursor = "" }: z.output<typeof byNameSchema>,
+) {
+  const rest = items.filter(({ name }) => name > cursor).sort((a, b) => (a.name < b.name ? -1 : 1));
+  return { items: rest.slice(0, limit), next_cursor: rest.length > limit ? (rest[limit - 1]?.name ?? null) : null };
+}
+
+const publicTool = publicView(toolSpecSchema);
+
+export const listTools = operation({
+  summary: "List the tools, and the MCP servers that are down",
+  roles: ROLES,
+  input: byNameSchema,
+  output: z.object({
+    tools: z.array(toolSpecSchema),
+    unavailable: z.array(z.object({ server: z.string(), message: z.string() })),
+    next_cursor: nextCursorSchema,
+  }),
+  async handle({ catalogue }, page) {
+    const { tools, unavailable } = await catalogue.tools();
+    const { items, next_cursor } = pageByName(
+      tools.map(({ spec }) => publicTool(spec)),
+      page,
+    );
+    return { tools: items, unavailable, next_cursor };
+  },
+});
+
+export const listAgents = operation({
+  summary: "List the agents",
+  roles: ROLES,
+  input: byNameSchema,
+  output: z.object({
+    agents: z.array(z.object({ id: z.string(), name: z.string(), config: agentDefinitionSchema })),
+    next_cursor: nextCursorSchema,
+  }),
+  async handle({ catalogue }, page) {
+    const agents = [...(await catalogue.agents())].map(([name, config]) => ({ id: name, name, config }));
+    const { items, next_cursor } = pageByName(agents, page);
+    return { agents: items, next_cursor };
+  },
+});
+
+export const getStats = operation({
+  summary: "Count runs, open approvals, uncertain actions, checkpoints and facts",
+  roles: READERS,
+  input: noInput,
+  output: z.object({
+    runs: z.record(runStatusSchema, z.int()),
+    approvals_pending: z.int(),
+    actions_uncertain: z.int(),
+    checkpoints: z.int(),
+    facts: z.int(),
+  }),
+  async handle({ reader }) {
+    const counts = await reader.counts();
+    return { ...counts, runs: { queued: 0, running: 0, waiting: 0, done: 0, failed: 0, cancelled: 0, ...counts.runs } };
+  },
+});
+
+export const streamWorkspace = operation({
+  summary: "Stream each change of status of the workspace's runs, actions and approvals",
+  roles: READERS,
+  input: z.strictObject({
+    after: z
+      .union([positionSchema, z.literal("now")], `expected an event's id, or "now"`)
+      .optional()
+      .describe(`An event's id, as in Last-Event-ID, or "now" to skip the past.`),
+  }),
+  handle: async (call, { after }) =>
+    workspaceEvents(call, after === "now" ? await call.reader.feedEnd() : Number(after ?? 0)),
+});

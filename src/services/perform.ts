@@ -1,0 +1,50 @@
+import type { Caller } from "../domain/caller.js";
+import { digest } from "../domain/digest.js";
+import { OnceoverError } from "../domain/errors.js";
+import type { Json } from "../domain/json.js";
+import { check, formatPath, formatProblem } from "../domain/problems.js";
+import type { Operation, Services } from "./operation.js";
+import { OPERATIONS } from "./operations.js";
+import type { OperationName } from "./routes.js";
+
+export interface Request {
+  name: OperationName;
+  id?: string | undefined;
+  input: Json;
+  idempotency_key?: string | undefined;
+  signal?: AbortSignal | undefined;
+}
+
+export type Perform = (caller: Caller, request: Request) => Promise<unknown>;
+
+const LONGEST_KEY = 255;
+
+/** Every door ends here: the role is checked, the input is validated, and the handler is called. */
+export async function perform(services: Services, caller: Caller, request: Request): Promise<unknown> {
+  const { name, id = "", signal } = request;
+  const operation: Operation = OPERATIONS[name];
+  if (!operation.roles.includes(caller.member.role)) {
+    throw new OnceoverError("forbidden", `This needs one of the roles ${operation.roles.join(", ")}.`);
+  }
+  const input = check(operation.input, request.input);
+  if (!input.ok) {
+    const problems = input.problems.map(({ path, message }) => ({ path: formatPath(path), message }));
+    throw new OnceoverError("invalid_request", input.problems.map(formatProblem).join("\n"), { problems });
+  }
+  const reader = services.store.in(caller.workspace_id);
+  const catalogue = services.catalogues(caller.workspace_id);
+  const identity = identify(caller, request, input.value);
+  return operation.handle({ ...services, caller, reader, catalogue, id, signal, request: identity }, input.value);
+}
+
+/** A key belongs to the member who chose it. How long a request waits, or whether it streams, is no part of it. */
+function identify({ member }: Caller, { name, id, idempotency_key: key }: Request, input: Record<string, unknown>) {
+  if (key === undefined) return undefined;
+  if (typeof key !== "string" || key.length === 0 || key.length > LONGEST_KEY) {
+    throw new OnceoverError("invalid_request", `An Idempotency-Key is text of 1 to ${LONGEST_KEY} characters.`);
+  }
+  return {
+    key: digest([member.id, key]),
+    fingerprint: digest([name, id, { ...input, wait: undefined, stream: undefined }]),
+  };
+}

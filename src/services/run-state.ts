@@ -1,0 +1,42 @@
+import { isWorking, publicRun, type Run, type RunRecord, type WaitingOn } from "../domain/run.js";
+import { systemClock } from "../engine/system-clock.js";
+import type { Subtree, WorkspaceReader } from "../store/store.js";
+import { type Call, need } from "./operation.js";
+
+export async function viewRun(reader: WorkspaceReader, run: RunRecord): Promise<Run> {
+  return publicRun({ ...run, waiting_on: run.status === "waiting" ? await waitingOn(reader, run) : [] });
+}
+
+async function waitingOn(reader: WorkspaceReader, run: RunRecord): Promise<WaitingOn[]> {
+  const waits = run.checkpoint?.waits ?? [];
+  const own = waits.filter((wait) => wait.kind !== "child");
+  const children = own.length < waits.length ? await reader.liveChildren(run.id) : [];
+  return [...own, ...(await Promise.all(children.map((child) => waitingOn(reader, child)))).flat()];
+}
+
+/** The run once it waits or has ended, or as it is after `seconds`. */
+export async function settledRun(call: Call, { id, root_run_id }: Subtree, seconds = 0): Promise<RunRecord> {
+  if (seconds === 0) return need(call, "run", id);
+  const subscription = call.watcher.tree(root_run_id).closeOn(call.signal);
+  // A caller's patience is in real time, whatever a test does to the clock.
+  const cancelTimer = systemClock.schedule(systemClock.now() + seconds * 1000, subscription.close);
+  try {
+    let run = await need(call, "run", id);
+    while (isWorking(run) && (await subscription.hasMore())) {
+      for (const news of subscription.take()) if ("run" in news && news.run.id === id) run = news.run;
+    }
+    return run;
+  } finally {
+    cancelTimer();
+    subscription.close();
+  }
+}
+
+/** For `wait` on a decision or resolution: what people care about is the root run. */
+export async function waitForRoot(
+  call: Call,
+  { root_run_id }: { root_run_id: string },
+  seconds: number | undefined,
+): Promise<void> {
+  if (seconds) await settledRun(call, { id: root_run_id, root_run_id }, seconds);
+}

@@ -1,0 +1,122 @@
+import type { FactRecord } from "../domain/fact.js";
+import type { RunRecord } from "../domain/run.js";
+import type { LiveRecord, Notice, Store } from "../store/store.js";
+
+export type News = FactRecord | LiveRecord | { run: RunRecord };
+
+/** A reader this far behind is dropped. It can resume from the store. */
+const MOST_UNREAD = 100_000;
+
+export class Subscription {
+  isClosed = false;
+  private unread: News[] = [];
+  private wake: (() => void) | undefined;
+  private stopListening = (): void => {};
+
+  constructor(private readonly onClose: () => void) {}
+
+  push(news: News): void {
+    if (this.unread.push(news) > MOST_UNREAD) this.close();
+    this.wake?.();
+  }
+
+  /** What has come since the last call. */
+  take(): News[] {
+    return this.unread.splice(0);
+  }
+
+  /** Waits for news. False once the subscription is closed. */
+  async hasMore(): Promise<boolean> {
+    if (this.unread.length === 0 && !this.isClosed) {
+      await new Promise<void>((resolve) => {
+        this.wake = resolve;
+      });
+    }
+    return !this.isClosed;
+  }
+
+  closeOn(signal: AbortSignal | undefined): this {
+    if (signal?.aborted) this.close();
+    signal?.addEventListener("abort", this.close);
+    this.stopListening = () => signal?.removeEventListener("abort", this.close);
+    return this;
+  }
+
+  readonly close = (): void => {
+    this.isClosed = true;
+    this.unread = [];
+    this.stopListening();
+    this.onClose();
+    this.wake?.();
+  };
+}
+
+/** Passes the store's notices to the streams and waits that care about them. */
+export class Watcher {
+  /** By root run id or workspace id. */
+  private readonly topics = new Map<string, Set<Subscription>>();
+  /** The text so far of each model call in progress, for readers who come in the middle. */
+  private readonly partials = new Map<string, { root_run_id: string; text: string }>();
+  private isClosed = false;
+
+  constructor(store: Store) {
+    store.watch((notice) => this.onNotice(notice));
+  }
+
+  tree(rootRunId: string): Subscription {
+    const subscription = this.subscribe(rootRunId);
+    for (const [run_id, { root_run_id, text }] of this.partials) {
+      if (root_run_id === rootRunId) subscription.push({ run_id, root_run_id, live: { type: "delta", text } });
+    }
+    return subscription;
+  }
+
+  /** Hears of each run that changes. */
+  workspace(workspaceId: string): Subscription {
+    return this.subscribe(`workspace ${workspaceId}`);
+  }
+
+  close(): void {
+    this.isClosed = true;
+    for (const subscriptions of this.topics.values()) for (const subscription of subscriptions) subscription.close();
+  }
+
+  private subscribe(topic: string): Subscription {
+    const subscriptions = this.topics.get(topic) ?? new Set();
+    const subscription = new Subscription(() => {
+      subscriptions.delete(subscription);
+      if (subscriptions.size === 0 && this.topics.get(topic) === subscriptions) this.topics.delete(topic);
+    });
+    this.topics.set(topic, subscriptions.add(subscription));
+    if (this.isClosed) subscription.close();
+    return subscription;
+  }
+
+  private publish(topic: string, news: News): void {
+    for (const subscription of this.topics.get(topic) ?? []) subscription.push(news);
+  }
+
+  private onNotice({ runs, entries, taken }: Notice): void {
+    for (const entry of entries) {
+      this.trackPartial(entry);
+      this.publish(entry.root_run_id, entry);
+    }
+    for (const run of runs) {
+      // A new driver asks the model again.
+      if ((taken.has(run.id) || run.phase !== "driven") && this.partials.delete(run.id)) {
+        this.publish(run.root_run_id, { run_id: run.id, root_run_id: run.root_run_id, live: { type: "reset" } });
+      }
+      this.publish(run.root_run_id, { run });
+      this.publish(`workspace ${run.workspace_id}`, { run });
+      // Nothing more can come, and a stream that was asked for and never read must not stay for ever.
+      if (run.phase === "closed") this.topics.delete(run.id);
+    }
+  }
+
+  private trackPartial(entry: FactRecord | LiveRecord): void {
+    const { run_id, root_run_id } = entry;
+    if ("live" in entry && entry.live.type === "delta") {
+      this.partials.set(run_id, { root_run_id, text: (this.partials.get(run_id)?.text ?? "") + entry.live.text });
+    } else if ("live" in entry || entry.type === "message") this.partials.delete(run_id);
+  }
+}

@@ -1,0 +1,48 @@
+import { isSettled, publicAction } from "../domain/action.js";
+import { publicApproval } from "../domain/approval.js";
+import type { WorkspaceEvent } from "../domain/event.js";
+import type { FeedEntry, WorkspaceReader } from "../store/store.js";
+import type { Call } from "./operation.js";
+import { viewRun } from "./run-state.js";
+
+/** The workspace's feed after a position. Notices only say when to read on, so nothing can be missed. */
+export async function* workspaceEvents(call: Call, after: number): AsyncGenerator<WorkspaceEvent> {
+  const subscription = call.watcher.workspace(call.caller.workspace_id).closeOn(call.signal);
+  try {
+    let position = after;
+    for (let isUpToDate = false; !subscription.isClosed && (!isUpToDate || (await subscription.hasMore())); ) {
+      subscription.take();
+      const entries = await call.reader.feed(position);
+      for (const next of entries) {
+        position = next.position;
+        const event = await eventOf(call.reader, String(position), next.entry);
+        if (event) yield event;
+      }
+      isUpToDate = entries.length === 0;
+    }
+  } finally {
+    subscription.close();
+  }
+}
+
+/** The feed keeps only a status. The object is read as it is now, less the outcome that it did not have then. */
+async function eventOf(
+  reader: WorkspaceReader,
+  id: string,
+  [type, objectId, status]: FeedEntry,
+): Promise<WorkspaceEvent | undefined> {
+  if (type === "run") {
+    const run = await reader.run(objectId);
+    const earlier = run?.status !== status && { answer: null, output: null, error: null, checkpoint: null };
+    return run && { id, type, data: await viewRun(reader, { ...run, ...earlier, status }) };
+  }
+  if (type === "action") {
+    const action = await reader.action(objectId);
+    const earlier = action?.status !== status &&
+      !isSettled({ status }) && { result: null, error: null, settled_at: null };
+    return action && { id, type, data: publicAction({ ...action, ...earlier, status }) };
+  }
+  const approval = await reader.approval(objectId);
+  const earlier = approval?.status !== status && status === "pending" && { decisions: [], settled_at: null };
+  return approval && { id, type, data: publicApproval({ ...approval, ...earlier, status }) };
+}
