@@ -79,7 +79,8 @@ export interface Twins {
   sent?: ActionRecord;
 }
 
-/** Reads of one workspace. Another workspace's id finds nothing. A read that fails rejects with `store_unavailable`. */
+/** Reads of one workspace. What they give may be shared, and must not be altered.
+ * Another workspace's id finds nothing. A read that fails rejects with `store_unavailable`. */
 export interface WorkspaceReader {
   run(id: string): Promise<RunRecord | undefined>;
   action(id: string): Promise<ActionRecord | undefined>;

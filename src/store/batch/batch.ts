@@ -24,10 +24,16 @@ export class Overlay<Row extends { id: string }> {
   readonly added = new Set<string>();
   private readonly seen = new Map<string, Row | undefined>();
 
-  constructor(private readonly load: (id: string) => Promise<Row | undefined>) {}
+  constructor(
+    private readonly load: (id: string) => Promise<Row | undefined>,
+    private readonly copy = (row: Row) => row,
+  ) {}
 
   async get(id: string): Promise<Row | undefined> {
-    if (!this.seen.has(id)) this.seen.set(id, await this.load(id));
+    if (!this.seen.has(id)) {
+      const row = await this.load(id);
+      this.seen.set(id, row && this.copy(row));
+    }
     return this.seen.get(id);
   }
 
@@ -54,7 +60,7 @@ export class Overlay<Row extends { id: string }> {
 
   /** The rows that match now, given the stored ones that matched before this batch. */
   where(stored: readonly Row[], matches: (row: Row) => boolean): Row[] {
-    for (const row of stored) if (!this.seen.has(row.id)) this.seen.set(row.id, row);
+    for (const row of stored) if (!this.seen.has(row.id)) this.seen.set(row.id, this.copy(row));
     const unchanged = stored.filter((row) => !this.changed.has(row.id)).map((row) => this.seen.get(row.id) ?? row);
     return [...unchanged, ...this.changed.values()].filter(matches);
   }
@@ -90,10 +96,17 @@ export class Batch {
     readonly options: CommitOptions,
   ) {
     this.at = isoTime(options.nowMs);
-    this.runs = new Overlay((id) => tables.run(id));
+    // Runs and threads are altered in place, and a backend may share what it returns, so they are copied.
+    this.runs = new Overlay(
+      (id) => tables.run(id),
+      (run) => ({ ...run }),
+    );
     this.actions = new Overlay((id) => tables.action(id));
     this.approvals = new Overlay((id) => tables.approval(id));
-    this.threads = new Overlay((id) => tables.thread(id));
+    this.threads = new Overlay(
+      (id) => tables.thread(id),
+      (thread) => ({ ...thread, line: [...thread.line] }),
+    );
   }
 
   /** `seenSignals` is given for a fact from the run's own driver. Any other keyed fact is a signal. */

@@ -9,7 +9,7 @@ export interface Database {
   run(sql: string, ...values: SqlValue[]): void;
   get<Row>(sql: string, ...values: SqlValue[]): Row | undefined;
   all<Row>(sql: string, ...values: SqlValue[]): Row[];
-  transaction(work: () => void): void;
+  transaction<Result>(work: () => Result): Result;
   close(): void;
 }
 
@@ -99,8 +99,9 @@ function wrap(connection: Connection): Database {
     transaction(work) {
       try {
         prepared("BEGIN").run();
-        work();
+        const result = work();
         prepared("COMMIT").run();
+        return result;
       } catch (error) {
         // After some errors, a full disk among them, SQLite has already rolled back.
         if (connection.isTransaction) connection.exec("ROLLBACK");

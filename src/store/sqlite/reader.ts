@@ -6,6 +6,7 @@ import type { RunRecord, RunStatus } from "../../domain/run.js";
 import type { Tables } from "../batch/batch.js";
 import type { FeedEntry, Page, Subtree } from "../store.js";
 import { type Database, escaped, type SqlValue } from "./database.js";
+import type { RecentRows } from "./recent-rows.js";
 
 type FactRow = Omit<FactRecord, "key" | "data" | "internal" | "is_signal"> & { is_signal: number; body: string };
 
@@ -23,7 +24,7 @@ const FEED_ROWS_AT_ONCE = 64;
 type Conditions = Record<string, string | undefined>;
 
 // The planner has no statistics to go by, so each query names the index that bounds its work.
-export function sqliteReader(db: Database, workspace: string): Tables {
+export function sqliteReader(db: Database, recent: RecentRows, workspace: string): Tables {
   function records<Row>(from: string, where: string, ...values: SqlValue[]): Row[] {
     const sql = `SELECT record FROM ${from} WHERE workspace_id = ? AND ${where}`;
     return db.all<{ record: string }>(sql, workspace, ...values).map(({ record }) => parseJson(record) as Row);
@@ -32,6 +33,8 @@ export function sqliteReader(db: Database, workspace: string): Tables {
   function byId<Row>(table: string): (id: string) => Promise<Row | undefined> {
     const sql = `SELECT record FROM ${table} WHERE workspace_id = ? AND id = ?`;
     return async (id) => {
+      const known = recent.get(table, workspace, id);
+      if (known) return known as Row;
       const row = db.get<{ record: string }>(sql, workspace, escaped(id));
       return row && (parseJson(row.record) as Row);
     };

@@ -3,7 +3,8 @@ import type { Tables } from "../batch/batch.js";
 import type { DueRun, Notice, Store } from "../store.js";
 import { openDatabase } from "./database.js";
 import { sqliteReader } from "./reader.js";
-import { writeBatch } from "./writer.js";
+import { RecentRows } from "./recent-rows.js";
+import { eraseBatch, writeBatch } from "./writer.js";
 
 // One process owns the file, so a lease is either this engine's own or a dead one's.
 const DUE = `
@@ -18,11 +19,12 @@ const NEXT_WAKE = "SELECT min(wake_at_ms) AS at FROM runs WHERE phase <> 'closed
 export function openSqliteStore(file: string): Store {
   const db = openDatabase(file);
   const listeners = new Set<(notice: Notice) => void>();
+  const recent = new RecentRows();
   const readers = new Map<string, Tables>();
   let lastPosition = db.get<{ last: number | null }>("SELECT max(position) AS last FROM facts")?.last ?? 0;
 
   function tablesOf(workspaceId: string): Tables {
-    const reader = readers.get(workspaceId) ?? sqliteReader(db, workspaceId);
+    const reader = readers.get(workspaceId) ?? sqliteReader(db, recent, workspaceId);
     readers.set(workspaceId, reader);
     return reader;
   }
@@ -34,9 +36,12 @@ export function openSqliteStore(file: string): Store {
       const entries = batches.flatMap((batch) => batch.entries);
       for (const entry of entries) if ("seq" in entry) entry.position = ++lastPosition;
       // The transaction is synchronous, so no read on this connection ever sees half of it.
-      db.transaction(() => {
-        for (const batch of batches) writeBatch(db, batch);
-      });
+      const { written, erased } = db.transaction(() => ({
+        written: batches.flatMap((batch) => writeBatch(db, batch)),
+        erased: batches.flatMap((batch) => eraseBatch(db, batch)),
+      }));
+      for (const row of written) recent.keep(row);
+      for (const id of erased) recent.drop(id);
       const taken = new Set(batches.flatMap((batch) => [...batch.taken]));
       for (const listener of listeners) listener({ runs, entries, taken });
       return conflicts;

@@ -7,28 +7,28 @@ import type { ThreadRecord } from "../../domain/thread.js";
 import type { Batch, Overlay } from "../batch/batch.js";
 import { type Database, escaped, type SqlValue } from "./database.js";
 import { feedEnd } from "./reader.js";
+import type { WrittenRow } from "./recent-rows.js";
 
 type Columns<Row> = Record<string, (row: Row) => SqlValue>;
 
 /** Writes a table's changed rows. An update names only the columns that can change, which spares the other indexes. */
-function table<Row extends { id: string }>(name: string, fixed: Columns<Row>, changing: Columns<Row>) {
-  const updated = { ...changing, record: (row: Row) => stringifyJson(row) };
-  const inserted = { ...fixed, ...updated };
-  const names = [...Object.keys(inserted), "workspace_id", "id"];
+function table<Row extends WrittenRow["row"]>(name: string, fixed: Columns<Row>, changing: Columns<Row>) {
+  const inserted = [...Object.keys(fixed), ...Object.keys(changing), "record", "workspace_id", "id"];
   const insert = {
-    sql: `INSERT INTO ${name} (${names.join(", ")}) VALUES (${names.map(() => "?").join(", ")})`,
-    values: Object.values(inserted),
+    sql: `INSERT INTO ${name} (${inserted.join(", ")}) VALUES (${inserted.map(() => "?").join(", ")})`,
+    columns: [...Object.values(fixed), ...Object.values(changing)],
   };
   const update = {
-    sql: `UPDATE ${name} SET ${Object.keys(updated).join(" = ?, ")} = ? WHERE workspace_id = ? AND id = ?`,
-    values: Object.values(updated),
+    sql: `UPDATE ${name} SET ${[...Object.keys(changing), "record"].join(" = ?, ")} = ? WHERE workspace_id = ? AND id = ?`,
+    columns: Object.values(changing),
   };
-  return (db: Database, workspace: string, rows: Overlay<Row>): void => {
-    for (const row of rows.changed.values()) {
-      const { sql, values } = rows.added.has(row.id) ? insert : update;
-      db.run(sql, ...values.map((value) => value(row)), workspace, row.id);
-    }
-  };
+  return (db: Database, rows: Overlay<Row>): WrittenRow[] =>
+    [...rows.changed.values()].map((row) => {
+      const { sql, columns } = rows.added.has(row.id) ? insert : update;
+      const record = stringifyJson(row);
+      db.run(sql, ...columns.map((column) => column(row)), record, row.workspace_id, row.id);
+      return { table: name, row, size: record.length };
+    });
 }
 
 const writeRuns = table<RunRecord>(
@@ -71,12 +71,15 @@ const writeActions = table<ActionRecord>(
 const writeApprovals = table<ApprovalRecord>("approvals", inTree, { status: (approval) => approval.status });
 const writeThreads = table<ThreadRecord>("threads", {}, {});
 
-export function writeBatch(db: Database, batch: Batch): void {
+/** Gives the rows that it wrote. */
+export function writeBatch(db: Database, batch: Batch): WrittenRow[] {
   const workspace = batch.workspaceId;
-  writeRuns(db, workspace, batch.runs);
-  writeActions(db, workspace, batch.actions);
-  writeApprovals(db, workspace, batch.approvals);
-  writeThreads(db, workspace, batch.threads);
+  const written = [
+    ...writeRuns(db, batch.runs),
+    ...writeActions(db, batch.actions),
+    ...writeApprovals(db, batch.approvals),
+    ...writeThreads(db, batch.threads),
+  ];
   for (const entry of batch.entries) {
     if ("seq" in entry && !batch.runs.changed.get(entry.run_id)?.forgotten) writeFact(db, workspace, entry);
   }
@@ -97,8 +100,19 @@ export function writeBatch(db: Database, batch: Batch): void {
     const lastPosition = feedEnd(db, workspace) + batch.feed.length;
     db.run("INSERT INTO feed VALUES (?, ?, ?)", workspace, lastPosition, JSON.stringify(batch.feed));
   }
-  for (const run of batch.forgotten.values()) forget(db, run);
-  for (const id of batch.deletedThreads) db.run("DELETE FROM threads WHERE workspace_id = ? AND id = ?", workspace, id);
+  return written;
+}
+
+/** Gives the ids of the rows that it removed. The record of writes and decisions stays. */
+export function eraseBatch(db: Database, { workspaceId, forgotten, deletedThreads }: Batch): string[] {
+  const erased = [...deletedThreads];
+  for (const id of deletedThreads) db.run("DELETE FROM threads WHERE workspace_id = ? AND id = ?", workspaceId, id);
+  for (const run of forgotten.values()) {
+    db.run("DELETE FROM facts WHERE run_id = ?", run.id);
+    const sql = `DELETE FROM actions WHERE root_run_id = ? AND run_id = ? AND side_effect = 'read' AND approval_id IS NULL RETURNING id`;
+    for (const { id } of db.all<{ id: string }>(sql, run.root_run_id, run.id)) erased.push(id);
+  }
+  return erased;
 }
 
 function writeFact(db: Database, workspace: string, fact: FactRecord): void {
@@ -106,12 +120,4 @@ function writeFact(db: Database, workspace: string, fact: FactRecord): void {
   const body = stringifyJson({ key, data, internal });
   const sql = "INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
   db.run(sql, position, workspace, run_id, root_run_id, seq, type, at, Number(is_signal), signals, body);
-}
-
-/** The record of writes and decisions stays. */
-function forget(db: Database, run: RunRecord): void {
-  db.run("DELETE FROM facts WHERE run_id = ?", run.id);
-  const sql =
-    "DELETE FROM actions WHERE root_run_id = ? AND run_id = ? AND side_effect = 'read' AND approval_id IS NULL";
-  db.run(sql, run.root_run_id, run.id);
 }
