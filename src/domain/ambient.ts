@@ -1,6 +1,7 @@
 import type { Clock } from "./clock.js";
 
-export type IdPrefix = "run" | "act" | "apr" | "thr";
+/** Three lower-case letters, such as "run", "act", "apr" and "thr". */
+export type IdPrefix = string;
 
 export interface Log {
   info(fields: object, message: string): void;

@@ -1,5 +1,6 @@
 import type { ActionMove, ActionRecord } from "./action.js";
 import type { ApprovalMove, ApprovalRecord } from "./approval.js";
+import type { Entity } from "./entity.js";
 import type { LiveEvent, NewFact } from "./fact.js";
 import type { JsonObject } from "./json.js";
 import type { Checkpoint, Ending, RunRecord } from "./run.js";
@@ -32,6 +33,9 @@ export interface Rows {
   facts?: NewFact[];
   actions?: ActionRecord[];
   approvals?: ApprovalRecord[];
+  put?: Entity[];
+  /** As they were read: the change conflicts if one has moved since. */
+  remove?: Entity[];
   /** Tokens to add to the driver's run and its ancestors. */
   usage?: { input_tokens: number; output_tokens: number };
   start?: Start;

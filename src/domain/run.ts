@@ -63,6 +63,8 @@ export interface RunRecord extends Omit<Run, "waiting_on"> {
   depth: number;
   /** The key, in the parent's journal, under which this run's end is signalled. */
   parent_key: string | null;
+  /** The key under which the parent is told that this run waits. It is told once. */
+  wait_key: string | null;
   /** The run's place on its thread, from 0. */
   turn: number;
   /** The content hash of the pinned definition. */
@@ -93,6 +95,7 @@ export interface RunSpec {
   metadata?: JsonObject;
   policy?: Policy;
   store?: boolean;
+  wait_key?: string;
 }
 
 export interface Ending {
@@ -135,6 +138,7 @@ export function newRun(id: string, spec: RunSpec, at: string, starter: Starter, 
     chain: [...(parent?.chain ?? []), ...(spec.agent ? [spec.agent] : [])],
     depth: parent ? parent.depth + 1 : 0,
     parent_key: null,
+    wait_key: spec.wait_key ?? null,
     turn: 0,
     definition: spec.definition,
     policies: [...(parent?.policies ?? []), ...(spec.policy ? [spec.policy] : [])],

@@ -1,6 +1,7 @@
 import type { ActionRecord, ActionStatus } from "../domain/action.js";
 import type { ApprovalRecord, ApprovalStatus } from "../domain/approval.js";
 import type { Change, Conflict, RequestRecord } from "../domain/change.js";
+import type { Entity, EntityKey } from "../domain/entity.js";
 import type { FactRecord, LiveEvent } from "../domain/fact.js";
 import type { JsonObject } from "../domain/json.js";
 import type { RunRecord, RunStatus } from "../domain/run.js";
@@ -25,6 +26,8 @@ export interface Notice {
   taken: ReadonlySet<string>;
   /** Facts and live events, in the order that they happened. */
   entries: (FactRecord | LiveRecord)[];
+  /** The entities that were stored or removed. */
+  entities: EntityKey[];
 }
 
 /** One change of status on a workspace's feed. */
@@ -88,10 +91,12 @@ export interface WorkspaceReader {
   thread(id: string): Promise<ThreadRecord | undefined>;
   request(key: string): Promise<RequestRecord | undefined>;
   definition(hash: string): Promise<JsonObject | undefined>;
+  entity<Body>(kind: string, id: string): Promise<Entity<Body> | undefined>;
 
   runs(filter: RunFilter, page: Page): Promise<RunRecord[]>;
   actions(filter: ActionFilter, page: Page): Promise<ActionRecord[]>;
   approvals(filter: ApprovalFilter, page: Page): Promise<ApprovalRecord[]>;
+  entities<Body>(kind: string, filter: { parent?: string }, page: Page): Promise<Entity<Body>[]>;
   liveChildren(runId: string): Promise<RunRecord[]>;
   openActions(run: Subtree): Promise<ActionRecord[]>;
   twins(repeatKey: string, sinceMs: number): Promise<Twins>;
@@ -102,6 +107,8 @@ export interface WorkspaceReader {
   treeJournal(rootRunId: string, afterPosition: number, limit: number): Promise<FactRecord[]>;
   /** The `message` facts of a thread's turns before `beforeTurn`, in order. */
   messages(threadId: string, beforeTurn: number): Promise<FactRecord[]>;
+  /** The latest fact of a type in a thread's turns before `beforeTurn`. */
+  lastOnThread(threadId: string, beforeTurn: number, type: string): Promise<FactRecord | undefined>;
   /** Some of the entries after `position`, or none if the reader is up to date. */
   feed(afterPosition: number): Promise<{ position: number; entry: FeedEntry }[]>;
   feedEnd(): Promise<number>;
@@ -126,6 +133,8 @@ export interface Store {
   /** Runs that are queued, past their wake time, or leased to an engine that is gone or is `owner` itself. */
   due(owner: string, nowMs: number, limit: number): Promise<DueRun[]>;
   nextWakeAtMs(): Promise<number | null>;
+  /** The entities of a kind, in any workspace, that have a due time: earliest first. */
+  entitiesByDueTime<Body>(kind: string, limit: number): Promise<Entity<Body>[]>;
   close(): Promise<void>;
 }
 

@@ -26,6 +26,18 @@ describe.each(STORES)("trees on $name", ({ open }) => {
     expect((await reader.run("run_b")).phase).toBe("driven");
   });
 
+  test("a parent that asks is told once that its child waits", async () => {
+    const { commit, start, park, fact, reader, statusOf } = await bench(open);
+    await commit(start("run_a"));
+    await commit(start("run_b", { parent: await reader.run("run_a"), wait_key: "b/waits" }), await park("run_a"));
+    await commit(await park("run_b"));
+    expect((await reader.journal("run_a", 0, 9)).at(-1)).toMatchObject({ key: "b/waits", is_signal: true });
+    expect(await statusOf("run_a")).toBe("running");
+    await commit(await park("run_a"), fact("run_b", "decision"));
+    await commit(await park("run_b"));
+    expect(await statusOf("run_a")).toBe("waiting");
+  });
+
   test("ending a run ends all under it, and leaves only the writes that were sent", async () => {
     const { commit, propose, end, statuses, reader, move } = await family();
     const inTree = (id, fields) => propose(id, "run_c", { root_run_id: "run_a", ...fields });

@@ -3,6 +3,7 @@ import type { RunRecord } from "../../domain/run.js";
 import type { CommitOptions } from "../store.js";
 import { Batch, type Tables } from "./batch.js";
 import { conflictOf } from "./conflicts.js";
+import { EntityChanges } from "./entities.js";
 import { deleteThread, endRun, startRun } from "./lifecycle.js";
 import { handOverTargets, putAction, putApproval } from "./rows.js";
 import { deliver, makeRunnable, setPhase } from "./scheduling.js";
@@ -11,6 +12,7 @@ export interface Applied {
   conflicts: (Conflict | null)[];
   /** What there is to write, a batch for each workspace. */
   batches: Batch[];
+  entities: EntityChanges;
 }
 
 /** Works out, in order, what the changes do to the tables. It writes nothing. */
@@ -21,9 +23,11 @@ export async function applyChanges(
 ): Promise<Applied> {
   const batches = new Map<string, Batch>();
   const conflicts: (Conflict | null)[] = [];
+  const entities = new EntityChanges(tablesOf);
   for (const change of changes) {
     const batch =
-      batches.get(change.workspace_id) ?? new Batch(change.workspace_id, tablesOf(change.workspace_id), options);
+      batches.get(change.workspace_id) ??
+      new Batch(change.workspace_id, tablesOf(change.workspace_id), entities, options);
     batches.set(change.workspace_id, batch);
     const conflict = await conflictOf(batch, change);
     conflicts.push(conflict);
@@ -31,11 +35,12 @@ export async function applyChanges(
     else if (conflict !== "fenced" && change.driver?.assumed) await restart(batch, change.driver.run_id);
   }
   for (const batch of batches.values()) await handOverTargets(batch);
-  return { conflicts, batches: [...batches.values()] };
+  return { conflicts, batches: [...batches.values()], entities };
 }
 
 async function apply(batch: Batch, change: Change): Promise<void> {
   const { driver } = change;
+  batch.entities.apply(change);
   for (const approval of change.approvals ?? []) await putApproval(batch, approval);
   for (const action of change.actions ?? []) await putAction(batch, action);
   const driven = driver && (await batch.runs.need(driver.run_id));

@@ -7,6 +7,7 @@ import type { FactRecord, NewFact } from "../../domain/fact.js";
 import type { RunRecord } from "../../domain/run.js";
 import type { ThreadRecord } from "../../domain/thread.js";
 import type { CommitOptions, FeedEntry, Notice, WorkspaceReader } from "../store.js";
+import type { EntityChanges } from "./entities.js";
 
 /** The reads that a commit needs. A backend with several writers locks the rows that it returns. */
 export interface Tables extends WorkspaceReader {
@@ -93,6 +94,7 @@ export class Batch {
   constructor(
     readonly workspaceId: string,
     readonly tables: Tables,
+    readonly entities: EntityChanges,
     readonly options: CommitOptions,
   ) {
     this.at = isoTime(options.nowMs);

@@ -16,6 +16,7 @@ export async function conflictOf(batch: Batch, change: Change): Promise<Conflict
     if (run?.epoch !== take.epoch || run.phase === "closed" || run.phase === "blocked") return "stale";
   }
   if (request && (batch.requests.has(request.key) || (await batch.tables.request(request.key)))) return "request_seen";
+  if ((change.put || change.remove) && (await batch.entities.isStale(change))) return "stale";
   if (end) {
     const run = await batch.runs.get(end.run_id);
     if (!run || hasEnded(run)) return "run_ended";

@@ -35,6 +35,10 @@ export async function setStatus(batch: Batch, run: RunRecord, status: RunStatus)
   batch.runs.set(run);
   batch.feed.push(["run", run.id, status]);
   if (run.parent_id === null || wasWorking === isWorking(run)) return;
+  if (status === "waiting" && run.wait_key !== null) {
+    await deliver(batch, { run_id: run.parent_id, key: run.wait_key, type: "child.waiting", data: { run_id: run.id } });
+    run.wait_key = null;
+  }
   const parent = await batch.runs.need(run.parent_id);
   parent.working_children += wasWorking ? -1 : 1;
   batch.runs.set(parent);

@@ -24,6 +24,10 @@ export function escaped(text: string | null): string | null {
 const APPLICATION_ID = 0x4f4e4345;
 const SQLITE_BUSY = 5;
 
+const DURABILITY = "PRAGMA data.journal_mode = WAL; PRAGMA data.synchronous = FULL";
+// Up to 16 MB each of cached pages and of log, so that a busy page is copied back to the file less often.
+const TUNING = "PRAGMA temp_store = MEMORY; PRAGMA data.cache_size = -16000; PRAGMA wal_autocheckpoint = 4000";
+
 /**
  * The file is attached as `data`, not opened as the main database. The binding cannot finalize a statement, so a
  * closed connection lingers until it is collected; detaching is the one way to let go of the file at once.
@@ -36,7 +40,7 @@ export function openDatabase(file: string): Database {
     connection.exec("PRAGMA locking_mode = EXCLUSIVE");
     db.run("ATTACH ? AS data", file);
     const version = checkedVersion(db, file);
-    connection.exec("PRAGMA data.journal_mode = WAL; PRAGMA data.synchronous = FULL; BEGIN EXCLUSIVE");
+    connection.exec(`${DURABILITY}; ${TUNING}; BEGIN EXCLUSIVE`);
     for (const migration of MIGRATIONS.slice(version)) connection.exec(migration);
     if (version < MIGRATIONS.length) {
       connection.exec(

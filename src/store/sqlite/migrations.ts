@@ -63,6 +63,14 @@ export const MIGRATIONS = [
     PRIMARY KEY (workspace_id, id)
   ) STRICT, WITHOUT ROWID;
 
+  CREATE TABLE data.entities (
+    workspace_id TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL, parent TEXT, due_at_ms INTEGER,
+    record TEXT NOT NULL
+  ) STRICT;
+  CREATE UNIQUE INDEX data.entities_by_id ON entities (workspace_id, kind, id);
+  CREATE INDEX data.entities_by_parent ON entities (workspace_id, kind, parent, id) WHERE parent IS NOT NULL;
+  CREATE INDEX data.entities_by_due_time ON entities (kind, due_at_ms) WHERE due_at_ms IS NOT NULL;
+
   -- One row for each commit. Its entries take the positions up to last_position.
   CREATE TABLE data.feed (
     workspace_id TEXT NOT NULL, last_position INTEGER NOT NULL, entries TEXT NOT NULL,

@@ -1,5 +1,6 @@
 import { type ActionRecord, STILL_OPEN } from "../../domain/action.js";
 import type { ApprovalRecord } from "../../domain/approval.js";
+import type { Entity } from "../../domain/entity.js";
 import type { FactRecord } from "../../domain/fact.js";
 import { parseJson } from "../../domain/json.js";
 import type { RunRecord, RunStatus } from "../../domain/run.js";
@@ -69,6 +70,11 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     thread: byId("threads"),
     request: byId("requests"),
     definition: byId("definitions"),
+    entity: async <Body>(kind: string, id: string) =>
+      records<Entity<Body>>("entities", "kind = ? AND id = ?", kind, escaped(id))[0],
+
+    entities: async (kind, { parent }, page) =>
+      list("entities", parent === undefined ? "id" : "parent", { "kind = ?": kind, "parent = ?": parent }, page),
 
     async runs({ status, agent, thread_id, parent_id }, page) {
       const index = thread_id ? "thread" : parent_id ? "parent" : status ? "status" : "id";
@@ -140,6 +146,12 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
       const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts ON facts.run_id = runs.id
         WHERE runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = 'message' ORDER BY turn, seq`;
       return db.all<FactRow>(sql, workspace, escaped(threadId), beforeTurn).map(factOf);
+    },
+
+    async lastOnThread(threadId, beforeTurn, type) {
+      const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts ON facts.run_id = runs.id
+        WHERE runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = ? ORDER BY turn DESC, seq DESC LIMIT 1`;
+      return db.all<FactRow>(sql, workspace, escaped(threadId), beforeTurn, type).map(factOf)[0];
     },
 
     async feed(afterPosition) {

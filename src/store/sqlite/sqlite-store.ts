@@ -1,10 +1,12 @@
+import type { Entity } from "../../domain/entity.js";
+import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import type { Tables } from "../batch/batch.js";
 import type { DueRun, Notice, Store } from "../store.js";
 import { openDatabase } from "./database.js";
 import { sqliteReader } from "./reader.js";
 import { RecentRows } from "./recent-rows.js";
-import { eraseBatch, writeBatch } from "./writer.js";
+import { eraseBatch, writeBatch, writeEntities } from "./writer.js";
 
 // One process owns the file, so a lease is either this engine's own or a dead one's.
 const DUE = `
@@ -14,6 +16,8 @@ const DUE = `
   LIMIT ?`;
 
 const NEXT_WAKE = "SELECT min(wake_at_ms) AS at FROM runs WHERE phase <> 'closed' AND phase = 'parked'";
+
+const BY_DUE_TIME = "SELECT record FROM entities WHERE kind = ? AND due_at_ms IS NOT NULL ORDER BY due_at_ms LIMIT ?";
 
 /** `file` may be ":memory:". */
 export function openSqliteStore(file: string): Store {
@@ -31,19 +35,23 @@ export function openSqliteStore(file: string): Store {
 
   return {
     async commit(changes, options) {
-      const { conflicts, batches } = await applyChanges(changes, tablesOf, options);
+      const { conflicts, batches, entities } = await applyChanges(changes, tablesOf, options);
       const runs = batches.flatMap((batch) => [...batch.runs.changed.values()]);
       const entries = batches.flatMap((batch) => batch.entries);
       for (const entry of entries) if ("seq" in entry) entry.position = ++lastPosition;
       // The transaction is synchronous, so no read on this connection ever sees half of it.
-      const { written, erased } = db.transaction(() => ({
-        written: batches.flatMap((batch) => writeBatch(db, batch)),
-        erased: batches.flatMap((batch) => eraseBatch(db, batch)),
-      }));
+      const { written, erased } = db.transaction(() => {
+        writeEntities(db, entities);
+        return {
+          written: batches.flatMap((batch) => writeBatch(db, batch)),
+          erased: batches.flatMap((batch) => eraseBatch(db, batch)),
+        };
+      });
       for (const row of written) recent.keep(row);
       for (const id of erased) recent.drop(id);
       const taken = new Set(batches.flatMap((batch) => [...batch.taken]));
-      for (const listener of listeners) listener({ runs, entries, taken });
+      const notice = { runs, entries, taken, entities: [...entities.changed.values()].map(({ key }) => key) };
+      for (const listener of listeners) listener(notice);
       return conflicts;
     },
     watch(listener) {
@@ -53,6 +61,10 @@ export function openSqliteStore(file: string): Store {
     in: tablesOf,
     due: async (_owner, nowMs, limit) => db.all<DueRun>(DUE, nowMs, limit),
     nextWakeAtMs: async () => db.get<{ at: number | null }>(NEXT_WAKE)?.at ?? null,
+    entitiesByDueTime: async <Body>(kind: string, limit: number) =>
+      db
+        .all<{ record: string }>(BY_DUE_TIME, kind, limit)
+        .map(({ record }) => parseJson(record) as unknown as Entity<Body>),
     close: async () => db.close(),
   };
 }

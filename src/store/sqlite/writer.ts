@@ -5,6 +5,7 @@ import { stringifyJson } from "../../domain/json.js";
 import type { RunRecord } from "../../domain/run.js";
 import type { ThreadRecord } from "../../domain/thread.js";
 import type { Batch, Overlay } from "../batch/batch.js";
+import type { EntityChanges } from "../batch/entities.js";
 import { type Database, escaped, type SqlValue } from "./database.js";
 import { feedEnd } from "./reader.js";
 import type { WrittenRow } from "./recent-rows.js";
@@ -113,6 +114,21 @@ export function eraseBatch(db: Database, { workspaceId, forgotten, deletedThread
     for (const { id } of db.all<{ id: string }>(sql, run.root_run_id, run.id)) erased.push(id);
   }
   return erased;
+}
+
+export function writeEntities(db: Database, { changed }: EntityChanges): void {
+  for (const { key, entity } of changed.values()) {
+    const place = [key.workspace_id, key.kind, escaped(key.id)];
+    if (!entity) db.run("DELETE FROM entities WHERE workspace_id = ? AND kind = ? AND id = ?", ...place);
+    else
+      db.run(
+        "REPLACE INTO entities VALUES (?, ?, ?, ?, ?, ?)",
+        ...place,
+        escaped(entity.parent),
+        entity.due_at_ms,
+        stringifyJson(entity),
+      );
+  }
 }
 
 function writeFact(db: Database, workspace: string, fact: FactRecord): void {
