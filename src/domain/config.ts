@@ -139,6 +139,8 @@ export const configSchema = z.strictObject({
   agents: z.record(nameSchema, agentSchema).default({}),
   policy: policySchema.default({}),
   limits: limitsSchema.prefault({}),
+  /** Private hosts that URLs set through the API may reach: names, addresses or CIDR ranges, each with an optional port. */
+  allowed_hosts: z.array(z.string().min(1)).default([]),
   /** The prefix under which the HTTP API is mounted, such as `/api/onceover`. */
   base_path: z
     .string()
