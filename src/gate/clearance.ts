@@ -2,6 +2,7 @@ import type { ActionPatch, ActionRecord } from "../domain/action.js";
 import { fingerprint } from "../domain/approval.js";
 import { digest } from "../domain/digest.js";
 import { invariant } from "../domain/errors.js";
+import { stringifyJson } from "../domain/json.js";
 import { plainAsk } from "../domain/policy.js";
 import type { Tool } from "../domain/tool.js";
 import { previewOf } from "./hooks.js";
@@ -31,11 +32,8 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
   }
   const schema_digest = schemaDigestOf(tool.spec);
   const hasNewSchema = schema_digest !== action.schema_digest;
-  if (hasNewSchema) {
-    const validation = await validArguments(scope, tool, action.args);
-    if (!validation.ok)
-      return refusal("tool_changed", `The tool changed while this call waited. ${validation.problem}`);
-  }
+  const misfit = hasNewSchema && (await misfitOf(scope, action, tool));
+  if (misfit) return refusal("tool_changed", `The tool changed while this call waited. ${misfit}`);
 
   let preview = consent && (await previewOf(scope, action, tool));
   const risk_level = [tool.spec.risk_level, action.risk_level].sort()[1] ?? action.risk_level;
@@ -64,6 +62,14 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
   const asks =
     verdict.then === "ask" ? verdict.asks : [plainAsk(stack[0], "changed", "It was approved as it stood before.")];
   return { kind: "ask", patch, request: { stack, asks, preview, again: consent ? why : undefined }, why };
+}
+
+/** A schema that drops or fills in an argument would run another call than the one that people are shown. */
+async function misfitOf(scope: Scope, { args }: ActionRecord, tool: Tool): Promise<string | undefined> {
+  const validation = await validArguments(scope, tool, args);
+  if (!validation.ok) return validation.problem;
+  if (digest(validation.args) === digest(args)) return undefined;
+  return `Its schema now reads the arguments as ${stringifyJson(validation.args)}. Propose the call again.`;
 }
 
 function whyAskAgain({ consent }: ActionRecord, { verdict }: Judgement, hasNewPreview: boolean, hasNewSchema: boolean) {

@@ -139,15 +139,16 @@ async function edit(
     );
   }
   const keys = keysOf({ ...tool.spec, side_effect: action.side_effect }, args);
-  const repeat_of = keys.repeat_key === action.repeat_key ? action.repeat_of : null;
+  const hasNewKey = keys.repeat_key !== action.repeat_key;
+  const proposed = action.original_args ?? action.args;
   const edited = {
     args,
-    original_args: action.original_args ?? action.args,
+    original_args: digest(args) === digest(proposed) ? null : proposed,
     schema_digest: schemaDigestOf(tool.spec),
     ...keys,
-    repeat_of,
+    repeat_of: hasNewKey ? null : action.repeat_of,
   };
-  const { verdict, stack, seen } = await judge(scope, { ...action, ...edited }, tool);
+  const { verdict, stack, seen } = await judge(scope, { ...action, ...edited }, tool, hasNewKey);
   if (verdict.then === "deny") {
     throw new OnceoverError(
       "policy_denied",

@@ -14,15 +14,18 @@ export interface Judgement {
   seen: Pick<ActionRecord, "context" | "repeat_of">;
 }
 
-/** Puts a call to the policy that applies now, with fresh business data. */
-export async function judge(scope: Scope, action: ActionRecord, tool: Tool): Promise<Judgement> {
+/**
+ * Puts a call to the policy that applies now, with fresh business data. `isNew` says that the store does not hold
+ * the action under this repeat key yet, so every twin there came before it.
+ */
+export async function judge(scope: Scope, action: ActionRecord, tool: Tool, isNew = false): Promise<Judgement> {
   const { run, reader, clock } = scope;
   const context = await contextOf(scope, action, tool);
   const stack = await scope.catalogue.policyOf(run);
   const twins = action.repeat_key === null ? {} : await reader.twins(action.repeat_key, repeatsSince(clock.now()));
-  // An open twin that came later is this write's repeat, and not the other way round.
-  const earlierOpen = action.version === 0 || (twins.open && twins.open.id < action.id) ? twins.open : undefined;
-  const repeat_of = action.repeat_of ?? earlierOpen?.id ?? twins.sent?.id ?? null;
+  // A twin that came later is this write's repeat, and not the other way round, unless it was sent first.
+  const open = isNew || (twins.open?.sent_at && twins.open.id !== action.id) ? twins.open : undefined;
+  const repeat_of = action.repeat_of ?? open?.id ?? twins.sent?.id ?? null;
   let verdict = evaluatePolicy(stack, {
     tool: { name: action.tool, side_effect: action.side_effect, risk_level: action.risk_level },
     args: action.args,
@@ -44,7 +47,8 @@ export function asksOf(verdict: Verdict): Ask[] {
 }
 
 export function denial({ rule_id, reason }: Verdict & { then: "deny" }): ActionPatch {
-  return { status: "denied", error: { code: "policy_denied", message: `Denied by ${rule_id}: ${reason}` } };
+  const error = { code: "policy_denied", message: `Denied by ${rule_id}: ${reason}` };
+  return { status: "denied", error, authorized_by: null };
 }
 
 export function authorization(

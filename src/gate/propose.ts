@@ -34,7 +34,7 @@ interface Draft {
 export async function propose(scope: Scope, proposals: readonly Proposal[]): Promise<Rows> {
   const { tools } = await scope.catalogue.definitionOf(scope.run);
   const valid = await Promise.all(proposals.map((proposal) => validate(scope, proposal, tools)));
-  const judged = await Promise.all(withRepeatsMarked(valid).map((draft) => applyPolicy(scope, draft)));
+  const judged = await judgeAll(scope, valid);
   return rowsOf(judged.flatMap((draft) => open(scope, draft)));
 }
 
@@ -78,22 +78,27 @@ export async function validArguments({ limits, redact }: Scope, tool: Tool, args
   return { ok: false, problem: `The arguments are not valid for ${tool.spec.name}: ${redact(validation.problem)}.` };
 }
 
-/** The store has not seen these calls yet, so it cannot say that one repeats another. */
-function withRepeatsMarked(drafts: readonly Draft[]): Draft[] {
-  const latest = new Map<string, string>();
-  return drafts.map((draft) => {
-    const { id, repeat_key } = draft.action;
-    if (repeat_key === null) return draft;
-    const repeat_of = latest.get(repeat_key) ?? null;
-    latest.set(repeat_key, id);
-    return { ...draft, action: { ...draft.action, repeat_of } };
-  });
+/** The store has not seen these calls yet, so each write is judged after its twins in the turn, and told of them. */
+function judgeAll(scope: Scope, drafts: readonly Draft[]): Promise<Draft[]> {
+  const latestTwins = new Map<string, Promise<string | null>>();
+  return Promise.all(
+    drafts.map((draft) => {
+      const { repeat_key } = draft.action;
+      if (repeat_key === null) return applyPolicy(scope, draft, null);
+      const twin = latestTwins.get(repeat_key) ?? Promise.resolve(null);
+      const judged = twin.then((id) => applyPolicy(scope, draft, id));
+      // A denied call is never sent, so nothing repeats it. A failure here is reported through `judged`.
+      const latest = judged.then(({ action }) => (isSettled(action) ? twin : action.id)).catch(() => null);
+      latestTwins.set(repeat_key, latest);
+      return judged;
+    }),
+  );
 }
 
-async function applyPolicy(scope: Scope, draft: Draft): Promise<Draft> {
+async function applyPolicy(scope: Scope, draft: Draft, repeat_of: string | null): Promise<Draft> {
   const { tool } = draft;
   if (!tool) return draft;
-  const { verdict, stack, seen } = await judge(scope, draft.action, tool);
+  const { verdict, stack, seen } = await judge(scope, { ...draft.action, repeat_of }, tool, true);
   const patched = (patch: ActionPatch = {}): ActionRecord => ({ ...draft.action, ...seen, ...patch });
   if (verdict.then === "deny") return { action: patched(denial(verdict)) };
   if (verdict.then === "allow")

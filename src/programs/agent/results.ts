@@ -30,7 +30,7 @@ export function tellAction(action: ActionRecord): Told {
   return { ...told, text: `${edit}\n${told.text}` };
 }
 
-function tellOutcome({ status, result, error, in_doubt, resolution }: ActionRecord): Told {
+function tellOutcome({ status, result, error, in_doubt, resolution, attempt_count }: ActionRecord): Told {
   if (status === "succeeded") {
     const isOnlyConfirmed = resolution?.outcome === "happened" && result === null;
     return { text: isOnlyConfirmed ? "A person confirmed that this call happened." : toText(result), isError: false };
@@ -46,9 +46,8 @@ function tellOutcome({ status, result, error, in_doubt, resolution }: ActionReco
   if (error?.code === UNCONFIRMED) {
     return failure(`The tool reported an error: ${message}\nIt may still have taken effect. Check before you retry.`);
   }
-  return failure(
-    status === "failed" ? `The call failed: ${message}` : `${message}\nThe call was not made (${status}).`,
-  );
+  if (status === "failed") return failure(`The call failed: ${message}`);
+  return failure(`${message}\nThe call ${attempt_count === 0 ? "was not made" : "changed nothing"} (${status}).`);
 }
 
 export function tellAnswer({ status, decisions }: Approval): Told {
