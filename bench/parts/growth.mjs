@@ -1,0 +1,38 @@
+import { join } from "node:path";
+import { callInChild } from "../child.mjs";
+import { figure, median, medianAndRange, table, verdict } from "../report.mjs";
+
+const TARGET = 12;
+const KINDS = { read: "Reads", write: "Approvals" };
+
+export async function growth({ folder, quick }) {
+  const rounds = quick ? 1 : 5;
+  const longRuns = quick ? 1 : 2;
+  // Short and long batches hold as many steps, so that they meet as many collections and checkpoints.
+  const batches = [
+    { steps: 0, count: 50 * longRuns },
+    { steps: 20, count: 10 * longRuns },
+    { steps: 200, count: longRuns },
+  ];
+  const rows = [];
+  for (const [tool, name] of Object.entries(KINDS)) {
+    const input = { folder: join(folder, `growth-${tool}`), tool, batches, rounds };
+    const samples = await callInChild(new URL("growth-samples.mjs", import.meta.url), "sample", input);
+    rows.push(
+      [`${name}, ms`, ...samples.map(({ times }) => medianAndRange(times, 1)), ...ratios(samples.map(medianTime))],
+      [`${name}, bytes`, ...samples.map(({ bytes }) => figure(bytes)), ...ratios(samples.map(({ bytes }) => bytes))],
+    );
+  }
+  return [
+    "### Growth",
+    `The cost of one run. "Net" takes a run of no steps off both sides, and must be at most ${TARGET}×.`,
+    table(["Steps", "0", "20", "200", "200 ÷ 20", "Net", "Result"], rows),
+  ].join("\n\n");
+}
+
+const medianTime = ({ times }) => median(times);
+
+function ratios([none, short, long]) {
+  const net = (long - none) / (short - none);
+  return [`${figure(long / short, 2)}×`, `${figure(net, 2)}×`, verdict(net > 0 && net <= TARGET)];
+}

@@ -1,0 +1,35 @@
+import assert from "node:assert/strict";
+import { join } from "node:path";
+import { setImmediate } from "node:timers/promises";
+import { open } from "../sides/onceover.mjs";
+import { newJob, Receiver, repeat, runWithApprovals } from "../work.mjs";
+
+async function usageAfterCollecting() {
+  // Finalizers run between turns of the event loop, and free more for the next pass.
+  for (let pass = 0; pass < 3; pass++) {
+    await setImmediate();
+    globalThis.gc();
+  }
+  return process.memoryUsage();
+}
+
+/** On another instance, so that the measured one starts with empty caches and is charged for filling them. */
+async function warmUp(folder) {
+  const receiver = new Receiver();
+  const side = await open({ folder, receiver });
+  await runWithApprovals(side, receiver, 1);
+  await side.close();
+}
+
+export async function sample({ folder, count }) {
+  await warmUp(join(folder, "warm-up"));
+  const receiver = new Receiver();
+  const side = await open({ folder: join(folder, "waiting"), receiver });
+  const before = await usageAfterCollecting();
+  await repeat({ count, concurrency: 64 }, () => side.start(newJob(1)));
+  const after = await usageAfterCollecting();
+  assert.equal(await side.waitingCount(), count);
+  await side.close();
+  receiver.check(0);
+  return { heap: after.heapUsed - before.heapUsed, resident: after.rss - before.rss };
+}
