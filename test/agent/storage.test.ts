@@ -22,6 +22,11 @@ test("store: false reads the thread and adds nothing to it", async () => {
   expect(answers).toEqual(["3", "3"]);
 });
 
+test("store: false forgets a read that nobody was asked about", async () => {
+  const app = await startShop({ tool: { side_effect: "read" } });
+  expect([await app.actionsOf(await app.ask({ store: false })), app.refunds]).toEqual([[], [ORDER]]);
+});
+
 test("store: false keeps an uncertain write until it is resolved", async () => {
   const app = await startShop({ tool: { execute: () => Promise.reject(new Error("Lost.")) } });
   const run = await app.decide(await app.ask({ store: false }));

@@ -31,6 +31,12 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
     ["a plain throw", { execute: attempts(lost) }, "uncertain", 1],
     ["a timeout", { execute: never, timeout_seconds: 0.02 }, "uncertain", 1],
     ["a read that throws", { execute: attempts(lost), side_effect: "read" }, "failed", 1],
+    [
+      "a read that times out",
+      { execute: attempts(never(), "ok"), side_effect: "read", timeout_seconds: 0.02 },
+      "succeeded",
+      2,
+    ],
     ["a lost reply inside the key's window", { execute: attempts(lost, "ok"), ...KEYED }, "succeeded", 2],
     ["one past the window", { execute: attempts(lost, "ok"), idempotent_for_seconds: 0.1 }, "uncertain", 1],
     ["lost replies without end", { execute: attempts(lost), ...KEYED }, "uncertain", 3],
@@ -44,6 +50,12 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
       2,
     ],
     ["reconcile finds nothing, with no settle time", { execute: attempts(lost), reconcile: notFound }, "uncertain", 1],
+    [
+      "reconcile is asked once the keyed attempts run out",
+      { execute: attempts(lost), ...KEYED, reconcile: () => ({ happened: true, result: "ok" }) },
+      "succeeded",
+      3,
+    ],
     ["reconcile throws", { execute: attempts(lost), ...settling(attempts(lost)) }, "uncertain", 1],
     ["reconcile gives no verdict", { execute: attempts(lost), ...settling(() => null) }, "uncertain", 1],
     [
