@@ -22,6 +22,8 @@ export interface DriverHost {
 // A run whose every step is instant must still let commits and requests through.
 const DELIVERIES_BETWEEN_YIELDS = 256;
 
+const LEASE_LOST = "the lease was lost";
+
 // One reason for all, because making an error for each park is a measurable cost.
 const RELEASED = new DOMException("The run is no longer being driven.", "AbortError");
 
@@ -64,7 +66,21 @@ export class Driver implements RunContext, Author {
 
   hear(facts: readonly FactRecord[]): void {
     if (hasEnded(this.run) || this.mailbox.absorb(facts)) this.poke();
-    else if (this.state === "running") void this.hold(this.catchUp());
+    // A read of the journal that is already under way may be older than these facts.
+    else if (this.state !== "parked") void this.hold(this.catchUp());
+  }
+
+  /** A failed commit may have landed with no notice, and with it a signal or the end of this lease. */
+  async recheck(): Promise<void> {
+    const { workspace_id, id, epoch } = this.run;
+    try {
+      const stored = await this.host.store.in(workspace_id).run(id);
+      if (!stored || this.run.epoch !== epoch) return;
+      if (stored.epoch !== epoch) this.host.onLost(this, LEASE_LOST);
+      else if (stored.last_seq > this.mailbox.lastSeq) await this.hold(this.catchUp());
+    } catch (error) {
+      this.host.onLost(this, error);
+    }
   }
 
   drop(): void {
@@ -162,7 +178,7 @@ export class Driver implements RunContext, Author {
     const change = { ...parts, workspace_id, driver: { run_id, epoch, signals: this.mailbox.signals, assumed } };
     const conflict = await this.host.committer.commit(change, this).catch((): Conflict => "fenced");
     if ((conflict === "fenced" || (conflict && assumed)) && this.run.epoch === epoch) {
-      this.host.onLost(this, "the lease was lost");
+      this.host.onLost(this, LEASE_LOST);
     }
     return conflict;
   }

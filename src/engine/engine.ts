@@ -44,7 +44,7 @@ export class Engine {
     const committer = new Committer(
       store,
       () => ({ nowMs: ambient.clock.now(), taker: this.programs ? this.owner : null }),
-      (cause) => this.sweeper.afterFailure(cause),
+      (cause) => this.onCommitFailed(cause),
     );
     this.host = { ambient, store, committer, maxChildDepth, onLost: (driver, cause) => this.onLost(driver, cause) };
     store.watch((notice) => this.onNotice(notice));
@@ -132,6 +132,12 @@ export class Engine {
     if (driver.state === "dropped") return;
     this.drop(driver);
     this.sweeper.afterFailure(cause);
+  }
+
+  /** The sweep finds the parked runs that the commit may have woken. The rest must look for themselves. */
+  private onCommitFailed(cause: unknown): void {
+    this.sweeper.afterFailure(cause);
+    for (const driver of this.drivers.values()) if (driver.state !== "parked") void driver.recheck();
   }
 
   private async sweep(): Promise<void> {

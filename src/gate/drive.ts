@@ -30,7 +30,7 @@ export async function drive(
     if (action.status === "pending") lane.leave(index);
     if (context.peek(nextKey(action))) action = replayAction(action, await context.wait(nextKey(action)));
     else if (action.side_effect === "write" && action.status !== "pending" && !lane.isHeldBy(index)) {
-      await lane.enter(index, action.lock !== null || action.attempt_count > 0);
+      await lane.enter(index, action);
     } else await move(scope, sender, action);
   }
   lane.leave(index);

@@ -1,4 +1,5 @@
-import { type ActionPatch, type ActionRecord, moveAction } from "../domain/action.js";
+import { type ActionPatch, type ActionRecord, isSettled, moveAction } from "../domain/action.js";
+import { moveApproval } from "../domain/approval.js";
 import { type Rows, rowsOf } from "../domain/change.js";
 import { sleep } from "../domain/clock.js";
 import { messageOf } from "../domain/errors.js";
@@ -22,10 +23,15 @@ export function recordLate(late: Late, sent: ActionRecord, report: Report): Prom
   const { scope } = late;
   const [patch, verb] = stepAfter(scope, sent, report);
   return insist(late, sent.id, async (stored) => {
-    const move = () => rowsOf([moveAction(stored, patch, scope.now(), verb)]);
-    if (isSameAttempt(stored, sent) && stored.interruption === null) return move();
+    const move = moveAction(stored, patch, scope.now(), verb);
+    const isInFlight = stored.status === "dispatched" && stored.interruption === null;
+    if (isInFlight && isSameAttempt(stored, sent)) return rowsOf([move]);
     if (patch.status !== "succeeded" || stored.status === "succeeded") return undefined;
-    if (isSameAttempt(stored, sent) || stored.status === "uncertain" || stored.status === "ready") return move();
+    if (!isInFlight && !isSettled(stored)) {
+      // People who are being asked about another attempt must not be able to approve a repeat.
+      const asked = stored.status === "pending" && (await scope.reader.approval(stored.approval_id ?? ""));
+      return rowsOf(asked ? [moveApproval(asked, { status: "cancelled" }, scope.now()), move] : [move]);
+    }
     // The action has moved past this attempt. The journal still gets the truth.
     const data = { action_id: sent.id, attempt: sent.attempt_count, result: patch.result ?? null };
     return { facts: [{ run_id: sent.run_id, type: "attempt.succeeded_late", data }] };

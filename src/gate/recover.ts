@@ -31,12 +31,13 @@ export async function recover(scope: RunScope, sender: Sender, action: ActionRec
   if (typeof tool === "string") return leaveToPerson(scope, action, tool);
 
   let obstacle = "";
-  if (maySendAgain(scope, interrupted) && !action.interruption.refused && isKeyHonoured(scope, action, tool)) {
+  const sendByMs = keyHonouredUntilMs(action, tool);
+  if (maySendAgain(scope, interrupted) && !action.interruption.refused && scope.clock.now() < sendByMs) {
     const pause = backoff(scope, interrupted);
     if (pause) return pause;
     const clearance = await clear(scope, action, tool);
-    if (clearance.kind !== "send") obstacle = `It was not sent again. ${clearance.why}`;
-    else if (isKeyHonoured(scope, action, tool)) return void (await sender.send(scope, action, clearance.patch, tool));
+    if (clearance.kind === "send") return void (await sender.send(scope, action, clearance.patch, tool, sendByMs));
+    obstacle = `It was not sent again. ${clearance.why}`;
   }
   return askReceiver(scope, interrupted, tool, obstacle);
 }
@@ -88,10 +89,10 @@ function maySendAgain({ run }: RunScope, action: ActionRecord): boolean {
 }
 
 /** The window runs from the first send, and is the shorter of what the tool said then and says now. */
-function isKeyHonoured({ clock }: RunScope, { key_window }: ActionRecord, { spec }: Tool): boolean {
-  if (key_window === null || spec.idempotent_for_seconds === null) return false;
+function keyHonouredUntilMs({ key_window }: ActionRecord, { spec }: Tool): number {
+  if (key_window === null || spec.idempotent_for_seconds === null) return Number.NEGATIVE_INFINITY;
   const windowMs = Math.min(key_window.seconds, spec.idempotent_for_seconds) * 1000;
-  return clock.now() + Math.min(MOST_KEY_MARGIN_MS, windowMs / 10) < key_window.from_ms + windowMs;
+  return key_window.from_ms + windowMs - Math.min(MOST_KEY_MARGIN_MS, windowMs / 10);
 }
 
 function backoff({ clock }: RunScope, action: Interrupted): Pause {

@@ -9,6 +9,7 @@ import { stepAfter } from "./outcome.js";
 import type { GateOptions, RunScope } from "./scope.js";
 
 interface Flight {
+  sendByMs: number;
   attempt?: Attempt;
   /** Resolves once what is known of the attempt is in the store. */
   recorded: Promise<void>;
@@ -21,8 +22,19 @@ export class Sender {
 
   constructor(private readonly options: GateOptions) {}
 
-  /** Resolves once the run's journal has, or is about to have, the attempt's outcome. */
-  send(scope: RunScope, before: ActionRecord, cleared: ActionPatch, tool: Tool): Promise<void> {
+  /**
+   * Resolves once the run's journal has, or is about to have, the attempt's outcome. A write is left unsent if
+   * recording it takes until `sendByMs`.
+   */
+  send(
+    scope: RunScope,
+    before: ActionRecord,
+    cleared: ActionPatch,
+    tool: Tool,
+    sendByMs = Number.POSITIVE_INFINITY,
+  ): Promise<void> {
+    // A driver that lost its run while it checked the call must not displace its successor's flight.
+    if (scope.context.released.aborted) return Promise.resolve();
     const nowMs = scope.clock.now();
     const window = tool.spec.idempotent_for_seconds;
     const patch: ActionPatch = {
@@ -36,7 +48,7 @@ export class Sender {
     };
     if (before.side_effect === "read") return this.read(scope, before, patch, tool);
     return new Promise((letRunGoOn) => {
-      const flight: Flight = { recorded: Promise.resolve() };
+      const flight: Flight = { sendByMs, recorded: Promise.resolve() };
       flight.recorded = this.write(scope, before, patch, tool, flight, letRunGoOn).finally(() => {
         if (this.flights.get(before.id) === flight) this.flights.delete(before.id);
         letRunGoOn();
@@ -74,7 +86,6 @@ export class Sender {
   private async read(scope: RunScope, before: ActionRecord, patch: ActionPatch, tool: Tool): Promise<void> {
     const { context } = scope;
     const { released } = context;
-    if (released.aborted) return;
     const dispatched = moveAction(before, patch, scope.now());
     void context.append(rowsOf([dispatched]));
     const attempt = startAttempt(scope.clock, dispatched.action, tool);
@@ -100,7 +111,8 @@ export class Sender {
     // The record comes before the call, so that a crash leaves a trace.
     const isRecorded = await context.record(rowsOf([dispatched]));
     // The epoch fences only our own writes, so the lease is checked once more before the world is touched.
-    if (context.released.aborted) return recordUnsent(late, before, action, patch);
+    const isTooLate = context.released.aborted || scope.clock.now() >= flight.sendByMs;
+    if (isTooLate) return recordUnsent(late, before, action, patch);
     if (!isRecorded) return;
 
     flight.attempt = startAttempt(scope.clock, action, tool);

@@ -1,3 +1,4 @@
+import type { ActionRecord } from "../domain/action.js";
 import type { RunContext } from "../engine/context.js";
 
 /** Lets the writes of one turn go one at a time: of those that are ready, the one proposed first. */
@@ -11,10 +12,9 @@ export class WriteLane {
     return this.holder === index;
   }
 
-  /** One that had begun before a replay goes first. It may hold a target that an earlier one wants. */
-  enter(index: number, hasBegun: boolean): Promise<void> {
+  enter(index: number, action: ActionRecord): Promise<void> {
     return new Promise((admit) => {
-      this.waiting.set(index, { rank: hasBegun ? -1 : index, admit });
+      this.waiting.set(index, { rank: rankOf(index, action), admit });
       void this.admitNext();
     });
   }
@@ -36,4 +36,10 @@ export class WriteLane {
     this.holder = index;
     admit();
   }
+}
+
+/** After a replay, the write that had the lane gets it back: it may hold a target that an earlier one wants. */
+function rankOf(index: number, { lock, status }: ActionRecord): number {
+  if (lock !== null) return -2;
+  return status === "ready" ? index : -1;
 }
