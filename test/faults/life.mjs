@@ -1,0 +1,134 @@
+export const WORKSPACE = "default";
+export const ALL = { limit: 1_000_000, order: "asc" };
+export const INJECTED = "injected fault";
+
+export const never = () => new Promise(() => {});
+export const hasEnded = ({ status }) => ["done", "failed", "cancelled"].includes(status);
+
+export async function turns(count) {
+  for (let turn = 0; turn < count; turn++) await new Promise(setImmediate);
+}
+
+/** Mulberry32. */
+export function seededRandom(seed) {
+  let state = seed;
+  return () => {
+    state = (state + 0x6d2b79f5) | 0;
+    let mixed = Math.imul(state ^ (state >>> 15), state | 1);
+    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
+    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
+  };
+}
+
+const QUIET_TURNS = 5;
+const MOST_TURNS = 5000;
+
+/**
+ * One process's time on a real store. Once it is killed, nothing of it reaches the store, the clock or a tool.
+ *
+ * `faults.commit(changes)` may give a fate: "die before", "die after", "fail", "lose ack", or "lose notice", which
+ * loses the acknowledgement too. `faults.read(name)` may give "fail". `faults.lag(name)` may hold either up.
+ */
+export class Life {
+  isDead = false;
+  logged = [];
+  activity = 0;
+  #timers = new Set();
+  #isMuted = false;
+  #announceDeath;
+  died = new Promise((resolve) => {
+    this.#announceDeath = resolve;
+  });
+
+  constructor(product, { store, clock, random = Math.random, faults = {} }) {
+    Object.assign(this, { product, store, clock, random, faults });
+  }
+
+  async start(input, warmRuns = 256) {
+    const { product, random } = this;
+    const { config } = await product.checkConfig(input, { env: {} });
+    const write = (level) => (fields, message) => this.isDead || this.logged.push({ level, message, ...fields });
+    const log = { info: write("info"), warn: write("warn"), error: write("error") };
+    const clock = { now: this.clock.now, schedule: (atMs, fire) => this.#schedule(atMs, fire) };
+    const ambient = { clock, random, log, newId: product.idSource(clock, random), redact: (text) => text };
+    this.api = await product.assemble({ config, ambient, store: this.#store(), env: {}, baseDir: ".", warmRuns });
+  }
+
+  kill() {
+    this.isDead = true;
+    for (const cancel of this.#timers) cancel();
+    this.#announceDeath();
+    return never();
+  }
+
+  /** Wraps a tool's or a model's function, so that a dead process neither calls it nor hears its answer. */
+  mortal(work) {
+    return async (...args) => {
+      if (this.isDead) return never();
+      this.activity += 1;
+      try {
+        return await work(...args);
+      } finally {
+        this.activity += 1;
+        if (this.isDead) await never();
+      }
+    };
+  }
+
+  /** Resolves once nothing more will happen until the clock moves or someone acts. */
+  async idle() {
+    for (let turn = 0, quiet = 0; quiet < QUIET_TURNS; turn++) {
+      if (turn === MOST_TURNS) throw new Error("The engine spins: it never goes idle while time stands still.");
+      const before = this.activity;
+      await turns(1);
+      quiet = this.activity === before ? quiet + 1 : 0;
+    }
+  }
+
+  #schedule(atMs, fire) {
+    if (this.isDead) return () => {};
+    const cancel = this.clock.schedule(atMs, () => {
+      this.#timers.delete(cancel);
+      fire();
+    });
+    this.#timers.add(cancel);
+    return () => this.#timers.delete(cancel) && cancel();
+  }
+
+  #store() {
+    const { store } = this;
+    const reads = (target) =>
+      new Proxy(target, { get: (_, name) => this.mortal((...args) => this.#read(name, () => target[name](...args))) });
+    const { due, nextWakeAtMs } = reads(store);
+    return {
+      commit: this.mortal((changes, options) => this.#commit(changes, options)),
+      watch: (listener) => store.watch((notice) => this.isDead || this.#isMuted || listener(notice)),
+      in: (workspace) => reads(store.in(workspace)),
+      due,
+      nextWakeAtMs,
+      // The store outlives the process, as its file would.
+      close: async () => {},
+    };
+  }
+
+  async #read(name, read) {
+    if (this.faults.read?.(name) === "fail") throw new this.product.OnceoverError("store_unavailable", INJECTED);
+    const rows = await read();
+    await this.faults.lag?.(name);
+    return rows;
+  }
+
+  async #commit(changes, options) {
+    await this.faults.lag?.("commit");
+    if (this.isDead) return never();
+    const fate = this.faults.commit?.(changes);
+    if (fate === "die before") return this.kill();
+    if (fate === "fail") throw new Error(INJECTED);
+    this.#isMuted = fate === "die after" || fate === "lose notice";
+    const conflicts = await this.store.commit(changes, options);
+    this.#isMuted = false;
+    if (fate === "die after") return this.kill();
+    if (fate) throw new Error(INJECTED);
+    return conflicts;
+  }
+}

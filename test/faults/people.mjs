@@ -1,0 +1,112 @@
+import { ALL } from "./life.mjs";
+import { WRITES } from "./receiver.mjs";
+
+export const ASKS_OVER = 100;
+export const DENIES_OVER = 900;
+
+const EXPECTED_REFUSALS =
+  /^(already_decided|approval_expired|conflict|run_ended|thread_busy|policy_denied|invalid_answer|not_found)$/;
+
+/** Those who use the API. Each request is kept with its fate: "acknowledged", "refused" or "unknown". */
+export class People {
+  requests = [];
+  #refs = 0;
+
+  /** `currentLife` gives the process that is up. People look at the store directly, so that only acts can fail. */
+  constructor(world, receiver, reader, currentLife) {
+    Object.assign(this, { world, receiver, reader, currentLife });
+  }
+
+  async start() {
+    const { world } = this;
+    const store = !world.chance(0.15);
+    const call = world.chance(0.25) && this.#call();
+    const input = call ? { tool: call.name, args: call.args, store } : { ...(await this.#turn()), store };
+    const idempotency_key = `start-${this.requests.length}`;
+    const create = () => this.#send({ kind: "start", input }, (api) => api.runs.create(input, { idempotency_key }));
+    create();
+    if (world.chance(0.2)) void world.sleep(world.below(500)).then(create);
+  }
+
+  async cancel() {
+    const run = this.world.pick((await this.reader.runs({}, ALL)).filter(({ phase }) => phase !== "closed"));
+    if (run) this.#send({ kind: "cancel", id: run.id }, (api) => api.runs.cancel(run.id));
+  }
+
+  /** Decides up to `most` approvals. Some get a second click, which may say the opposite. */
+  async decide(most) {
+    const pending = await this.reader.approvals({ status: "pending" }, ALL);
+    for (const approval of this.#some(pending, most)) {
+      this.#decideOne(approval);
+      if (this.world.chance(0.3)) this.#decideOne(approval);
+    }
+  }
+
+  /** Resolves up to `most` uncertain actions, truthfully: from the receiver's books, once they are final. */
+  async resolve(most) {
+    const { world, receiver } = this;
+    const uncertain = await this.reader.actions({ status: "uncertain" }, ALL);
+    for (const { id, args, attempt_count: attempt } of this.#some(uncertain, most)) {
+      if (receiver.mayStillArrive(args.ref)) continue;
+      const hasHappened = receiver.effectsOf(args.ref).length > 0;
+      for (let clicks = world.chance(0.3) ? 2 : 1; clicks > 0; clicks--) {
+        const outcome = hasHappened ? "happened" : world.weighted({ retry: 3, abandon: 1 });
+        const request = { kind: "resolve", id, outcome, attempt, ref: args.ref };
+        this.#send(request, (api) => api.actions.resolve(id, { outcome, attempt }));
+      }
+    }
+  }
+
+  #some(rows, most) {
+    const from = this.world.below(rows.length);
+    return [...rows.slice(from), ...rows.slice(0, from)].slice(0, most);
+  }
+
+  #decideOne({ id, kind, args, preview }) {
+    const { world } = this;
+    const decision = world.weighted(
+      kind === "question" ? { respond: 4, reject: 1, approve: 1 } : { approve: 9, edit: 2, reject: 1, respond: 1 },
+    );
+    const edited = decision === "edit" && { args: { ...args, amount: 1 + world.below(1000) } };
+    const choice = { decision, ...edited, ...(decision === "respond" && { value: "by hand" }) };
+    const request = { kind: "decide", id, decision, preview, args, ...edited };
+    this.#send(request, (api) => api.approvals.decide(id, choice));
+  }
+
+  /** The input is the agent's plan: its turns of calls, as JSON. */
+  async #turn() {
+    const { world } = this;
+    const calls = () => Array.from({ length: 1 + world.below(4) }, () => this.#call(true));
+    const input = JSON.stringify(Array.from({ length: 1 + world.below(2) }, calls));
+    const thread_id = world.chance(0.4) && world.pick(await this.reader.runs({ agent: "desk" }, ALL))?.thread_id;
+    const if_busy = world.weighted({ queue: 3, supersede: 2, reject: 1 });
+    return { agent: "desk", input, ...(thread_id && { thread_id, if_busy }) };
+  }
+
+  #call(mayAsk) {
+    const { world } = this;
+    const id = `c${++this.#refs}`;
+    if (mayAsk && world.chance(0.08)) return { id, name: "ask_user", args: { question: "Which one?" } };
+    const amount = Number(world.weighted({ [ASKS_OVER]: 9, [ASKS_OVER + 1]: 10, [DENIES_OVER + 1]: 1 }));
+    const name = world.chance(0.2) ? "look" : world.pick(WRITES);
+    return { id, name, args: { ref: id, amount, account: world.below(2) } };
+  }
+
+  #send(request, act) {
+    const { world } = this;
+    const { api, isDead } = this.currentLife();
+    if (!api || isDead) return;
+    Object.assign(request, { fate: "unknown", order: world.note("request", request) });
+    this.requests.push(request);
+    act(api).then(
+      (reply) => Object.assign(request, { fate: "acknowledged", reply, answered: world.note("ack", request.order) }),
+      ({ code, message }) => {
+        world.note("error", request.order, String(code));
+        if (code === "store_unavailable" || code === "stopping") return;
+        request.fate = "refused";
+        world.reach(`refused: ${code}`);
+        world.require(EXPECTED_REFUSALS.test(code), `a request to ${request.kind} got ${code}: ${message}`);
+      },
+    );
+  }
+}

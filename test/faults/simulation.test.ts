@@ -1,0 +1,53 @@
+import { expect, test } from "vitest";
+import { simulate } from "./simulation.mjs";
+import * as product from "./source.js";
+
+const SEEDS = 200;
+
+/** A simulation that never gets to these proves little. */
+const INTERESTING = [
+  ...["fail", "lose ack", "lose notice", "die before", "die after"].map((fate) => `commit: ${fate}`),
+  ...["read: fail", "crash at the effect", "stop with a write in flight", "warm runs: 0", "warm runs: 256"],
+  ...["refuse", "drop", "mute", "straggle", "hang", "late"].map((fate) => `receiver: ${fate}`),
+  ...["key", "check", "decision"].map((ground) => `sent again on a ${ground}`),
+  ...["key spared a repeat", "check found it", "check did not find it", "success after abort"],
+  ...["approval", "resolution", "target", "timer"].map((kind) => `waits on ${kind}`),
+  ...["succeeded", "failed", "denied", "rejected", "expired", "cancelled", "answered", "abandoned"].map(
+    (status) => `write ${status}`,
+  ),
+  ...["done", "cancelled", "superseded", "approval_expired"].map((end) => `agent run ${end}`),
+  ...["tool run done", "tool run failed", "run forgotten", "in line on a thread", "edited write ran"],
+  ...["dispatched after its run ended", "uncertain after its run ended", "model told of doubt"],
+  ...["action.unsent", "approval.superseded", "refused: already_decided", "refused: conflict"],
+];
+
+test(`the promise holds in ${SEEDS} seeded histories`, async () => {
+  const seedsThatReach = new Map();
+  for (let seed = 1; seed <= SEEDS; seed++) {
+    const { failure, reached } = await simulate(product, seed);
+    if (failure) expect.fail(failure);
+    for (const state of reached) seedsThatReach.set(state, (seedsThatReach.get(state) ?? 0) + 1);
+  }
+  expect(INTERESTING.filter((state) => (seedsThatReach.get(state) ?? 0) < 3)).toEqual([]);
+});
+
+test("a seed replays exactly", async () => {
+  for (const seed of [1, 2, 3, 4]) {
+    const { trace } = await simulate(product, seed);
+    expect(trace.length).toBeGreaterThan(100);
+    expect((await simulate(product, seed)).trace).toEqual(trace);
+  }
+});
+
+test("a failure names its seed and how to replay it", async () => {
+  // Tools that take a lost reply for a refusal break the promise.
+  const believesEveryError = (input, options) => {
+    const tools = input.tools?.map((tool) => (tool.side_effect ? tool : { ...tool, is_definite_error: () => true }));
+    return product.checkConfig({ ...input, tools }, options);
+  };
+  const results = [];
+  for (let seed = 1; seed <= 20 && !results.at(-1); seed++) {
+    results.push((await simulate({ ...product, checkConfig: believesEveryError }, seed)).failure);
+  }
+  expect(results.at(-1)).toMatch(`npm run simulate -- 1 ${results.length}`);
+});

@@ -1,0 +1,58 @@
+import { seededRandom } from "./life.mjs";
+
+/** One seeded history's dice, clock and record. */
+export class World {
+  /** While it is stormy, the store and the process fail. */
+  isStormy = true;
+  /** Previews show it, so a change makes an approval stale. */
+  rate = 1;
+  trace = [];
+  reached = new Set();
+  violations = [];
+
+  constructor(product, seed) {
+    this.product = product;
+    this.random = seededRandom(seed);
+    this.clock = product.movableClock({ start: "2030-01-01T00:00:00Z", frozen: true });
+    this.startMs = this.clock.now();
+  }
+
+  chance(probability) {
+    return this.random() < probability;
+  }
+
+  below(limit) {
+    return Math.floor(this.random() * limit);
+  }
+
+  pick(choices) {
+    return choices[this.below(choices.length)];
+  }
+
+  weighted(weights) {
+    return this.pick(Object.entries(weights).flatMap(([name, weight]) => Array(weight).fill(name)));
+  }
+
+  sleep(ms) {
+    return new Promise((resolve) => this.clock.schedule(this.clock.now() + ms, resolve));
+  }
+
+  /** Gives the entry's place in the trace, by which events are ordered. */
+  note(...parts) {
+    const words = parts.map((part) => (typeof part === "string" ? part : JSON.stringify(part)));
+    return this.trace.push(`${this.clock.now() - this.startMs} ms: ${words.join(" ")}`);
+  }
+
+  reach(state) {
+    this.reached.add(state);
+  }
+
+  violate(problem) {
+    this.note("VIOLATION", problem);
+    this.violations.push(problem);
+  }
+
+  require(condition, problem) {
+    if (!condition) this.violate(problem);
+  }
+}
