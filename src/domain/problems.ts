@@ -48,6 +48,9 @@ export function formatProblem({ path, message }: Problem): string {
 
 /** Validates, and words each issue so that it says what was expected and which valid key or value is nearest. */
 export function check<Schema extends z.ZodType>(schema: Schema, input: unknown): Checked<z.output<Schema>> {
+  // Passing an error map slows every parse, so it is used only to word a failure.
+  const plain = schema.safeParse(input);
+  if (plain.success) return { ok: true, value: plain.data };
   const knownKeysOf = new Map<unknown, string[]>();
   const result = schema.safeParse(input, {
     error: (issue) => {
@@ -57,8 +60,10 @@ export function check<Schema extends z.ZodType>(schema: Schema, input: unknown):
       return wordIssue(issue);
     },
   });
-  if (result.success) return { ok: true, value: result.data };
-  return { ok: false, problems: problemsOf(result.error.issues, [], knownKeysOf).slice(0, MOST_PROBLEMS) };
+  return {
+    ok: false,
+    problems: problemsOf((result.error ?? plain.error).issues, [], knownKeysOf).slice(0, MOST_PROBLEMS),
+  };
 }
 
 function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {

@@ -25,6 +25,7 @@ const FEED_ROWS_AT_ONCE = 64;
 type Conditions = Record<string, string | undefined>;
 
 // The planner has no statistics to go by, so each query names the index that bounds its work.
+// A limit is written `+?` because SQLite plans a statement afresh each time that a bare `LIMIT ?` is bound.
 export function sqliteReader(db: Database, recent: RecentRows, workspace: string): Tables {
   function records<Row>(from: string, where: string, ...values: SqlValue[]): Row[] {
     const sql = `SELECT record FROM ${from} WHERE workspace_id = ? AND ${where}`;
@@ -45,7 +46,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     const given = Object.entries({ ...conditions, [order === "asc" ? "id > ?" : "id < ?"]: cursor }).flatMap(
       ([sql, value]) => (value === undefined ? [] : [{ sql, value: escaped(value) }]),
     );
-    const where = `${["1", ...given.map(({ sql }) => sql)].join(" AND ")} ORDER BY id ${order} LIMIT ?`;
+    const where = `${["1", ...given.map(({ sql }) => sql)].join(" AND ")} ORDER BY id ${order} LIMIT +?`;
     return records(`${table} INDEXED BY ${table}_by_${index}`, where, ...given.map(({ value }) => value), limit);
   }
 
@@ -118,7 +119,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     },
 
     targetQueue: async (targetKey, limit) =>
-      records("actions", "target_key = ? AND lock_turn IS NOT NULL ORDER BY lock_turn LIMIT ?", targetKey, limit),
+      records("actions", "target_key = ? AND lock_turn IS NOT NULL ORDER BY lock_turn LIMIT +?", targetKey, limit),
 
     async lastLockTurn(targetKey) {
       const sql =
@@ -127,18 +128,18 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     },
 
     async journal(runId, afterSeq, limit) {
-      const sql = "SELECT * FROM facts WHERE workspace_id = ? AND run_id = ? AND seq > ? ORDER BY seq LIMIT ?";
+      const sql = "SELECT * FROM facts WHERE workspace_id = ? AND run_id = ? AND seq > ? ORDER BY seq LIMIT +?";
       return db.all<FactRow>(sql, workspace, escaped(runId), afterSeq, limit).map(factOf);
     },
 
     async treeJournal(rootRunId, afterPosition, limit) {
       const sql = `SELECT * FROM facts WHERE workspace_id = ?1 AND position IN (
         SELECT * FROM (SELECT position FROM facts INDEXED BY facts_by_run
-          WHERE run_id = ?2 AND position > ?3 ORDER BY seq LIMIT ?4)
+          WHERE run_id = ?2 AND position > ?3 ORDER BY seq LIMIT +?4)
         UNION ALL
         SELECT * FROM (SELECT position FROM facts INDEXED BY facts_of_children
-          WHERE root_run_id = ?2 AND root_run_id <> run_id AND position > ?3 ORDER BY position LIMIT ?4)
-      ) ORDER BY position LIMIT ?4`;
+          WHERE root_run_id = ?2 AND root_run_id <> run_id AND position > ?3 ORDER BY position LIMIT +?4)
+      ) ORDER BY position LIMIT +?4`;
       return db.all<FactRow>(sql, workspace, escaped(rootRunId), afterPosition, limit).map(factOf);
     },
 
@@ -155,7 +156,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     },
 
     async feed(afterPosition) {
-      const sql = "SELECT * FROM feed WHERE workspace_id = ? AND last_position > ? ORDER BY last_position LIMIT ?";
+      const sql = "SELECT * FROM feed WHERE workspace_id = ? AND last_position > ? ORDER BY last_position LIMIT +?";
       const rows = db.all<{ last_position: number; entries: string }>(sql, workspace, afterPosition, FEED_ROWS_AT_ONCE);
       return rows
         .flatMap(({ last_position, entries }) =>

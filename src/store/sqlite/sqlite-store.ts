@@ -13,11 +13,11 @@ const DUE = `
   SELECT workspace_id, id AS run_id, epoch FROM runs WHERE phase <> 'closed' AND phase IN ('queued', 'driven')
   UNION ALL
   SELECT workspace_id, id, epoch FROM runs WHERE phase <> 'closed' AND phase = 'parked' AND wake_at_ms <= ?
-  LIMIT ?`;
+  LIMIT +?`;
 
 const NEXT_WAKE = "SELECT min(wake_at_ms) AS at FROM runs WHERE phase <> 'closed' AND phase = 'parked'";
 
-const BY_DUE_TIME = "SELECT record FROM entities WHERE kind = ? AND due_at_ms IS NOT NULL ORDER BY due_at_ms LIMIT ?";
+const BY_DUE_TIME = "SELECT record FROM entities WHERE kind = ? AND due_at_ms IS NOT NULL ORDER BY due_at_ms LIMIT +?";
 
 /** `file` may be ":memory:". */
 export function openSqliteStore(file: string): Store {
