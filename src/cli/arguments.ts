@@ -1,0 +1,43 @@
+import { buffer } from "node:stream/consumers";
+import { messageOf } from "../domain/errors.js";
+import { isJsonObject, type Json, type JsonObject, parseJson } from "../domain/json.js";
+import { DEFAULT_LIMITS } from "../domain/limits.js";
+import { usageError } from "./exit.js";
+
+function json(name: string, text: string): Json {
+  try {
+    return parseJson(text);
+  } catch (error) {
+    throw usageError(`${name} is not JSON: ${messageOf(error)}. Write it like '{"key": "value"}'.`);
+  }
+}
+
+export function jsonObject(name: string, text: string): JsonObject {
+  const value = json(name, text);
+  if (!isJsonObject(value)) throw usageError(`${name} must be a JSON object, like '{"key": "value"}'.`);
+  return value;
+}
+
+/** What opens as a JSON object, list or string must be one. Anything else is text. */
+export function jsonOrText(name: string, text: string): Json {
+  return /^\s*[{["]/.test(text) ? json(name, text) : text;
+}
+
+export async function readStandardInput(): Promise<string> {
+  const bytes = await buffer(upToLimit(process.stdin));
+  try {
+    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n").trimEnd();
+  } catch {
+    throw usageError("Standard input is not UTF-8 text. Convert it first.");
+  }
+}
+
+async function* upToLimit(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+  const limit = DEFAULT_LIMITS.request_bytes;
+  let size = 0;
+  for await (const chunk of chunks) {
+    size += chunk.length;
+    if (size > limit) throw usageError(`Standard input is over the limit of ${limit / 2 ** 20} MiB. Send less.`);
+    yield chunk;
+  }
+}

@@ -1,0 +1,70 @@
+import { configError } from "../../catalogue/config-error.js";
+import { redactor } from "../../catalogue/secrets.js";
+import { Toolbox } from "../../catalogue/toolbox.js";
+import type { Config } from "../../domain/config.js";
+import { messageOf } from "../../domain/errors.js";
+import { canMatchUnder, matchesGlob } from "../../domain/glob.js";
+import type { Policy } from "../../domain/policy-schema.js";
+import { type Problem, quote, suggest } from "../../domain/problems.js";
+import { findProvider } from "../../llm/providers.js";
+import { EXIT } from "../exit.js";
+import { paint, print, printJson } from "../output.js";
+import { bareAmbient } from "../reach/bare-ambient.js";
+import { configFileOf, loadConfig } from "../reach/load-config.js";
+import { count } from "../view/format.js";
+import { visibleLine } from "../view/visible.js";
+
+/** Opens no data, and calls no model or tool. */
+export async function check(options: { config?: string }): Promise<number> {
+  const file = configFileOf(options.config);
+  const { given, config, secrets } = await loadConfig(file);
+  const toolbox = new Toolbox(config, { ambient: bareAmbient(redactor(secrets)), baseDir: given.baseDir });
+  const { tools, unavailable } = await toolbox.list().finally(() => toolbox.close());
+  const names = tools.map(({ spec }) => spec.name);
+
+  const isKnowable = (glob: string) => !unavailable.some(({ server }) => canMatchUnder(glob, `${server}.`));
+  const problems: Problem[] = [
+    ...unavailable.map(({ server, message }) => ({ path: ["mcp_servers", server], message })),
+    ...globsIn(config)
+      .filter(({ glob }) => glob !== "*" && isKnowable(glob) && !names.some((name) => matchesGlob(glob, name)))
+      .map(({ path, glob }) => ({ path, message: `${quote(glob)} matches no tool. ${suggest(glob, names)}` })),
+  ];
+  const placed = problems.map((problem) => ({ ...problem, line: given.source.lineOf(problem.path) }));
+  if (placed.length > 0) throw configError(file, placed);
+
+  const agents = Object.keys(config.agents);
+  const servers = Object.keys(config.mcp_servers);
+  const warnings = missingKeys(config);
+  const totals = [count(agents.length, "agent"), count(names.length, "tool"), count(servers.length, "MCP server")];
+  print(`${visibleLine(file)} is ${paint("green", "valid")}: ${totals.join(", ")}.`);
+  for (const warning of warnings) print(`${paint("yellow", "Warning:")} ${visibleLine(warning)}`);
+  printJson({ ok: true, config: file, agents, tools: names, mcp_servers: servers, warnings });
+  return EXIT.done;
+}
+
+type PlacedGlob = { path: Problem["path"]; glob: string };
+
+function globsIn({ agents, policy }: Config): PlacedGlob[] {
+  const inRules = (base: Problem["path"], { rules = [] }: Policy = {}) =>
+    rules.map(({ tool = "*" }, index) => ({ path: [...base, "policy", "rules", index, "tool"], glob: tool }));
+  const inAgents = Object.entries(agents).flatMap(([name, agent]) => [
+    ...(["tools", "excluded_tools"] as const).flatMap((key) =>
+      agent[key].map((glob, index) => ({ path: ["agents", name, key, index], glob })),
+    ),
+    ...inRules(["agents", name], agent.policy),
+  ]);
+  return [...inAgents, ...inRules([], policy)];
+}
+
+/** Only warnings, since a config is often checked where its keys are not. */
+function missingKeys({ agents, providers }: Config): string[] {
+  const models = new Set(Object.values(agents).flatMap(({ model, fallback_models }) => [model, ...fallback_models]));
+  return [...models].flatMap((model) => {
+    try {
+      findProvider(model.slice(0, model.indexOf(":")), providers, process.env);
+      return [];
+    } catch (error) {
+      return `${model}: ${messageOf(error)}`;
+    }
+  });
+}

@@ -1,0 +1,52 @@
+import type { Action } from "../../domain/action.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { jsonOrText } from "../arguments.js";
+import { EXIT, usageError } from "../exit.js";
+import { follow, noteUnfinished } from "../follow.js";
+import { print, printJson } from "../output.js";
+import { type Place, withConnection } from "../reach/connect.js";
+import { callLine } from "../view/format.js";
+
+interface Options extends Place {
+  outcome?: string;
+  result?: string;
+  attempt?: number;
+  comment?: string;
+  wait: boolean;
+}
+
+const OUTCOMES = ["happened", "retry", "abandon"] as const;
+
+export function resolve(id: string, word: string | undefined, options: Options): Promise<number> {
+  const named = new Set([word, options.outcome].flatMap((given) => given?.trim().toLowerCase() ?? []));
+  const outcome = OUTCOMES.find((known) => named.has(known));
+  if (!outcome || named.size > 1) throw usageError(`Give one outcome: ${OUTCOMES.join(", ")}.`);
+  const result = options.result === undefined ? undefined : jsonOrText("--result", options.result);
+
+  return withConnection(options, "change", async (connection) => {
+    const { api } = connection;
+    const before = await api.actions.get(id.trim(), {});
+    const attempt = options.attempt ?? (outcome === "retry" ? attemptOfFirstRetry(before) : undefined);
+    const action = await api.actions.resolve(before.id, { outcome, result, attempt, comment: options.comment });
+    print(`${action.id} is resolved as "${outcome}": ${callLine(action.tool, action.args, 200)}`);
+    const runId = action.root_run_id;
+    const run = options.wait
+      ? await follow(connection, {
+          runId,
+          isStart: ({ type, data }) =>
+            type === "action" && data.id === action.id && data.resolution?.at === action.resolution?.at,
+        })
+      : await api.runs.get(runId);
+    if (!options.wait) noteUnfinished(connection, runId);
+    printJson({ ...(await api.actions.get(action.id, {})), run });
+    return EXIT.done;
+  });
+}
+
+/** Only the first retry may leave the attempt unsaid. Otherwise the same command, run twice, would send twice. */
+function attemptOfFirstRetry({ id, status, resolution, attempt_count }: Action): number {
+  if (status !== "uncertain" || resolution === null) return attempt_count;
+  const fix = `Check that attempt at the receiver. To send it once more, add --attempt ${attempt_count}.`;
+  const message = `${id} was already retried, and attempt ${attempt_count} may have happened too. ${fix}`;
+  throw new OnceoverError("conflict", message, { attempt_count });
+}

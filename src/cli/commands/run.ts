@@ -1,0 +1,60 @@
+import type { Api } from "../../services/api.js";
+import { jsonObject, readStandardInput } from "../arguments.js";
+import { EXIT, usageError } from "../exit.js";
+import { follow } from "../follow.js";
+import { printJson } from "../output.js";
+import { type Place, withConnection } from "../reach/connect.js";
+
+interface Options extends Place {
+  agent?: string;
+  thread?: string;
+  tool?: string;
+  args?: string;
+}
+
+const EXIT_BY_STATUS = {
+  done: EXIT.done,
+  failed: EXIT.failed,
+  cancelled: EXIT.failed,
+  waiting: EXIT.waiting,
+  queued: EXIT.interrupted,
+  running: EXIT.interrupted,
+};
+
+export async function run(words: string[], options: Options): Promise<number> {
+  const wanted = options.tool === undefined ? await agentRun(words, options) : toolRun(words, options);
+  return withConnection(options, "start", async (connection) => {
+    const { api, stop } = connection;
+    const agent = "input" in wanted ? (wanted.agent ?? (await onlyAgent(api, wanted.input))) : undefined;
+    const events = await api.runs.create({ ...wanted, agent, stream: true }, { signal: stop });
+    const followed = await follow(connection, { events });
+    printJson(followed);
+    return EXIT_BY_STATUS[followed.status];
+  });
+}
+
+function toolRun(words: string[], { tool, args = "{}", agent, thread }: Options) {
+  if (words.length > 0 || agent !== undefined || thread !== undefined) {
+    throw usageError("--tool runs one call with no model, so it takes --args, and no agent, input or thread.");
+  }
+  return { tool, args: jsonObject("--args", args) };
+}
+
+async function agentRun(words: string[], { agent, thread, args }: Options) {
+  if (args !== undefined) throw usageError("--args goes with --tool. An agent takes its input as text.");
+  if (words.length > (agent === undefined ? 2 : 1)) {
+    throw usageError('There are too many arguments. Put the input in quotes: run [agent] "your input"');
+  }
+  const input = words.at(-1) === "-" ? await readStandardInput() : words.at(-1);
+  if (!input?.trim()) throw usageError('There is no input. Give it in quotes, or "-" to read standard input.');
+  return { agent: agent ?? words.at(-2), input, thread_id: thread };
+}
+
+async function onlyAgent(api: Api, input: string): Promise<string> {
+  const names = (await api.agents.list()).agents.map(({ name }) => name);
+  const [first, second] = names;
+  if (first === undefined) throw usageError('The config has no agent. Add one under "agents", or use --tool.');
+  if (names.includes(input)) throw usageError(`"${input}" is an agent. Give it some input: run ${input} "your input"`);
+  if (second === undefined) return first;
+  throw usageError(`There are several agents: ${names.join(", ")}. Name one: run ${first} "your input"`);
+}

@@ -1,0 +1,78 @@
+import { randomUUID } from "node:crypto";
+import { once } from "node:events";
+import { resolve } from "node:path";
+import type { Onceover } from "../../assemble.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { openOnceover } from "../../onceover.js";
+import { DEFAULT_DATA_FOLDER, keyFileIn } from "../../store/data-folder.js";
+import { EXIT, exit, reportFailure, stopSignal, usageError } from "../exit.js";
+import { note, paint, print, printJson } from "../output.js";
+import { type Listener, listen } from "../reach/listener.js";
+import { configFileOf, loadConfig } from "../reach/load-config.js";
+import { findServer, removeServerFile, writeServerFile } from "../reach/server-file.js";
+import { visibleLine } from "../view/visible.js";
+
+interface Options {
+  config?: string;
+  data?: string;
+  host: string;
+  port: number;
+}
+
+/** Returns once it is listening. A signal ends the process. */
+export async function serve({ host, port, data = DEFAULT_DATA_FOLDER, ...options }: Options): Promise<void> {
+  // Node would take an empty host to mean every address.
+  if (host.trim() === "") throw usageError("--host is empty. Give an address, such as 127.0.0.1.");
+  const folder = data === ":memory:" ? undefined : resolve(data);
+  const hasOwnKey = Boolean(process.env.ONCEOVER_API_KEY?.trim());
+  if (!folder && !hasOwnKey)
+    throw usageError("With no data folder there is nowhere to keep a key. Set ONCEOVER_API_KEY.");
+  const file = configFileOf(options.config);
+  const { given, config } = await loadConfig(file, folder);
+  const running = folder && (await findServer(folder));
+  if (running) {
+    const fix = "Use that one, stop it, or choose another folder with --data.";
+    throw new OnceoverError("data_in_use", `${folder} is in use by the server at ${running}. ${fix}`);
+  }
+
+  // The port comes first: opening the data resumes its runs, and a start that fails must not have sent anything.
+  const secret = randomUUID();
+  const listener = await listen({ host, port, secret, handle: async (request) => (await opening).fetch(request) });
+  const stop = stopSignal();
+  const opening = openOnceover(given, { data });
+  const onceover = await opening;
+  const url = listener.origin + config.base_path.replace(/\/$/, "");
+  try {
+    if (folder) writeServerFile(folder, { url, pid: process.pid, secret });
+  } catch (error) {
+    await onceover.close();
+    throw error;
+  }
+
+  const keyFile = folder && !hasOwnKey ? keyFileIn(folder) : null;
+  print(`Onceover is listening on ${paint("cyan", url)}`);
+  print(`  Config     ${visibleLine(file)}`);
+  print(`  Data       ${visibleLine(folder ?? "in memory: it is lost when the server stops")}`);
+  print(`  API key    in ${visibleLine(keyFile ?? "ONCEOVER_API_KEY")}`);
+  print(`  Reference  ${url}/docs`);
+  printJson({
+    url,
+    port: listener.port,
+    pid: process.pid,
+    config: resolve(file),
+    data: folder ?? data,
+    key_file: keyFile,
+  });
+  void stopOn(stop, onceover, listener, folder)
+    .then(() => EXIT.done, reportFailure)
+    .then(exit);
+}
+
+async function stopOn(stop: AbortSignal, onceover: Onceover, listener: Listener, folder?: string): Promise<void> {
+  if (!stop.aborted) await once(stop, "abort");
+  note("Stopping, once the writes in flight have settled.");
+  if (folder) removeServerFile(folder);
+  // The port stays open meanwhile, so that /readyz can say 503.
+  await onceover.close();
+  await listener.close();
+}

@@ -1,0 +1,79 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { RunEvent } from "../domain/event.js";
+import type { Run } from "../domain/run.js";
+import { canAsk, note, paint, print } from "./output.js";
+import type { Connection } from "./reach/connect.js";
+import { type Waiting, waitingCards } from "./view/cards.js";
+import { LiveView } from "./view/live.js";
+import { visible, visibleJson } from "./view/visible.js";
+import { whatWaits } from "./waiting.js";
+
+/** Recovery sets short timers, and those are worth staying for. */
+const TIMER_PATIENCE_MS = 60_000;
+const TIMER_POLL_MS = 250;
+
+export type Followed = Run & Waiting;
+
+/** Where to begin: with a new run's own stream, or else just after the event that `isStart` picks. */
+type Start = { events: AsyncIterable<RunEvent> } | { runId: string; isStart(event: RunEvent): boolean };
+
+/** Shows a run until it ends or is left waiting. In a terminal, it asks for each decision and goes on. */
+export async function follow(connection: Connection, start: Start): Promise<Followed> {
+  const { api, stop } = connection;
+  const view = new LiveView();
+  const putOff = new Set<string>();
+  let runId = "runId" in start ? start.runId : "";
+  let isStart = "isStart" in start ? start.isStart : undefined;
+  let events = "events" in start ? start.events : api.runs.events(runId, {}, { signal: stop });
+  let after: string | undefined;
+  for (let lastEventAt = Date.now(); ; events = api.runs.events(runId, { after }, { signal: stop })) {
+    try {
+      for await (const event of events) {
+        if (event.type === "ready") runId = event.data.run_id;
+        if (event.id) [after, lastEventAt] = [event.id, Date.now()];
+        // A run that forgets its journal may have only its ending left to tell.
+        if (!isStart || event.type === "done") view.show(event);
+        else if (isStart(event)) isStart = undefined;
+      }
+    } catch (error) {
+      if (!stop.aborted || !runId) throw error;
+    } finally {
+      view.endText();
+    }
+    const run = { ...(await api.runs.get(runId)), ...(await whatWaits(api, runId)) };
+    if (stop.aborted) return report(connection, run);
+    if (run.status === "queued" || run.status === "running") continue;
+    if (run.status !== "waiting") return report(connection, run);
+    if (canAsk() && (await (await import("./ask.js")).askNext(connection, run, putOff))) continue;
+    const hasTimer = run.waiting_on.some(({ kind }) => kind === "timer");
+    if (!hasTimer || Date.now() > lastEventAt + TIMER_PATIENCE_MS) return report(connection, run);
+    await sleep(TIMER_POLL_MS);
+  }
+}
+
+function report(connection: Connection, run: Followed): Followed {
+  const { id, status, error, kind, output } = run;
+  if (kind === "tool" && status === "done" && output !== null) {
+    print(typeof output === "string" ? visible(output) : visibleJson(output));
+  }
+  for (const card of waitingCards(run, connection.hint)) print(`\n${card}`);
+  if (status === "done") print(paint("dim", `\nRun ${id} is done.${run.thread_id ? ` Thread: ${run.thread_id}` : ""}`));
+  else if (status === "waiting") print(`\nRun ${id} is waiting${waitingFor(run)}.`);
+  else if (error)
+    print(
+      `\n${paint("red", `Run ${id} ${status === "failed" ? status : "was cancelled"}:`)} ${visible(error.message)}`,
+    );
+  else noteUnfinished(connection, id);
+  return run;
+}
+
+function waitingFor({ waiting_on, approvals, uncertain }: Followed): string {
+  if (approvals.length + uncertain.length > 0) return " for a decision";
+  const isBehindAnother = waiting_on.some(({ kind }) => kind === "target");
+  return isBehindAnother ? " for an earlier write to the same target, which may be in the inbox" : " on a timer";
+}
+
+export function noteUnfinished({ hasServer, hint }: Connection, runId: string): void {
+  const fate = hasServer ? "goes on at the server" : "goes on when a server or the next run starts";
+  note(`Run ${runId} ${fate}. To look: ${hint(`show ${runId}`)}`);
+}

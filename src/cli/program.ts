@@ -1,0 +1,137 @@
+import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { VERSION } from "../domain/version.js";
+import { EXIT, exit, reportFailure, usageError } from "./exit.js";
+import { print, printJson, setUpOutput } from "./output.js";
+
+/** Runs one command and ends the process. Only `serve` returns, once it is listening. */
+export async function runCli(args: string[]): Promise<void> {
+  const flags = args.includes("--") ? args.slice(0, args.indexOf("--")) : args;
+  setUpOutput(flags.includes("--json"));
+  let code: number | undefined;
+  try {
+    await buildProgram((result) => {
+      code = result;
+    }).parseAsync(args, { from: "user" });
+  } catch (error) {
+    code = error instanceof CommanderError ? reportParsing(error) : reportFailure(error);
+  }
+  if (code !== undefined) await exit(code);
+}
+
+function reportParsing({ code, exitCode, message }: CommanderError): number {
+  if (code === "commander.version") {
+    print(VERSION);
+    printJson({ version: VERSION });
+  }
+  if (exitCode === 0) return EXIT.done;
+  const cause = code === "commander.help" ? "Name a command." : message.replace(/^error: /, "");
+  return reportFailure(usageError(`${cause}\nAdd --help to see the usage.`));
+}
+
+const wholeNumber = (least: number, most: number) => (text: string) => {
+  if (/^\d+$/.test(text.trim()) && Number(text) >= least && Number(text) <= most) return Number(text);
+  throw new InvalidArgumentError(`Expected a whole number from ${least} to ${most}.`);
+};
+
+const CONFIG = ["--config <file>", "the config (default: onceover.config.* here)"] as const;
+const DATA = ["--data <folder>", "the data folder (default: .onceover)"] as const;
+const NO_WAIT = ["--no-wait", "do not follow the run afterwards"] as const;
+const COMMENT = ["--comment <text>", "kept with the decision"] as const;
+const APPROVAL_ID = ["<id>", "an approval, or a run that has exactly one pending"] as const;
+
+/** Each command's code is imported when it runs, so that none pays for another's. */
+function buildProgram(finish: (code: number | undefined) => void): Command {
+  const program = new Command("onceover")
+    .description("AI agents that ask first and act once.")
+    .version(VERSION)
+    .option("--json", "print one JSON document, for errors too")
+    .configureHelp({ showGlobalOptions: true })
+    .configureOutput({
+      outputError: () => {},
+      writeOut: (text) => text === `${VERSION}\n` || process.stdout.write(text),
+    })
+    .addHelpText("after", "\nExit codes: 0 done, 1 failed, 2 bad usage or config, 3 the run is waiting.")
+    .exitOverride();
+  const command = (name: string, description: string) => program.command(name).description(description);
+  const clientCommand = (name: string, description: string) =>
+    command(name, description)
+      .optionsGroup("Where:")
+      .option("--url <url>", "a running server (or ONCEOVER_URL)")
+      .option("--api-key <key>", "its key (or ONCEOVER_API_KEY)")
+      .option(...DATA)
+      .option("--config <file>", "for when no server runs (default: onceover.config.* here)")
+      .optionsGroup("Options:");
+
+  command("init", "write a small config that works at once").action(async () =>
+    finish((await import("./commands/init.js")).init()),
+  );
+
+  command("check", "check the config and its MCP servers")
+    .option(...CONFIG)
+    .action(async (options) => finish(await (await import("./commands/check.js")).check(options)));
+
+  command("serve", "serve the HTTP API")
+    .option(...CONFIG)
+    .option(...DATA)
+    .option("--host <host>", "the address to listen on", "127.0.0.1")
+    .option("--port <port>", "0 picks a free one", wholeNumber(0, 65_535), 4680)
+    .action(async (options) => (await import("./commands/serve.js")).serve(options));
+
+  clientCommand("run", "run an agent, or one tool call")
+    .usage("[options] [agent] <input>")
+    .argument("[words...]", 'the agent, if there are several, and the input ("-" reads standard input)')
+    .option("--agent <name>", "the agent")
+    .option("--thread <id>", "go on with a conversation")
+    .option("--tool <name>", "call one tool through the gate, with no model")
+    .option("--args <json>", "the arguments for --tool")
+    .action(async (words, options) => finish(await (await import("./commands/run.js")).run(words, options)));
+
+  clientCommand("inbox", "list what waits for a person")
+    .option("--full", "cut nothing short")
+    .action(async (options) => finish(await (await import("./commands/inbox.js")).inbox(options)));
+
+  clientCommand("approve", "approve a call, or answer a question")
+    .argument(...APPROVAL_ID)
+    .option("--args <json>", "run the call with these arguments instead")
+    .option("--value <text>", "the answer to a question, or a result in place of the call")
+    .option(...COMMENT)
+    .option(...NO_WAIT)
+    .action(async (id, options) => finish(await (await import("./commands/decide.js")).approve(id, options)));
+
+  clientCommand("reject", "reject a call, or decline a question")
+    .argument(...APPROVAL_ID)
+    .option("--comment <text>", "the reason, which the model is told")
+    .option(...NO_WAIT)
+    .action(async (id, options) => finish(await (await import("./commands/decide.js")).reject(id, options)));
+
+  clientCommand("resolve", "say what became of an uncertain action")
+    .argument("<id>", "the action")
+    .argument("[outcome]", "happened, retry or abandon")
+    .option("--outcome <outcome>", "the same, as an option")
+    .option("--result <json>", "for happened: the result that the model gets")
+    .option("--attempt <n>", "the attempt that you checked", wholeNumber(1, 1_000_000))
+    .option(...COMMENT)
+    .option(...NO_WAIT)
+    .action(async (id, outcome, options) =>
+      finish(await (await import("./commands/resolve.js")).resolve(id, outcome, options)),
+    );
+
+  clientCommand("runs", "list runs, newest first")
+    .option("--status <status>", "queued, running, waiting, done, failed or cancelled")
+    .option("--agent <name>", "only this agent's")
+    .option("--thread <id>", "only this conversation's")
+    .option("--limit <n>", "how many", wholeNumber(1, 1000), 20)
+    .option("--cursor <cursor>", "go on from an earlier list")
+    .action(async (options) => finish(await (await import("./commands/runs.js")).runs(options)));
+
+  clientCommand("show", "print a run as a timeline")
+    .argument("<run>", "the run")
+    .option("--full", "cut nothing short")
+    .action(async (id, options) => finish(await (await import("./commands/show.js")).show(id, options)));
+
+  clientCommand("cancel", "cancel a run")
+    .argument("<run>", "the run")
+    .action(async (id, options) => finish(await (await import("./commands/cancel.js")).cancel(id, options)));
+
+  return program;
+}

@@ -1,0 +1,122 @@
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Onceover } from "../../assemble.js";
+import { createClient } from "../../client/client.js";
+import { OnceoverError } from "../../domain/errors.js";
+import type { Api } from "../../services/api.js";
+import { DEFAULT_DATA_FOLDER, databaseFileIn, readStoredKey } from "../../store/data-folder.js";
+import { stopSignal, usageError } from "../exit.js";
+import { type Hint, hintsFor } from "../view/hints.js";
+import { findServer, removeServerFile } from "./server-file.js";
+
+export interface Place {
+  url?: string;
+  apiKey?: string;
+  data?: string;
+  config?: string;
+}
+
+/** What a command does to the data. With no server, `change` and `start` need a config, and only `start` makes data. */
+export type Access = "read" | "change" | "start";
+
+export interface Connection {
+  api: Api;
+  /** False if this process holds the data, so that runs stand still when it ends. */
+  hasServer: boolean;
+  hint: Hint;
+  /** Fires on Ctrl-C. */
+  stop: AbortSignal;
+}
+
+/** Long enough for another short command to finish, or for a server to come up. */
+const BUSY_PATIENCE_MS = 3000;
+
+const fromEnvironment = (name: string) => process.env[name]?.trim() || undefined;
+
+export async function withConnection<Result>(
+  place: Place,
+  access: Access,
+  work: (connection: Connection) => Promise<Result>,
+): Promise<Result> {
+  const api = await reach(place, access);
+  const hasServer = !("close" in api);
+  // Only a command that holds the data or follows a run has anything to do before it stops.
+  const stop = access === "read" ? new AbortController().signal : stopSignal();
+  try {
+    return await work({ api, hasServer, hint: hintsFor(place), stop });
+  } finally {
+    if ("close" in api) await api.close();
+  }
+}
+
+async function reach(place: Place, access: Access): Promise<Api | Onceover> {
+  const folder = resolve(place.data ?? DEFAULT_DATA_FOLDER);
+  const key = place.apiKey?.trim() || fromEnvironment("ONCEOVER_API_KEY");
+  // A flag beats the environment.
+  const url = place.url ?? (place.data === undefined ? fromEnvironment("ONCEOVER_URL") : undefined);
+  if (url !== undefined) return clientAt(url.trim(), key, folder);
+
+  for (const giveUpAt = Date.now() + BUSY_PATIENCE_MS; ; await sleep(100)) {
+    const found = await findServer(folder);
+    if (found) return clientOf(folder, found, key);
+    try {
+      return await openHere(place, folder, access);
+    } catch (error) {
+      if (!(error instanceof OnceoverError && error.code === "data_in_use")) throw error;
+      if (Date.now() < giveUpAt) continue;
+      const holder = 'another command, such as a "run" at its prompt, or an app that embeds Onceover';
+      const fix = 'Let it finish, or reach it with --url. To share the data among terminals, start "onceover serve".';
+      throw new OnceoverError("data_in_use", `${folder} is in use by ${holder}. ${fix}`);
+    }
+  }
+}
+
+async function clientAt(url: string, key: string | undefined, folder: string): Promise<Api> {
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
+    throw usageError("The server's URL must start with http:// or https://, as in http://127.0.0.1:4680.");
+  }
+  if (key) return createClient({ url, api_key: key });
+  // The folder's key goes to the folder's own server, and to no other.
+  const own = await findServer(folder);
+  if (own === url.replace(/\/+$/, "")) return clientOf(folder, own, undefined);
+  throw usageError(`There is no key for ${url}. Give --api-key, or set ONCEOVER_API_KEY.`);
+}
+
+function clientOf(folder: string, url: string, key = readStoredKey(folder)): Api {
+  if (!key) throw usageError(`The server at ${url} took its key from ONCEOVER_API_KEY. Set it here too.`);
+  return createClient({
+    url,
+    api_key: key,
+    // Proved again each time, because a stream reconnects after the server has died.
+    async fetch(address, init) {
+      if ((await findServer(folder)) !== url) throw new Error("it has stopped");
+      return fetch(address, init);
+    },
+  });
+}
+
+async function openHere(place: Place, folder: string, access: Access): Promise<Onceover> {
+  if (place.data !== undefined && /^(\w+:\/\/|:memory:$|$)/.test(place.data)) {
+    throw usageError("--data takes a folder. For a server's address, use --url.");
+  }
+  if (access !== "start" && !existsSync(databaseFileIn(folder))) {
+    const fix = "Start a run first, or say where to look with --data or --url.";
+    throw new OnceoverError("not_found", `There is no Onceover data in ${folder}. ${fix}`);
+  }
+  if (access === "read") return (await import("./read-only.js")).openReadOnly(folder);
+
+  const file = place.config ?? (await import("../../catalogue/config-file.js")).findConfigFile(".");
+  if (file === undefined) {
+    const first = existsSync(folder) ? "" : ` To begin a project here: ${hintsFor({})("init")}`;
+    const fix = `Start the server, reach one with --url, or name the config with --config.${first}`;
+    throw usageError(`No server is running on ${folder}, and there is no config here to work without one. ${fix}`);
+  }
+  const [{ loadConfig }, { openOnceover }] = await Promise.all([
+    import("./load-config.js"),
+    import("../../onceover.js"),
+  ]);
+  const onceover = await openOnceover((await loadConfig(file, folder)).given, { data: folder });
+  removeServerFile(folder);
+  return onceover;
+}

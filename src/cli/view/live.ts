@@ -1,0 +1,61 @@
+import type { Action } from "../../domain/action.js";
+import type { RunEvent } from "../../domain/event.js";
+import { paint, print, write } from "../output.js";
+import { callLine, cut, paintStatus, valueLine } from "./format.js";
+import { VisibleStream, visibleLine } from "./visible.js";
+
+const MOST = 200;
+
+/** Prints a run as it happens: the model's words, and a line for each call and each outcome. */
+export class LiveView {
+  private readonly stream = new VisibleStream();
+  private readonly shownCalls = new Map<string, string>();
+  private streamed = "";
+  private lastMessage: string | undefined;
+
+  show(event: RunEvent): void {
+    if (event.type === "action") this.showAction(event.data);
+    else if (event.type === "done" && event.data.answer !== this.lastMessage) this.showMessage(event.data.answer ?? "");
+    // A child's words are for its parent.
+    else if ("run_id" in event.data) return;
+    else if (event.type === "delta") this.showDelta(event.data.text);
+    else if (event.type === "reset") this.dropText();
+    else if (event.type === "message" && event.data.role === "assistant") this.showMessage(event.data.content);
+  }
+
+  /** Ends the line that the model left open. */
+  endText(): void {
+    write(this.stream.flush());
+    if (this.streamed !== "" && !this.streamed.endsWith("\n")) print();
+    this.streamed = "";
+  }
+
+  private showDelta(text: string): void {
+    this.streamed += text;
+    write(this.stream.push(text));
+  }
+
+  private dropText(): void {
+    if (this.streamed === "") return;
+    this.endText();
+    print(paint("dim", "[The model starts again: disregard the unfinished text above.]"));
+  }
+
+  private showMessage(content: string): void {
+    if (!content.startsWith(this.streamed)) this.dropText();
+    this.showDelta(content.slice(this.streamed.length));
+    this.endText();
+    this.lastMessage = content;
+  }
+
+  private showAction({ id, tool, args, status, result, error }: Action): void {
+    this.endText();
+    const call = callLine(tool, args, MOST);
+    if (this.shownCalls.get(id) !== call) print(`${paint("cyan", "→")} ${call}`);
+    this.shownCalls.set(id, call);
+    if (["pending", "ready", "dispatched"].includes(status)) return;
+    const detail = error ? visibleLine(error.message) : result === null ? "" : valueLine(result);
+    const head = `${paint("cyan", "←")} ${visibleLine(tool)} ${paintStatus(status)}`;
+    print(detail ? `${head}: ${cut(detail, MOST)}` : head);
+  }
+}

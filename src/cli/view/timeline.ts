@@ -1,0 +1,88 @@
+import type { Action } from "../../domain/action.js";
+import type { Approval } from "../../domain/approval.js";
+import type { Fact } from "../../domain/fact.js";
+import type { Message } from "../../domain/message.js";
+import type { Run } from "../../domain/run.js";
+import { paint } from "../output.js";
+import { callLine, cut, hang, paintStatus, valueLine } from "./format.js";
+import { visible, visibleJson, visibleLine } from "./visible.js";
+
+const LABEL_WIDTH = 12;
+const TEXT_COLUMN = "00:00:00  ".length + LABEL_WIDTH;
+
+type Entry = [label: string, text: string] | undefined;
+
+/** A line for each fact that a person would care about, under a heading for each day. Times are in UTC. */
+export function timeline(facts: Fact[], most: number): string[] {
+  // A fact holds only what changed, so each action and approval is summed from the start.
+  const sums = new Map<unknown, object>();
+  const lines: string[] = [];
+  let day = "";
+  for (const fact of facts) {
+    const sum = { ...sums.get(fact.data.id), ...fact.data };
+    if (fact.data.id !== undefined) sums.set(fact.data.id, sum);
+    const entry = entryOf(fact, sum, most);
+    if (!entry) continue;
+    if (day !== fact.at.slice(0, 10)) lines.push(paint("dim", `${fact.at.slice(0, 10)} (UTC)`));
+    day = fact.at.slice(0, 10);
+    const label = paintStatus(entry[0].padEnd(LABEL_WIDTH - 1));
+    lines.push(`${paint("dim", fact.at.slice(11, 19))}  ${label} ${hang(entry[1], TEXT_COLUMN)}`.trimEnd());
+  }
+  return lines;
+}
+
+function entryOf({ type, data }: Fact, sum: object, most: number): Entry {
+  const [subject, verb = ""] = type.split(".");
+  if (subject === "message") return messageEntry(sum as Message, most);
+  if (subject === "action") return actionEntry("tool" in data, verb, sum as Action, most);
+  if (subject === "approval") return approvalEntry(verb, sum as Approval, most);
+  if (subject === "input" || type === "run.parked") return undefined;
+  if (type === "run.created") return ["started", valueLine(data.agent ?? data.tool ?? "")];
+  if (subject === "run") return [verb, cut(visible((sum as Run).error?.message ?? ""), most)];
+  return [visibleLine(type), cut(visibleJson(data), most)];
+}
+
+function messageEntry({ role, content, is_error, name = "" }: Message, most: number): Entry {
+  // A call's result is on its action's line. A call that could not be read has no action.
+  if (role === "tool") return is_error ? ["model told", cut(visible(`${name}: ${content}`), most)] : undefined;
+  return content === "" ? undefined : [role === "assistant" ? "model" : role, cut(visible(content), most)];
+}
+
+function actionEntry(isNew: boolean, verb: string, action: Action, most: number): Entry {
+  const { id, tool, args, error, result, resolution, authorized_by, attempt_count } = action;
+  const name = visibleLine(tool);
+  const detail = cut(error ? visible(error.message) : result === null ? "" : valueLine(result), most);
+  const basis = visibleLine(authorized_by?.approval_id ?? authorized_by?.rule_id ?? "");
+  const sent = `attempt ${attempt_count}${basis && `, allowed by ${basis}`}`;
+  if (isNew) {
+    const fate = error ? `\n${verb}: ${detail}` : verb === "dispatched" ? `\n${sent}` : "";
+    return ["call", `${callLine(tool, args, most)} ${paint("dim", id)}${fate}`];
+  }
+  if (verb === "dispatched") return ["sent", `${name}, ${sent}`];
+  if (resolution && ["ready", "succeeded", "abandoned"].includes(verb)) {
+    const comment = resolution.comment ? `: ${resolution.comment}` : "";
+    const isItsCause = verb !== "succeeded" || resolution.outcome === "happened";
+    if (isItsCause)
+      return ["resolved", cut(visible(`${tool}: ${resolution.outcome}, by ${resolution.by}${comment}`), most)];
+  }
+  // The approval's line tells of these.
+  if (["pending", "ready", "rejected", "answered"].includes(verb)) return undefined;
+  return [verb, detail ? `${name}: ${detail}` : name];
+}
+
+function approvalEntry(verb: string, approval: Approval, most: number): Entry {
+  const { id, kind, preview, reasons, decisions, tool, args } = approval;
+  if (verb === "requested") {
+    const lines = [preview ?? [], kind === "question" ? [] : reasons].flat().map((line) => cut(visible(line), most));
+    return ["asked", [paint("dim", id), ...lines].join("\n")];
+  }
+  const last = decisions.at(-1);
+  if (!last || verb === "expired" || verb === "cancelled") return [verb, paint("dim", id)];
+  const lines = [
+    visibleLine(`by ${last.by}, via ${last.via}`),
+    last.decision === "edit" && verb === "approved" && `edited to ${callLine(tool ?? "", args, most)}`,
+    last.decision === "respond" && cut(valueLine(last.value), most),
+    last.comment && cut(visible(last.comment), most),
+  ];
+  return [verb, lines.filter(Boolean).join("\n")];
+}
