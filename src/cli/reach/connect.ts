@@ -1,3 +1,4 @@
+import { once } from "node:events";
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -6,7 +7,8 @@ import { createClient } from "../../client/client.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Api } from "../../services/api.js";
 import { DEFAULT_DATA_FOLDER, databaseFileIn, readStoredKey } from "../../store/data-folder.js";
-import { stopSignal, usageError } from "../exit.js";
+import { EXIT, stopSignal, usageError } from "../exit.js";
+import { note } from "../output.js";
 import { type Hint, hintsFor } from "../view/hints.js";
 import { findServer, removeServerFile } from "./server-file.js";
 
@@ -31,20 +33,23 @@ export interface Connection {
 
 /** Long enough for another short command to finish, or for a server to come up. */
 const BUSY_PATIENCE_MS = 3000;
+/** After Ctrl-C, how long a command has to say where things stand. A server that hangs must not hold it. */
+const LAST_WORDS_MS = 2000;
 
 const fromEnvironment = (name: string) => process.env[name]?.trim() || undefined;
 
-export async function withConnection<Result>(
+export async function withConnection(
   place: Place,
   access: Access,
-  work: (connection: Connection) => Promise<Result>,
-): Promise<Result> {
+  work: (connection: Connection) => Promise<number>,
+): Promise<number> {
   const api = await reach(place, access);
   const hasServer = !("close" in api);
   // Only a command that holds the data or follows a run has anything to do before it stops.
   const stop = access === "read" ? new AbortController().signal : stopSignal();
   try {
-    return await work({ api, hasServer, hint: hintsFor(place), stop });
+    const givenUp = once(stop, "abort").then(() => sleep(LAST_WORDS_MS, EXIT.interrupted));
+    return await Promise.race([work({ api, hasServer, hint: hintsFor(place), stop }), givenUp]);
   } finally {
     if ("close" in api) await api.close();
   }
@@ -59,6 +64,9 @@ async function reach(place: Place, access: Access): Promise<Api | Onceover> {
 
   for (const giveUpAt = Date.now() + BUSY_PATIENCE_MS; ; await sleep(100)) {
     const found = await findServer(folder);
+    if (found && place.config !== undefined && access !== "read") {
+      note(`The server at ${found} holds this data, so its config applies in place of --config.`);
+    }
     if (found) return clientOf(folder, found, key);
     try {
       return await openHere(place, folder, access);
