@@ -85,14 +85,19 @@ export class Engine {
     if (driver?.run.epoch === run.epoch && (isOurs || run.phase === "parked")) {
       driver.hear(facts);
       if (run.phase === "parked") this.keepWarm(driver);
-    } else if (driver?.state === "parked" && isOurs && run.epoch === driver.run.epoch + 1) {
-      // No other lease came between, so its memory is still true.
+    } else if (driver && isOurs && run.epoch === driver.run.epoch + 1 && this.hasParked(run.id, facts)) {
+      // Its park landed and no other lease came between, so its memory is still true.
       this.warmSince.delete(run.id);
       if (this.options.warmRuns > 0) void driver.resume(run, facts);
       else this.drive(run, facts);
     } else if (isOurs && wasTaken) this.drive(run, facts);
     else if (driver) this.drop(driver);
     if (run.checkpoint?.wake_at_ms != null) this.sweeper.at(run.checkpoint.wake_at_ms);
+  }
+
+  /** A park and the wake that follows it may share a commit. */
+  private hasParked(runId: string, facts: FactRecord[]): boolean {
+    return this.warmSince.has(runId) || facts.some(({ type }) => type === "run.parked");
   }
 
   private drive(run: RunRecord, facts: FactRecord[]): void {

@@ -24,6 +24,22 @@ describe.each(CACHE_MODES)("leases ($mode)", ({ warmRuns }) => {
     expect(await rig.keys(id)).toEqual(["current"]);
   });
 
+  test("a run that is taken as it parks does not carry on from facts that were fenced", async () => {
+    let tries = 0;
+    const main = async (context) => {
+      await context.step("work", async () => {
+        if (++tries === 1) rig.spoilNextCommit("lose lease");
+        return fact();
+      });
+      await context.wait("go", OUTSIDE);
+      return {};
+    };
+    const rig = await startRig({ main }, { warmRuns });
+    const id = await rig.run("main");
+    await rig.signal(id, "go");
+    expect(await rig.keys(id)).toEqual(["work", "go"]);
+  });
+
   test("of two takers at one epoch, one wins", async () => {
     const { rig, id, contexts } = await busyRun();
     const take = { run_id: id, epoch: contexts[0].run.epoch };

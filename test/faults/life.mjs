@@ -26,8 +26,9 @@ const MOST_TURNS = 5000;
 /**
  * One process's time on a real store. Once it is killed, nothing of it reaches the store, the clock or a tool.
  *
- * `faults.commit(changes)` may give a fate: "die before", "die after", "fail", "lose ack", or "lose notice", which
- * loses the acknowledgement too. `faults.read(name)` may give "fail". `faults.lag(name)` may hold either up.
+ * `faults.commit(changes)` may give a fate: "die before", "die after", "fail", "lose ack", "lose notice", which
+ * loses the acknowledgement too, or "lose lease", where its drivers' runs are taken again just before it lands.
+ * `faults.read(name)` may give "fail". `faults.lag(name)` may hold either up.
  */
 export class Life {
   isDead = false;
@@ -124,6 +125,10 @@ export class Life {
     const fate = this.faults.commit?.(changes);
     if (fate === "die before") return this.kill();
     if (fate === "fail") throw new Error(INJECTED);
+    if (fate === "lose lease") {
+      const takes = changes.flatMap(({ workspace_id, driver }) => (driver ? { workspace_id, take: driver } : []));
+      return (await this.store.commit([...takes, ...changes], options)).slice(takes.length);
+    }
     this.#isMuted = fate === "die after" || fate === "lose notice";
     const conflicts = await this.store.commit(changes, options);
     this.#isMuted = false;

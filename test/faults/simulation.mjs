@@ -159,7 +159,7 @@ class Simulation {
       world.reach(`${what}: ${fate}`);
       return fate;
     };
-    const fates = { fail: 3, "lose ack": 3, "lose notice": 4, "die before": 1, "die after": 1 };
+    const fates = { fail: 3, "lose ack": 3, "lose notice": 4, "lose lease": 3, "die before": 1, "die after": 1 };
     return {
       commit: () => {
         if (world.isStormy && world.clock.now() < this.#outageEndsAtMs) return tell("commit", "fail");

@@ -6,7 +6,7 @@ const SEEDS = 200;
 
 /** A simulation that never gets to these proves little. */
 const INTERESTING = [
-  ...["fail", "lose ack", "lose notice", "die before", "die after"].map((fate) => `commit: ${fate}`),
+  ...["fail", "lose ack", "lose notice", "lose lease", "die before", "die after"].map((fate) => `commit: ${fate}`),
   ...["read: fail", "crash at the effect", "stop with a write in flight", "warm runs: 0", "warm runs: 256"],
   ...["refuse", "drop", "mute", "straggle", "hang", "late"].map((fate) => `receiver: ${fate}`),
   ...["key", "check", "decision"].map((ground) => `sent again on a ${ground}`),
