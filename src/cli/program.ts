@@ -78,13 +78,16 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .action(async (options) => (await import("./commands/serve.js")).serve(options));
 
   clientCommand("run", "run an agent, or one tool call")
-    .usage("[options] [agent] <input>")
-    .argument("[words...]", 'the agent, if there are several, and the input ("-" reads standard input)')
+    .argument("[agent]", "may be left out if there is only one")
+    .argument("[input]", 'in quotes, or "-" to read standard input')
+    .allowExcessArguments()
     .option("--agent <name>", "the agent")
     .option("--thread <id>", "go on with a conversation")
     .option("--tool <name>", "call one tool through the gate, with no model")
     .option("--args <json>", "the arguments for --tool")
-    .action(async (words, options) => finish(await (await import("./commands/run.js")).run(words, options)));
+    .action(async (_agent, _input, options, { args }) =>
+      finish(await (await import("./commands/run.js")).run(args, options)),
+    );
 
   clientCommand("inbox", "list what waits for a person")
     .option("--full", "cut nothing short")

@@ -130,11 +130,13 @@ test("with no server, reading leaves an interrupted run as it is, and deciding a
 
   const before = await json(["show", id]);
   expect(before.facts.at(-1).type).toBe("action.dispatched");
+  const bytes = readFileSync(path(".onceover/onceover.db"));
   expect((await cli(["inbox"])).stderr).toContain("1 run stopped midway");
   const elsewhere = project();
   const data = ["--data", path(".onceover")];
   expect((await elsewhere.json(["cancel", id, ...data])).error.message).toContain("--config");
   expect(await elsewhere.json(["show", id, ...data])).toEqual(before);
+  expect(readFileSync(path(".onceover/onceover.db")).equals(bytes)).toBe(true);
   expect((await elsewhere.json(["inbox"])).error.message).toContain("no Onceover data");
   expect(existsSync(elsewhere.path(".onceover"))).toBe(false);
 });

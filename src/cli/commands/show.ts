@@ -18,7 +18,8 @@ export function show(id: string, options: Place & { full?: boolean }): Promise<n
     const { input_tokens, output_tokens } = run.usage;
 
     print(`${paint("bold", `Run ${run.id}`)} ${paintStatus(run.status)}`);
-    if (run.thread_id) print(`Thread ${run.thread_id}, ${count(input_tokens, "token")} in, ${output_tokens} out`);
+    if (run.thread_id) print(`Thread ${run.thread_id}`);
+    if (input_tokens + output_tokens > 0) print(`${count(input_tokens, "token")} in, ${output_tokens} out`);
     print();
     for (const line of timeline(facts, most)) print(line);
     if (facts.length === 0) {

@@ -48,13 +48,15 @@ export class LiveView {
     this.lastMessage = content;
   }
 
-  private showAction({ id, tool, args, status, result, error }: Action): void {
+  private showAction({ id, tool, args, status, result, error, origin }: Action): void {
     this.endText();
     const call = callLine(tool, args, MOST);
     if (this.shownCalls.get(id) !== call) print(`${paint("cyan", "→")} ${call}`);
     this.shownCalls.set(id, call);
     if (["pending", "ready", "dispatched"].includes(status)) return;
-    const detail = error ? visibleLine(error.message) : result === null ? "" : valueLine(result);
+    // A lone call's outcome is its run's, which is printed whole.
+    const isToldLater = origin === "api" || status === "uncertain";
+    const detail = isToldLater ? "" : error ? visibleLine(error.message) : result === null ? "" : valueLine(result);
     const head = `${paint("cyan", "←")} ${visibleLine(tool)} ${paintStatus(status)}`;
     print(detail ? `${head}: ${cut(detail, MOST)}` : head);
   }

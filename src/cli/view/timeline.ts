@@ -52,7 +52,7 @@ function actionEntry(isNew: boolean, verb: string, action: Action, most: number)
   const { id, tool, args, error, result, resolution, authorized_by, attempt_count } = action;
   const name = visibleLine(tool);
   const detail = cut(error ? visible(error.message) : result === null ? "" : valueLine(result), most);
-  const basis = visibleLine(authorized_by?.approval_id ?? authorized_by?.rule_id ?? "");
+  const basis = visibleLine(authorized_by ? (authorized_by.approval_id ?? `policy (${authorized_by.rule_id})`) : "");
   const sent = `attempt ${attempt_count}${basis && `, allowed by ${basis}`}`;
   if (isNew) {
     const fate = error ? `\n${verb}: ${detail}` : verb === "dispatched" ? `\n${sent}` : "";
@@ -65,9 +65,10 @@ function actionEntry(isNew: boolean, verb: string, action: Action, most: number)
     if (isItsCause)
       return ["resolved", cut(visible(`${tool}: ${resolution.outcome}, by ${resolution.by}${comment}`), most)];
   }
+  if (verb.startsWith("target_")) return undefined;
   // The approval's line tells of these.
   if (["pending", "ready", "rejected", "answered"].includes(verb)) return undefined;
-  return [verb, detail ? `${name}: ${detail}` : name];
+  return [verb.replaceAll("_", " "), detail ? `${name}: ${detail}` : name];
 }
 
 function approvalEntry(verb: string, approval: Approval, most: number): Entry {
