@@ -2,8 +2,8 @@ import { z } from "zod";
 import { type Config, configSchema } from "../domain/config.js";
 import { isJsonObject } from "../domain/json.js";
 import { check, formatPath } from "../domain/problems.js";
-import { type ConfigSource, configError } from "./config-error.js";
-import { meaningProblems } from "./config-meaning.js";
+import { type ConfigSource, configError, type PlacedProblem } from "./config-error.js";
+import { meaningProblems, namesIn } from "./config-meaning.js";
 import { expandVariables } from "./config-variables.js";
 import { type Environment, findSecrets, redactor } from "./secrets.js";
 
@@ -27,23 +27,32 @@ export async function checkConfig(
   }
   const expanded = expandVariables(input, env);
   const secrets = findSecrets(expanded.texts, env);
-  const shaped = check(schemaSuggesting(otherKeys), expanded.input);
+  const { workflows, problems: workflowProblems } = await workflowsOf(input, source?.file);
+  const shaped = check(schemaSuggesting(otherKeys), { ...expanded.input, workflows });
   // A URL whose variable is missing is one fault, not two.
   const unexpanded = new Set(expanded.problems.map(({ path }) => formatPath(path)));
-  const problems = [
+  const problems: PlacedProblem[] = [
     ...expanded.problems,
     ...(shaped.ok ? [] : shaped.problems.filter(({ path }) => !unexpanded.has(formatPath(path)))),
     ...(await meaningProblems(expanded.input)),
+    ...workflowProblems,
   ];
   if (shaped.ok && problems.length === 0) return { config: shaped.value, secrets };
 
   const redact = redactor(secrets);
-  const placed = problems.map(({ path, message }) => ({
+  const placed = problems.map(({ file, line, path, message }) => ({
+    file,
     path: path.map((step) => (typeof step === "string" ? redact(step) : step)),
     message: redact(message),
-    line: source?.lineOf(path),
+    line: file ? line : source?.lineOf(path),
   }));
   throw configError(source?.file, placed);
+}
+
+async function workflowsOf(input: Record<string, unknown>, file: string | undefined) {
+  if (input.workflows === undefined) return { workflows: {}, problems: [] };
+  const { readWorkflows } = await import("./workflow-config.js");
+  return readWorkflows(input.workflows, namesIn(input), file);
 }
 
 function schemaSuggesting(otherKeys: readonly string[]): z.ZodType<Config> {

@@ -1,6 +1,7 @@
 import { OnceoverError } from "../domain/errors.js";
 import { DEFAULT_LIMITS } from "../domain/limits.js";
 import { formatProblem, type Problem, quote } from "../domain/problems.js";
+import { jsonPointer } from "../domain/workflow/report.js";
 
 /** Where a config was read from. */
 export interface ConfigSource {
@@ -12,16 +13,29 @@ export interface ConfigSource {
 export type Parsed = Pick<ConfigSource, "lineOf"> & { input: unknown };
 export type ConfigReader = (text: string, file: string) => Parsed | Promise<Parsed>;
 
-interface PlacedProblem extends Problem {
+export interface PlacedProblem extends Problem {
+  /** Set for a problem in a workflow file, whose path starts in that file. */
+  file?: string;
   line?: number | undefined;
 }
 
 /** One line for each problem, in the `file:line:` form that editors and terminals link. */
 export function configError(file: string | undefined, problems: readonly PlacedProblem[]): OnceoverError {
-  const inOrder = problems.toSorted((a, b) => (a.line ?? 0) - (b.line ?? 0));
-  const lines = inOrder.map((one) => `${file ?? "config"}${one.line ? `:${one.line}` : ""}: ${formatProblem(one)}`);
+  const inOrder = problems.toSorted(
+    (a, b) => (a.file ?? "").localeCompare(b.file ?? "") || (a.line ?? 0) - (b.line ?? 0),
+  );
+  const lines = inOrder.map((one) => {
+    const text = one.file && one.path.length > 0 ? `${jsonPointer(one.path)}: ${one.message}` : formatProblem(one);
+    return `${one.file ?? file ?? "config"}${one.line ? `:${one.line}` : ""}: ${text}`;
+  });
   return new OnceoverError("invalid_config", lines.join("\n"), {
-    problems: inOrder.map(({ line, path, message }) => ({ file: file ?? null, line: line ?? null, path, message })),
+    problems: inOrder.map((one) => ({
+      file: one.file ?? file ?? null,
+      line: one.line ?? null,
+      path: one.path,
+      ...(one.file && { pointer: jsonPointer(one.path) }),
+      message: one.message,
+    })),
   });
 }
 

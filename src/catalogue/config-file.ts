@@ -42,19 +42,30 @@ function namesIn(folder: string): string[] {
 /** Parses or runs the file. `checkConfig` then says whether `input` is a config. Paths in it start at `baseDir`. */
 export async function readConfigFile(file: string): Promise<{ input: unknown; source: ConfigSource; baseDir: string }> {
   const reader = READERS.get(extname(file).toLowerCase());
-  const text = await readText(file);
+  const text = await readText(file, "config");
   if (!reader) throw fileError(file, `expected a file whose name ends in ${[...READERS.keys()].join(", ")}`);
   if (text.trim() === "") throw fileError(file, 'the file is empty. "onceover init" writes a config to start from.');
   const { input, lineOf } = await (await reader())(text, file);
   return { input, source: { file, lineOf }, baseDir: dirname(resolve(file)) };
 }
 
-async function readText(file: string): Promise<string> {
+/** The same for a workflow, which is never code. */
+export async function readWorkflowFile(file: string): Promise<{ input: unknown; source: ConfigSource }> {
+  const reader = READERS.get(extname(file).toLowerCase());
+  const text = await readText(file, "workflow");
+  if (!reader || reader === readModule)
+    throw fileError(file, "expected a file whose name ends in .yaml, .yml or .json");
+  if (text.trim() === "") throw fileError(file, "the file is empty");
+  const { input, lineOf } = await (await reader())(text, file);
+  return { input, source: { file, lineOf } };
+}
+
+async function readText(file: string, kind: string): Promise<string> {
   const refuse = (error: NodeJS.ErrnoException): never => {
     throw fileError(file, error.code === "ENOENT" ? "there is no such file" : `cannot be read: ${error.message}`);
   };
   const info = await stat(file).catch(refuse);
-  if (!info.isFile()) throw fileError(file, "expected a config file, and this is not a file");
+  if (!info.isFile()) throw fileError(file, `expected a ${kind} file, and this is not a file`);
   const limit = DEFAULT_LIMITS.request_bytes;
   if (info.size > limit) throw fileError(file, `the file has ${info.size} bytes; the limit is ${limit / 2 ** 20} MiB`);
   const bytes = await readFile(file).catch(refuse);

@@ -10,10 +10,11 @@ import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
 import { compileSchema } from "../tools/schema.js";
 
 /** What a config declares, including entries whose shape is wrong: a mention of those is no further fault. */
-interface Names {
+export interface Names {
   providers: string[];
   tools: (string | undefined)[];
   servers: string[];
+  agents: string[];
 }
 
 const WRITE_ONLY_KEYS = [
@@ -24,15 +25,22 @@ const WRITE_ONLY_KEYS = [
   "reconcile",
 ] as const;
 
+export function namesIn(input: Record<string, unknown>): Names {
+  const keysOf = (section: unknown) => entriesOf(section).map(([name]) => name);
+  const toolList: unknown[] = Array.isArray(input.tools) ? input.tools : [];
+  return {
+    providers: [...new Set([...keysOf(input.providers), ...BUILT_IN_PROVIDERS])],
+    tools: toolList.map((tool) => (isJsonObject(tool) && typeof tool.name === "string" ? tool.name : undefined)),
+    servers: keysOf(input.mcp_servers),
+    agents: keysOf(input.agents),
+  };
+}
+
 /** What is wrong beyond shape. Entries whose shape is wrong are skipped, so that the others are still checked. */
 export async function meaningProblems(input: Record<string, unknown>): Promise<Problem[]> {
   const { tools, mcp_servers, agents } = configSchema.shape;
   const toolList: unknown[] = Array.isArray(input.tools) ? input.tools : [];
-  const names: Names = {
-    providers: [...new Set([...entriesOf(input.providers).map(([name]) => name), ...BUILT_IN_PROVIDERS])],
-    tools: toolList.map((tool) => (isJsonObject(tool) && typeof tool.name === "string" ? tool.name : undefined)),
-    servers: entriesOf(input.mcp_servers).map(([name]) => name),
-  };
+  const names = namesIn(input);
   const problems = toolNameProblems(names);
   for (const [index, tool] of wellShaped([...toolList.entries()], tools.unwrap().element)) {
     problems.push(...under(["tools", index], toolProblems(tool)));
@@ -52,7 +60,8 @@ function toolNameProblems({ tools, servers }: Names): Problem[] {
   const fault = (name: string, index: number) => {
     const first = tools.indexOf(name);
     if (first < index) return `tools[${first}] is also named ${quote(name)}. Rename one of them.`;
-    if (name === "ask_user") return '"ask_user" is the name of a built-in tool. Choose another name.';
+    if (name === "ask_user" || name === "webhook_out")
+      return `"${name}" is the name of a built-in tool. Choose another name.`;
     const server = servers.find((one) => name.startsWith(`${one}.`));
     return server && `names that start with "${server}." belong to the MCP server "${server}". Choose another name.`;
   };
@@ -100,7 +109,8 @@ async function agentProblems(agent: Config["agents"][string], names: Names): Pro
 
 async function ruleProblems(policy: Policy | undefined, names: Names): Promise<Problem[]> {
   if (!policy?.rules) return [];
-  const idle = policy.rules.flatMap(({ tool }, index) => at(["rules", index, "tool"], tool && unmatched(tool, names)));
+  const ruled = { ...names, tools: [...names.tools, "webhook_out"] };
+  const idle = policy.rules.flatMap(({ tool }, index) => at(["rules", index, "tool"], tool && unmatched(tool, ruled)));
   return [...idle, ...(await policyProblems(policy))];
 }
 
@@ -111,7 +121,7 @@ function unknownProvider(model: string, { providers }: Names): string | undefine
 }
 
 /** An MCP server's tools are known only once it runs, so any name under its prefix may match. */
-function unmatched(glob: string, { tools, servers }: Names): string | undefined {
+export function unmatched(glob: string, { tools, servers }: Pick<Names, "tools" | "servers">): string | undefined {
   const known = tools.filter((name) => name !== undefined);
   if (glob === "*" || known.some((name) => matchesGlob(glob, name))) return undefined;
   if (/^\s|\s$|[?[\]{}|,]/.test(glob)) {

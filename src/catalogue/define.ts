@@ -1,5 +1,6 @@
 import type { ConfigInput, FunctionToolConfig, StandardSchema } from "../domain/config.js";
 import type { Reconciled, ToolContext } from "../domain/tool.js";
+import type { WorkflowInput } from "../domain/workflow/schema.js";
 
 /** What TypeScript cannot know: a thrown error, or arguments described by plain JSON Schema. */
 // biome-ignore lint/suspicious/noExplicitAny: unlike `unknown`, it lets users read a field or annotate a parameter
@@ -26,8 +27,10 @@ export interface ToolDefinition<Schema extends object = Untyped>
   extends Omit<FunctionToolConfig, keyof TypedKeys<Schema>>,
     TypedKeys<Schema> {}
 
-export interface OnceoverConfig extends Omit<ConfigInput, "tools"> {
+export interface OnceoverConfig extends Omit<ConfigInput, "tools" | "workflows"> {
   tools?: readonly ToolDefinition[];
+  /** Each is a workflow, or the path of a JSON or YAML file. In a record, the key is its id. */
+  workflows?: readonly (WorkflowInput | string)[] | Record<string, WorkflowInput | string>;
 }
 
 /** Only adds types. */

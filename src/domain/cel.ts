@@ -1,47 +1,70 @@
-import type { CelInput } from "@bufbuild/cel";
 import { messageOf } from "./errors.js";
-import { isJsonObject, type Json } from "./json.js";
+import type { Json } from "./json.js";
 import { quote, suggest } from "./problems.js";
 
 /** A compiled CEL condition. A value, or why there is none. */
 export type Condition = (variables: Record<string, Json>) => boolean | { error: string };
 
+export interface Expression {
+  /** The variables that it reads. */
+  names: readonly string[];
+  evaluate(variables: Record<string, Json | undefined>): { value: Json } | { error: string };
+}
+
 type Cel = typeof import("@bufbuild/cel");
-type Expression = NonNullable<ReturnType<Cel["parse"]>["expr"]>;
+type Syntax = NonNullable<ReturnType<Cel["parse"]>["expr"]>;
 
 // Imported on first use: it takes longer to load than the rest of the server.
 async function load() {
-  const [cel, { strings }] = await Promise.all([import("@bufbuild/cel"), import("@bufbuild/cel/ext")]);
-  const env = cel.celEnv({ funcs: strings });
+  const [cel, { strings }, values] = await Promise.all([
+    import("@bufbuild/cel"),
+    import("@bufbuild/cel/ext"),
+    import("./cel-values.js"),
+  ]);
+  const env = cel.celEnv({ funcs: [...strings, ...values.MIXED_ARITHMETIC] });
   const functions = [...env.funcs]
     .map(({ name }) => name.replace(/^strings\./, ""))
     .filter((name) => !isOperator(name));
-  return { cel, env, functions: [...new Set(functions)] };
+  return { cel, env, values, functions: [...new Set(functions)] };
 }
 let loaded: ReturnType<typeof load> | undefined;
 
-/** Throws an error that says what is wrong with `source`, such as bad syntax or a name that is not in `variables`. */
-export async function compileCondition(source: string, variables: readonly string[]): Promise<Condition> {
+/**
+ * Throws an error that says what is wrong with `source`, such as bad syntax or a name that is not in `variables`.
+ * Without `variables`, any name may be used.
+ */
+export async function compileExpression(source: string, variables?: readonly string[]): Promise<Expression> {
   loaded ??= load();
-  const { cel, env, functions } = await loaded;
+  const { cel, env, values, functions } = await loaded;
   const parsed = parse(cel, source);
   const references = referencesOf(parsed.expr, new Set(TYPE_NAMES));
   for (const { kind, name } of references) {
     const known = kind === "name" ? variables : functions;
-    if (!known.includes(name)) throw new Error(`unknown ${kind} ${quote(name)}. ${suggest(name, known)}`);
+    if (known && !known.includes(name)) throw new Error(`unknown ${kind} ${quote(name)}. ${suggest(name, known)}`);
   }
-  const evaluate = cel.plan(env, parsed);
-  return (values) => {
+  const names = [...new Set(references.flatMap(({ kind, name }) => (kind === "name" ? name : [])))];
+  const run = cel.plan(env, parsed);
+  const evaluate: Expression["evaluate"] = (given) => {
     // Left to the library, `has(x.y)` would be false without `x`, and a deny rule would let the call pass.
-    const missing = references.find(({ kind, name }) => kind === "name" && values[name] === undefined);
-    if (missing) return { error: `${missing.name} has no value` };
+    const missing = names.find((name) => given[name] === undefined);
+    if (missing) return { error: `${missing} has no value` };
     try {
-      const result = evaluate(Object.fromEntries(Object.entries(values).map(([name, value]) => [name, toCel(value)])));
-      if (typeof result === "boolean") return result;
-      return { error: cel.isCelError(result) ? result.message : "it is neither true nor false" };
+      const result = run(Object.fromEntries(names.map((name) => [name, values.toCel(given[name] ?? null)])));
+      return cel.isCelError(result) ? { error: result.message } : { value: values.fromCel(result) };
     } catch (error) {
       return { error: messageOf(error) };
     }
+  };
+  return { names, evaluate };
+}
+
+/** Throws as `compileExpression` does. */
+export async function compileCondition(source: string, variables: readonly string[]): Promise<Condition> {
+  const { evaluate } = await compileExpression(source, variables);
+  return (given) => {
+    const result = evaluate(given);
+    if ("error" in result) return result;
+    return typeof result.value === "boolean" ? result.value : { error: "it is neither true nor false" };
   };
 }
 
@@ -58,12 +81,6 @@ function parse(cel: Cel, source: string): ReturnType<Cel["parse"]> {
   }
 }
 
-// Objects go in as maps: given a plain one, the library would read a `$typeName` key as a protobuf type.
-function toCel(value: Json): CelInput {
-  if (Array.isArray(value)) return value.map(toCel);
-  return isJsonObject(value) ? new Map(Object.entries(value).map(([key, inner]) => [key, toCel(inner)])) : value;
-}
-
 const TYPE_NAMES = ["bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint", "strings"];
 
 /** A variable or a function that an expression takes from outside itself. */
@@ -72,8 +89,8 @@ interface Reference {
   name: string;
 }
 
-function referencesOf(expression: Expression | undefined, bound: ReadonlySet<string>): Reference[] {
-  const within = (inner: (Expression | undefined)[], names = bound) => inner.flatMap((one) => referencesOf(one, names));
+function referencesOf(expression: Syntax | undefined, bound: ReadonlySet<string>): Reference[] {
+  const within = (inner: (Syntax | undefined)[], names = bound) => inner.flatMap((one) => referencesOf(one, names));
   const node = expression?.exprKind;
   switch (node?.case) {
     case "identExpr":

@@ -5,6 +5,7 @@ import type { Script } from "./model.js";
 import { policySchema } from "./policy-schema.js";
 import { jsonObjectSchema, secondsSchema } from "./schemas.js";
 import { type Reconciled, riskLevelSchema, sideEffectSchema, type ToolContext } from "./tool.js";
+import type { Workflow } from "./workflow/schema.js";
 
 const functionSchema = <Fn>() => z.custom<Fn>((value) => typeof value === "function", "expected a function");
 const textMapSchema = z.record(z.string(), z.string());
@@ -137,6 +138,8 @@ export const configSchema = z.strictObject({
   tools: z.array(functionToolSchema).default([]),
   mcp_servers: z.record(nameSchema, mcpServerSchema).default({}),
   agents: z.record(nameSchema, agentSchema).default({}),
+  /** By id. `checkConfig` reads the files, and checks each with `checkWorkflow`. */
+  workflows: z.record(nameSchema, z.custom<Workflow>()).default({}),
   policy: policySchema.default({}),
   limits: limitsSchema.prefault({}),
   /** Private hosts that URLs set through the API may reach: names, addresses or CIDR ranges, each with an optional port. */

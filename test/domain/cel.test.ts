@@ -17,6 +17,7 @@ test.each([
   ["args.n > 20 && args.n == 30 && args.n in [30]", true],
   ["args.half <= 20", false],
   ["args.n + 1.0 == 31", true],
+  ["args.n + 1 == 31 && 2 * args.half == 41 && args.n / 4 == 7.5 && args.n % 7 == 2", true],
   ["args.id == 9007199254740993", true],
   ["args.id == 9007199254740992", false],
   ["args.id > 500.5", true],
@@ -36,7 +37,7 @@ test.each([
   ["args.absent > 1", "field not found: absent"],
   ["args.constructor == 1", "field not found: constructor"],
   ["args.text > 500", "no matching overload"],
-  ["args.n + 1 > 2", "no matching overload"],
+  ["args.id + args.half > 2", "would lose digits"],
   ["args.n", "neither true nor false"],
   ["has(context.frozen)", "context has no value"],
 ])("%s has no value", async (source, why) => {

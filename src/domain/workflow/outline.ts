@@ -1,0 +1,61 @@
+import { z } from "zod";
+import { isJsonObject, type JsonObject } from "../json.js";
+import { check, type Problem } from "../problems.js";
+import type { Report } from "./report.js";
+import { type Edge, edgeSchema, nodeSchema, type WorkflowNode, workflowSchema } from "./schema.js";
+import { type StateSlot, stateKeySchema, stateSlotSchema } from "./state.js";
+
+/** What can be read of a workflow whose parts may be malformed. A mention of such a part is no further fault. */
+export interface Outline {
+  id: unknown;
+  entry_node: unknown;
+  state: Map<string, StateSlot | undefined>;
+  nodes: { id: string | undefined; node: WorkflowNode | undefined; type: unknown }[];
+  edges: (Edge | undefined)[];
+}
+
+const frameSchema = workflowSchema.extend({
+  state: z.record(stateKeySchema, z.unknown()).optional(),
+  nodes: z.array(z.unknown()).min(1),
+  edges: z.array(z.unknown()).optional(),
+});
+
+const UNSUPPORTED = new Map<unknown, string>([
+  ["code", 'a "code" node is not supported. Use a "transform", or a "tool_call" to a function.'],
+  ["roundtable", 'a "roundtable" node is not supported. Use "agent" nodes.'],
+]);
+
+export const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+
+/** Checks each part's shape alone, so that one bad part hides nothing about the others. */
+export function outlineOf(input: JsonObject, report: Report): Outline {
+  read(frameSchema, input, report);
+  const slots = Object.entries(isJsonObject(input.state) ? input.state : {});
+  return {
+    id: input.id,
+    entry_node: input.entry_node,
+    state: new Map(slots.map(([key, slot]) => [key, read(stateSlotSchema, slot, report.under("state", key))])),
+    nodes: listIn(input.nodes).map((given, index) => {
+      const { id, type } = isJsonObject(given) ? given : ({} as JsonObject);
+      report.add(["nodes", index, "type"], UNSUPPORTED.get(type));
+      const node = UNSUPPORTED.has(type) ? undefined : read(nodeSchema, given, report.under("nodes", index));
+      return { id: typeof id === "string" ? id : undefined, type, node };
+    }),
+    edges: listIn(input.edges).map((edge, index) => read(edgeSchema, edge, report.under("edges", index))),
+  };
+}
+
+/** A part whose only fault is an unknown key is still read. */
+function read<Value>(schema: z.ZodType<Value>, input: unknown, report: Report): Value | undefined {
+  const shaped = check(schema, input);
+  if (shaped.ok) return shaped.value;
+  for (const { path, message } of shaped.problems) report.add(path, message);
+  const unknown = shaped.problems.filter(({ message }) => message.startsWith("unknown key"));
+  return schema.safeParse(unknown.reduce((value, { path }) => without(value, path), input)).data;
+}
+
+function without(value: unknown, [step, ...rest]: Problem["path"]): unknown {
+  if (!isJsonObject(value) || step === undefined) return value;
+  const { [step]: inner, ...others } = value;
+  return rest.length === 0 ? others : { ...others, [step]: without(inner, rest) };
+}
