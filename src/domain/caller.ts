@@ -24,6 +24,8 @@ export interface Member {
 export interface Caller {
   workspace_id: string;
   member: Member;
+  /** Present when an app acts as one of its own users. The call then has that user's rights, and none of the member's. */
+  actor?: Actor;
   /** The door that the request came through. */
   via: "library" | "api";
 }
