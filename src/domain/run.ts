@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Budget } from "./budget.js";
 import { type Actor, actorSchema } from "./caller.js";
 import type { Json, JsonObject } from "./json.js";
 import type { Policy } from "./policy-schema.js";
@@ -58,6 +59,8 @@ export interface RunRecord extends Omit<Run, "waiting_on"> {
   workspace_id: string;
   /** The member who started the tree. */
   started_by: string;
+  /** The actor was named by someone else, and is not the member who started the tree. */
+  acts_for: boolean;
   /** The agents from the root down to this run. */
   chain: string[];
   depth: number;
@@ -71,6 +74,8 @@ export interface RunRecord extends Omit<Run, "waiting_on"> {
   definition: string;
   /** What this run and its ancestors were started with. */
   policies: Policy[];
+  /** What this run and everything under it may spend, besides what its agent says. */
+  budget: Budget | null;
   store: boolean;
   forgotten: boolean;
   phase: Phase;
@@ -94,6 +99,7 @@ export interface RunSpec {
   thread_id?: string;
   metadata?: JsonObject;
   policy?: Policy;
+  budget?: Budget;
   store?: boolean;
   wait_key?: string;
 }
@@ -113,7 +119,7 @@ export function isWorking({ status }: { status: RunStatus }): boolean {
   return status === "queued" || status === "running";
 }
 
-type Starter = { workspace_id: string; started_by: string; actor: Actor };
+type Starter = { workspace_id: string; started_by: string; actor: Actor; acts_for?: boolean };
 
 export function newRun(id: string, spec: RunSpec, at: string, starter: Starter, parent?: RunRecord): RunRecord {
   return {
@@ -135,6 +141,7 @@ export function newRun(id: string, spec: RunSpec, at: string, starter: Starter, 
     updated_at: at,
     workspace_id: starter.workspace_id,
     started_by: starter.started_by,
+    acts_for: starter.acts_for ?? false,
     chain: [...(parent?.chain ?? []), ...(spec.agent ? [spec.agent] : [])],
     depth: parent ? parent.depth + 1 : 0,
     parent_key: null,
@@ -142,6 +149,7 @@ export function newRun(id: string, spec: RunSpec, at: string, starter: Starter, 
     turn: 0,
     definition: spec.definition,
     policies: [...(parent?.policies ?? []), ...(spec.policy ? [spec.policy] : [])],
+    budget: spec.budget ?? null,
     store: parent?.store ?? spec.store ?? true,
     forgotten: false,
     phase: "blocked",
