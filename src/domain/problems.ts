@@ -10,6 +10,7 @@ export interface Problem {
 export type Checked<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
 
 const MOST_PROBLEMS = 50;
+const MOST_WORDED = 1000;
 const LONGEST_QUOTE = 80;
 
 export function quote(text: string): string {
@@ -52,8 +53,11 @@ export function check<Schema extends z.ZodType>(schema: Schema, input: unknown):
   const plain = schema.safeParse(input);
   if (plain.success) return { ok: true, value: plain.data };
   const knownKeysOf = new Map<unknown, string[]>();
+  let worded = 0;
   const result = schema.safeParse(input, {
     error: (issue) => {
+      // A request can hold a million wrong items, and finding the nearest word for each would stall the server.
+      if (++worded > MOST_WORDED) return "is not valid";
       // Only a raw issue still knows the schema that raised it.
       if (issue.code === "unrecognized_keys")
         knownKeysOf.set(issue.keys, Object.keys((issue.inst as Partial<z.ZodObject>).shape ?? {}));

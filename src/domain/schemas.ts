@@ -1,9 +1,13 @@
 import { z } from "zod";
-import type { Json, JsonObject } from "./json.js";
+import { isJsonObject, type Json, type JsonObject } from "./json.js";
 
 // Doors turn their input into `Json` before it is validated, so these need not walk it again.
 export const jsonSchema = z.unknown() as z.ZodType<Json, Json>;
-export const jsonObjectSchema = z.record(z.string(), jsonSchema) as z.ZodType<JsonObject, JsonObject>;
+// Not a Zod record, which would silently drop a key named "__proto__".
+export const jsonObjectSchema = z
+  .unknown()
+  .refine(isJsonObject, "expected an object")
+  .meta({ type: "object" }) as z.ZodType<JsonObject, JsonObject>;
 
 export const timeSchema = z.iso.datetime();
 
