@@ -36,10 +36,7 @@ export function createClient({
   ): Promise<Response> {
     const { method, path } = ROUTES[name];
     const { wait, ...body } = input as Record<string, unknown>;
-    const inQuery = Object.entries(method === "POST" ? { wait } : (input as object)).filter(
-      ([, value]) => value !== undefined,
-    );
-    const query = new URLSearchParams(inQuery.map(([key, value]) => [key, String(value)])).toString();
+    const query = queryOf(method === "POST" ? { wait } : (input as object));
     const headers: Record<string, string> = { authorization: `Bearer ${api_key}` };
     if (method === "POST") headers["content-type"] = "application/json";
     if (options.idempotency_key !== undefined) headers["idempotency-key"] = options.idempotency_key;
@@ -84,10 +81,19 @@ export function createClient({
   return buildApi(async (name, id, input, options) => {
     const response = await send(name, id, input, options);
     if (!response.headers.get("content-type")?.startsWith("text/event-stream")) return read(response, options);
-    const firstAfter = (input as { after?: string }).after;
-    return followEvents(response, options.signal, ({ runId = id, after = firstAfter }) => {
-      if (name === "events") return send(name, undefined, { after }, { signal: options.signal });
-      return send("runs.events", runId, { after }, { signal: options.signal });
-    });
+    const { signal } = options;
+    const start = response.headers.get("onceover-after") ?? (input as { after?: string }).after;
+    const runId = id ?? response.headers.get("onceover-run-id") ?? undefined;
+    return followEvents(response, signal, (after = start) =>
+      send(name === "events" ? name : "runs.events", runId, { after }, { signal }),
+    );
   });
+}
+
+function queryOf(input: object): string {
+  const given = Object.entries(input).filter(([, value]) => value !== undefined);
+  // As text, null or a list would pass for a name to filter by.
+  const [misfit] = given.find(([, value]) => typeof value === "object") ?? [];
+  if (misfit !== undefined) throw new OnceoverError("invalid_request", `${misfit}: expected text or a number`);
+  return new URLSearchParams(given.map(([key, value]) => [key, String(value)])).toString();
 }

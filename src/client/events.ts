@@ -1,16 +1,10 @@
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import { OnceoverError } from "../domain/errors.js";
 import { closesStream } from "../domain/event.js";
-import { type JsonObject, parseJson } from "../domain/json.js";
+import { type Json, type JsonObject, parseJson } from "../domain/json.js";
 
 /** About half a minute in all: long enough for a server to restart. */
 const RECONNECT_PAUSES_MS = [100, 400, 1000, 2000, 4000, 8000, 15_000];
-
-interface Place {
-  runId?: string;
-  /** The id of the last durable event. */
-  after?: string;
-}
 
 interface StreamEvent {
   id?: string;
@@ -22,17 +16,37 @@ interface StreamEvent {
 export async function* followEvents(
   first: Response,
   signal: AbortSignal | undefined,
-  reconnect: (place: Place) => Promise<Response>,
+  reconnect: (after: string | undefined) => Promise<Response>,
 ): AsyncGenerator<StreamEvent> {
-  const place: Place = {};
-  for (let response: Response | undefined = first; response; response = await retry(() => reconnect(place), signal)) {
+  let after: string | undefined;
+  let isReady = false;
+  const unfinished = new UnfinishedText();
+  for (let response: Response | undefined = first; response; response = await retry(() => reconnect(after), signal)) {
+    // A new connection starts each answer in progress from its first word.
+    yield* unfinished.resets();
     for await (const event of eventsOf(response)) {
-      const isRepeat = event.type === "ready" && place.runId !== undefined;
-      if (event.type === "ready") place.runId = event.data.run_id as string;
-      place.after = event.id ?? place.after;
+      const isRepeat = event.type === "ready" && isReady;
+      isReady = true;
+      after = event.id ?? after;
+      unfinished.note(event);
       if (!isRepeat) yield event;
       if (closesStream(event)) return;
     }
+  }
+}
+
+/** The runs of whose answer the reader holds a part. The stream's own run has no `run_id`. */
+class UnfinishedText {
+  private readonly runIds = new Set<Json | undefined>();
+
+  note({ type, data }: StreamEvent): void {
+    if (type === "delta") this.runIds.add(data.run_id);
+    else if (type === "message" || type === "reset") this.runIds.delete(data.run_id);
+  }
+
+  *resets(): Generator<StreamEvent> {
+    for (const run_id of this.runIds) yield { type: "reset", data: run_id === undefined ? {} : { run_id } };
+    this.runIds.clear();
   }
 }
 

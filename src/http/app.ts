@@ -1,13 +1,11 @@
 import { type Context, Hono } from "hono";
-import { bodyLimit } from "hono/body-limit";
 import type { Ambient } from "../domain/ambient.js";
 import type { Caller } from "../domain/caller.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { stringifyJson } from "../domain/json.js";
 import type { Limits } from "../domain/limits.js";
 import { quote, suggest } from "../domain/problems.js";
-import { isStream } from "../services/in-process.js";
-import { tooLarge } from "../services/input-limits.js";
+import { isStream } from "../services/api.js";
 import type { Operation } from "../services/operation.js";
 import { OPERATIONS } from "../services/operations.js";
 import type { Perform } from "../services/perform.js";
@@ -15,7 +13,7 @@ import { type OperationName, ROUTES, type Route } from "../services/routes.js";
 import { addDocsPage } from "./docs-page.js";
 import { openApiDocument } from "./openapi.js";
 import { readInput } from "./request.js";
-import { type StreamEvent, sseResponse } from "./sse.js";
+import { type EventStream, sseResponse } from "./sse.js";
 
 export interface HttpOptions {
   ambient: Ambient;
@@ -30,11 +28,10 @@ export interface HttpOptions {
 
 /** The HTTP door: parse, call a service, format. No rule lives here. */
 export function createHttpHandler(options: HttpOptions): (request: Request) => Promise<Response> {
-  const { ambient, limits, basePath } = options;
-  const app = new Hono().basePath(basePath);
+  const { ambient, basePath } = options;
+  const app = new Hono({ strict: false }).basePath(basePath);
   const callerOf = ({ req }: Context) =>
     options.authenticate(/^Bearer +(\S+) *$/i.exec(req.header("authorization") ?? "")?.[1]);
-  const limitBody = bodyLimit({ maxSize: limits.request_bytes, onError: () => errorResponse(tooLarge(limits)) });
 
   app.get("/", (context) => context.redirect(`${basePath}/docs`));
   app.get("/healthz", () => json({ status: "ok" }));
@@ -49,7 +46,7 @@ export function createHttpHandler(options: HttpOptions): (request: Request) => P
   // Before the body is read, and before a stranger can learn which routes exist.
   app.use("/v1/*", (context, next) => {
     callerOf(context);
-    return context.req.method === "POST" ? limitBody(context, next) : next();
+    return next();
   });
   const routes = Object.entries(ROUTES) as [OperationName, Route][];
   const patternOf = (path: string) => path.replace("{id}", ":id");
@@ -92,6 +89,7 @@ async function serve(
   const operation: Operation = OPERATIONS[name];
   const input = await readInput(req, route, operation, options.limits);
   const hangUp = new AbortController();
+  if (req.raw.signal.aborted) hangUp.abort();
   req.raw.signal.addEventListener("abort", () => hangUp.abort(), { once: true });
   const idempotency_key = route.method === "GET" ? undefined : req.header("idempotency-key");
   const result = await options.perform(caller, {
@@ -101,7 +99,7 @@ async function serve(
     idempotency_key,
     signal: hangUp.signal,
   });
-  if (isStream(result)) return sseResponse(result as AsyncIterable<StreamEvent>, () => hangUp.abort(), options.ambient);
+  if (isStream(result)) return sseResponse(result as EventStream, () => hangUp.abort(), options.ambient);
   return json(result, operation.creates ? 201 : 200);
 }
 

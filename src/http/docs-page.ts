@@ -23,7 +23,12 @@ const START = 'SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", validatorU
 
 /** The API's reference page. It makes no outside request. */
 export function addDocsPage(app: Hono): void {
-  app.get("/docs", (context) => context.html(PAGE, 200, { "content-security-policy": POLICY }));
+  app.get("/docs", (context) =>
+    // The page's links are relative, so they work only without the last slash.
+    new URL(context.req.url).pathname.endsWith("/")
+      ? context.redirect("../docs")
+      : context.html(PAGE, 200, { "content-security-policy": POLICY }),
+  );
   app.get("/docs/start.js", (context) => context.body(START, 200, { "content-type": "text/javascript" }));
   for (const [file, type] of Object.entries(CONTENT_TYPES)) {
     app.get(`/docs/${file}`, async (context) =>

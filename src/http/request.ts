@@ -3,7 +3,7 @@ import { messageOf, OnceoverError } from "../domain/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson } from "../domain/json.js";
 import type { Limits } from "../domain/limits.js";
 import { quote } from "../domain/problems.js";
-import { checkDepth, tooDeep } from "../services/input-limits.js";
+import { checkDepth, tooDeep, tooLarge } from "../services/input-limits.js";
 import type { Operation } from "../services/operation.js";
 import type { Route } from "../services/routes.js";
 
@@ -28,18 +28,19 @@ export async function readInput(
 function readQuery(request: HonoRequest, { input }: Operation): JsonObject {
   const entries = Object.entries(request.queries()).map(([key, [text = "", ...more]]): [string, Json] => {
     if (more.length > 0) throw invalid(`The query gives ${quote(key)} more than once. Give it once.`);
-    // A query has only text, so digits are a number wherever the field does not take them as they are.
-    const isNumber =
-      /^-?\d+(\.\d+)?$/.test(text) && Object.hasOwn(input.shape, key) && !input.shape[key].safeParse(text).success;
+    // A query has only text, so digits are a number wherever the field asks for one.
+    const [issue] = (Object.hasOwn(input.shape, key) && input.shape[key].safeParse(text).error?.issues) || [];
+    const isNumber = issue?.expected === "number" && /^-?\d+(\.\d+)?$/.test(text);
     return [key, isNumber ? Number(text) : text];
   });
   return Object.fromEntries(entries);
 }
 
 async function readBody(request: HonoRequest, limits: Limits): Promise<JsonObject> {
+  const bytes = await readBytes(request.raw, limits);
   let body: Json;
   try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(await request.arrayBuffer());
+    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
     body = text.trim() === "" ? {} : parseJson(text);
   } catch (error) {
     throw error instanceof RangeError ? tooDeep(limits) : invalid(`The body is not JSON in UTF-8: ${messageOf(error)}`);
@@ -47,4 +48,23 @@ async function readBody(request: HonoRequest, limits: Limits): Promise<JsonObjec
   if (!isJsonObject(body)) throw invalid("The body must be a JSON object.");
   checkDepth(body, limits);
   return body;
+}
+
+// Not Hono's bodyLimit: it copies a chunked request with `new Request`, which throws for @hono/node-server's own class.
+async function readBytes({ headers, body }: Request, limits: Limits): Promise<Uint8Array> {
+  if (Number(headers.get("content-length")) > limits.request_bytes) throw tooLarge(limits);
+  const chunks: Uint8Array[] = [];
+  let size = 0;
+  try {
+    // Cancelling would close the connection before the refusal is sent.
+    for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+      size += chunk.length;
+      if (size > limits.request_bytes) break;
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    throw invalid(`The body could not be read to its end: ${messageOf(error)}`);
+  }
+  if (size > limits.request_bytes) throw tooLarge(limits);
+  return Buffer.concat(chunks);
 }

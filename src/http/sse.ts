@@ -1,21 +1,26 @@
 import type { Ambient } from "../domain/ambient.js";
-import { messageOf } from "../domain/errors.js";
+import { messageOf, OnceoverError } from "../domain/errors.js";
 import { stringifyJson } from "../domain/json.js";
 
-export interface StreamEvent {
+interface StreamEvent {
   id?: string;
   type: string;
   data: unknown;
 }
 
+/** `runId` and `startsAfter` go in headers, so that a reader who is cut off before the first event can resume. */
+export type EventStream = AsyncIterable<StreamEvent> & { runId?: string; startsAfter?: string };
+
 /** Proxies close a stream that stays quiet. */
 const HEARTBEAT_MS = 15_000;
 
 const encoder = new TextEncoder();
+const idLine = (id: string | undefined) => (id === undefined ? "" : `id: ${id}\n`);
 
 /** Events are read only as fast as the client takes them. `hangUp` must make a pending read of them return. */
-export function sseResponse(events: AsyncIterable<StreamEvent>, hangUp: () => void, { clock, log }: Ambient): Response {
+export function sseResponse(events: EventStream, hangUp: () => void, { clock, log, redact }: Ambient): Response {
   const iterator = events[Symbol.asyncIterator]();
+  const { runId, startsAfter } = events;
   let isCancelled = false;
   let cancelHeartbeat = () => {};
 
@@ -26,21 +31,25 @@ export function sseResponse(events: AsyncIterable<StreamEvent>, hangUp: () => vo
     });
   }
 
+  // The reader learns of it from the missing closing event, and resumes.
+  function endEarly(error: unknown): void {
+    if (error instanceof OnceoverError && error.code === "stopping") return;
+    log.warn({ cause: redact(messageOf(error)) }, "A stream ended early");
+  }
+
   const body = new ReadableStream<Uint8Array>({
     // Sent at once, so that the headers are too, even if no event follows for a while.
-    start: (controller) => controller.enqueue(encoder.encode(": open\n\n")),
+    start: (controller) => controller.enqueue(encoder.encode(`: open\n${idLine(startsAfter)}\n`)),
     async pull(controller) {
       const send = (text: string) => controller.enqueue(encoder.encode(text));
       beatLater(send);
-      const next = await iterator
-        .next()
-        .catch((error) => log.warn({ cause: messageOf(error) }, "A stream ended early"));
+      const next = await iterator.next().catch(endEarly);
       cancelHeartbeat();
       if (isCancelled) return;
       if (!next || next.done) return controller.close();
       const { id, type, data } = next.value;
       // JSON text has no line break, so a payload cannot forge a field or an event.
-      send(`${id === undefined ? "" : `id: ${id}\n`}event: ${type}\ndata: ${stringifyJson(data)}\n\n`);
+      send(`${idLine(id)}event: ${type}\ndata: ${stringifyJson(data)}\n\n`);
     },
     async cancel() {
       isCancelled = true;
@@ -53,6 +62,8 @@ export function sseResponse(events: AsyncIterable<StreamEvent>, hangUp: () => vo
     "content-type": "text/event-stream; charset=utf-8",
     "cache-control": "no-store, no-transform",
     "x-accel-buffering": "no",
+    ...(runId !== undefined && { "onceover-run-id": runId }),
+    ...(startsAfter !== undefined && { "onceover-after": startsAfter }),
   };
   return new Response(body, { headers });
 }

@@ -1,6 +1,7 @@
 import type { z } from "zod";
 import { OnceoverError } from "../domain/errors.js";
 import type { RunEvent, WorkspaceEvent } from "../domain/event.js";
+import { isJsonObject } from "../domain/json.js";
 import type { Run } from "../domain/run.js";
 import type { OPERATIONS } from "./operations.js";
 import { type OperationName, ROUTES, type Route } from "./routes.js";
@@ -8,7 +9,7 @@ import { type OperationName, ROUTES, type Route } from "./routes.js";
 export interface CallOptions {
   /** The same call again, with the same key, changes nothing and gets the first one's result. */
   idempotency_key?: string;
-  /** Ends a wait or a stream. It never affects the run. */
+  /** Ends a stream, or rejects a call with the signal's reason. It never affects the run. */
   signal?: AbortSignal;
 }
 
@@ -17,7 +18,7 @@ type InputOf<Name extends OperationName> = z.input<Operations[Name]["input"]>;
 type ResultOf<Name extends OperationName> = ReturnType<Operations[Name]["handle"]>;
 
 type Arguments<Name extends OperationName> =
-  object extends InputOf<Name>
+  Record<string, never> extends InputOf<Name>
     ? [input?: InputOf<Name>, options?: CallOptions]
     : [input: InputOf<Name>, options?: CallOptions];
 
@@ -71,36 +72,70 @@ export function buildApi(transport: Transport): Api {
     methods[group] = verb ? { ...(methods[group] as object), [verb]: method } : method;
   }
   const api = methods as unknown as Api;
-  api.runs.wait = async (id, { signal, ...unknown } = {}) => {
-    checkOptions(unknown, []);
+  api.runs.wait = async (id, options) => {
     for (;;) {
-      const run = await api.runs.get(id, { wait: WAIT_SECONDS_AT_ONCE }, { signal });
+      const run = await api.runs.get(id, { wait: WAIT_SECONDS_AT_ONCE }, options);
       if (run.status !== "queued" && run.status !== "running") return run;
-      signal?.throwIfAborted();
     }
   };
   return api;
 }
 
-function methodFor(transport: Transport, name: OperationName, { path, streams }: Route) {
-  const takesId = path.includes("{id}");
-  const call = async (...given: unknown[]) => {
-    const [id, input = {}, options = {}] = takesId ? given : [undefined, ...given];
-    if (takesId && (typeof id !== "string" || id === "")) {
-      throw new OnceoverError("invalid_request", `${name} takes an id as its first argument.`);
-    }
-    checkOptions(options as object, ["idempotency_key"]);
-    return transport(name, id as string | undefined, input, options as CallOptions);
-  };
-  if (!streams) return call;
-  return async function* (...given: unknown[]) {
-    yield* (await call(...given)) as AsyncIterable<unknown>;
+function methodFor(transport: Transport, name: OperationName, route: Route) {
+  if (route.streams) {
+    return async function* (...given: unknown[]) {
+      const [id, input, options] = readArguments(name, route, given);
+      yield* untilAborted(transport(name, id, input, options), options.signal);
+    };
+  }
+  return async (...given: unknown[]) => {
+    const [id, input, options] = readArguments(name, route, given);
+    options.signal?.throwIfAborted();
+    const result = await transport(name, id, input, options);
+    options.signal?.throwIfAborted();
+    return isStream(result) ? untilAborted(result, options.signal) : result;
   };
 }
 
-function checkOptions(options: object, others: string[]): void {
-  const known = ["signal", ...others];
+export function isStream(result: unknown): result is AsyncIterable<unknown> {
+  return typeof result === "object" && result !== null && Symbol.asyncIterator in result;
+}
+
+/** Whoever aborts a stream asked for its end, so that is no error. */
+async function* untilAborted(events: unknown, signal: AbortSignal | undefined): AsyncGenerator<unknown> {
+  try {
+    for await (const event of (await events) as AsyncIterable<unknown>) {
+      if (signal?.aborted) return;
+      yield event;
+    }
+  } catch (error) {
+    if (!signal?.aborted) throw error;
+  }
+}
+
+const invalid = (message: string) => new OnceoverError("invalid_request", message);
+
+// A URL cannot carry these: "." and ".." would lead to another route.
+const NOT_AN_ID = /^\.{0,2}$|\p{Surrogate}/u;
+
+function readArguments(name: OperationName, { method, path }: Route, given: unknown[]) {
+  const takesId = path.includes("{id}");
+  const [id, input = {}, options = {}] = takesId ? given : [undefined, ...given];
+  if (takesId && (typeof id !== "string" || NOT_AN_ID.test(id))) {
+    throw invalid(`${name} takes an id as its first argument.`);
+  }
+  if (!isJsonObject(input) || !isJsonObject(options)) {
+    throw invalid(`${name} takes its input and its options as objects.`);
+  }
+  const known = method === "GET" ? ["signal"] : ["signal", "idempotency_key"];
   const stranger = Object.keys(options).find((key) => !known.includes(key));
-  if (stranger)
-    throw new OnceoverError("invalid_request", `Unknown option "${stranger}". Expected ${known.join(" or ")}.`);
+  if (stranger) throw invalid(`Unknown option "${stranger}". Expected ${known.join(" or ")}.`);
+  checkIdempotencyKey(options.idempotency_key);
+  return [id as string | undefined, input, options as CallOptions] as const;
+}
+
+/** A key must be able to travel in a header, whichever door it comes through. */
+export function checkIdempotencyKey(key: unknown): void {
+  if (key === undefined || (typeof key === "string" && /^[\x20-\x7e]{1,255}$/.test(key) && key.trim())) return;
+  throw invalid("An Idempotency-Key is 1 to 255 ASCII characters. A UUID will do.");
 }

@@ -2,13 +2,9 @@ import type { Caller } from "../domain/caller.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { type Json, parseJson, stringifyJson, toJson } from "../domain/json.js";
 import type { Limits } from "../domain/limits.js";
-import type { Transport } from "./api.js";
+import { isStream, type Transport } from "./api.js";
 import { checkDepth, tooLarge } from "./input-limits.js";
 import type { Perform } from "./perform.js";
-
-export function isStream(result: unknown): result is AsyncIterable<unknown> {
-  return typeof result === "object" && result !== null && Symbol.asyncIterator in result;
-}
 
 /** The library's door. Values are copied both ways, so it behaves as HTTP does, and no caller can alter a run's memory. */
 export function inProcess(perform: Perform, caller: Caller, limits: Limits): Transport {

@@ -99,7 +99,14 @@ type RecordOf<Name extends Kind> = NonNullable<Awaited<ReturnType<WorkspaceReade
 
 export async function need<Name extends Kind>(call: Call, kind: Name, id = call.id): Promise<RecordOf<Name>> {
   const record = await call.reader[kind](id);
-  if (!record)
+  if (!record || isHiddenFrom(call.caller, record))
     throw new OnceoverError("not_found", `There is no ${kind} ${quote(id)} in this workspace. Check the id.`);
   return record as RecordOf<Name>;
+}
+
+/** The role `caller` has only its own runs and threads. An approval says for itself who may decide it. */
+function isHiddenFrom({ member }: Caller, record: RecordOf<Kind>): boolean {
+  if (member.role !== "caller") return false;
+  if ("started_by" in record) return record.started_by !== member.id;
+  return "line" in record && record.actor_id !== member.id;
 }

@@ -3,6 +3,7 @@ import { digest } from "../domain/digest.js";
 import { OnceoverError } from "../domain/errors.js";
 import type { Json } from "../domain/json.js";
 import { check, formatPath, formatProblem } from "../domain/problems.js";
+import { checkIdempotencyKey } from "./api.js";
 import type { Operation, Services } from "./operation.js";
 import { OPERATIONS } from "./operations.js";
 import type { OperationName } from "./routes.js";
@@ -16,8 +17,6 @@ export interface Request {
 }
 
 export type Perform = (caller: Caller, request: Request) => Promise<unknown>;
-
-const LONGEST_KEY = 255;
 
 /** Every door ends here: the role is checked, the input is validated, and the handler is called. */
 export async function perform(services: Services, caller: Caller, request: Request): Promise<unknown> {
@@ -40,9 +39,7 @@ export async function perform(services: Services, caller: Caller, request: Reque
 /** A key belongs to the member who chose it. How long a request waits, or whether it streams, is no part of it. */
 function identify({ member }: Caller, { name, id, idempotency_key: key }: Request, input: Record<string, unknown>) {
   if (key === undefined) return undefined;
-  if (typeof key !== "string" || key.length === 0 || key.length > LONGEST_KEY) {
-    throw new OnceoverError("invalid_request", `An Idempotency-Key is text of 1 to ${LONGEST_KEY} characters.`);
-  }
+  checkIdempotencyKey(key);
   return {
     key: digest([member.id, key]),
     fingerprint: digest([name, id, { ...input, wait: undefined, stream: undefined }]),

@@ -1,3 +1,4 @@
+import { OnceoverError } from "../domain/errors.js";
 import type { FactRecord } from "../domain/fact.js";
 import type { RunRecord } from "../domain/run.js";
 import type { LiveRecord, Notice, Store } from "../store/store.js";
@@ -7,8 +8,15 @@ export type News = FactRecord | LiveRecord | { run: RunRecord };
 /** A reader this far behind is dropped. It can resume from the store. */
 const MOST_UNREAD = 100_000;
 
+const tooSlow = () =>
+  new OnceoverError("limit_exceeded", "This stream was read too slowly. Open it again, after the last event's id.");
+const stopping = () =>
+  new OnceoverError("stopping", "Onceover is stopping. Once it has started, resume after the last event's id.");
+
 export class Subscription {
   isClosed = false;
+  /** Why it was closed, unless its own reader closed it. */
+  private failure: OnceoverError | undefined;
   private unread: News[] = [];
   private wake: (() => void) | undefined;
   private stopListening = (): void => {};
@@ -16,7 +24,7 @@ export class Subscription {
   constructor(private readonly onClose: () => void) {}
 
   push(news: News): void {
-    if (this.unread.push(news) > MOST_UNREAD) this.close();
+    if (this.unread.push(news) > MOST_UNREAD) this.cutOff(tooSlow());
     this.wake?.();
   }
 
@@ -36,10 +44,20 @@ export class Subscription {
   }
 
   closeOn(signal: AbortSignal | undefined): this {
-    if (signal?.aborted) this.close();
     signal?.addEventListener("abort", this.close);
     this.stopListening = () => signal?.removeEventListener("abort", this.close);
+    if (signal?.aborted || this.isClosed) this.close();
     return this;
+  }
+
+  cutOff(failure: OnceoverError): void {
+    this.failure = failure;
+    this.close();
+  }
+
+  /** A stream that was cut off must not look like one that has finished. */
+  throwIfCutOff(): void {
+    if (this.failure) throw this.failure;
   }
 
   readonly close = (): void => {
@@ -78,7 +96,7 @@ export class Watcher {
 
   close(): void {
     this.isClosed = true;
-    for (const subscriptions of this.topics.values()) for (const subscription of subscriptions) subscription.close();
+    for (const subscriptions of this.topics.values()) for (const one of subscriptions) one.cutOff(stopping());
   }
 
   private subscribe(topic: string): Subscription {
@@ -88,7 +106,7 @@ export class Watcher {
       if (subscriptions.size === 0 && this.topics.get(topic) === subscriptions) this.topics.delete(topic);
     });
     this.topics.set(topic, subscriptions.add(subscription));
-    if (this.isClosed) subscription.close();
+    if (this.isClosed) subscription.cutOff(stopping());
     return subscription;
   }
 

@@ -20,9 +20,13 @@ export async function* workspaceEvents(call: Call, after: number): AsyncGenerato
       }
       isUpToDate = entries.length === 0;
     }
+  } catch (error) {
+    subscription.throwIfCutOff();
+    throw error;
   } finally {
     subscription.close();
   }
+  subscription.throwIfCutOff();
 }
 
 /** The feed keeps only a status. The object is read as it is now, less the outcome that it did not have then. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { actionSchema, actionStatusSchema, publicAction, resolutionOutcomeSchema } from "../../domain/action.js";
+import { ROLES } from "../../domain/caller.js";
 import { rowsOf } from "../../domain/change.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import { sideEffectSchema } from "../../domain/tool.js";
@@ -53,7 +54,7 @@ export const listActions = operation({
 
 export const listRunActions = operation({
   summary: "List the actions of a run and its children, oldest first",
-  roles: READERS,
+  roles: ROLES,
   input: filterSchema("asc"),
   output: pageSchema,
   handle: async (call, filter) => list(call, filter, await need(call, "run")),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ROLES } from "../../domain/caller.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { factSchema, publicFact } from "../../domain/fact.js";
 import { hasEnded, runSchema, runStatusSchema } from "../../domain/run.js";
@@ -21,7 +22,7 @@ export const positionSchema = z.string().regex(/^\d{1,15}$/, "expected a value t
 
 export const getRun = operation({
   summary: "Get a run",
-  roles: READERS,
+  roles: ROLES,
   input: z.strictObject(waitShape),
   output: runSchema,
   async handle(call, { wait }) {
@@ -49,7 +50,7 @@ export const listRuns = operation({
 
 export const streamRun = operation({
   summary: "Stream a run's events until it waits or ends",
-  roles: READERS,
+  roles: ROLES,
   input: z.strictObject({ after: positionSchema.optional().describe("An event's id, as in Last-Event-ID.") }),
   handle: async (call, { after }) => runEvents(call, await need(call, "run"), Number(after ?? 0)),
 });
@@ -58,7 +59,7 @@ const MOST_FACTS = 10_000;
 
 export const readJournal = operation({
   summary: "Read a run's journal",
-  roles: READERS,
+  roles: ROLES,
   input: z.strictObject({
     limit: z.int().min(1).max(MOST_FACTS).default(MOST_FACTS),
     cursor: positionSchema.optional(),

@@ -1,14 +1,15 @@
 import { z } from "zod";
+import { ROLES } from "../../domain/caller.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { publicMessage } from "../../domain/message.js";
 import { publicThread, threadSchema } from "../../domain/thread.js";
 import { threadHistory } from "../../programs/agent/history.js";
 import { commitOnce } from "../commit-once.js";
-import { need, noInput, operation, READERS, STARTERS } from "../operation.js";
+import { need, noInput, operation, STARTERS } from "../operation.js";
 
 export const getThread = operation({
   summary: "Get a thread with its messages",
-  roles: READERS,
+  roles: ROLES,
   input: noInput,
   output: threadSchema,
   async handle(call) {

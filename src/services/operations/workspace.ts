@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { ROLES } from "../../domain/caller.js";
 import { agentDefinitionSchema } from "../../domain/config.js";
+import type { WorkspaceEvent } from "../../domain/event.js";
 import { runStatusSchema } from "../../domain/run.js";
 import { publicView } from "../../domain/schemas.js";
 import { toolSpecSchema } from "../../domain/tool.js";
@@ -80,6 +81,10 @@ export const streamWorkspace = operation({
       .optional()
       .describe(`An event's id, as in Last-Event-ID, or "now" to skip the past.`),
   }),
-  handle: async (call, { after }) =>
-    workspaceEvents(call, after === "now" ? await call.reader.feedEnd() : Number(after ?? 0)),
+  async handle(call, { after }): Promise<AsyncIterable<WorkspaceEvent>> {
+    if (after !== "now") return workspaceEvents(call, Number(after ?? 0));
+    // A reader who is cut off before the first event must resume from this "now", not from a later one.
+    const end = await call.reader.feedEnd();
+    return Object.assign(workspaceEvents(call, end), { startsAfter: String(end) });
+  },
 });
