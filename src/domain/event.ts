@@ -1,11 +1,24 @@
 import type { Action } from "./action.js";
 import type { Approval } from "./approval.js";
+import type { Json, JsonObject } from "./json.js";
 import type { Message } from "./message.js";
 import type { Run } from "./run.js";
+import type { ErrorInfo } from "./schemas.js";
 
 type Ids = { run_id: string; thread_id: string | null };
 /** `run_id` is there when it comes from a child run. */
 type FromRun<Data> = Data & { run_id?: string };
+
+interface NodeEnd {
+  node: string;
+  /** What it gave the state's reducers. Its messages are events of their own. */
+  updates: JsonObject;
+  /** Where a router or a loop went. */
+  route?: string;
+  /** The items that a fan-out left out. */
+  skipped?: (ErrorInfo & { index: number })[];
+  error?: ErrorInfo;
+}
 
 /** A durable event has an `id`, which rises for the life of the run. Pass it as `after` to resume. */
 export type RunEvent = { id?: string } & (
@@ -13,6 +26,9 @@ export type RunEvent = { id?: string } & (
   | { type: "delta"; data: FromRun<{ text: string }> }
   | { type: "reset"; data: FromRun<object> }
   | { type: "message"; data: FromRun<Message> }
+  | { type: "node_start"; data: FromRun<{ node: string }> }
+  | { type: "node_end"; data: FromRun<NodeEnd> }
+  | { type: "custom"; data: FromRun<{ channel: string; payload: Json }> }
   | { type: "action"; data: Action }
   | { type: "approval"; data: Approval }
   | { type: "interrupt"; data: Ids & Pick<Run, "status" | "waiting_on"> & { approvals: Approval[] } }

@@ -18,6 +18,7 @@ export async function dispatch(scope: RunScope, sender: Sender, action: ActionRe
     return recordMove(scope, action, { ...keys, lock: "wanted" }, "target_wanted");
   }
   const clearance = await clear(scope, action, tool);
+  if (scope.control.withdrawal?.isDue) return;
   return clearance.kind === "send"
     ? sender.send(scope, action, clearance.patch, tool)
     : holdBack(scope, action, clearance);

@@ -1,12 +1,14 @@
 import { type ActionRecord, isSettled, nextKey, replayAction, versionKey } from "../domain/action.js";
 import { sleep } from "../domain/clock.js";
 import { invariant } from "../domain/errors.js";
+import { waitAside } from "./control.js";
 import { dispatch } from "./dispatch.js";
 import { expire } from "./expire.js";
 import type { Proposal } from "./propose.js";
 import { recover } from "./recover.js";
 import type { RunScope } from "./scope.js";
 import type { Sender } from "./sender.js";
+import { withdraw } from "./withdraw.js";
 import type { WriteLane } from "./write-lane.js";
 
 /** A shorter pause is spent in memory, so that users do not see the run as waiting. */
@@ -38,23 +40,32 @@ export async function drive(
 }
 
 async function move(scope: RunScope, sender: Sender, action: ActionRecord): Promise<unknown> {
-  const { context, clock } = scope;
+  const { context, clock, control } = scope;
   const { id, status } = action;
   const next = nextKey(action);
+  const isWithdrawn = () => control.withdrawal?.isDue === true;
+  if (isWithdrawn() && (status === "pending" || status === "ready")) {
+    return context.hold(withdraw(scope, action.approval_id, action));
+  }
   if (status === "pending") {
     const approvalId = action.approval_id ?? "";
-    const decided = await context.wait(next, { kind: "approval", id: approvalId }, action.expires_at_ms ?? 0);
-    return decided ?? context.hold(expire(scope, approvalId, action));
+    const decided = context.wait(next, { kind: "approval", id: approvalId }, action.expires_at_ms ?? 0);
+    return (await waitAside(control, decided)) || isWithdrawn() || context.hold(expire(scope, approvalId, action));
   }
-  if (status === "uncertain") return context.wait(next, { kind: "resolution", id });
-  if (action.lock === "wanted") return context.wait(next, { kind: "target", id });
+  if (status === "uncertain") return waitAside(control, context.wait(next, { kind: "resolution", id }));
+  if (action.lock === "wanted") return waitAside(control, context.wait(next, { kind: "target", id }));
+  if (control.slot?.isHeld === false) return control.slot.enter();
 
   const inFlight = sender.inFlight(id);
   if (inFlight) return context.hold(inFlight);
   if (status === "ready") return context.hold(dispatch(scope, sender, action));
-  const pause = await context.hold(recover(scope, sender, action));
+  // A withdrawn write is recovered as one whose run has ended: its outcome is found out, and it is not sent again.
+  const recovering = isWithdrawn() ? { ...scope, run: { ...scope.run, status: "cancelled" as const } } : scope;
+  const pause = await context.hold(recover(recovering, sender, action));
   if (!pause) return;
   const pauseMs = pause.untilMs - clock.now();
-  if (pauseMs > PARK_FOR_PAUSES_OVER_MS) return context.wait(next, { kind: "timer", id }, pause.untilMs);
+  if (pauseMs > PARK_FOR_PAUSES_OVER_MS) {
+    return waitAside(control, context.wait(next, { kind: "timer", id }, pause.untilMs));
+  }
   return context.hold(sleep(clock, pauseMs, context.released));
 }

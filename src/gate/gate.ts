@@ -4,6 +4,7 @@ import type { Caller } from "../domain/caller.js";
 import { invariant } from "../domain/errors.js";
 import type { Program, RunContext } from "../engine/context.js";
 import { settleOutlivingWrites } from "./aftermath.js";
+import type { Control } from "./control.js";
 import { type Choice, decide } from "./decide.js";
 import { drive } from "./drive.js";
 import { type Proposal, propose } from "./propose.js";
@@ -25,16 +26,16 @@ export class Gate {
    * Gives each call's action once all are settled. Their approvals are raised together, reads run in parallel,
    * and writes run one at a time.
    */
-  async call(context: RunContext, proposals: readonly Proposal[]): Promise<ActionRecord[]> {
-    const scope = runScopeOf(this.options, context);
+  async call(context: RunContext, proposals: readonly Proposal[], control?: Control): Promise<ActionRecord[]> {
+    const scope = runScopeOf(this.options, context, control);
     const fresh = proposals.filter(({ key }) => !context.peek(versionKey(key, 0)));
     if (fresh.length > 0) void context.append(await context.hold(propose(scope, fresh)));
     const lane = new WriteLane(context);
     return Promise.all(proposals.map((proposal, index) => drive(scope, this.sender, proposal, lane, index)));
   }
 
-  ask(context: RunContext, question: Question): Promise<Approval> {
-    return ask(runScopeOf(this.options, context), question);
+  ask(context: RunContext, question: Question, control?: Control): Promise<Approval> {
+    return ask(runScopeOf(this.options, context, control), question);
   }
 
   async decide(caller: Caller, approval: ApprovalRecord, choice: Choice): Promise<(ActionMove | ApprovalMove)[]> {

@@ -1,17 +1,23 @@
 import { versionKey } from "../domain/action.js";
 import { type Approval, openApproval, QUESTION_ASKED, QUESTION_SETTLED } from "../domain/approval.js";
 import { rowsOf } from "../domain/change.js";
+import { isoTime } from "../domain/clock.js";
 import type { Json, JsonObject } from "../domain/json.js";
 import { plainAsk } from "../domain/policy.js";
+import { waitAside } from "./control.js";
 import { expire } from "./expire.js";
 import { newApproval } from "./request.js";
 import type { RunScope } from "./scope.js";
+import { withdraw } from "./withdraw.js";
 
 export interface Question {
   /** Names the question in the run's journal. */
   key: string;
   text: string;
   answer_schema?: JsonObject;
+  /** In place of the policy's. */
+  timeout_seconds?: number;
+  on_expiry?: "cancel" | "reject";
   /** The call that a model asked it with. */
   call?: { tool: string; tool_call_id: string; args: Json };
 }
@@ -20,7 +26,7 @@ const ANY_APPROVER = ["role:approver", "role:admin", "role:owner"];
 
 /** Asks the run's actor, or an approver, and gives the approval once it is settled. */
 export async function ask(scope: RunScope, question: Question): Promise<Approval> {
-  const { context } = scope;
+  const { context, control } = scope;
   const askedKey = versionKey(question.key, QUESTION_ASKED);
   const settledKey = versionKey(question.key, QUESTION_SETTLED);
   if (!context.peek(askedKey)) {
@@ -29,13 +35,20 @@ export async function ask(scope: RunScope, question: Question): Promise<Approval
     const blank = newApproval(scope, stack, [
       { ...plainAsk(stack[0], "question", "The run has a question."), approvers },
     ]);
-    const { key, text: preview, answer_schema = null, call } = question;
+    const { key, text: preview, answer_schema = null, call, timeout_seconds, on_expiry } = question;
+    if (timeout_seconds) blank.expires_at = isoTime(scope.clock.now() + timeout_seconds * 1000);
+    if (on_expiry) blank.on_expiry = on_expiry;
     void context.append(rowsOf([openApproval({ ...blank, ...call, key, preview, answer_schema })]));
   }
   const asked = (await context.wait(askedKey)).data as Approval;
   for (;;) {
-    const settled = await context.wait(settledKey, { kind: "approval", id: asked.id }, Date.parse(asked.expires_at));
+    if (control.withdrawal?.isDue && !context.peek(settledKey)) {
+      await context.hold(withdraw(scope, asked.id));
+      continue;
+    }
+    const settling = context.wait(settledKey, { kind: "approval", id: asked.id }, Date.parse(asked.expires_at));
+    const settled = await waitAside(control, settling);
     if (settled) return { ...asked, ...settled.data };
-    await context.hold(expire(scope, asked.id));
+    if (!control.withdrawal?.isDue) await context.hold(expire(scope, asked.id));
   }
 }

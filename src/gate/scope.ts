@@ -7,6 +7,7 @@ import type { Limits } from "../domain/limits.js";
 import type { RunRecord } from "../domain/run.js";
 import type { RunContext } from "../engine/context.js";
 import type { Store, WorkspaceReader } from "../store/store.js";
+import type { Control } from "./control.js";
 
 export interface GateOptions {
   ambient: Ambient;
@@ -32,6 +33,7 @@ export interface Scope extends Ambient {
 /** The same, from inside the run. */
 export interface RunScope extends Scope {
   context: RunContext;
+  control: Control;
 }
 
 export function scopeOf({ ambient, limits, store, catalogues }: GateOptions, run: RunRecord): Scope {
@@ -48,8 +50,8 @@ export function scopeOf({ ambient, limits, store, catalogues }: GateOptions, run
   };
 }
 
-export function runScopeOf(options: GateOptions, context: RunContext): RunScope {
-  return { ...scopeOf(options, context.run), context, signal: () => context.released };
+export function runScopeOf(options: GateOptions, context: RunContext, control: Control = {}): RunScope {
+  return Object.assign(scopeOf(options, context.run), { context, control, signal: () => context.released });
 }
 
 /** Moves the action, durably. If someone else moved it first, their fact is the next one instead. */

@@ -3,9 +3,10 @@ import type { AgentDefinition } from "../../domain/config.js";
 import type { Message, MessageRecord } from "../../domain/message.js";
 import type { ModelTool } from "../../domain/model.js";
 import type { RunContext } from "../../engine/context.js";
+import { briefingOf, earlierMessages } from "../briefing.js";
 import type { Runtime } from "../runtime.js";
 import { ASK_USER } from "./ask-user.js";
-import { messageFact, messageOfFact, threadHistory } from "./history.js";
+import { messageFact, messageOfFact } from "./history.js";
 import { followUpKey, inputKey } from "./keys.js";
 import { outputInstructions } from "./output.js";
 
@@ -67,12 +68,10 @@ export class Conversation {
   }
 
   private async readOpening(): Promise<MessageRecord[]> {
-    const { workspace_id, thread_id, turn } = this.context.run;
-    const { store, limits } = this.runtime;
-    const { instructions, output_schema } = this.agent;
+    const { output_schema } = this.agent;
+    const instructions = briefingOf(this.context).instructions ?? this.agent.instructions;
     const content = [instructions, output_schema && outputInstructions(output_schema)].filter(Boolean).join("\n\n");
-    const earlier =
-      thread_id !== null && turn > 0 ? await threadHistory(store.in(workspace_id), limits, thread_id, turn) : [];
+    const earlier = await earlierMessages(this.runtime, this.context);
     return content ? [{ role: "system", content }, ...earlier] : earlier;
   }
 }
