@@ -18,6 +18,8 @@ interface Flight {
 /** Sends calls. A write in flight belongs to the sender, not to its run, so that its outcome is never dropped. */
 export class Sender {
   private readonly flights = new Map<string, Flight>();
+  /** Successes that came after we had stopped waiting, on their way to the store. */
+  private readonly lateRecords = new Set<Promise<void>>();
   private readonly closing = new AbortController();
 
   constructor(private readonly options: GateOptions) {}
@@ -77,9 +79,14 @@ export class Sender {
   // On the real clock: nobody moves a test's clock while it waits for `close`.
   private async settle(ms: number): Promise<void> {
     const done = new AbortController();
-    const recorded = Promise.all([...this.flights.values()].map((flight) => flight.recorded));
-    await Promise.race([recorded, sleep(systemClock, ms, done.signal).catch(() => {})]);
+    await Promise.race([this.allRecorded(), sleep(systemClock, ms, done.signal).catch(() => {})]);
     done.abort();
+  }
+
+  private async allRecorded(): Promise<void> {
+    while (this.flights.size + this.lateRecords.size > 0) {
+      await Promise.all([...[...this.flights.values()].map((flight) => flight.recorded), ...this.lateRecords]);
+    }
   }
 
   /** A read is safe to repeat, so nothing here waits for the disk. */
@@ -123,9 +130,11 @@ export class Sender {
     const landing = !context.released.aborted && (ridesAlong ? context.append(rows) : context.record(rows));
     if (ridesAlong) letRunGoOn();
     if (!(await landing)) await recordLate(late, action, report);
-    void report.stray?.then((outcome) =>
-      outcome.kind === "succeeded" ? recordLate(late, action, { outcome }) : undefined,
-    );
+    void report.stray?.then((outcome) => {
+      if (outcome.kind !== "succeeded") return;
+      const recorded = recordLate(late, action, { outcome }).finally(() => this.lateRecords.delete(recorded));
+      this.lateRecords.add(recorded);
+    });
   }
 
   private rowsAfter(scope: RunScope, action: ActionRecord, report: Report) {

@@ -40,6 +40,22 @@ describe.each(CACHE_MODES)("a graceful stop ($mode)", ({ warmRuns }) => {
     expect(calls).toHaveLength(1);
   });
 
+  test("waits until a success that came after its timeout is recorded", async () => {
+    const { rig, reply } = await writeInFlight(600);
+    await rig.advance(300_000);
+    await rig.advance(1000);
+    expect(await rig.actions()).toMatchObject([{ status: "uncertain" }]);
+    const slowRead = deferred();
+    rig.faults.lag = () => slowRead.promise;
+    reply.resolve("paid");
+    await rig.idle();
+    const stopped = rig.api.close();
+    await rig.idle();
+    slowRead.resolve();
+    await stopped;
+    expect(await rig.actions()).toMatchObject([{ status: "succeeded", result: "paid" }]);
+  });
+
   test("does not wait for a step, which runs again at the next start", async () => {
     let copies = 0;
     const main = async (context) => ({
