@@ -55,6 +55,8 @@ export interface Change extends Rows {
     /** The driver went on without waiting, so a conflict must also take the run away from it. */
     assumed?: boolean;
   };
+  /** A driver is already at work, believing that this change leaves its run so. If it does not, that driver is fenced. */
+  foreseen?: { run_id: string; epoch: number; signals: number };
   live?: LiveEvent;
   /** Conflicts if the run has a signal that the driver has not seen. */
   park?: Checkpoint;
@@ -68,6 +70,11 @@ export interface Change extends Rows {
 
 export type Conflict =
   "fenced" | "stale" | "unseen_signal" | "unseen_repeat" | "run_ended" | "no_thread" | "thread_busy" | "request_seen";
+
+/** The next thing that a ready action does is wait for the disk, so a run can be woken by such signals before they land. */
+export function isSafeToAssume(signals: readonly NewFact[]): boolean {
+  return signals.every(({ type }) => type === "action.ready");
+}
 
 export function rowsOf(moves: readonly (ActionMove | ApprovalMove)[]): Rows {
   return {

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import type { Ambient } from "../domain/ambient.js";
 import type { Change, Conflict, Rows } from "../domain/change.js";
 import { invariant, messageOf, OnceoverError } from "../domain/errors.js";
-import type { FactBody, FactRecord, LiveEvent } from "../domain/fact.js";
+import type { FactBody, FactRecord, LiveEvent, NewFact } from "../domain/fact.js";
 import { type Ending, hasEnded, type RunRecord, type Wait } from "../domain/run.js";
 import { EVERYTHING, type Store } from "../store/store.js";
 import { join, spawn } from "./children.js";
@@ -62,6 +62,25 @@ export class Driver implements RunContext, Author {
     this.run = run;
     this.state = "loading";
     await this.load(facts);
+  }
+
+  /** Goes on as if the input of a new run were stored. */
+  startAhead(program: Program, input: readonly NewFact[]): void {
+    this.mailbox.assume(input);
+    void this.start(program, []);
+  }
+
+  /** Goes on as if these signals were stored, and had woken the run. False if it has heard otherwise. */
+  resumeAhead(signals: readonly NewFact[]): boolean {
+    if (signals.some(({ key = "" }) => this.peek(key))) return false;
+    this.mailbox.assumeSignals(signals);
+    void this.resume({ ...this.run, epoch: this.run.epoch + 1 }, []);
+    return true;
+  }
+
+  /** What this driver takes to be true of its run. */
+  get belief(): NonNullable<Change["foreseen"]> {
+    return { run_id: this.run.id, epoch: this.run.epoch, signals: this.mailbox.signals };
   }
 
   hear(facts: readonly FactRecord[]): void {
@@ -175,7 +194,7 @@ export class Driver implements RunContext, Author {
   private async commit(parts: Partial<Change>, assumed = false): Promise<Conflict | null> {
     if (this.state === "dropped") return "fenced";
     const { id: run_id, workspace_id, epoch } = this.run;
-    const change = { ...parts, workspace_id, driver: { run_id, epoch, signals: this.mailbox.signals, assumed } };
+    const change = { workspace_id, driver: { run_id, epoch, signals: this.mailbox.signals, assumed }, ...parts };
     const conflict = await this.host.committer.commit(change, this).catch((): Conflict => "fenced");
     if ((conflict === "fenced" || (conflict && assumed)) && this.run.epoch === epoch) {
       this.host.onLost(this, LEASE_LOST);

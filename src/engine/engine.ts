@@ -1,7 +1,8 @@
+import { LRUCache } from "lru-cache";
 import type { Ambient } from "../domain/ambient.js";
-import type { Change, Conflict } from "../domain/change.js";
+import { type Change, type Conflict, isSafeToAssume } from "../domain/change.js";
 import { OnceoverError } from "../domain/errors.js";
-import type { FactRecord } from "../domain/fact.js";
+import type { FactRecord, NewFact } from "../domain/fact.js";
 import { hasEnded, type RunRecord } from "../domain/run.js";
 import type { Notice, Store } from "../store/store.js";
 import { Committer } from "./committer.js";
@@ -35,6 +36,8 @@ export class Engine {
   private readonly drivers = new Map<string, Driver>();
   /** When each parked run that still has a driver was parked, oldest first. */
   private readonly warmSince = new Map<string, number>();
+  /** A program reads its definition from the store, so only one that is known to be there can start ahead. */
+  private readonly storedDefinitions = new LRUCache<string, true>({ max: 1024 });
   private programs: Programs | undefined;
 
   constructor(private readonly options: EngineOptions) {
@@ -57,8 +60,13 @@ export class Engine {
   }
 
   /** For changes from outside any run. Durable on return. */
-  commit(change: Change): Promise<Conflict | null> {
-    return this.host.committer.commit(change);
+  async commit(change: Change): Promise<Conflict | null> {
+    const driver = this.driveAhead(change);
+    const conflict = await this.host.committer.commit(driver ? { foreseen: driver.belief, ...change } : change, driver);
+    if (conflict && driver) this.drop(driver);
+    if (!conflict && change.start)
+      this.storedDefinitions.set(`${change.workspace_id} ${change.start.run.definition}`, true);
+    return conflict;
   }
 
   /** Takes no more work, and lets go of every run. The next start takes them up. Commits still work. */
@@ -71,6 +79,30 @@ export class Engine {
   close(): Promise<void> {
     this.stop();
     return this.host.committer.close();
+  }
+
+  /**
+   * Sets a run going before the change that starts or wakes it is stored, so that its next facts share that
+   * commit: a decision and its dispatch wait for the disk once. A write is still sent only after both have landed.
+   */
+  private driveAhead({ start, facts = [], end, request, put }: Change): Driver | undefined {
+    if (!this.programs || end) return undefined;
+    if (start) {
+      // Only where nothing can conflict, since a model call for a run that never comes to be still costs money.
+      if (request || put || (start.thread ?? "new") !== "new") return undefined;
+      if (!this.storedDefinitions.has(`${start.run.workspace_id} ${start.run.definition}`)) return undefined;
+      const driver = new Driver({ ...start.run, epoch: 1 }, this.host);
+      this.drivers.set(start.run.id, driver);
+      driver.startAhead(this.programs.byKind[start.run.kind] ?? unknownKind, start.facts as NewFact[]);
+      return driver;
+    }
+    const signals = facts.filter(({ key }) => key !== undefined);
+    const runId = signals[0]?.run_id ?? "";
+    const driver = this.warmSince.has(runId) ? this.drivers.get(runId) : undefined;
+    const isSafe = isSafeToAssume(signals) && signals.every(({ run_id }) => run_id === runId);
+    if (!isSafe || !driver?.resumeAhead(signals)) return undefined;
+    this.warmSince.delete(runId);
+    return driver;
   }
 
   private onNotice({ runs, entries, taken }: Notice): void {

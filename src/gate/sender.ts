@@ -89,12 +89,13 @@ export class Sender {
     }
   }
 
-  /** A read is safe to repeat, so nothing here waits for the disk. */
+  /** A read is safe to repeat, so it waits for the disk only if it rests on a decision, which may not have landed yet. */
   private async read(scope: RunScope, before: ActionRecord, patch: ActionPatch, tool: Tool): Promise<void> {
     const { context } = scope;
     const { released } = context;
     const dispatched = moveAction(before, patch, scope.now());
-    void context.append(rowsOf([dispatched]));
+    if (before.consent === null) void context.append(rowsOf([dispatched]));
+    else if (!(await context.record(rowsOf([dispatched]))) || released.aborted) return;
     const attempt = startAttempt(scope.clock, dispatched.action, tool);
     const letGo = () => attempt.giveUp("The run was stopped.");
     released.addEventListener("abort", letGo);
@@ -112,7 +113,7 @@ export class Sender {
     letRunGoOn: () => void,
   ): Promise<void> {
     const { context } = scope;
-    const late = { ...this.options, scope, closing: this.closing.signal };
+    const late = { commit: this.options.commit, scope, closing: this.closing.signal };
     const dispatched = moveAction(before, patch, scope.now());
     const { action } = dispatched;
     // The record comes before the call, so that a crash leaves a trace.

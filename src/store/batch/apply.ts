@@ -32,7 +32,9 @@ export async function applyChanges(
     const conflict = await conflictOf(batch, change);
     conflicts.push(conflict);
     if (conflict === null) await apply(batch, change);
-    else if (conflict !== "fenced" && change.driver?.assumed) await restart(batch, change.driver.run_id);
+    else if (conflict !== "fenced" && change.driver?.assumed) await fence(batch, change.driver);
+    if (change.foreseen && (conflict !== null || !(await cameTrue(batch, change.foreseen))))
+      await fence(batch, change.foreseen);
   }
   for (const batch of batches.values()) await handOverTargets(batch);
   return { conflicts, batches: [...batches.values()], entities };
@@ -77,9 +79,15 @@ async function addUsage(batch: Batch, run: RunRecord, usage: NonNullable<Change[
   if (run.parent_id !== null) await addUsage(batch, await batch.runs.need(run.parent_id), usage);
 }
 
-/** The driver built on a change that did not land. Fencing it keeps its later facts out, so the journal has no hole. */
-async function restart(batch: Batch, runId: string): Promise<void> {
-  const run = await batch.runs.need(runId);
-  run.epoch += 1;
+async function cameTrue(batch: Batch, { run_id, epoch, signals }: NonNullable<Change["foreseen"]>): Promise<boolean> {
+  const run = await batch.runs.need(run_id);
+  return run.phase === "driven" && run.epoch === epoch && run.signals === signals;
+}
+
+/** A driver built on something that did not land. Passing its epoch keeps its later facts out, so the journal has no hole. */
+async function fence(batch: Batch, { run_id, epoch }: { run_id: string; epoch: number }): Promise<void> {
+  const run = await batch.runs.get(run_id);
+  if (!run || run.phase === "closed" || run.epoch > epoch) return;
+  run.epoch = epoch + 1;
   await makeRunnable(batch, run);
 }
