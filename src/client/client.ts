@@ -1,7 +1,8 @@
 import { type ErrorCode, messageOf, OnceoverError } from "../domain/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../domain/json.js";
 import { type Api, buildApi, type CallOptions } from "../services/api.js";
-import { type OperationName, ROUTES } from "../services/routes.js";
+import { fillPath, hasBody } from "../services/routes/route.js";
+import { type OperationName, ROUTES, type Route } from "../services/routes.js";
 import { followEvents } from "./events.js";
 
 export interface ClientOptions {
@@ -30,18 +31,24 @@ export function createClient({
 
   async function send(
     name: OperationName,
-    id: string | undefined,
+    params: Record<string, string>,
     input: unknown,
     options: CallOptions,
   ): Promise<Response> {
-    const { method, path } = ROUTES[name];
+    const route: Route = ROUTES[name];
     const { wait, ...body } = input as Record<string, unknown>;
-    const query = queryOf(method === "POST" ? { wait } : (input as object));
+    const query = queryOf(hasBody(route) ? { wait } : (input as object));
     const headers: Record<string, string> = { authorization: `Bearer ${api_key}` };
-    if (method === "POST") headers["content-type"] = "application/json";
+    if (hasBody(route)) headers["content-type"] = "application/json";
     if (options.idempotency_key !== undefined) headers["idempotency-key"] = options.idempotency_key;
-    const address = base + path.replace("{id}", () => encodeURIComponent(id ?? "")) + (query && `?${query}`);
-    const init = { method, headers, body: method === "POST" ? stringifyJson(body) : undefined, signal: options.signal };
+    const address =
+      base + fillPath(route, (parameter) => encodeURIComponent(params[parameter] ?? "")) + (query && `?${query}`);
+    const init = {
+      method: route.method,
+      headers,
+      body: hasBody(route) ? stringifyJson(body) : undefined,
+      signal: options.signal,
+    };
     const response = await fetch(address, init).catch((error) => Promise.reject(unreachable(error, options)));
     if (!response.ok) throw errorOf(await read(response, options), response);
     return response;
@@ -78,14 +85,14 @@ export function createClient({
     return new OnceoverError(error.code as ErrorCode, String(error.message), error.details as JsonObject);
   }
 
-  return buildApi(async (name, id, input, options) => {
-    const response = await send(name, id, input, options);
+  return buildApi(async (name, params, input, options) => {
+    const response = await send(name, params, input, options);
     if (!response.headers.get("content-type")?.startsWith("text/event-stream")) return read(response, options);
     const { signal } = options;
     const start = response.headers.get("onceover-after") ?? (input as { after?: string }).after;
-    const runId = id ?? response.headers.get("onceover-run-id") ?? undefined;
+    const id = response.headers.get("onceover-run-id") ?? params.id ?? "";
     return followEvents(response, signal, (after = start) =>
-      send(name === "events" ? name : "runs.events", runId, { after }, { signal }),
+      send(name === "events" ? name : "runs.events", { id }, { after }, { signal }),
     );
   });
 }

@@ -32,3 +32,10 @@ export interface Caller {
 
 export const DEFAULT_WORKSPACE = "default";
 export const DEFAULT_OWNER: Member = { id: "owner", email: null, role: "owner", groups: [] };
+
+/** The caller of an open route. Its workspace holds nothing. */
+export const NOBODY: Caller = {
+  workspace_id: "none",
+  member: { id: "nobody", email: null, role: "viewer", groups: [] },
+  via: "api",
+};

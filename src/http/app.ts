@@ -1,18 +1,19 @@
 import { type Context, Hono } from "hono";
 import type { Ambient } from "../domain/ambient.js";
-import type { Caller } from "../domain/caller.js";
+import { type Caller, NOBODY } from "../domain/caller.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { stringifyJson } from "../domain/json.js";
 import type { Limits } from "../domain/limits.js";
 import { quote, suggest } from "../domain/problems.js";
 import { isStream } from "../services/api.js";
-import type { Operation } from "../services/operation.js";
+import { type Operation, statusOf } from "../services/operation.js";
 import { OPERATIONS } from "../services/operations.js";
 import type { Perform } from "../services/perform.js";
+import { fillPath, hasBody, parametersOf } from "../services/routes/route.js";
 import { type OperationName, ROUTES, type Route } from "../services/routes.js";
 import { addDocsPage } from "./docs-page.js";
 import { openApiDocument } from "./openapi.js";
-import { readInput } from "./request.js";
+import { readBytes, readInput } from "./request.js";
 import { type EventStream, sseResponse } from "./sse.js";
 
 export interface HttpOptions {
@@ -43,20 +44,27 @@ export function createHttpHandler(options: HttpOptions): (request: Request) => P
   });
   addDocsPage(app);
 
+  const routes = Object.entries(ROUTES) as [OperationName, Route][];
+  const patternOf = (route: Route) => fillPath(route, (name) => `:${name}`);
+  function addRoutes(isOpen: boolean): void {
+    for (const [name, route] of routes.filter(([, { open = false }]) => open === isOpen)) {
+      app.on(route.method, patternOf(route), (context) =>
+        serve(options, context, isOpen ? NOBODY : callerOf(context), name, route),
+      );
+    }
+  }
+  addRoutes(true);
   // Before the body is read, and before a stranger can learn which routes exist.
   app.use("/v1/*", (context, next) => {
     callerOf(context);
     return next();
   });
-  const routes = Object.entries(ROUTES) as [OperationName, Route][];
-  const patternOf = (path: string) => path.replace("{id}", ":id");
-  for (const [name, route] of routes) {
-    app.on(route.method, patternOf(route.path), (context) => serve(options, context, callerOf(context), name, route));
-  }
-  for (const [, { path }] of routes) {
+  addRoutes(false);
+  for (const [, one] of routes) {
+    const { path } = one;
     const allow = routes.flatMap(([, route]) => (route.path === path ? route.method : [])).join(", ");
     const refusal = new OnceoverError("method_not_allowed", `${path} takes ${allow}.`);
-    app.all(patternOf(path), () => errorResponse(refusal, { allow }));
+    app.all(patternOf(one), () => errorResponse(refusal, { allow }));
   }
 
   app.notFound(({ req }) => {
@@ -94,13 +102,14 @@ async function serve(
   const idempotency_key = route.method === "GET" ? undefined : req.header("idempotency-key");
   const result = await options.perform(caller, {
     name,
-    id: req.param("id"),
+    params: Object.fromEntries(parametersOf(route).map((parameter) => [parameter, req.param(parameter) ?? ""])),
+    raw: route.raw ? { body: await readBytes(req.raw, options.limits), headers: req.header() } : undefined,
     input,
     idempotency_key,
     signal: hangUp.signal,
   });
   if (isStream(result)) return sseResponse(result as EventStream, () => hangUp.abort(), options.ambient);
-  return json(result, operation.creates ? 201 : 200);
+  return json(result, statusOf(operation));
 }
 
 function json(body: unknown, status = 200, extraHeaders: Record<string, string> = {}): Response {

@@ -4,8 +4,9 @@ import { approvalSchema } from "../domain/approval.js";
 import { runSchema } from "../domain/run.js";
 import { jsonObjectSchema } from "../domain/schemas.js";
 import { VERSION } from "../domain/version.js";
-import type { Operation } from "../services/operation.js";
+import { type Operation, statusOf } from "../services/operation.js";
 import { OPERATIONS } from "../services/operations.js";
+import { hasBody, parametersOf } from "../services/routes/route.js";
 import { type OperationName, ROUTES, type Route } from "../services/routes.js";
 
 const errorSchema = z.object({ error: z.object({ code: z.string(), message: z.string(), details: jsonObjectSchema }) });
@@ -39,28 +40,30 @@ const asJson = (schema: JsonSchema) => ({ "application/json": { schema } });
 const EVENTS = { description: "Server-sent events", content: { "text/event-stream": { schema: { type: "string" } } } };
 const header = (name: string) => ({ name, in: "header", schema: { type: "string" } });
 
-function describe(name: OperationName, { method, path, streams }: Route, operation: Operation): object {
+function describe(name: OperationName, route: Route, operation: Operation): object {
+  const { streams, open } = route;
   const input = toSchema(operation.input, "input");
   const fields = Object.entries(input.properties ?? {});
-  const isInQuery = ([key]: [string, unknown]) => method !== "POST" || key === "wait";
+  const isInQuery = ([key]: [string, unknown]) => !hasBody(route) || key === "wait";
   const body = { ...input, properties: Object.fromEntries(fields.filter((field) => !isInQuery(field))) };
-  const { summary, output, creates } = operation;
+  const { summary, output } = operation;
   return {
     operationId: name,
     summary,
     tags: [name.includes(".") ? name.split(".")[0] : "workspace"],
     parameters: [
-      ...(path.includes("{id}") ? [{ name: "id", in: "path", required: true, schema: { type: "string" } }] : []),
+      ...parametersOf(route).map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),
       ...fields.filter(isInQuery).map(([key, schema]) => ({ name: key, in: "query", schema })),
-      ...(method === "POST" ? [header("Idempotency-Key")] : []),
+      ...(hasBody(route) && !open ? [header("Idempotency-Key")] : []),
       ...(streams ? [header("Last-Event-ID")] : []),
     ],
-    ...(method === "POST" && {
+    ...(open && { security: [] }),
+    ...(hasBody(route) && {
       requestBody: { required: Object.keys(body.properties).length > 0, content: asJson(body) },
     }),
     responses: {
       ...((streams || "stream" in operation.input.shape) && { 200: EVENTS }),
-      ...(output && { [creates ? 201 : 200]: { description: summary, content: asJson(toSchema(output, "output")) } }),
+      ...(output && { [statusOf(operation)]: { description: summary, content: asJson(toSchema(output, "output")) } }),
       default: { description: "An error", content: asJson(toSchema(errorSchema, "output")) },
     },
   };

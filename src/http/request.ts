@@ -5,6 +5,7 @@ import type { Limits } from "../domain/limits.js";
 import { quote } from "../domain/problems.js";
 import { checkDepth, tooDeep, tooLarge } from "../services/input-limits.js";
 import type { Operation } from "../services/operation.js";
+import { hasBody } from "../services/routes/route.js";
 import type { Route } from "../services/routes.js";
 
 const invalid = (message: string) => new OnceoverError("invalid_request", message);
@@ -16,9 +17,10 @@ export async function readInput(
   operation: Operation,
   limits: Limits,
 ): Promise<Json> {
+  if (route.raw) return {};
   const query = readQuery(request, operation);
   const after = route.streams && request.header("last-event-id");
-  if (route.method !== "POST") return after ? { ...query, after } : query;
+  if (!hasBody(route)) return after ? { ...query, after } : query;
   const misplaced = Object.keys(query).find((key) => key !== "wait");
   if (misplaced !== undefined)
     throw invalid(`Unknown query parameter ${quote(misplaced)}. Only "wait" goes there; the rest is the JSON body.`);
@@ -51,7 +53,7 @@ async function readBody(request: HonoRequest, limits: Limits): Promise<JsonObjec
 }
 
 // Not Hono's bodyLimit: it copies a chunked request with `new Request`, which throws for @hono/node-server's own class.
-async function readBytes({ headers, body }: Request, limits: Limits): Promise<Uint8Array> {
+export async function readBytes({ headers, body }: Request, limits: Limits): Promise<Uint8Array> {
   if (Number(headers.get("content-length")) > limits.request_bytes) throw tooLarge(limits);
   const chunks: Uint8Array[] = [];
   let size = 0;

@@ -4,6 +4,7 @@ import type { RunEvent, WorkspaceEvent } from "../domain/event.js";
 import { isJsonObject } from "../domain/json.js";
 import type { Run } from "../domain/run.js";
 import type { OPERATIONS } from "./operations.js";
+import { parametersOf } from "./routes/route.js";
 import { type OperationName, ROUTES, type Route } from "./routes.js";
 
 export interface CallOptions {
@@ -22,12 +23,20 @@ type Arguments<Name extends OperationName> =
     ? [input?: InputOf<Name>, options?: CallOptions]
     : [input: InputOf<Name>, options?: CallOptions];
 
-type Method<
-  Name extends OperationName,
-  Result = ResultOf<Name>,
-> = (typeof ROUTES)[Name]["path"] extends `${string}{id}${string}`
-  ? (id: string, ...rest: Arguments<Name>) => Result
-  : (...rest: Arguments<Name>) => Result;
+/** One text for each parameter of the path. */
+type Ids<Path> = Path extends `${string}{${string}}${infer Rest}` ? [id: string, ...Ids<Rest>] : [];
+
+type Method<Name extends OperationName, Result = ResultOf<Name>> = (
+  ...given: [...Ids<(typeof ROUTES)[Name]["path"]>, ...Arguments<Name>]
+) => Result;
+
+type GroupName = {
+  [Name in OperationName]: (typeof ROUTES)[Name] extends { raw: true }
+    ? never
+    : Name extends `${infer Prefix}.${string}`
+      ? Prefix
+      : never;
+}[OperationName];
 
 type Group<Prefix extends string> = {
   [Name in OperationName as Name extends `${Prefix}.${infer Verb}` ? Verb : never]: Method<Name>;
@@ -41,14 +50,11 @@ interface Runs extends Omit<Group<"runs">, "create" | "events"> {
   wait(id: string, options?: Pick<CallOptions, "signal">): Promise<Run>;
 }
 
+type PlainGroups = { [Prefix in Exclude<GroupName, "runs">]: Group<Prefix> };
+
 /** The methods that the library and the HTTP client share. */
-export interface Api {
+export interface Api extends PlainGroups {
   runs: Runs;
-  approvals: Group<"approvals">;
-  actions: Group<"actions">;
-  threads: Group<"threads">;
-  tools: Group<"tools">;
-  agents: Group<"agents">;
   events: Method<"events", AsyncIterable<WorkspaceEvent>>;
   stats: Method<"stats">;
 }
@@ -56,7 +62,7 @@ export interface Api {
 /** Carries one call to its operation: in process, or over HTTP. */
 export type Transport = (
   name: OperationName,
-  id: string | undefined,
+  params: Record<string, string>,
   input: unknown,
   options: CallOptions,
 ) => Promise<unknown>;
@@ -67,6 +73,7 @@ const WAIT_SECONDS_AT_ONCE = 25;
 export function buildApi(transport: Transport): Api {
   const methods: Record<string, unknown> = {};
   for (const [name, route] of Object.entries(ROUTES) as [OperationName, Route][]) {
+    if (route.raw) continue;
     const [group = "", verb] = name.split(".");
     const method = methodFor(transport, name, route);
     methods[group] = verb ? { ...(methods[group] as object), [verb]: method } : method;
@@ -82,16 +89,17 @@ export function buildApi(transport: Transport): Api {
 }
 
 function methodFor(transport: Transport, name: OperationName, route: Route) {
+  const names = parametersOf(route);
   if (route.streams) {
     return async function* (...given: unknown[]) {
-      const [id, input, options] = readArguments(name, route, given);
-      yield* untilAborted(transport(name, id, input, options), options.signal);
+      const [params, input, options] = readArguments(name, route, names, given);
+      yield* untilAborted(transport(name, params, input, options), options.signal);
     };
   }
   return async (...given: unknown[]) => {
-    const [id, input, options] = readArguments(name, route, given);
+    const [params, input, options] = readArguments(name, route, names, given);
     options.signal?.throwIfAborted();
-    const result = await transport(name, id, input, options);
+    const result = await transport(name, params, input, options);
     options.signal?.throwIfAborted();
     return isStream(result) ? untilAborted(result, options.signal) : result;
   };
@@ -118,12 +126,18 @@ const invalid = (message: string) => new OnceoverError("invalid_request", messag
 // A URL cannot carry these: "." and ".." would lead to another route.
 const NOT_AN_ID = /^\.{0,2}$|\p{Surrogate}/u;
 
-function readArguments(name: OperationName, { method, path }: Route, given: unknown[]) {
-  const takesId = path.includes("{id}");
-  const [id, input = {}, options = {}] = takesId ? given : [undefined, ...given];
-  if (takesId && (typeof id !== "string" || NOT_AN_ID.test(id))) {
-    throw invalid(`${name} takes an id as its first argument.`);
+function readArguments(name: OperationName, { method }: Route, names: string[], given: unknown[]) {
+  const params: Record<string, string> = {};
+  for (const [index, parameter] of names.entries()) {
+    const id = given[index];
+    if (typeof id !== "string" || NOT_AN_ID.test(id)) {
+      throw invalid(
+        `${name} takes ${names.length > 1 ? `${names.join(" and ")} as its first arguments` : "an id as its first argument"}.`,
+      );
+    }
+    params[parameter] = id;
   }
+  const [input = {}, options = {}] = given.slice(names.length);
   if (!isJsonObject(input) || !isJsonObject(options)) {
     throw invalid(`${name} takes its input and its options as objects.`);
   }
@@ -131,7 +145,7 @@ function readArguments(name: OperationName, { method, path }: Route, given: unkn
   const stranger = Object.keys(options).find((key) => !known.includes(key));
   if (stranger) throw invalid(`Unknown option "${stranger}". Expected ${known.join(" or ")}.`);
   checkIdempotencyKey(options.idempotency_key);
-  return [id as string | undefined, input, options as CallOptions] as const;
+  return [params, input, options as CallOptions] as const;
 }
 
 /** A key must be able to travel in a header, whichever door it comes through. */

@@ -8,8 +8,8 @@ import type { Perform } from "./perform.js";
 
 /** The library's door. Values are copied both ways, so it behaves as HTTP does, and no caller can alter a run's memory. */
 export function inProcess(perform: Perform, caller: Caller, limits: Limits): Transport {
-  return async (name, id, given, options) => {
-    const result = await perform(caller, { name, id, input: copyInput(given, limits), ...options });
+  return async (name, params, given, options) => {
+    const result = await perform(caller, { name, params, input: copyInput(given, limits), ...options });
     return isStream(result) ? copies(result) : toJson(result);
   };
 }

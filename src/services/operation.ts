@@ -20,13 +20,22 @@ export interface Services {
   commit(change: Change): Promise<Conflict | null>;
 }
 
+export interface RawRequest {
+  body: Uint8Array;
+  headers: Record<string, string>;
+}
+
 /** One request, as a handler sees it. */
 export interface Call extends Services {
   caller: Caller;
   reader: WorkspaceReader;
   catalogue: Catalogue;
-  /** The `{id}` of the route. */
+  /** The route's parameters. */
+  params: Record<string, string>;
+  /** The first of them. */
   id: string;
+  /** Present for a raw route. */
+  raw: RawRequest | undefined;
   /** Fires when the caller has gone. It ends a wait or a stream, and never a run. */
   signal: AbortSignal | undefined;
   /** Present if the request has an idempotency key. */
@@ -41,7 +50,13 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unk
   output?: z.ZodType;
   /** The reply is 201. */
   creates?: true;
+  /** The reply is 202. */
+  accepts?: true;
   handle(call: Call, input: z.output<Input>): Promise<Result>;
+}
+
+export function statusOf({ creates, accepts }: Operation): number {
+  return creates ? 201 : accepts ? 202 : 200;
 }
 
 /** Only adds types: a handler must return what its output schema describes, or events. */

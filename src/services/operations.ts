@@ -1,32 +1,16 @@
 import type { Operation } from "./operation.js";
-import { getAction, listActions, listRunActions, resolveAction } from "./operations/actions.js";
-import { decideApproval, getApproval, listApprovals, resumeRun } from "./operations/approvals.js";
-import { cancelRun, getRun, listRuns, readJournal, streamRun } from "./operations/runs.js";
-import { startRun } from "./operations/start-run.js";
-import { deleteThread, getThread } from "./operations/threads.js";
-import { getStats, listAgents, listTools, streamWorkspace } from "./operations/workspace.js";
 import type { OperationName } from "./routes.js";
+import { ACCOUNT_OPERATIONS } from "./tables/accounts.js";
+import { DEFINITION_OPERATIONS } from "./tables/definitions.js";
+import { OVERSIGHT_OPERATIONS } from "./tables/oversight.js";
+import { PROJECT_OPERATIONS } from "./tables/projects.js";
+import { RUN_OPERATIONS } from "./tables/runs.js";
 
 /** All that users can do. The library, the client, the HTTP routes and the OpenAPI document derive from it. */
 export const OPERATIONS = {
-  "runs.create": startRun,
-  "runs.list": listRuns,
-  "runs.get": getRun,
-  "runs.events": streamRun,
-  "runs.journal": readJournal,
-  "runs.actions": listRunActions,
-  "runs.resume": resumeRun,
-  "runs.cancel": cancelRun,
-  "approvals.list": listApprovals,
-  "approvals.get": getApproval,
-  "approvals.decide": decideApproval,
-  "actions.list": listActions,
-  "actions.get": getAction,
-  "actions.resolve": resolveAction,
-  "threads.get": getThread,
-  "threads.delete": deleteThread,
-  "tools.list": listTools,
-  "agents.list": listAgents,
-  events: streamWorkspace,
-  stats: getStats,
+  ...RUN_OPERATIONS,
+  ...ACCOUNT_OPERATIONS,
+  ...DEFINITION_OPERATIONS,
+  ...OVERSIGHT_OPERATIONS,
+  ...PROJECT_OPERATIONS,
 } satisfies Record<OperationName, Operation>;

@@ -1,34 +1,21 @@
+import { ACCOUNT_ROUTES } from "./routes/accounts.js";
+import { DEFINITION_ROUTES } from "./routes/definitions.js";
+import { OVERSIGHT_ROUTES } from "./routes/oversight.js";
+import { PROJECT_ROUTES } from "./routes/projects.js";
+import { RUN_ROUTES } from "./routes/runs.js";
+
+export type { Route } from "./routes/route.js";
+
 /**
  * Where each operation lives over HTTP. It is apart from the table in `operations.ts`, which must name the same
  * operations, only so that the client can load it in a browser without the server's code.
  */
 export const ROUTES = {
-  "runs.create": { method: "POST", path: "/v1/runs" },
-  "runs.list": { method: "GET", path: "/v1/runs" },
-  "runs.get": { method: "GET", path: "/v1/runs/{id}" },
-  "runs.events": { method: "GET", path: "/v1/runs/{id}/events", streams: true },
-  "runs.journal": { method: "GET", path: "/v1/runs/{id}/journal" },
-  "runs.actions": { method: "GET", path: "/v1/runs/{id}/actions" },
-  "runs.resume": { method: "POST", path: "/v1/runs/{id}/resume" },
-  "runs.cancel": { method: "POST", path: "/v1/runs/{id}/cancel" },
-  "approvals.list": { method: "GET", path: "/v1/approvals" },
-  "approvals.get": { method: "GET", path: "/v1/approvals/{id}" },
-  "approvals.decide": { method: "POST", path: "/v1/approvals/{id}/decision" },
-  "actions.list": { method: "GET", path: "/v1/actions" },
-  "actions.get": { method: "GET", path: "/v1/actions/{id}" },
-  "actions.resolve": { method: "POST", path: "/v1/actions/{id}/resolution" },
-  "threads.get": { method: "GET", path: "/v1/threads/{id}" },
-  "threads.delete": { method: "DELETE", path: "/v1/threads/{id}" },
-  "tools.list": { method: "GET", path: "/v1/tools" },
-  "agents.list": { method: "GET", path: "/v1/agents" },
-  events: { method: "GET", path: "/v1/events", streams: true },
-  stats: { method: "GET", path: "/v1/stats" },
-} as const satisfies Record<string, Route>;
-
-export interface Route {
-  method: "GET" | "POST" | "DELETE";
-  path: string;
-  streams?: boolean;
-}
+  ...RUN_ROUTES,
+  ...ACCOUNT_ROUTES,
+  ...DEFINITION_ROUTES,
+  ...OVERSIGHT_ROUTES,
+  ...PROJECT_ROUTES,
+};
 
 export type OperationName = keyof typeof ROUTES;
