@@ -1,12 +1,20 @@
 import type { Pinned } from "../domain/change.js";
 import type { AgentDefinition } from "../domain/config.js";
+import type { Entity } from "../domain/entity.js";
 import type { JsonObject } from "../domain/json.js";
 import type { Models } from "../domain/model.js";
-import type { PolicyStack } from "../domain/policy.js";
+import type { CompiledPolicy, PolicyStack } from "../domain/policy.js";
+import type { Policy } from "../domain/policy-schema.js";
 import type { RunRecord } from "../domain/run.js";
 import type { ErrorInfo } from "../domain/schemas.js";
+import type { DefinitionKind } from "../domain/stored-definitions.js";
 import type { Tool, ToolSpec } from "../domain/tool.js";
+import type { Workflow } from "../domain/workflow/schema.js";
 import type { CompiledSchema } from "../tools/schema.js";
+import type { Names } from "./config-meaning.js";
+import type { EntityCache } from "./entity-cache.js";
+import type { FileDefinitions } from "./file-definitions.js";
+import type { Vault } from "./vault.js";
 
 /** What a run pins when it starts. Editing the config changes later runs only. */
 export interface Definition {
@@ -26,6 +34,15 @@ export interface ToolListing {
 /** One workspace's agents, tools, models and policy. */
 export interface Catalogue {
   models: Models;
+  file: FileDefinitions;
+  vault: Vault;
+  /** Each kind is read once and then kept up to date, so use it only for small kinds. */
+  entities: EntityCache;
+  stored(kind: DefinitionKind): Promise<ReadonlyMap<string, Entity<JsonObject>>>;
+  /** What a definition may mention. No MCP server is contacted. */
+  names(): Promise<Names>;
+  providerNames(): Promise<string[]>;
+  agent(name: string): Promise<AgentDefinition | undefined>;
   agents(): Promise<ReadonlyMap<string, AgentDefinition>>;
   tools(): Promise<ToolListing>;
   /** The tool as it is now. Rejects with `tool_unavailable` while its server is down. */
@@ -33,11 +50,21 @@ export interface Catalogue {
   /** Reject with `not_found` for an unknown name. */
   pinAgent(name: string): Promise<Pinned>;
   pinTool(name: string): Promise<Pinned>;
+  /** For an agent that a workflow node spells out. */
+  pinInlineAgent(agent: AgentDefinition): Promise<Pinned>;
+  workflow(id: string): Promise<Workflow | undefined>;
+  workflowIds(): Promise<string[]>;
   definitionOf(run: RunRecord): Promise<Definition>;
+  /** The file's policy with the stored one. */
+  policy(): Promise<CompiledPolicy>;
+  /** What `policy` would be if this were stored. */
+  proposedPolicy(stored: Policy): Promise<CompiledPolicy>;
   /** Policy is not pinned: this is what applies to the run now. */
   policyOf(run: RunRecord): Promise<PolicyStack>;
   /** For an agent's output or a question's answer. */
-  schema(jsonSchema: JsonObject): CompiledSchema;
+  schema(jsonSchema: JsonObject, agent?: string | null): CompiledSchema;
+  /** The value of `secret://NAME`, or of a run's `secret://me/NAME`. Pass only what a stored definition says. */
+  secret(reference: string, runId?: string): Promise<string>;
 }
 
 export type Catalogues = (workspaceId: string) => Catalogue;

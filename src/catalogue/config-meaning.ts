@@ -53,7 +53,16 @@ export async function meaningProblems(input: Record<string, unknown>): Promise<P
   for (const [name, agent] of wellShaped(entriesOf(input.agents), agents.unwrap().valueType)) {
     problems.push(...under(["agents", name], await agentProblems(agent, names)));
   }
+  problems.push(...under(["allowed_hosts"], await hostProblems(input.allowed_hosts)));
   return [...problems, ...under(["policy"], await ruleProblems(policySchema.safeParse(input.policy).data, names))];
+}
+
+async function hostProblems(hosts: unknown): Promise<Problem[]> {
+  if (!Array.isArray(hosts) || hosts.length === 0) return [];
+  const { parseAllowedHost } = await import("../tools/http/address.js");
+  const message =
+    'expected a name, an address or a CIDR range, with an optional port, such as "crm.internal:8443" or "10.0.0.0/8"';
+  return hosts.flatMap((host, index) => at([index], typeof host === "string" && !parseAllowedHost(host) && message));
 }
 
 function toolNameProblems({ tools, servers }: Names): Problem[] {
@@ -68,7 +77,7 @@ function toolNameProblems({ tools, servers }: Names): Problem[] {
   return tools.flatMap((name, index) => at(["tools", index, "name"], name && fault(name, index)));
 }
 
-function toolProblems(tool: ToolOverride | FunctionToolConfig): Problem[] {
+export function toolProblems(tool: ToolOverride | FunctionToolConfig): Problem[] {
   const given: Record<string, unknown> = tool;
   const misplaced = tool.side_effect === "read" ? WRITE_ONLY_KEYS.filter((key) => given[key] !== undefined) : [];
   const { fields, fault } = inspectSchema(tool.input_schema);
@@ -96,7 +105,7 @@ function declaredFields(schema: JsonObject): string[] | undefined {
   return isJsonObject(schema.properties) && !hasOthers ? Object.keys(schema.properties) : undefined;
 }
 
-async function agentProblems(agent: Config["agents"][string], names: Names): Promise<Problem[]> {
+export async function agentProblems(agent: Config["agents"][string], names: Names): Promise<Problem[]> {
   return [
     ...at(["model"], unknownProvider(agent.model, names)),
     ...agent.fallback_models.flatMap((model, index) => at(["fallback_models", index], unknownProvider(model, names))),
@@ -107,7 +116,7 @@ async function agentProblems(agent: Config["agents"][string], names: Names): Pro
   ];
 }
 
-async function ruleProblems(policy: Policy | undefined, names: Names): Promise<Problem[]> {
+export async function ruleProblems(policy: Policy | undefined, names: Names): Promise<Problem[]> {
   if (!policy?.rules) return [];
   const ruled = { ...names, tools: [...names.tools, "webhook_out"] };
   const idle = policy.rules.flatMap(({ tool }, index) => at(["rules", index, "tool"], tool && unmatched(tool, ruled)));

@@ -50,9 +50,32 @@ export function redactor(secrets: readonly string[]): (text: string) => string {
   return (text) => forms.reduce((hidden, form) => hidden.replaceAll(form, "[redacted]"), text);
 }
 
+/** Adds to `base` the secrets that become known while the process runs. */
+export function growingRedactor(base: (text: string) => string) {
+  const known = new Set<string>();
+  let added: typeof base | undefined;
+  return {
+    redact(text: string): string {
+      added ??= redactor([...known]);
+      return base(added(text));
+    },
+    hide(value: string): void {
+      const secret = value.trim();
+      if (secret.length < SHORTEST_SECRET || known.has(secret)) return;
+      known.add(secret);
+      // A receiver may quote "Bearer abc" without its scheme.
+      for (const part of findSecrets([["secret", secret]], {})) known.add(part);
+      added = undefined;
+    },
+  };
+}
+
 function formsOf(secret: string): string[] {
   const inJson = JSON.stringify(secret).slice(1, -1);
   const inForm = new URLSearchParams([["", secret]]).toString().slice(1);
   // `encodeURIComponent` throws on a lone surrogate, which the trip through bytes replaces.
-  return [secret, inJson, inJson.replaceAll("/", "\\/"), inForm, encodeURIComponent(Buffer.from(secret).toString())];
+  const inUrl = encodeURIComponent(Buffer.from(secret).toString());
+  const inUrls = [inForm, inUrl, inUrl.replaceAll("%2F", "/"), inUrl.replaceAll("'", "%27")];
+  // Twice, for a receiver that quotes a JSON request inside a JSON reply.
+  return [secret, inJson, JSON.stringify(inJson).slice(1, -1), inJson.replaceAll("/", "\\/"), ...inUrls];
 }

@@ -10,22 +10,26 @@ import type { ToolListing } from "./catalogue.js";
 
 export type ToolMap = ReadonlyMap<string, Tool>;
 
-/** The config's functions and MCP servers. A server is reached only when one of its tools may be wanted. */
-export class Toolbox {
-  private readonly functions: ToolMap;
-  private readonly servers: ReadonlyMap<string, ToolSource>;
+/** Single tools and MCP servers. A server is reached only when one of its tools may be wanted. */
+export class ToolGroups {
+  constructor(
+    readonly functions: ToolMap,
+    readonly servers: ReadonlyMap<string, ToolSource>,
+  ) {}
 
-  constructor(config: Config, options: { ambient: Ambient; baseDir: string }) {
-    this.functions = new Map(config.tools.map((tool) => [tool.name, functionTool(tool)]));
-    this.servers = new Map(
-      Object.entries(config.mcp_servers).map(([name, server]) => [name, mcpSource(name, server, options)]),
-    );
+  /** Whether a new tool or server of this name would clash with one here. A server owns every name under its own. */
+  claims(kind: "tool" | "mcp_server", name: string): boolean {
+    if (kind === "tool") return this.functions.has(name) || this.serverOf(name) !== undefined;
+    return this.servers.has(name) || [...this.functions.keys()].some((tool) => tool.startsWith(`${name}.`));
+  }
+
+  private serverOf(name: string): ToolSource | undefined {
+    return name.includes(".") ? this.servers.get(name.slice(0, name.indexOf("."))) : undefined;
   }
 
   /** The tools among which this name would be. */
   async around(name: string): Promise<ToolMap> {
-    const server = name.includes(".") ? this.servers.get(name.slice(0, name.indexOf("."))) : undefined;
-    return server ? server.tools() : this.functions;
+    return this.serverOf(name)?.tools() ?? this.functions;
   }
 
   /** The groups of tools that the globs could match. A group stays the same object until it changes. */
@@ -52,6 +56,16 @@ export class Toolbox {
 
   async close(): Promise<void> {
     await Promise.all([...this.servers.values()].map((server) => server.close()));
+  }
+}
+
+/** The config's functions and MCP servers. */
+export class Toolbox extends ToolGroups {
+  constructor(config: Config, options: { ambient: Ambient; baseDir: string }) {
+    super(
+      new Map(config.tools.map((tool) => [tool.name, functionTool(tool)])),
+      new Map(Object.entries(config.mcp_servers).map(([name, server]) => [name, mcpSource(name, server, options)])),
+    );
   }
 }
 

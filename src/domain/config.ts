@@ -35,7 +35,7 @@ const toolDataShape = {
   idempotent_for_seconds: secondsSchema.optional(),
   settles_within_seconds: z.number().nonnegative().max(86_400).optional(),
 };
-const toolOverrideSchema = z.strictObject({ ...toolDataShape, input_schema: jsonObjectSchema.optional() });
+export const toolOverrideSchema = z.strictObject({ ...toolDataShape, input_schema: jsonObjectSchema.optional() });
 export type ToolOverride = z.output<typeof toolOverrideSchema>;
 
 type ToolFunction<Result> = (args: unknown, context: ToolContext) => Result | Promise<Result>;

@@ -69,4 +69,6 @@ export interface ToolSource {
   /** Connects if need be. Rejects with `tool_unavailable` while the source is down. */
   tools(): Promise<ReadonlyMap<string, Tool>>;
   close(): Promise<void>;
+  /** Lets the calls in flight finish first. */
+  closeWhenIdle(): Promise<void>;
 }

@@ -4,7 +4,7 @@ import type { Config } from "../domain/config.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import type { ModelReply, ModelRequest, Models } from "../domain/model.js";
 import { type Answer, type Attempt, AttemptFailure } from "./attempt.js";
-import { type Environment, findProvider } from "./providers.js";
+import { type Connection, type Environment, findProvider } from "./providers.js";
 import { fakeAttempt, scriptedAttempt } from "./scripted.js";
 
 const ATTEMPTS_PER_MODEL = 4;
@@ -16,28 +16,41 @@ interface ModelsOptions {
   providers: Config["providers"];
   env: Environment;
   ambient: Ambient;
+  /** A provider that was defined through the API, as it is now. It gives no promise for a name that cannot be one. */
+  stored?(name: string): Promise<Connection | undefined> | undefined;
 }
 
 type Failure = { model: string; status: number | null; cause: string; attempts: number };
 
-export function createModels({ providers, env, ambient }: ModelsOptions): Models {
+export function createModels({ providers, env, ambient, stored }: ModelsOptions): Models {
   const attemptByProvider = new Map<string, Attempt>();
 
   function openProvider(name: string): Attempt {
     const provider = findProvider(name, providers, env);
     if (provider.type === "fake") return fakeAttempt;
     if (provider.type === "scripted") return scriptedAttempt(provider.script, ambient);
-    const loading = import("./sdk/adapter.js").then(({ sdkAttempt }) => sdkAttempt(provider, ambient));
+    return connect(provider);
+  }
+
+  function connect(connection: Connection): Attempt {
+    const loading = import("./sdk/adapter.js").then(({ sdkAttempt }) => sdkAttempt(connection, ambient));
     return async (modelId, request) => (await loading)(modelId, request);
+  }
+
+  function attemptFor(name: string, connection: Connection | undefined): Attempt {
+    if (connection) return connect(connection);
+    const tryModel = attemptByProvider.get(name) ?? openProvider(name);
+    attemptByProvider.set(name, tryModel);
+    return tryModel;
   }
 
   function attempt(model: string, request: ModelRequest): Answer | Promise<Answer> {
     const colon = model.indexOf(":");
     if (colon < 1) throw new AttemptFailure('Expected provider:model, such as "openai:gpt-5".');
     const name = model.slice(0, colon);
-    const tryModel = attemptByProvider.get(name) ?? openProvider(name);
-    attemptByProvider.set(name, tryModel);
-    const answer = tryModel(model.slice(colon + 1), request);
+    const ask = (connection?: Connection) => attemptFor(name, connection)(model.slice(colon + 1), request);
+    const finding = stored?.(name);
+    const answer = finding ? finding.then(ask) : ask();
     return answer instanceof Promise ? unlessAborted(answer, request.signal) : answer;
   }
 

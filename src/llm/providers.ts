@@ -28,6 +28,8 @@ export interface Connection {
   base_url: string;
   api_key?: string;
   headers?: Record<string, string>;
+  /** In place of the global one. */
+  fetch?: typeof fetch;
 }
 
 type Provider = Connection | Extract<ProviderConfig, { type: "scripted" }> | { type: "fake" };
@@ -54,6 +56,11 @@ function connectionTo(name: string, config: Extract<ProviderConfig, { type: Vend
     throw new AttemptFailure(`There is no API key. Set ${places.join(" or ")}.`);
   }
   return { ...config, name, api_key, base_url: config.base_url ?? baseUrlOf(config.type, env) };
+}
+
+export function usualUrlOf(type: Connection["type"]): string {
+  if (type === "openai-compatible") throw new AttemptFailure("The provider has no base_url.");
+  return BASE_URLS[type].usual;
 }
 
 function baseUrlOf(vendor: Vendor, env: Environment): string {

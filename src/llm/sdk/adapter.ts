@@ -48,7 +48,7 @@ export function sdkAttempt(connection: Connection, ambient: Ambient): Attempt {
     let wasSent = false;
     const send: typeof fetch = (url, init) => {
       wasSent = true;
-      return fetch(url, { ...init, body: restoreIntegers(String(init?.body)) });
+      return (connection.fetch ?? fetch)(url, { ...init, body: restoreIntegers(String(init?.body)) });
     };
     const onPart = (part: LanguageModelV3StreamPart) => {
       silence.interrupt();

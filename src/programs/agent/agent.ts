@@ -31,7 +31,9 @@ export function agentProgram(runtime: Runtime): Program {
         continue;
       }
       if (!agent.output_schema) return { answer };
-      const output = await context.hold(readOutput(answer, catalogue.schema(agent.output_schema), limits.json_depth));
+      const output = await context.hold(
+        readOutput(answer, catalogue.schema(agent.output_schema, context.run.agent), limits.json_depth),
+      );
       if (output.ok && !conversation.hasFollowUp(key)) return { answer, output: output.args };
       const problem = output.ok ? "" : output.problem;
       if (corrections++ === MOST_CORRECTIONS) {

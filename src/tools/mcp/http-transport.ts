@@ -9,8 +9,8 @@ type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
 export class HttpTransport extends StreamableHTTPClientTransport {
   private readonly unanswered = new Map<unknown, AbortController>();
 
-  constructor(url: string, headers: Record<string, string>) {
-    super(new URL(url), { requestInit: { headers } });
+  constructor(url: string, headers: Record<string, string>, send?: typeof fetch) {
+    super(new URL(url), { requestInit: { headers }, fetch: send });
     // The client calls this before its own handler.
     this.onmessage = (message) => {
       if (!("method" in message)) this.unanswered.delete(message.id);

@@ -12,6 +12,10 @@ export interface SourceOptions {
   ambient: Ambient;
   /** What a relative `cwd` starts from. */
   baseDir: string;
+  /** In place of the global one. */
+  fetch?: typeof fetch;
+  /** Shown to approvers with each call. */
+  preview?: string;
 }
 
 /** Keeps one usable session with a server, and opens the next only when it is asked for. */
@@ -55,7 +59,7 @@ export class Link {
   }
 
   private async open(): Promise<Session> {
-    const { ambient, baseDir } = this.options;
+    const { ambient, baseDir, fetch } = this.options;
     const { Session } = await import("./session.js");
     if (this.current && !this.isClosed) {
       this.lastCause = this.current.explain(new Error("its session ended"));
@@ -65,7 +69,7 @@ export class Link {
     if (this.isClosed) throw this.unavailable("");
     if (this.config.command) this.countStart();
 
-    const session = new Session(this.config, ambient, baseDir);
+    const session = new Session(this.config, ambient, baseDir, fetch);
     this.unclosed.add(session);
     void session.closed.then(() => this.unclosed.delete(session));
     try {

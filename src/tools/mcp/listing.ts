@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { Ambient } from "../../domain/ambient.js";
 import type { McpServerConfig } from "../../domain/config.js";
 import { messageOf } from "../../domain/errors.js";
 import { isJsonObject, type Json } from "../../domain/json.js";
@@ -7,6 +6,7 @@ import { formatProblem, type Problem, quote, suggest } from "../../domain/proble
 import { jsonObjectSchema, jsonSchema } from "../../domain/schemas.js";
 import type { Tool, ToolSpec } from "../../domain/tool.js";
 import { compileTool, type ToolData } from "../spec.js";
+import type { SourceOptions } from "./link.js";
 import { bigIntegerProblem, type sender } from "./send.js";
 
 const listedToolSchema = z.object({
@@ -21,7 +21,7 @@ type ListedTool = z.output<typeof listedToolSchema>;
 export function listingReader(
   server: string,
   config: McpServerConfig,
-  ambient: Ambient,
+  { ambient, preview }: SourceOptions,
   send: ReturnType<typeof sender>,
 ) {
   const overrides = new Map(Object.entries(config.tools));
@@ -49,6 +49,7 @@ export function listingReader(
         const problem = validation.ok && bigIntegerProblem(args);
         return problem ? { ok: false, problem } : validation;
       },
+      ...(preview && { preview: async () => preview }),
       send: (args, context) => send(listed.name, args, context),
     };
   }

@@ -8,7 +8,8 @@ import type { McpServerConfig } from "../../domain/config.js";
 import type { Json } from "../../domain/json.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import type { ToolContext } from "../../domain/tool.js";
-import { causeOf, couldNotConnect, httpStatusOf, isRefusal } from "./failure.js";
+import { couldNotConnect } from "../http/failure.js";
+import { causeOf, httpStatusOf, isRefusal } from "./failure.js";
 import { HttpTransport } from "./http-transport.js";
 import { type CallResult, callResultSchema } from "./result.js";
 import { StdioTransport } from "./stdio-transport.js";
@@ -49,10 +50,11 @@ export class Session {
     private readonly config: McpServerConfig,
     private readonly ambient: Ambient,
     baseDir: string,
+    send?: typeof fetch,
   ) {
     const { url, headers = {}, command = "", args = [], env = {}, cwd = "." } = config;
     this.transport = url
-      ? new HttpTransport(url, headers)
+      ? new HttpTransport(url, headers, send)
       : new StdioTransport({ command, args, env, cwd: resolve(baseDir, cwd) });
     this.closed = new Promise((resolve) => {
       this.onClosed = resolve;

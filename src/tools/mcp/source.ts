@@ -17,9 +17,16 @@ interface Listing {
 /** The tools of one MCP server, keyed by `name.tool`. Nothing is loaded, started or contacted until they are asked for. */
 export function mcpSource(name: string, config: McpServerConfig, options: SourceOptions): ToolSource {
   const link = new Link(name, config, options);
-  const read = listingReader(name, config, options.ambient, sender(name, link, config.definite_errors));
+  const send = sender(name, link, config.definite_errors);
+  const read = listingReader(name, config, options, (...call) => tracked(send(...call)));
+  const inFlight = new Set<Promise<unknown>>();
   let listing: Listing | undefined;
   let refreshing: Promise<Listing> | undefined;
+
+  function tracked<T>(work: Promise<T>): Promise<T> {
+    inFlight.add(work);
+    return work.finally(() => inFlight.delete(work));
+  }
 
   async function refresh(): Promise<Listing> {
     const session = await link.session();
@@ -39,7 +46,7 @@ export function mcpSource(name: string, config: McpServerConfig, options: Source
 
   function latest(): Listing | Promise<Listing> {
     if (listing?.session.isUsable && listing.version === listing.session.listVersion) return listing;
-    refreshing ??= refresh().finally(() => {
+    refreshing ??= tracked(refresh()).finally(() => {
       refreshing = undefined;
     });
     return refreshing;
@@ -52,5 +59,9 @@ export function mcpSource(name: string, config: McpServerConfig, options: Source
       return tools;
     },
     close: () => link.close(),
+    async closeWhenIdle() {
+      while (inFlight.size > 0) await Promise.allSettled(inFlight);
+      await link.close();
+    },
   };
 }

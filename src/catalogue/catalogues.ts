@@ -1,0 +1,85 @@
+import type { Ambient } from "../domain/ambient.js";
+import { DEFAULT_WORKSPACE } from "../domain/caller.js";
+import type { Config } from "../domain/config.js";
+import type { Store } from "../store/store.js";
+import { addressGuard } from "../tools/http/guard.js";
+import type { Outside } from "../tools/http/send.js";
+import type { Catalogues } from "./catalogue.js";
+import { EntityCache } from "./entity-cache.js";
+import { secretKeyOf } from "./secret-key.js";
+import { type Environment, growingRedactor } from "./secrets.js";
+import { Toolbox } from "./toolbox.js";
+import { Vault } from "./vault.js";
+import { WorkspaceCatalogue } from "./workspace-catalogue.js";
+
+interface Options {
+  config: Config;
+  ambient: Ambient;
+  store: Store;
+  env: Environment;
+  /** What the config's relative paths are relative to. */
+  baseDir: string;
+  /** Where the key for secrets is kept, unless `env` has it. */
+  dataFolder?: string | undefined;
+}
+
+interface Opened {
+  catalogues: Catalogues;
+  /** Use it in place of the one given: its `redact` also hides each stored secret that is set or used. */
+  ambient: Ambient;
+  close(): Promise<void>;
+}
+
+const NO_DEFINITIONS = { providers: {}, tools: [], mcp_servers: {}, agents: {}, workflows: {}, policy: {} };
+
+/** Call it before anything else watches the store, so that no other watcher can read a stale definition. */
+export function createCatalogues({ config, store, env, baseDir, dataFolder, ...given }: Options): Opened {
+  const key = secretKeyOf(env, dataFolder);
+  const { redact, hide } = growingRedactor(given.ambient.redact);
+  const ambient = { ...given.ambient, redact };
+  const guard = addressGuard(config.allowed_hosts);
+  const opened = new Map<string, { catalogue: WorkspaceCatalogue; entities: EntityCache }>();
+
+  function open(workspaceId: string) {
+    const reader = store.in(workspaceId);
+    const entities = new EntityCache(reader);
+    const vault = new Vault({ workspaceId, key, reader, entities, hide });
+    const outside: Outside = {
+      fetch: guard.fetch,
+      secret: (reference, runId) => vault.read(reference, runId),
+      redact,
+      mostResponseBytes: config.limits.tool_result_bytes,
+    };
+    const isDefault = workspaceId === DEFAULT_WORKSPACE;
+    const file = isDefault ? config : { ...config, ...NO_DEFINITIONS };
+    const catalogue = new WorkspaceCatalogue({
+      file,
+      fileTools: new Toolbox(file, { ambient, baseDir }),
+      fileProviders: isDefault ? { providers: config.providers, env } : undefined,
+      reader,
+      entities,
+      vault,
+      outside,
+      ambient,
+    });
+    const workspace = { catalogue, entities };
+    opened.set(workspaceId, workspace);
+    return workspace;
+  }
+
+  open(DEFAULT_WORKSPACE);
+  const stopWatching = store.watch((notice) => {
+    for (const workspaceId of new Set(notice.entities.map(({ workspace_id }) => workspace_id))) {
+      opened.get(workspaceId)?.entities.refresh(notice.entities.filter((one) => one.workspace_id === workspaceId));
+    }
+  });
+  return {
+    ambient,
+    catalogues: (workspaceId) => (opened.get(workspaceId) ?? open(workspaceId)).catalogue,
+    async close() {
+      stopWatching();
+      await Promise.all([...opened.values()].map(({ catalogue }) => catalogue.close()));
+      await guard.close();
+    },
+  };
+}

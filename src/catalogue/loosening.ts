@@ -1,0 +1,35 @@
+import type { ToolOverride } from "../domain/config.js";
+import { canMatchUnder, matchesGlob } from "../domain/glob.js";
+import type { CompiledPolicy } from "../domain/policy.js";
+import { type DefinitionKind, isSafeMethod, type Stored } from "../domain/stored-definitions.js";
+import { sideEffectOf } from "../tools/http/http-tool.js";
+
+/** The ways in which a definition would let calls past people. Those are matters of policy, so not for a builder. */
+export function loosenings(kind: DefinitionKind, name: string, config: Stored<DefinitionKind>, policy: CompiledPolicy) {
+  if (kind === "tool") {
+    const tool = config as Stored<"tool">;
+    if (sideEffectOf(tool) === "read") return isSafeMethod(tool.method) ? [] : [`declare a ${tool.method} a read`];
+    return [...claimsOf(tool), ...allowedBy(policy, (glob) => matchesGlob(glob, name))];
+  }
+  if (kind !== "mcp_server") return [];
+  const server = config as Stored<"mcp_server">;
+  return [
+    ...(["trust_annotations", "definite_errors"] as const).filter((key) => server[key]).map((key) => `set ${key}`),
+    ...Object.values(server.tools).flatMap(claimsOf),
+    ...allowedBy(policy, (glob) => canMatchUnder(glob, `${name}.`)),
+  ];
+}
+
+function claimsOf({ side_effect, risk_level = "R2", idempotent_for_seconds }: ToolOverride): string[] {
+  if (side_effect === "read") return ["declare an MCP tool a read"];
+  return [
+    ...(risk_level < "R2" ? ["put a write's risk below R2"] : []),
+    ...(idempotent_for_seconds ? ["set idempotent_for_seconds, which lets a write be sent again unasked"] : []),
+  ];
+}
+
+/** A rule that allows a tool by name trusts what stands behind that name. */
+function allowedBy({ rules }: CompiledPolicy, covers: (glob: string) => boolean): string[] {
+  const allowing = rules.filter(({ then, tool = "*" }) => then === "allow" && tool !== "*" && covers(tool));
+  return allowing.map(({ id }) => `define a tool that the rule ${id} allows`);
+}

@@ -1,0 +1,68 @@
+import { LRUCache } from "lru-cache";
+import type { Pinned } from "../domain/change.js";
+import type { AgentDefinition } from "../domain/config.js";
+import { digest } from "../domain/digest.js";
+import { invariant, OnceoverError } from "../domain/errors.js";
+import { type JsonObject, toJson } from "../domain/json.js";
+import { quote, suggest } from "../domain/problems.js";
+import type { Tool } from "../domain/tool.js";
+import type { WorkspaceReader } from "../store/store.js";
+import type { Definition } from "./catalogue.js";
+import { oncePer } from "./entity-cache.js";
+import { selectTools, type ToolGroups, type ToolMap } from "./toolbox.js";
+
+/** Fixes what a run begins with under its content hash, and reads it back. */
+export class Pins {
+  private readonly agents = new WeakMap<AgentDefinition, { groups: ToolMap[]; pinned: Pinned }>();
+  private readonly pinnedTool = oncePer((tool: Tool) => pin({ tools: [tool.spec] }));
+  private readonly definitions = new LRUCache<string, Definition>({ max: 256 });
+
+  constructor(private readonly reader: WorkspaceReader) {}
+
+  async agent(agent: AgentDefinition, among: ToolGroups): Promise<Pinned> {
+    try {
+      const groups = await among.groupsFor(agent.tools, agent.excluded_tools);
+      const known = this.agents.get(agent);
+      const isSame = known?.groups.length === groups.length && known.groups.every((one, at) => one === groups[at]);
+      if (isSame) return known.pinned;
+      const tools = selectTools(groups, agent.tools, agent.excluded_tools).map(({ spec }) => spec);
+      const pinned = pin({ agent, tools });
+      this.agents.set(agent, { groups, pinned });
+      return pinned;
+    } catch (error) {
+      return pinUnavailable(error);
+    }
+  }
+
+  async tool(name: string, among: ToolGroups): Promise<Pinned> {
+    try {
+      const tools = await among.around(name);
+      const tool = tools.get(name);
+      if (!tool) throw notFound("tool", name, tools.keys());
+      return this.pinnedTool(tool);
+    } catch (error) {
+      return pinUnavailable(error);
+    }
+  }
+
+  async definition(hash: string): Promise<Definition> {
+    const definition = this.definitions.get(hash) ?? ((await this.reader.definition(hash)) as Definition | undefined);
+    invariant(definition, `the pinned definition ${hash} is not in the store`);
+    this.definitions.set(hash, definition);
+    return definition;
+  }
+}
+
+function pin(definition: Definition): Pinned {
+  const body = toJson(definition) as JsonObject;
+  return { hash: digest(body), body };
+}
+
+function pinUnavailable(error: unknown): Pinned {
+  if (!(error instanceof OnceoverError && error.code === "tool_unavailable")) throw error;
+  return pin({ tools: [], unavailable: { code: error.code, message: error.message } });
+}
+
+export function notFound(kind: string, name: string, known: Iterable<string>): OnceoverError {
+  return new OnceoverError("not_found", `There is no ${kind} named ${quote(name)}. ${suggest(name, known)}`);
+}

@@ -1,0 +1,35 @@
+import { randomBytes } from "node:crypto";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { OnceoverError } from "../domain/errors.js";
+import type { Environment } from "./secrets.js";
+
+export interface SecretKey {
+  /** Undefined if none has been made. Reading never makes one, so a lost file can simply be put back. */
+  existing(): Buffer | undefined;
+  ensure(): Buffer;
+}
+
+/** ONCEOVER_SECRET_KEY, or else a key kept in the data folder. With no folder it lasts as long as the data does. */
+export function secretKeyOf(env: Environment, dataFolder: string | undefined): SecretKey {
+  const given = env.ONCEOVER_SECRET_KEY?.trim();
+  const file = dataFolder && join(dataFolder, "secret-key");
+  let key = given ? parseKey(given, "ONCEOVER_SECRET_KEY") : undefined;
+
+  function existing(): Buffer | undefined {
+    if (!key && file && existsSync(file)) key = parseKey(readFileSync(file, "utf8").trim(), "The file secret-key");
+    return key;
+  }
+  function make(): Buffer {
+    const made = randomBytes(32);
+    if (file) writeFileSync(file, `${made.toString("hex")}\n`, { mode: 0o600, flag: "wx", flush: true });
+    key = made;
+    return made;
+  }
+  return { existing, ensure: () => existing() ?? make() };
+}
+
+function parseKey(text: string, place: string): Buffer {
+  if (/^[\da-f]{64}$/i.test(text)) return Buffer.from(text, "hex");
+  throw new OnceoverError("invalid_config", `${place} must hold 64 hex digits, as "openssl rand -hex 32" prints.`);
+}

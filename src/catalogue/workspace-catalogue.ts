@@ -1,0 +1,171 @@
+import { LRUCache } from "lru-cache";
+import type { Ambient } from "../domain/ambient.js";
+import type { Pinned } from "../domain/change.js";
+import type { AgentDefinition, Config } from "../domain/config.js";
+import { digest } from "../domain/digest.js";
+import type { Entity } from "../domain/entity.js";
+import type { JsonObject } from "../domain/json.js";
+import type { Models } from "../domain/model.js";
+import { type CompiledPolicy, compilePolicy, type PolicyScope, type PolicyStack } from "../domain/policy.js";
+import type { Policy } from "../domain/policy-schema.js";
+import type { RunRecord } from "../domain/run.js";
+import { type DefinitionKind, POLICY_ENTITY, STORED_SCHEMAS, WEBHOOK_OUT } from "../domain/stored-definitions.js";
+import type { Tool } from "../domain/tool.js";
+import type { Workflow } from "../domain/workflow/schema.js";
+import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
+import type { WorkspaceReader } from "../store/store.js";
+import type { Outside } from "../tools/http/send.js";
+import { webhookOut } from "../tools/http/webhook-out.js";
+import { type CompiledSchema, compileSchema } from "../tools/schema.js";
+import type { Catalogue, Definition, ToolListing } from "./catalogue.js";
+import type { Names } from "./config-meaning.js";
+import { type EntityCache, oncePer } from "./entity-cache.js";
+import { FileDefinitions } from "./file-definitions.js";
+import { notFound, Pins } from "./pins.js";
+import type { ToolGroups } from "./toolbox.js";
+import type { Vault } from "./vault.js";
+import { type FileProviders, workspaceModels } from "./workspace-models.js";
+import { combinePolicies } from "./workspace-policy.js";
+import { WorkspaceTools } from "./workspace-tools.js";
+
+interface Parts {
+  /** Defines nothing, unless this is the default workspace. */
+  file: Config;
+  fileTools: ToolGroups;
+  fileProviders: FileProviders;
+  reader: WorkspaceReader;
+  entities: EntityCache;
+  vault: Vault;
+  outside: Outside;
+  ambient: Ambient;
+}
+
+const NO_POLICY: Policy = {};
+const storedAgent = oncePer(({ body }: Entity) => STORED_SCHEMAS.agent.parse(body));
+
+/** The config file's definitions first, and then the store's. */
+export class WorkspaceCatalogue implements Catalogue {
+  readonly models: Models;
+  readonly vault: Vault;
+  readonly file: FileDefinitions;
+  readonly entities: EntityCache;
+  private readonly toolbox: WorkspaceTools;
+  private readonly pins: Pins;
+  private webhook?: Tool;
+  private readonly policies = new LRUCache<string, Promise<CompiledPolicy>>({ max: 256 });
+  private readonly policyWith = oncePer((stored: Policy) => this.proposedPolicy(stored));
+
+  constructor(private readonly parts: Parts) {
+    const { file, fileTools, fileProviders, reader, entities, vault, outside, ambient } = parts;
+    this.file = new FileDefinitions(file, fileTools, fileProviders);
+    this.vault = vault;
+    this.entities = entities;
+    this.models = workspaceModels(fileProviders, entities, outside, ambient);
+    this.toolbox = new WorkspaceTools(fileTools, entities, outside, ambient);
+    this.pins = new Pins(reader);
+  }
+
+  async names(): Promise<Names> {
+    const { functions, servers } = await this.toolbox.current();
+    const [providers, agents] = [await this.providerNames(), [...(await this.agents()).keys()]];
+    return { providers, agents, tools: [...functions.keys()], servers: [...servers.keys()] };
+  }
+
+  async providerNames(): Promise<string[]> {
+    const stored = await this.entities.all("provider");
+    return [...new Set([...Object.keys(this.parts.file.providers), ...stored.keys(), ...BUILT_IN_PROVIDERS])];
+  }
+
+  async agent(name: string): Promise<AgentDefinition | undefined> {
+    const fixed = this.file.agents.get(name);
+    const entity = fixed ? undefined : await this.entities.get("agent", name);
+    return entity ? storedAgent(entity) : fixed;
+  }
+
+  async agents(): Promise<ReadonlyMap<string, AgentDefinition>> {
+    const stored = [...(await this.entities.all("agent")).values()];
+    return new Map([...stored.map((entity) => [entity.id, storedAgent(entity)] as const), ...this.file.agents]);
+  }
+
+  async workflow(id: string): Promise<Workflow | undefined> {
+    const { workflows } = this.parts.file;
+    if (Object.hasOwn(workflows, id)) return workflows[id];
+    return (await this.entities.get<{ executable: Workflow }>("workflow", id))?.body.executable;
+  }
+
+  async workflowIds(): Promise<string[]> {
+    return [...new Set([...Object.keys(this.parts.file.workflows), ...(await this.entities.all("workflow")).keys()])];
+  }
+
+  stored(kind: DefinitionKind): Promise<ReadonlyMap<string, Entity<JsonObject>>> {
+    return this.entities.all(kind);
+  }
+
+  async tools(): Promise<ToolListing> {
+    return (await this.toolbox.current()).list();
+  }
+
+  async tool(name: string): Promise<Tool | undefined> {
+    if (name !== WEBHOOK_OUT) return (await (await this.toolbox.current()).around(name)).get(name);
+    const { outside, reader } = this.parts;
+    this.webhook ??= webhookOut(outside, async (id) => (await reader.action(id))?.original_args ?? null);
+    return this.webhook;
+  }
+
+  async pinAgent(name: string): Promise<Pinned> {
+    const agent = await this.agent(name);
+    if (!agent) throw notFound("agent", name, (await this.agents()).keys());
+    return this.pinInlineAgent(agent);
+  }
+
+  async pinInlineAgent(agent: AgentDefinition): Promise<Pinned> {
+    return this.pins.agent(agent, await this.toolbox.current());
+  }
+
+  async pinTool(name: string): Promise<Pinned> {
+    return this.pins.tool(name, await this.toolbox.current());
+  }
+
+  definitionOf(run: RunRecord): Promise<Definition> {
+    return this.pins.definition(run.definition);
+  }
+
+  async policy(): Promise<CompiledPolicy> {
+    return this.policyWith((await this.entities.get<Policy>(POLICY_ENTITY.kind, POLICY_ENTITY.id))?.body ?? NO_POLICY);
+  }
+
+  proposedPolicy(stored: Policy): Promise<CompiledPolicy> {
+    return compilePolicy(combinePolicies(this.file.policy, stored), "workspace");
+  }
+
+  async policyOf(run: RunRecord): Promise<PolicyStack> {
+    const agents = await Promise.all(run.chain.map((name) => this.agent(name)));
+    // Removing an agent must not loosen its paused runs, and an agent that a workflow spells out has no name here.
+    if (run.kind === "agent" && (run.agent === null || !agents.at(-1)))
+      agents.push((await this.definitionOf(run)).agent);
+    const tighter = [
+      ...agents.flatMap((agent) => (agent?.policy ? this.compiled(agent.policy, "agent") : [])),
+      ...run.policies.map((policy) => this.compiled(policy, "run")),
+    ];
+    return [await this.policy(), ...(await Promise.all(tighter))];
+  }
+
+  schema(jsonSchema: JsonObject, agent?: string | null): CompiledSchema {
+    return this.file.outputSchema(jsonSchema, agent) ?? compileSchema(jsonSchema);
+  }
+
+  secret(reference: string, runId?: string): Promise<string> {
+    return this.vault.read(reference, runId);
+  }
+
+  close(): Promise<void> {
+    return this.toolbox.close();
+  }
+
+  private compiled(policy: Policy, scope: PolicyScope): Promise<CompiledPolicy> {
+    const key = digest([scope, policy]);
+    const compiled = this.policies.get(key) ?? compilePolicy(policy, scope);
+    this.policies.set(key, compiled);
+    return compiled;
+  }
+}

@@ -1,0 +1,64 @@
+import type { Ambient } from "../domain/ambient.js";
+import type { Config } from "../domain/config.js";
+import type { Entity } from "../domain/entity.js";
+import type { Models } from "../domain/model.js";
+import { quote } from "../domain/problems.js";
+import { STORED_SCHEMAS } from "../domain/stored-definitions.js";
+import { AttemptFailure } from "../llm/attempt.js";
+import { createModels } from "../llm/models.js";
+import { type Connection, PROVIDER_KEY_VARIABLES, usualUrlOf } from "../llm/providers.js";
+import { AddressRefused } from "../tools/http/failure.js";
+import type { Outside } from "../tools/http/send.js";
+import { withSecrets } from "../tools/http/template.js";
+import type { EntityCache } from "./entity-cache.js";
+import type { Environment } from "./secrets.js";
+
+/** What the config file and the environment give the default workspace. Other workspaces have none. */
+export type FileProviders = { providers: Config["providers"]; env: Environment } | undefined;
+
+export function isFixedProvider(name: string, file: FileProviders): boolean {
+  if (name === "fake") return true;
+  if (!file) return false;
+  const variables = Object.hasOwn(PROVIDER_KEY_VARIABLES, name) ? PROVIDER_KEY_VARIABLES[name] : [];
+  return Object.hasOwn(file.providers, name) || (variables ?? []).some((variable) => file.env[variable]?.trim());
+}
+
+export function workspaceModels(
+  file: FileProviders,
+  entities: EntityCache,
+  outside: Outside,
+  ambient: Ambient,
+): Models {
+  async function stored(name: string): Promise<Connection | undefined> {
+    const entity = await entities.get("provider", name);
+    if (entity) return connectionOf(entity, outside);
+    if (file) return undefined;
+    throw new AttemptFailure(`This workspace has no provider named ${quote(name)}. Add it with POST /v1/providers.`);
+  }
+  return createModels({
+    providers: file?.providers ?? {},
+    env: file?.env ?? {},
+    ambient,
+    stored: (name) => (isFixedProvider(name, file) ? undefined : stored(name)),
+  });
+}
+
+async function connectionOf({ id: name, body }: Entity, outside: Outside): Promise<Connection> {
+  const { type, base_url, api_key, headers } = STORED_SCHEMAS.provider.parse(body);
+  return {
+    name,
+    type,
+    base_url: base_url ?? usualUrlOf(type),
+    api_key: api_key && (await outside.secret(api_key)).trim(),
+    headers: await withSecrets(headers, outside.secret),
+    async fetch(url, init) {
+      // Neither of these failures is worth a retry.
+      const response = await outside.fetch(url, init).catch((error: Error) => {
+        throw error.cause instanceof AddressRefused ? new AttemptFailure(error.cause.message) : error;
+      });
+      if (response.status < 300 || response.status >= 400) return response;
+      await response.body?.cancel();
+      throw new AttemptFailure("The provider answered with a redirect, which is not followed. Correct its base_url.");
+    },
+  };
+}

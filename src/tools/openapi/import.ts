@@ -1,0 +1,72 @@
+import { messageOf } from "../../domain/errors.js";
+import type { JsonObject } from "../../domain/json.js";
+import { follow, listOf, objectOf, readDocument, textOf } from "./document.js";
+import { type Endpoint, type ImportSettings, OperationReader } from "./operation.js";
+
+const METHOD = /^(get|put|post|delete|patch|head|options|trace)$/i;
+const OTHER_PATH_KEY = /^(summary|description|servers|parameters|x-.*)$/;
+
+/** `operation` is a method and a path, such as "GET /orders". */
+export interface Remark {
+  operation: string;
+  reason: string;
+}
+
+export interface Imported {
+  tools: { operation: string; name: string; config: JsonObject }[];
+  /** The operations that gave no tool. */
+  skipped: Remark[];
+  /** What the tools lack. */
+  warnings: Remark[];
+}
+
+/** Throws `invalid_definition` if this is no OpenAPI 3.0 or 3.1 document. */
+export function importOpenApi(
+  given: string | JsonObject,
+  settings: ImportSettings & { prefix?: string | undefined },
+): Imported {
+  const document = readDocument(given);
+  const imported: Imported = { tools: [], skipped: [], warnings: [] };
+  const names = new Set<string>();
+
+  function attempt(operation: string, work: () => void): void {
+    try {
+      work();
+    } catch (error) {
+      imported.skipped.push({ operation, reason: messageOf(error) });
+    }
+  }
+
+  function add(operation: string, endpoint: Endpoint): void {
+    if (!METHOD.test(endpoint.method)) throw new Error("This is not a method of HTTP.");
+    const name = (settings.prefix ?? "") + nameOf(endpoint);
+    if (names.has(name)) throw new Error(`Another operation is also named ${name}. Give it its own operationId.`);
+    const reader = new OperationReader(document, endpoint, settings);
+    imported.tools.push({ operation, name, config: reader.read() });
+    names.add(name);
+    const ways = listOf(endpoint.operation.security ?? document.security);
+    const needsCredential = ways.length > 0 && ways.every((way) => Object.keys(objectOf(way)).length > 0);
+    if (needsCredential && !settings.headers) reader.notes.push("It needs a credential, and no headers were given.");
+    imported.warnings.push(...reader.notes.map((reason) => ({ operation, reason })));
+  }
+
+  for (const [path, entry] of Object.entries(objectOf(document.paths)).filter(([key]) => !key.startsWith("x-"))) {
+    attempt(path, () => {
+      if (!path.startsWith("/")) throw new Error("A path must start with a slash.");
+      const item = follow(document, entry);
+      for (const key of Object.keys(item).filter((one) => !OTHER_PATH_KEY.test(one))) {
+        const endpoint = { method: key.toUpperCase(), path, item, operation: objectOf(item[key]) };
+        attempt(`${endpoint.method} ${path}`, () => add(`${endpoint.method} ${path}`, endpoint));
+      }
+    });
+  }
+  for (const operation of Object.keys(objectOf(document.webhooks))) {
+    imported.skipped.push({ operation, reason: "A webhook is a call that the API makes, not one that it takes." });
+  }
+  return imported;
+}
+
+function nameOf({ method, path, operation }: Endpoint): string {
+  const name = textOf(operation.operationId) || `${method.toLowerCase()} ${path}`;
+  return name.replaceAll(/[^\w-]+/g, "_").replace(/^_+|_+$/g, "");
+}
