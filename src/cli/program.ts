@@ -66,9 +66,10 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     finish((await import("./commands/init.js")).init()),
   );
 
-  command("check", "check the config and its MCP servers")
+  command("check", "check the config and its MCP servers, or workflow files")
+    .argument("[files...]", "workflows, in JSON or YAML")
     .option(...CONFIG)
-    .action(async (options) => finish(await (await import("./commands/check.js")).check(options)));
+    .action(async (files, options) => finish(await (await import("./commands/check.js")).check(files, options)));
 
   command("serve", "serve the HTTP API")
     .option(...CONFIG)

@@ -7,24 +7,32 @@ import { isWorking, type RunRecord } from "../domain/run.js";
 import { EVERYTHING, type LiveRecord, type Subtree, type WorkspaceReader } from "../store/store.js";
 import { type Call, need } from "./operation.js";
 import { viewRun } from "./run-state.js";
-import type { Subscription } from "./watcher.js";
+import type { News, Subscription } from "./watcher.js";
 
 const FACTS_AT_ONCE = 500;
+
+/** A workflow's facts that are events as they stand. */
+const NODE_EVENTS = new Map([
+  ["node.started", "node_start"],
+  ["node.ended", "node_end"],
+  ["custom", "custom"],
+]);
 
 /** Turns a tree's facts into events. A fact holds only what changed, so each object is summed from the start. */
 class Narrator {
   position = 0;
   private readonly runIds: Set<string>;
   private readonly open = new Map<string, object>();
-  /** A reader who resumes may hold text from a model call that has since been started again. */
-  private mayHoldStaleText: boolean;
+  /** A reader who resumes may hold part of an answer. That is so for each run until it is told a message or a reset. */
+  private readonly hasNoStaleText = new Set<string>();
+  private readonly isResuming: boolean;
 
   constructor(
     private readonly runId: string,
     private lastSent: number,
   ) {
     this.runIds = new Set([runId]);
-    this.mayHoldStaleText = lastSent > 0;
+    this.isResuming = lastSent > 0;
   }
 
   *onFact(fact: FactRecord): Generator<RunEvent> {
@@ -33,15 +41,16 @@ class Narrator {
     if (fact.type === "run.created" && this.runIds.has(fact.data.parent_id as string)) this.runIds.add(fact.run_id);
     const event = this.runIds.has(fact.run_id) ? this.eventOf(fact) : undefined;
     if (!event || fact.position <= this.lastSent) return;
-    this.mayHoldStaleText = false;
+    if (event.type === "message") this.hasNoStaleText.add(fact.run_id);
     yield { ...this.nextId(), ...event };
   }
 
   *onLive({ run_id, live }: LiveRecord): Generator<RunEvent> {
     if (!this.runIds.has(run_id)) return;
     const from = this.from(run_id);
-    if (live.type === "reset" || this.mayHoldStaleText) yield { type: "reset", data: from };
-    this.mayHoldStaleText = false;
+    const mayHoldStaleText = this.isResuming && !this.hasNoStaleText.has(run_id);
+    if (live.type === "reset" || mayHoldStaleText) yield { type: "reset", data: from };
+    this.hasNoStaleText.add(run_id);
     if (live.type === "delta") yield { type: "delta", data: { text: live.text, ...from } };
   }
 
@@ -53,6 +62,8 @@ class Narrator {
 
   private eventOf({ type, data, run_id }: FactRecord): RunEvent | undefined {
     if (type === "message") return { type, data: { ...publicMessage(data as Message), ...this.from(run_id) } };
+    const nodeEvent = NODE_EVENTS.get(type);
+    if (nodeEvent) return { type: nodeEvent, data: Object.assign(this.from(run_id), data) } as RunEvent;
     const isAction = type.startsWith("action.");
     if (!isAction && !type.startsWith("approval.")) return undefined;
     const id = data.id as string;
@@ -71,7 +82,7 @@ class Narrator {
 
 /**
  * A run's events, from the store and then live, until it waits or ends. `early` is a subscription from before
- * the run began: with it nothing is missed, even of a run that forgets its journal.
+ * the run began, which closes on the call's signal: with it nothing is missed, even of a run that forgets its journal.
  */
 export async function* runEvents(
   call: Call,
@@ -79,30 +90,41 @@ export async function* runEvents(
   after: number,
   early?: Subscription,
 ): AsyncGenerator<RunEvent> {
-  const subscription = (early ?? call.watcher.tree(root_run_id)).closeOn(call.signal);
+  const subscription = early ?? call.watcher.tree(root_run_id).closeOn(call.signal);
   try {
     let run = await need(call, "run", id);
     yield { type: "ready", data: { run_id: id, thread_id: run.thread_id } };
     const narrator = new Narrator(id, after);
-    for (let hasMore = !early; hasMore; ) {
+    for (let hasMore = !early; hasMore && !subscription.isClosed; ) {
       const facts = await call.reader.treeJournal(root_run_id, narrator.position, FACTS_AT_ONCE);
       for (const fact of facts) yield* narrator.onFact(fact);
       hasMore = facts.length === FACTS_AT_ONCE;
     }
-    do {
-      const unread = subscription.take();
-      // Text from before a fact that was already told would come out of order.
-      const lastTold = unread.findLastIndex((news) => "seq" in news && news.position <= narrator.position);
-      for (const [index, news] of unread.entries()) {
+    while (!subscription.isClosed) {
+      for (const news of withoutFinishedText(subscription.take(), narrator.position)) {
         if ("run" in news) run = news.run.id === id ? news.run : run;
-        else if ("seq" in news) yield* narrator.onFact(news);
-        else if (index > lastTold) yield* narrator.onLive(news);
+        else yield* "seq" in news ? narrator.onFact(news) : narrator.onLive(news);
       }
       if (!isWorking(run)) return yield { ...narrator.nextId(), ...(await closingEvent(call.reader, run)) };
-    } while (await subscription.hasMore());
+      await subscription.hasMore();
+    }
+  } catch (error) {
+    // A read fails once the store has closed, and the stop is the cause to name.
+    subscription.throwIfCutOff();
+    throw error;
   } finally {
     subscription.close();
   }
+  subscription.throwIfCutOff();
+}
+
+/** Drops the text of each message that was already told from the store, since it would come after that message. */
+function withoutFinishedText(unread: News[], told: number): News[] {
+  const lastTold = new Map<string, number>();
+  for (const [index, news] of unread.entries()) {
+    if ("seq" in news && news.type === "message" && news.position <= told) lastTold.set(news.run_id, index);
+  }
+  return unread.filter((news, index) => !("live" in news) || index > (lastTold.get(news.run_id) ?? -1));
 }
 
 async function closingEvent(reader: WorkspaceReader, record: RunRecord): Promise<RunEvent> {

@@ -1,6 +1,8 @@
 import { configError } from "../../catalogue/config-error.js";
+import { namesIn } from "../../catalogue/config-meaning.js";
 import { redactor } from "../../catalogue/secrets.js";
 import { Toolbox } from "../../catalogue/toolbox.js";
+import { checkDrafts, type Draft } from "../../catalogue/workflow-config.js";
 import type { Config } from "../../domain/config.js";
 import { messageOf } from "../../domain/errors.js";
 import { canMatchUnder, matchesGlob } from "../../domain/glob.js";
@@ -13,9 +15,11 @@ import { bareAmbient } from "../reach/bare-ambient.js";
 import { configFileOf, loadConfig } from "../reach/load-config.js";
 import { count } from "../view/format.js";
 import { visibleLine } from "../view/visible.js";
+import { checkWorkflowFiles } from "./check-workflows.js";
 
 /** Opens no data, and calls no model or tool. */
-export async function check(options: { config?: string }): Promise<number> {
+export async function check(files: string[], options: { config?: string }): Promise<number> {
+  if (files.length > 0) return checkWorkflowFiles(files, options.config);
   const file = configFileOf(options.config);
   const { given, config, secrets } = await loadConfig(file);
   const toolbox = new Toolbox(config, { ambient: bareAmbient(redactor(secrets)), baseDir: given.baseDir });
@@ -29,6 +33,9 @@ export async function check(options: { config?: string }): Promise<number> {
       .filter(({ glob }) => glob !== "*" && isKnowable(glob) && !names.some((name) => matchesGlob(glob, name)))
       .map(({ path, glob }) => ({ path, message: `${quote(glob)} matches no tool. ${suggest(glob, names)}` })),
   ];
+  const drafts = Object.entries(config.workflows).map(([id, input]) => inConfig(id, input));
+  const known = { ...namesIn(config), tools: names, servers: unavailable.map(({ server }) => server) };
+  problems.push(...(await checkDrafts(drafts, known)).problems);
   const placed = problems.map((problem) => ({ ...problem, line: given.source.lineOf(problem.path) }));
   if (placed.length > 0) throw configError(file, placed);
 
@@ -36,10 +43,16 @@ export async function check(options: { config?: string }): Promise<number> {
   const servers = Object.keys(config.mcp_servers);
   const warnings = missingKeys(config);
   const totals = [count(agents.length, "agent"), count(names.length, "tool"), count(servers.length, "MCP server")];
+  if (drafts.length > 0) totals.push(count(drafts.length, "workflow"));
   print(`${visibleLine(file)} is ${paint("green", "valid")}: ${totals.join(", ")}.`);
   for (const warning of warnings) print(`${paint("yellow", "Warning:")} ${visibleLine(warning)}`);
   printJson({ ok: true, config: file, agents, tools: names, mcp_servers: servers, warnings });
   return EXIT.done;
+}
+
+/** Checked once more, now that the MCP servers have said which tools they have. */
+function inConfig(id: string, input: unknown): Draft {
+  return { id, input, place: ({ path, message }) => ({ path: ["workflows", id, ...path], message }) };
 }
 
 type PlacedGlob = { path: Problem["path"]; glob: string };

@@ -2,16 +2,19 @@ import { z } from "zod";
 import { type Actor, actorSchema } from "../../domain/caller.js";
 import type { Start } from "../../domain/change.js";
 import { isoTime } from "../../domain/clock.js";
+import { digest } from "../../domain/digest.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { RunEvent } from "../../domain/event.js";
+import type { Message } from "../../domain/message.js";
 import { policyProblems } from "../../domain/policy.js";
 import { policySchema } from "../../domain/policy-schema.js";
-import { formatProblem } from "../../domain/problems.js";
-import { newRun, type Run, type RunSpec, runSchema } from "../../domain/run.js";
+import { check, formatPath, formatProblem, quote, suggest } from "../../domain/problems.js";
+import { newRun, type Run, runSchema } from "../../domain/run.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import { ifBusySchema } from "../../domain/thread.js";
 import { agentInput } from "../../programs/agent/history.js";
 import { loneCallInput } from "../../programs/lone-call.js";
+import { workflowStart } from "../../programs/workflow/start.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, need, operation, STARTERS, waitShape } from "../operation.js";
 import { runEvents } from "../run-events.js";
@@ -21,10 +24,16 @@ const messagesSchema = z.strictObject({
   messages: z.array(z.strictObject({ role: z.enum(["system", "user", "assistant"]), content: z.string() })).min(1),
 });
 
+const agentInputSchema = z.object({ input: messagesSchema });
+
 const inputSchema = z
   .strictObject({
     agent: z.string().optional(),
-    input: z.union([z.string(), messagesSchema], "expected text, or {messages: [{role, content}]}").optional(),
+    workflow_id: z.string().optional(),
+    input: z
+      .union([z.string(), jsonObjectSchema], "expected text, or {messages: [{role, content}]}")
+      .optional()
+      .describe("Text or {messages: [{role, content}]}. A workflow also takes its state keys."),
     thread_id: z.string().optional(),
     if_busy: ifBusySchema.optional(),
     tool: z.string().optional().describe("Runs one call through the gate, with no model."),
@@ -39,32 +48,34 @@ const inputSchema = z
   .superRefine((run, context) => {
     const refuse = (key: string | undefined, message: string) =>
       context.addIssue({ code: "custom", path: key ? [key] : [], message });
-    if ((run.agent === undefined) === (run.tool === undefined))
-      return refuse(undefined, 'expected either "agent" or "tool"');
+    if ([run.agent, run.workflow_id, run.tool].filter((name) => name !== undefined).length !== 1)
+      return refuse(undefined, 'expected either "agent" or "tool" or "workflow_id"');
     if (run.agent !== undefined && run.input === undefined)
       refuse("input", "is required (expected text or {messages})");
     const [owner, misplaced] =
-      run.tool === undefined ? ["tool", ["args"] as const] : ["agent", ["input", "thread_id", "if_busy"] as const];
-    for (const key of misplaced) if (run[key] !== undefined) refuse(key, `only a run with "${owner}" takes it`);
+      run.tool === undefined
+        ? ['"tool"', ["args"] as const]
+        : ['"agent" or "workflow_id"', ["input", "thread_id", "if_busy"] as const];
+    for (const key of misplaced) if (run[key] !== undefined) refuse(key, `only a run with ${owner} takes it`);
   });
 type Input = z.output<typeof inputSchema>;
 
 export const startRun = operation({
-  summary: "Start a run of an agent, or of one tool call",
+  summary: "Start a run of an agent, a workflow or one tool call",
   roles: STARTERS,
   input: inputSchema,
   output: runSchema,
   creates: true,
   async handle(call, input): Promise<Run | AsyncIterable<RunEvent>> {
     const newId = call.ambient.newId("run");
-    const early = input.stream ? call.watcher.tree(newId) : undefined;
+    const early = input.stream ? call.watcher.tree(newId).closeOn(call.signal) : undefined;
     const id = await commitOnce(call, newId, async () => ({ start: await plan(call, newId, input) })).catch((error) => {
       early?.close();
       throw error;
     });
     const root = { id, root_run_id: id };
     if (id !== newId) early?.close();
-    if (input.stream) return runEvents(call, root, 0, id === newId ? early : undefined);
+    if (input.stream) return Object.assign(runEvents(call, root, 0, id === newId ? early : undefined), { runId: id });
     return viewRun(call.reader, await settledRun(call, root, input.wait));
   },
 });
@@ -72,35 +83,48 @@ export const startRun = operation({
 async function plan(call: Call, id: string, input: Input): Promise<Start> {
   const { workspace_id, member } = call.caller;
   const starter = { workspace_id, started_by: member.id, actor: actorOf(call, input.actor) };
-  const { metadata, policy, store, agent, tool = "" } = input;
+  const { metadata, policy, store, agent, tool, thread_id, if_busy = "reject" } = input;
   const [problem] = policy ? await policyProblems(policy) : [];
   if (problem) throw new OnceoverError("invalid_request", `policy.${formatProblem(problem)}`);
-  const definition = await (agent === undefined ? call.catalogue.pinTool(tool) : call.catalogue.pinAgent(agent));
-  const run = (spec: Omit<RunSpec, "definition">) =>
-    newRun(
-      id,
-      { ...spec, metadata, policy, store, definition: definition.hash },
-      isoTime(call.ambient.clock.now()),
-      starter,
-    );
-
-  if (agent === undefined)
-    return { run: run({ kind: "tool", tool }), definition, facts: loneCallInput(input.args ?? {}) };
-  const { input: given = "", thread_id, if_busy = "reject" } = input;
+  const { kind, definition, facts } = await programOf(call, input);
+  const at = isoTime(call.ambient.clock.now());
+  const spec = { kind, agent, tool, metadata, policy, store, definition: definition.hash };
+  if (kind === "tool") return { run: newRun(id, spec, at, starter), definition, facts };
   if (thread_id !== undefined) await checkThread(call, thread_id, if_busy);
-  return {
-    run: run({ kind: "agent", agent, thread_id: thread_id ?? call.ambient.newId("thr") }),
-    definition,
-    facts: agentInput(typeof given === "string" ? [{ role: "user", content: given }] : given.messages),
-    thread: thread_id === undefined ? "new" : if_busy,
-  };
+  const run = newRun(id, { thread_id: thread_id ?? call.ambient.newId("thr"), ...spec }, at, starter);
+  return { run, definition, facts, thread: thread_id === undefined ? "new" : if_busy };
+}
+
+async function programOf({ catalogue }: Call, { agent, workflow_id, tool = "", args = {}, input }: Input) {
+  if (agent !== undefined) {
+    const facts = agentInput(messagesOf(input));
+    return { kind: "agent", definition: await catalogue.pinAgent(agent), facts };
+  }
+  if (workflow_id === undefined) {
+    return { kind: "tool", definition: await catalogue.pinTool(tool), facts: loneCallInput(args) };
+  }
+  const workflow = await catalogue.workflow(workflow_id);
+  if (workflow) return { kind: "workflow", ...(await workflowStart(catalogue, workflow, { input })) };
+  const hint = suggest(workflow_id, await catalogue.workflowIds());
+  throw new OnceoverError("not_found", `There is no workflow ${quote(workflow_id)}. ${hint}`);
+}
+
+function messagesOf(input: Input["input"]): Message[] {
+  if (typeof input === "string") return [{ role: "user", content: input }];
+  const checked = check(agentInputSchema, { input });
+  if (checked.ok) return checked.value.input.messages;
+  const problems = checked.problems.map(({ path, message }) => ({ path: formatPath(path), message }));
+  throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"), { problems });
 }
 
 function actorOf({ caller: { member } }: Call, named: Actor | undefined): Actor {
-  if (named && named.id !== member.id && member.role !== "owner" && member.role !== "admin") {
+  const self = { id: member.id, email: member.email, attributes: {} };
+  if (member.role === "owner" || member.role === "admin") return named ?? self;
+  // Rules read an actor's email and attributes, so to choose them is to act as someone else.
+  if (named && digest({ ...named, email: named.email ?? self.email }) !== digest(self)) {
     throw new OnceoverError("forbidden", "Only an admin or an owner may start a run for another actor.");
   }
-  return named ?? { id: member.id, email: member.email, attributes: {} };
+  return self;
 }
 
 async function checkThread(call: Call, id: string, ifBusy: Input["if_busy"]): Promise<void> {

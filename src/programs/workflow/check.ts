@@ -1,0 +1,30 @@
+import type { Catalogue } from "../../catalogue/catalogue.js";
+import { SCHEMA_CHECKS } from "../../catalogue/workflow-known.js";
+import { canMatchUnder, matchesGlob } from "../../domain/glob.js";
+import { quote, suggest } from "../../domain/problems.js";
+import { type CheckedWorkflow, checkWorkflow } from "../../domain/workflow/check.js";
+
+/** Checks a workflow against what a workspace has now. */
+export async function checkWorkflowIn(catalogue: Catalogue, input: unknown): Promise<CheckedWorkflow> {
+  // Listing tools starts every MCP server, so it waits until a node names one.
+  let listing: ReturnType<Catalogue["tools"]> | undefined;
+  return checkWorkflow(input, {
+    ...SCHEMA_CHECKS,
+    providers: new Set(await catalogue.providerNames()),
+    agents: new Set((await catalogue.agents()).keys()),
+    workflows: new Set(await catalogue.workflowIds()),
+    async stateKeysOf(id) {
+      const workflow = await catalogue.workflow(id);
+      return workflow && Object.keys(workflow.state);
+    },
+    async toolProblem(glob) {
+      listing ??= catalogue.tools();
+      const { tools, unavailable } = await listing;
+      const names = tools.map(({ spec }) => spec.name);
+      if (glob === "*" || names.some((name) => matchesGlob(glob, name))) return undefined;
+      // A server that is down may well have it.
+      if (unavailable.some(({ server }) => canMatchUnder(glob, `${server}.`))) return undefined;
+      return `${quote(glob)} matches no tool. ${suggest(glob, names)}`;
+    },
+  });
+}

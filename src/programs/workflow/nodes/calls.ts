@@ -1,0 +1,43 @@
+import { versionKey } from "../../../domain/action.js";
+import { invariant } from "../../../domain/errors.js";
+import type { JsonObject } from "../../../domain/json.js";
+import type { NodeOf } from "../../../domain/workflow/schema.js";
+import { usesSecret } from "../../../domain/workflow/sources.js";
+import { renderJson, renderText, renderUrl } from "../../../domain/workflow/template.js";
+import { begin, evaluateAll, fail, fill, type Result, type Task } from "../task.js";
+
+export function callTool(task: Task, { id, config }: NodeOf<"tool_call">): Promise<Result> {
+  return call(task, id, config.tool_id, evaluateAll(task, config.input_mapping));
+}
+
+export function sendWebhook(task: Task, { id, config }: NodeOf<"webhook_out">): Promise<Result> {
+  const given = Object.entries(config.headers);
+  const plain = given.filter(([, value]) => !usesSecret(value));
+  const args: JsonObject = {
+    url: fill(task, renderUrl, config.url),
+    method: config.method,
+    headers: Object.fromEntries(plain.map(([name, value]) => [name, fill(task, renderText, value)])),
+    // Secrets are resolved in these alone, so nothing from the state may reach them.
+    secret_headers: Object.fromEntries(given.filter(([, value]) => usesSecret(value))),
+  };
+  if (config.body !== undefined) args.body = fill(task, renderJson, config.body);
+  return call(task, id, "webhook_out", args);
+}
+
+async function call(task: Task, nodeId: string, tool: string, args: JsonObject): Promise<Result> {
+  const { context, runtime, plan } = task.setting;
+  const unavailable = plan.unavailable.get(nodeId);
+  if (unavailable) fail(unavailable.code, unavailable.message);
+  const key = `${task.key}/call`;
+  begin(task, versionKey(key, 0));
+  const [action] = await runtime.gate.call(
+    context,
+    [{ key, tool, args, origin: "workflow", tool_call_id: task.key }],
+    task,
+  );
+  invariant(action, "the gate gave no action");
+  const { status, error, result, in_doubt } = action;
+  if (status === "succeeded" || status === "answered") return { value: result };
+  const doubt = in_doubt ? " An earlier attempt may have happened." : "";
+  return fail(error?.code ?? status, `${error?.message ?? `The call was ${status}.`}${doubt}`);
+}

@@ -1,0 +1,64 @@
+import { versionKey } from "../../../domain/action.js";
+import { QUESTION_ASKED } from "../../../domain/approval.js";
+import { type Json, type JsonObject, toText } from "../../../domain/json.js";
+import type { NodeOf } from "../../../domain/workflow/schema.js";
+import { reducerOf, type StateSlot } from "../../../domain/workflow/state.js";
+import { renderText } from "../../../domain/workflow/template.js";
+import type { Question } from "../../../gate/question.js";
+import { begin, fail, fill, type Result, type Task } from "../task.js";
+
+export async function askPerson(task: Task, { config }: NodeOf<"human_input">): Promise<Result> {
+  const { allowed_decisions, schema, timeout_seconds, timeout_default, output_key } = config;
+  const slot = output_key === undefined ? undefined : task.setting.plan.slots.get(output_key);
+  const handlesExpiry = timeout_seconds !== undefined || timeout_default !== undefined;
+  const question = {
+    text: fill(task, renderText, config.prompt),
+    answer_schema: allowed_decisions ? { enum: allowed_decisions } : (schema ?? (slot && schemaOf(slot))),
+    timeout_seconds,
+    on_expiry: handlesExpiry ? ("reject" as const) : undefined,
+  };
+  const value = await answerTo(task, question, timeout_default);
+  return slot ? { value } : { value, reply: { role: "user", content: toText(value) } };
+}
+
+export async function handOff(task: Task, { config }: NodeOf<"handoff">): Promise<Result> {
+  const text = fill(task, renderText, config.reason);
+  const value = await answerTo(task, { text, answer_schema: { type: "string", minLength: 1 } });
+  return { reply: { role: "assistant", content: toText(value) } };
+}
+
+async function answerTo(task: Task, question: Omit<Question, "key">, byDefault?: Json): Promise<Json> {
+  const { context, runtime } = task.setting;
+  const key = `${task.key}/question`;
+  begin(task, versionKey(key, QUESTION_ASKED));
+  const { status, decisions } = await runtime.gate.ask(context, { key, ...question }, task);
+  const last = decisions.at(-1);
+  if (status === "answered") return last?.value ?? null;
+  if (status === "rejected")
+    fail("rejected", `A person declined to answer${last?.comment ? `: ${last.comment}` : "."}`);
+  if (status !== "expired") fail("withdrawn", "The question was withdrawn.");
+  return byDefault === undefined ? fail("timeout", "Nobody answered in time.") : byDefault;
+}
+
+/** So that an answer of the wrong type is refused, and can be given again, in place of failing the run. */
+function schemaOf(slot: StateSlot): JsonObject | undefined {
+  const reducer = reducerOf(slot);
+  const orOne = (items: JsonObject): JsonObject =>
+    reducer === "last" ? { type: "array", items } : { anyOf: [items, { type: "array", items }] };
+  switch (slot.type) {
+    case "str":
+      return { type: "string" };
+    case "int":
+      return { type: "integer" };
+    case "float":
+      return { type: "number" };
+    case "bool":
+      return { type: "boolean" };
+    case "json":
+      return reducer === "merge" ? { type: "object" } : undefined;
+    case "list[json]":
+      return orOne({});
+    default:
+      return orOne({ type: "string" });
+  }
+}

@@ -1,0 +1,44 @@
+import type { Slot } from "../../../gate/control.js";
+
+/** Lets a number of items work at once, in the order that they asked. */
+export class SlotPool {
+  private readonly queue: (() => void)[] = [];
+  private admitted = 0;
+
+  constructor(private free: number) {}
+
+  /** Once its item is over, `close` frees it for good. */
+  slot(): Slot & { close(): void } {
+    let isClosed = false;
+    let isHeld = false;
+    const leave = () => {
+      if (!isHeld) return;
+      isHeld = false;
+      this.widen(1);
+    };
+    return {
+      get isHeld() {
+        return isHeld || isClosed;
+      },
+      enter: async () => {
+        await new Promise<void>((admit) => {
+          this.queue.push(admit);
+          this.widen(0);
+        });
+        isHeld = true;
+        if (isClosed) leave();
+      },
+      leave,
+      close() {
+        isClosed = true;
+        leave();
+      },
+    };
+  }
+
+  widen(slots: number): void {
+    for (this.free += slots; this.free > 0 && this.admitted < this.queue.length; this.free--) {
+      this.queue[this.admitted++]?.();
+    }
+  }
+}

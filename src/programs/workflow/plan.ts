@@ -1,0 +1,47 @@
+import { compileExpression, type Expression } from "../../domain/cel.js";
+import type { Pinned } from "../../domain/change.js";
+import type { ErrorInfo } from "../../domain/schemas.js";
+import { type Graph, graphOf } from "../../domain/workflow/graph.js";
+import type { Workflow, WorkflowNode } from "../../domain/workflow/schema.js";
+import { expressionsOf } from "../../domain/workflow/sources.js";
+import { type Slots, slotsOf } from "../../domain/workflow/state.js";
+import type { PinnedWorkflow } from "./pin.js";
+
+/** A pinned workflow, made ready to run. Its runs share it. */
+export interface Plan {
+  workflow: Workflow;
+  nodes: ReadonlyMap<string, WorkflowNode>;
+  graph: Graph;
+  slots: Slots;
+  /** By source. */
+  expressions: ReadonlyMap<string, Expression>;
+  agents: ReadonlyMap<string, Pinned>;
+  unavailable: ReadonlyMap<string, ErrorInfo>;
+}
+
+// The catalogue keeps recent definitions, and a plan lasts as long as its definition is kept.
+const plans = new WeakMap<PinnedWorkflow, Promise<Plan>>();
+
+export function planOf(pinned: PinnedWorkflow): Promise<Plan> {
+  const plan = plans.get(pinned) ?? compile(pinned);
+  plans.set(pinned, plan);
+  return plan;
+}
+
+async function compile({ workflow, agents, unavailable }: PinnedWorkflow): Promise<Plan> {
+  const sources = workflow.nodes.flatMap((node) => [
+    ...expressionsOf(node).map(([, source]) => source),
+    ...(node.type === "subworkflow" ? Object.values(node.config.output_mapping) : []),
+  ]);
+  const expressions = new Map<string, Expression>();
+  for (const source of new Set(sources)) expressions.set(source, await compileExpression(source));
+  return {
+    workflow,
+    nodes: new Map(workflow.nodes.map((node) => [node.id, node])),
+    graph: graphOf(workflow.nodes, workflow.edges),
+    slots: slotsOf(workflow.state),
+    expressions,
+    agents: new Map(agents),
+    unavailable: new Map(unavailable),
+  };
+}

@@ -1,0 +1,77 @@
+import type { FactBody, NewFact } from "../../domain/fact.js";
+import type { JsonObject } from "../../domain/json.js";
+import type { Message } from "../../domain/message.js";
+import type { ErrorInfo } from "../../domain/schemas.js";
+import type { WorkflowNode } from "../../domain/workflow/schema.js";
+import { Withdrawal } from "../../gate/control.js";
+import { messageFact } from "../agent/history.js";
+import { begin, failureOf, type Task } from "./task.js";
+
+// These are part of the storage format: a paused run must find them after an upgrade.
+const startKey = ({ key }: Task) => `${key}/start`;
+const endKey = ({ key }: Task) => `${key}/end`;
+export const messageKey = (key: string, index: number) => `${key}/message/${index}`;
+
+/** What a task's end fact holds, and the messages that are recorded with it. */
+export interface Closing {
+  data: JsonObject;
+  messages?: readonly Message[];
+}
+
+/**
+ * Does a task's work between a start and an end fact, and gives the end fact when its turn comes. Of the work and
+ * the node's timeout, the first to finish writes it. A task that has ended is not done again.
+ */
+export async function recorded(
+  task: Task,
+  node: WorkflowNode,
+  work: (task: Task) => Promise<Closing>,
+): Promise<FactBody> {
+  const { context, runtime, crash } = task.setting;
+  const kind = task.item ? "item" : "node";
+  const run_id = context.run.id;
+  const seconds = node.timeout_seconds;
+  const withdrawal = seconds || node.type === "parallel_fanout" ? new Withdrawal(task.withdrawal) : undefined;
+
+  function close({ data, messages = [] }: Closing): void {
+    if (context.peek(endKey(task))) return;
+    const facts: NewFact[] = messages.map((message, index) => ({
+      run_id,
+      key: messageKey(task.key, index),
+      ...messageFact(message),
+    }));
+    facts.push({ run_id, key: endKey(task), type: `${kind}.ended`, data: { node: node.id, ...data } });
+    void context.append({ facts });
+    if (data.error) withdrawal?.callOff();
+  }
+
+  const fail = (error: ErrorInfo) => close({ data: { updates: {}, error } });
+
+  begin(task, startKey(task));
+  if (!context.peek(startKey(task))) {
+    const internal = seconds ? { deadline_ms: runtime.ambient.clock.now() + seconds * 1000 } : undefined;
+    const fact = { run_id, key: startKey(task), type: `${kind}.started`, data: { node: node.id }, internal };
+    void context.append({ facts: [fact] });
+  }
+  const ended = context.peek(endKey(task));
+  // One that failed may have left an approval open, or a write in doubt. Those are still wound up.
+  if (ended?.data.error) withdrawal?.callOff();
+  if (!ended || withdrawal?.isDue) {
+    work(withdrawal ? Object.assign({}, task, { withdrawal }) : task)
+      .then(close, (error) => fail(failureOf(error)))
+      .catch(crash);
+  }
+  const deadlineMs = context.peek(startKey(task))?.internal?.deadline_ms;
+  if (typeof deadlineMs === "number") {
+    const inTime = await context.wait(endKey(task), { kind: "timer", id: node.id }, deadlineMs);
+    if (inTime) return inTime;
+    fail({ code: "timeout", message: timeoutMessage(node) });
+  }
+  return context.wait(endKey(task));
+}
+
+function timeoutMessage({ type, timeout_seconds }: WorkflowNode): string {
+  const mayCall = ["tool_call", "webhook_out", "agent", "subworkflow", "parallel_fanout"].includes(type);
+  const caution = mayCall ? " A call that it had already sent may still take effect: see the run's actions." : "";
+  return `It took more than its timeout_seconds, ${timeout_seconds}.${caution}`;
+}

@@ -1,0 +1,58 @@
+import type { Catalogue } from "../../catalogue/catalogue.js";
+import type { Start } from "../../domain/change.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { isJsonObject, type Json, type JsonObject, toText } from "../../domain/json.js";
+import type { Message } from "../../domain/message.js";
+import { formatPath, quote, suggest } from "../../domain/problems.js";
+import { isTrigger, type Workflow } from "../../domain/workflow/schema.js";
+import { MESSAGES, slotsOf, toUpdate } from "../../domain/workflow/state.js";
+import { agentInput } from "../agent/history.js";
+import { pinWorkflow } from "./pin.js";
+
+export interface WorkflowRequest {
+  /** Text, `{messages}`, or an object of state keys. For a `webhook_in` trigger, its payload. */
+  input?: Json;
+  /** A trigger's node. A schedule needs no `input`: its node has the message. */
+  entry_node?: string;
+}
+
+/** What a run's "input" fact holds. */
+export type Opening = { entry_node: string; state: JsonObject; workflow_id?: string };
+
+/** What every door stores to start a run of the kind "workflow". Rejects with `invalid_request` for bad input. */
+export async function workflowStart(
+  catalogue: Catalogue,
+  workflow: Workflow,
+  { input, entry_node }: WorkflowRequest,
+): Promise<Pick<Start, "definition" | "facts">> {
+  const given = entry_node === undefined ? input : triggerInput(workflow, entry_node, input);
+  const facts = inputFacts(workflow, given, { entry_node: entry_node ?? workflow.entry_node });
+  return { definition: await pinWorkflow(catalogue, workflow), facts };
+}
+
+function triggerInput({ nodes }: Workflow, id: string, input: Json | undefined): Json | undefined {
+  const node = nodes.filter(isTrigger).find((trigger) => trigger.id === id);
+  if (!node) throw new OnceoverError("invalid_request", `The workflow has no trigger ${quote(id)}.`);
+  if (node.type === "schedule") return node.config.message;
+  const { output_key } = node.config;
+  return output_key === undefined ? toText(input ?? null) : { [output_key]: input ?? null };
+}
+
+export function inputFacts(workflow: Workflow, input: Json | undefined, where: Omit<Opening, "state">): Start["facts"] {
+  const given = typeof input === "string" ? { [MESSAGES]: input } : (input ?? {});
+  if (!isJsonObject(given)) {
+    throw new OnceoverError("invalid_request", "input: expected text, {messages}, or an object of state keys");
+  }
+  const slots = slotsOf(workflow.state);
+  const updates: JsonObject = {};
+  const faults: string[] = [];
+  for (const [key, value] of Object.entries(given)) {
+    const slot = slots.get(key);
+    const update = slot ? toUpdate(slot, value, "user") : { error: `unknown state key. ${suggest(key, slots.keys())}` };
+    if ("value" in update) updates[key] = update.value;
+    else if (faults.push(`${formatPath(["input", key])}: ${update.error}`) === 20) break;
+  }
+  if (faults.length > 0) throw new OnceoverError("invalid_request", faults.join("\n"));
+  const { [MESSAGES]: messages = [], ...state } = updates;
+  return [{ key: "input", type: "input", data: { state, ...where } }, ...agentInput(messages as Message[])];
+}

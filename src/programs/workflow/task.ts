@@ -1,0 +1,111 @@
+import type { Ambient } from "../../domain/ambient.js";
+import { invariant, messageOf, OnceoverError } from "../../domain/errors.js";
+import type { Json, JsonObject } from "../../domain/json.js";
+import { quote } from "../../domain/problems.js";
+import type { ErrorInfo } from "../../domain/schemas.js";
+import type { Slots } from "../../domain/workflow/state.js";
+import type { Variables } from "../../domain/workflow/template.js";
+import type { RunContext } from "../../engine/context.js";
+import type { Control } from "../../gate/control.js";
+import type { Runtime } from "../runtime.js";
+import type { Bundle } from "./pin.js";
+import type { Plan } from "./plan.js";
+
+export interface WorkflowRuntime extends Runtime {
+  ambient: Ambient;
+}
+
+/** What all the nodes of one run share. */
+export interface Setting {
+  runtime: WorkflowRuntime;
+  context: RunContext;
+  bundle: Bundle;
+  plan: Plan;
+  /** For a fault that is not a node's own, such as a store that is down. No error route takes it. */
+  crash(error: unknown): void;
+}
+
+/** One visit to a node, or one item of a fan-out. */
+export interface Task extends Control {
+  setting: Setting;
+  /** Its facts' keys start with this. */
+  key: string;
+  /** The state as it was when the node began. */
+  variables: Variables;
+  /** How many messages the run had by then. */
+  messageCount: number;
+  /** For a loop, how many times its body has run. */
+  rounds: number;
+  item?: { value: Json };
+}
+
+export interface Result {
+  /** Goes to the node's `output_key`, and to a fan-out's list. */
+  value?: Json;
+  /** Joins the conversation, unless the task is an item. */
+  reply?: { role: "user" | "assistant"; content: string };
+  updates?: JsonObject;
+  /** The one node to go to, in place of the edges. */
+  route?: string;
+  skipped?: JsonObject[];
+}
+
+/** A node cannot go on. Its error route takes this, or else the run fails with it. */
+export class NodeFailure extends Error {
+  readonly code: string;
+
+  constructor({ code, message }: ErrorInfo) {
+    super(message);
+    this.code = code;
+  }
+}
+
+export function fail(code: string, message: string): never {
+  throw new NodeFailure({ code, message });
+}
+
+const NOT_A_NODES_FAULT = ["internal_error", "store_unavailable"];
+
+/** Throws again whatever is not a node's failure. */
+export function failureOf(error: unknown): ErrorInfo {
+  const isOurs = error instanceof OnceoverError && !NOT_A_NODES_FAULT.includes(error.code);
+  if (isOurs || error instanceof NodeFailure) return { code: error.code, message: error.message };
+  throw error;
+}
+
+/** A withdrawn task starts nothing. It only winds up what it had begun, which is what `firstKey` names. */
+export function begin({ setting, withdrawal }: Task, firstKey: string): void {
+  if (withdrawal?.isDue && !setting.context.peek(firstKey)) fail("withdrawn", "It was withdrawn before it began.");
+}
+
+/** Keys declared `int` are CEL's ints. Any other number is a double, so that dividing an amount drops nothing. */
+export function evaluate(task: Task, source: string, variables = task.variables, slots?: Slots): Json {
+  const { plan } = task.setting;
+  const expression = plan.expressions.get(source);
+  invariant(expression, "an expression was not compiled");
+  const values: Record<string, Json | undefined> = {};
+  for (const name of expression.names) {
+    const value = variables(name);
+    const isInt = (slots ?? plan.slots).get(name)?.type === "int" && Number.isInteger(value);
+    values[name] = isInt ? BigInt(value as number) : value;
+  }
+  const result = expression.evaluate(values);
+  return "value" in result ? result.value : fail("bad_expression", `${quote(source)} has no value: ${result.error}.`);
+}
+
+export function evaluateAll(task: Task, mapping: Record<string, string>, variables?: Variables, slots?: Slots) {
+  const entries = Object.entries(mapping).map(([key, source]) => [key, evaluate(task, source, variables, slots)]);
+  return Object.fromEntries(entries) as JsonObject;
+}
+
+export function fill<Template, Filled>(
+  task: Task,
+  render: (template: Template, variables: Variables) => Filled,
+  template: Template,
+): Filled {
+  try {
+    return render(template, task.variables);
+  } catch (error) {
+    return fail("bad_template", `A template cannot be filled: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,121 @@
+import { invariant } from "../../domain/errors.js";
+import type { FactBody } from "../../domain/fact.js";
+import type { JsonObject } from "../../domain/json.js";
+import type { Message } from "../../domain/message.js";
+import { quote } from "../../domain/problems.js";
+import type { ErrorInfo } from "../../domain/schemas.js";
+import { MOST_REPEATS } from "../../domain/workflow/schema.js";
+import { MESSAGES } from "../../domain/workflow/state.js";
+import type { Program, RunContext } from "../../engine/context.js";
+import { messageOfFact } from "../agent/history.js";
+import { inputKey } from "../agent/keys.js";
+import { earlierMessages } from "../briefing.js";
+import { perform } from "./nodes/perform.js";
+import type { Bundle } from "./pin.js";
+import { planOf } from "./plan.js";
+import { type Closing, messageKey, recorded } from "./record.js";
+import { Routes, type Visit } from "./routes.js";
+import { RunState } from "./run-state.js";
+import type { Opening } from "./start.js";
+import type { Setting, Task, WorkflowRuntime } from "./task.js";
+import { updatesOf } from "./updates.js";
+
+const SAVED = "state.saved";
+const RESTORED = "state.restored";
+
+/** Follows the graph from its entry until every branch has reached an end, or a node fails with no error route. */
+export function workflowProgram(runtime: WorkflowRuntime): Program {
+  return async (context) => {
+    const opening = context.peek("input")?.data as Opening;
+    const { bundle, plan, earlier } = await context.hold(load(runtime, context, opening));
+    const state = new RunState(plan.slots, await savedState(runtime, context), earlier);
+    state.apply(opening.state);
+    takeMessages(context, state, inputKey);
+    const given = state.messages.length;
+
+    const error = await new Promise<ErrorInfo | undefined>((finish, crash) =>
+      traverse({ runtime, context, bundle, plan, crash }, state, opening.entry_node, finish),
+    );
+    if (error) return { status: "failed", error };
+    const { id: run_id, thread_id } = context.run;
+    if (thread_id !== null && plan.slots.size > 1 && !context.peek(SAVED)) {
+      void context.append({ facts: [{ run_id, key: SAVED, type: SAVED, data: state.values }] });
+    }
+    const answer = state.messages.slice(given).findLast(({ role }) => role === "assistant")?.content;
+    return { answer, output: state.values };
+  };
+}
+
+async function load(runtime: WorkflowRuntime, context: RunContext, { workflow_id }: Opening) {
+  const bundle = (await runtime.catalogues(context.run.workspace_id).definitionOf(context.run)) as Bundle;
+  const pinned = workflow_id === undefined ? bundle.main : new Map(bundle.subworkflows).get(workflow_id);
+  invariant(pinned, `the pinned definition has no workflow ${workflow_id}`);
+  return { bundle, plan: await planOf(pinned), earlier: await earlierMessages(runtime, context) };
+}
+
+/** Recorded, because the turn that saved it may be forgotten while this one waits. */
+async function savedState({ store }: WorkflowRuntime, context: RunContext): Promise<JsonObject> {
+  const { workspace_id, thread_id, turn } = context.run;
+  if (thread_id === null || turn === 0) return {};
+  const restored = await context.step(RESTORED, async () => {
+    const saved = await store.in(workspace_id).lastOnThread(thread_id, turn, SAVED);
+    return { type: RESTORED, data: saved?.data ?? {} };
+  });
+  return restored.data;
+}
+
+function takeMessages(context: RunContext, state: RunState, keyOf: (index: number) => string): void {
+  for (let index = 0, fact = context.peek(keyOf(0)); fact; fact = context.peek(keyOf(++index))) {
+    state.messages.push(messageOfFact(fact));
+  }
+}
+
+/** Nothing but end facts moves the state or the branches, and the engine hands those over in their recorded order. */
+function traverse(setting: Setting, state: RunState, entry: string, finish: (error?: ErrorInfo) => void): void {
+  const routes = new Routes(setting.plan, entry);
+  let hasFailed = false;
+
+  function stop({ node }: Visit, { code, message }: ErrorInfo): void {
+    hasFailed = true;
+    finish({ code, message: setting.runtime.ambient.redact(`Node ${quote(node.id)} failed. ${message}`) });
+  }
+
+  function enter(visit: Visit): void {
+    const { node, number, rounds, error } = visit;
+    // A loop is visited once more than its body.
+    if (number > MOST_REPEATS + 1) {
+      stop(visit, { code: "limit_exceeded", message: `A run may visit a node ${MOST_REPEATS} times.` });
+    }
+    if (hasFailed) return;
+    const key = `${node.id}/${number}`;
+    const task: Task = { setting, key, rounds, variables: state.snapshot(error), messageCount: state.messages.length };
+    recorded(task, node, (own) => work(own, visit))
+      .then((fact) => leave(visit, key, fact))
+      .catch(setting.crash);
+  }
+
+  function leave(visit: Visit, key: string, { data }: FactBody): void {
+    const { id, on_error } = visit.node;
+    const { updates = {}, route, error } = data as { updates?: JsonObject; route?: string; error?: ErrorInfo };
+    if (error && on_error === undefined) stop(visit, error);
+    if (hasFailed) return;
+    state.apply(updates);
+    takeMessages(setting.context, state, (index) => messageKey(key, index));
+    const next = error
+      ? routes.after(visit, on_error, { node: id, ...error })
+      : routes.after(visit, route, visit.error);
+    for (const one of next) enter(one);
+    if (routes.isDone) finish();
+  }
+
+  enter(routes.first());
+}
+
+async function work(task: Task, { node }: Visit): Promise<Closing> {
+  const result = await perform(task, node);
+  const { [MESSAGES]: messages, ...updates } = updatesOf(task, node, result);
+  const data: JsonObject = { updates };
+  if (result.route !== undefined) data.route = result.route;
+  if (result.skipped?.length) data.skipped = result.skipped;
+  return { data, messages: messages as Message[] | undefined };
+}
