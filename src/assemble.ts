@@ -1,17 +1,15 @@
-import type { Catalogues } from "./catalogue/catalogue.js";
-import { ConfigCatalogue } from "./catalogue/config-catalogue.js";
+import { createCatalogues } from "./catalogue/catalogues.js";
 import type { Environment } from "./catalogue/secrets.js";
-import { Toolbox } from "./catalogue/toolbox.js";
 import type { Ambient } from "./domain/ambient.js";
 import { DEFAULT_OWNER, DEFAULT_WORKSPACE } from "./domain/caller.js";
 import type { Change } from "./domain/change.js";
 import type { Config } from "./domain/config.js";
-import { invariant, OnceoverError } from "./domain/errors.js";
+import { OnceoverError } from "./domain/errors.js";
 import { Engine } from "./engine/engine.js";
 import { Gate } from "./gate/gate.js";
-import { createModels } from "./llm/models.js";
 import { agentProgram } from "./programs/agent/agent.js";
 import { loneCallProgram } from "./programs/lone-call.js";
+import { workflowProgram } from "./programs/workflow/workflow.js";
 import { type Api, buildApi } from "./services/api.js";
 import { authenticator } from "./services/credentials.js";
 import { inProcess } from "./services/in-process.js";
@@ -33,21 +31,19 @@ export interface Parts {
   env: Environment;
   /** What the config's relative paths are relative to. */
   baseDir: string;
+  /** Absent if the data is in memory. */
+  dataFolder?: string | undefined;
   apiKey: string | undefined;
   /** How many parked runs stay in memory for a short while. */
   warmRuns: number;
 }
 
 /** Wires the layers together, and hands the engine its programs. It takes over the store. */
-export async function assemble({ config, ambient, store, env, baseDir, apiKey, warmRuns }: Parts): Promise<Onceover> {
+export async function assemble(parts: Parts): Promise<Onceover> {
+  const { config, store, apiKey, warmRuns } = parts;
   const { limits } = config;
-  const toolbox = new Toolbox(config, { ambient, baseDir });
-  const models = createModels({ providers: config.providers, env, ambient });
-  const catalogue = new ConfigCatalogue(config, models, toolbox, store.in(DEFAULT_WORKSPACE));
-  const catalogues: Catalogues = (workspaceId) => {
-    invariant(workspaceId === DEFAULT_WORKSPACE, `the workspace ${workspaceId} has no catalogue`);
-    return catalogue;
-  };
+  // This ambient also hides the secrets that are stored.
+  const { catalogues, ambient, close: closeCatalogues } = createCatalogues(parts);
   const engine = new Engine({ ambient, store, warmRuns, maxChildDepth: limits.child_depth });
   const base = { ambient, limits, store, catalogues, commit: (change: Change) => engine.commit(change) };
   const gate = new Gate(base);
@@ -70,7 +66,7 @@ export async function assemble({ config, ambient, store, env, baseDir, apiKey, w
     services.watcher.close();
     await gate.drain();
     await engine.close();
-    await Promise.all([toolbox.close(), store.close()]);
+    await Promise.all([closeCatalogues(), store.close()]);
   }
 
   let http: Promise<Onceover["fetch"]> | undefined;
@@ -88,7 +84,7 @@ export async function assemble({ config, ambient, store, env, baseDir, apiKey, w
   }
 
   await engine.start({
-    byKind: { agent: agentProgram(services), tool: loneCallProgram(services) },
+    byKind: { agent: agentProgram(services), tool: loneCallProgram(services), workflow: workflowProgram(services) },
     aftermath: gate.aftermath,
   });
   return {

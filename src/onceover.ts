@@ -84,7 +84,7 @@ export async function openOnceover({ input, baseDir, source }: GivenConfig, host
     const apiKey = host.api_key ?? keyFromEnv ?? (folder && ensureStoredKey(folder));
     const redact = redactor(apiKey ? [...secrets, apiKey] : secrets);
     const ambient = { clock, log, redact, random: Math.random, newId: idSource(clock, Math.random) };
-    return await assemble({ config, ambient, store, env, baseDir, apiKey, warmRuns: WARM_RUNS });
+    return await assemble({ config, ambient, store, env, baseDir, dataFolder: folder, apiKey, warmRuns: WARM_RUNS });
   } catch (error) {
     await store.close();
     throw error;
