@@ -1,0 +1,114 @@
+import { z } from "zod";
+import { isoTime } from "../../domain/clock.js";
+import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { quote } from "../../domain/problems.js";
+import { timeSchema } from "../../domain/schemas.js";
+import { EVERYTHING } from "../../store/store.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, nextCursorSchema, noInput, operation, pageShape, READERS, readPage } from "../operation.js";
+import {
+  deletedSchema,
+  EDITORS,
+  needProject,
+  PROJECT,
+  type Project,
+  type StoredWorkflow,
+  titleSchema,
+  WORKFLOW,
+} from "../projects/records.js";
+import { removalRows } from "../projects/save-workflow.js";
+import { joinRows } from "../triggers/sync.js";
+
+const workflowSetting = z.string().nullable().describe("The workflow that /run runs. Null unsets it.");
+
+const projectSchema = z.object({
+  id: z.string(),
+  name: z.string(),
+  config: z.object({ api_workflow_id: workflowSetting }),
+  created_at: timeSchema,
+  updated_at: timeSchema,
+});
+
+function viewProject({ id, body: { name, config, created_at, updated_at } }: Entity<Project>) {
+  return { id, name, config, created_at, updated_at };
+}
+
+export const createProject = operation({
+  summary: "Create a project",
+  roles: EDITORS,
+  input: z.strictObject({ name: titleSchema }),
+  output: projectSchema,
+  creates: true,
+  async handle(call, { name }) {
+    const key = { workspace_id: call.caller.workspace_id, kind: PROJECT, id: call.ambient.newId("prj") };
+    const now = isoTime(call.ambient.clock.now());
+    const project: Project = { name, config: { api_workflow_id: null }, created_at: now, updated_at: now };
+    const id = await commitOnce(call, key.id, async () => ({ put: [newEntity(key, project)] }));
+    return viewProject(await needProject(call, id));
+  },
+});
+
+export const getProject = operation({
+  summary: "Get a project",
+  roles: READERS,
+  input: noInput,
+  output: projectSchema,
+  handle: async (call) => viewProject(await needProject(call)),
+});
+
+export const listProjects = operation({
+  summary: "List projects, oldest first",
+  roles: READERS,
+  input: z.strictObject(pageShape("asc")),
+  output: z.object({ projects: z.array(projectSchema), next_cursor: nextCursorSchema }),
+  async handle({ reader }, input) {
+    const { rows, next_cursor } = await readPage(input, (page) => reader.entities<Project>(PROJECT, {}, page));
+    return { projects: rows.map(viewProject), next_cursor };
+  },
+});
+
+export const updateProject = operation({
+  summary: "Change a project's name or config. What is left out stays",
+  roles: EDITORS,
+  input: z.strictObject({
+    name: titleSchema.optional(),
+    config: z.strictObject({ api_workflow_id: workflowSetting.optional() }).optional(),
+  }),
+  output: projectSchema,
+  async handle(call, { name, config }) {
+    await commitOnce(call, call.id, async () => {
+      const project = await needProject(call);
+      const { body } = project;
+      const { api_workflow_id = body.config.api_workflow_id } = config ?? {};
+      if (api_workflow_id !== null) await checkIsOwn(call, api_workflow_id);
+      const updated_at = isoTime(call.ambient.clock.now());
+      const changed = { ...body, name: name ?? body.name, config: { api_workflow_id }, updated_at };
+      return { put: [changedEntity(project, changed)] };
+    });
+    return viewProject(await needProject(call));
+  },
+});
+
+async function checkIsOwn({ reader, id }: Call, workflowId: string): Promise<void> {
+  if ((await reader.entity(WORKFLOW, workflowId))?.parent === id) return;
+  const message = `the project has no workflow ${quote(workflowId)}. Give the id that saving the workflow returned.`;
+  const problems = [{ pointer: "/config/api_workflow_id", message }];
+  throw new OnceoverError("invalid_definition", `config.api_workflow_id: ${message}`, { problems });
+}
+
+export const deleteProject = operation({
+  summary: "Delete a project, with its workflows, their versions and their triggers",
+  roles: EDITORS,
+  input: noInput,
+  output: deletedSchema,
+  async handle(call) {
+    await commitOnce(call, call.id, async () => {
+      const project = await needProject(call);
+      const workflows = await call.reader.entities<StoredWorkflow>(WORKFLOW, { parent: project.id }, EVERYTHING);
+      const removals = await Promise.all(workflows.map((workflow) => removalRows(call, workflow)));
+      return joinRows([{ remove: [project] }, ...removals]);
+    });
+    return { id: call.id, deleted: true as const };
+  },
+});

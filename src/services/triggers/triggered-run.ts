@@ -1,0 +1,38 @@
+import type { Start } from "../../domain/change.js";
+import { isoTime } from "../../domain/clock.js";
+import type { Json, JsonObject } from "../../domain/json.js";
+import { newRun } from "../../domain/run.js";
+import type { Workflow } from "../../domain/workflow/schema.js";
+import { workflowStart } from "../../programs/workflow/start.js";
+import type { Services } from "../operation.js";
+import type { TriggerPlace } from "./hook.js";
+
+/** The `started_by` of a triggered run. No member has this id, and the run's actor has another. */
+export const TRIGGER = "trigger";
+
+interface Cause {
+  trigger: "webhook" | "schedule";
+  input?: Json;
+  metadata: JsonObject;
+}
+
+/** A run on a new thread that works for no person: it has nobody's own secrets, and nobody is its requester. */
+export async function triggeredRun(
+  { ambient, catalogues }: Services,
+  { workspace_id, workflow_id, node_id }: TriggerPlace,
+  workflow: Workflow,
+  { trigger, input, metadata }: Cause,
+): Promise<Start> {
+  const { definition, facts } = await workflowStart(catalogues(workspace_id), workflow, { input, entry_node: node_id });
+  const attributes = { trigger, workflow_id, node_id };
+  const actor = { id: `${TRIGGER}:${workflow_id}`, email: null, attributes };
+  const spec = {
+    kind: "workflow",
+    definition: definition.hash,
+    thread_id: ambient.newId("thr"),
+    metadata: { ...attributes, ...metadata },
+  };
+  const starter = { workspace_id, started_by: TRIGGER, actor };
+  const run = newRun(ambient.newId("run"), spec, isoTime(ambient.clock.now()), starter);
+  return { run, definition, facts, thread: "new" };
+}
