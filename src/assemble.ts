@@ -1,30 +1,40 @@
 import { createCatalogues } from "./catalogue/catalogues.js";
 import type { Environment } from "./catalogue/secrets.js";
 import type { Ambient } from "./domain/ambient.js";
-import { DEFAULT_OWNER, DEFAULT_WORKSPACE } from "./domain/caller.js";
+import type { Actor, Caller, GivenActor } from "./domain/caller.js";
 import type { Change } from "./domain/change.js";
 import type { Config } from "./domain/config.js";
 import { OnceoverError } from "./domain/errors.js";
 import { Engine } from "./engine/engine.js";
 import { Gate } from "./gate/gate.js";
+import type { HttpHandler } from "./http/app.js";
 import { agentProgram } from "./programs/agent/agent.js";
 import { loneCallProgram } from "./programs/lone-call.js";
 import { workflowProgram } from "./programs/workflow/workflow.js";
+import { type AccountOptions, createAccounts } from "./services/accounts/accounts.js";
+import { checkActor } from "./services/accounts/rights.js";
 import { type Api, buildApi } from "./services/api.js";
-import { authenticator } from "./services/credentials.js";
 import { inProcess } from "./services/in-process.js";
 import { type Perform, perform } from "./services/perform.js";
+import { startTriggers } from "./services/triggers/scheduler.js";
 import { Watcher } from "./services/watcher.js";
 import type { Store } from "./store/store.js";
 
-export interface Onceover extends Api {
+export interface Doors extends Api {
   /** The whole HTTP API, to mount in any server that speaks `Request` and `Response`. */
-  fetch(request: Request): Promise<Response>;
+  fetch(request: Request, connection?: { address?: string | undefined }): Promise<Response>;
+}
+
+export interface Onceover extends Doors {
+  /** The same, for one of your app's own users. Its `fetch` asks for no credential: check who they are first. */
+  as(actor: GivenActor): Doors;
+  /** The invite that makes the default workspace's first owner, until it has been used. */
+  setupToken(): Promise<string | undefined>;
   /** Takes no more work, lets dispatched writes settle, and lets go of the data. Paused runs go on at the next start. */
   close(): Promise<void>;
 }
 
-export interface Parts {
+export interface Parts extends AccountOptions {
   config: Config;
   ambient: Ambient;
   store: Store;
@@ -33,21 +43,31 @@ export interface Parts {
   baseDir: string;
   /** Absent if the data is in memory. */
   dataFolder?: string | undefined;
-  apiKey: string | undefined;
   /** How many parked runs stay in memory for a short while. */
   warmRuns: number;
+  /** False for a short command, which must not fire schedules. */
+  triggers?: boolean | undefined;
 }
 
 /** Wires the layers together, and hands the engine its programs. It takes over the store. */
 export async function assemble(parts: Parts): Promise<Onceover> {
-  const { config, store, apiKey, warmRuns } = parts;
+  const { config, store, warmRuns } = parts;
   const { limits } = config;
   // This ambient also hides the secrets that are stored.
   const { catalogues, ambient, close: closeCatalogues } = createCatalogues(parts);
   const engine = new Engine({ ambient, store, warmRuns, maxChildDepth: limits.child_depth });
-  const base = { ambient, limits, store, catalogues, commit: (change: Change) => engine.commit(change) };
+  const accounts = createAccounts(store, ambient.clock, parts);
+  const commit = (change: Change) =>
+    engine.commit(change).catch((error) => {
+      // It may have landed, with no notice to tell the caches.
+      const touched = [...(change.put ?? []), ...(change.remove ?? [])];
+      catalogues(change.workspace_id).entities.refresh(touched);
+      accounts.credentials.forget(touched);
+      throw error;
+    });
+  const base = { ambient, limits, store, catalogues, commit };
   const gate = new Gate(base);
-  const services = { ...base, gate, watcher: new Watcher(store) };
+  const services = { ...base, gate, accounts, watcher: new Watcher(store) };
 
   let closing: Promise<void> | undefined;
   function checkOpen(): void {
@@ -62,6 +82,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     await store.nextWakeAtMs();
   }
   async function close(): Promise<void> {
+    triggers?.stop();
     engine.stop();
     services.watcher.close();
     await gate.drain();
@@ -69,8 +90,8 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     await Promise.all([closeCatalogues(), store.close()]);
   }
 
-  let http: Promise<Onceover["fetch"]> | undefined;
-  async function loadHttp(): Promise<Onceover["fetch"]> {
+  let http: Promise<HttpHandler> | undefined;
+  async function loadHttp(): Promise<HttpHandler> {
     const { createHttpHandler } = await import("./http/app.js");
     const basePath = config.base_path.replace(/\/$/, "");
     return createHttpHandler({
@@ -78,23 +99,34 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       limits,
       basePath,
       perform: performIfOpen,
-      authenticate: authenticator(apiKey),
+      credentials: accounts.credentials,
       checkReady,
     });
+  }
+
+  function doorsFor(actor?: Actor): Doors {
+    async function callerOf(): Promise<Caller> {
+      checkOpen();
+      return { ...(await accounts.credentials.operator()), actor, via: "library" };
+    }
+    return {
+      ...buildApi(inProcess(performIfOpen, callerOf, limits)),
+      async fetch(request, connection) {
+        http ??= loadHttp();
+        return (await http)(request, { address: connection?.address, actor });
+      },
+    };
   }
 
   await engine.start({
     byKind: { agent: agentProgram(services), tool: loneCallProgram(services), workflow: workflowProgram(services) },
     aftermath: gate.aftermath,
   });
+  const triggers = parts.triggers === false ? undefined : await startTriggers(services, config);
   return {
-    ...buildApi(
-      inProcess(performIfOpen, { workspace_id: DEFAULT_WORKSPACE, member: DEFAULT_OWNER, via: "library" }, limits),
-    ),
-    async fetch(request) {
-      http ??= loadHttp();
-      return (await http)(request);
-    },
+    ...doorsFor(),
+    as: (actor) => doorsFor(checkActor(actor)),
+    setupToken: accounts.setupToken,
     close() {
       closing ??= close();
       return closing;

@@ -4,6 +4,7 @@ import { assemble, type Onceover } from "./assemble.js";
 import { type ConfigSource, checkConfig } from "./catalogue/check-config.js";
 import type { OnceoverConfig } from "./catalogue/define.js";
 import { redactor } from "./catalogue/secrets.js";
+import { type Signup, signupSchema } from "./domain/account.js";
 import type { Log } from "./domain/ambient.js";
 import type { Clock } from "./domain/clock.js";
 import { OnceoverError } from "./domain/errors.js";
@@ -20,6 +21,8 @@ export interface HostOptions {
   data?: string;
   /** The owner's key for `fetch`. Default: ONCEOVER_API_KEY, or else one kept in the data folder. */
   api_key?: string;
+  /** "open" lets anyone register, and get a workspace of their own. Default: "invite". */
+  signup?: Signup;
   /** For tests: see `movableClock` in `onceover/testing`. */
   clock?: Clock;
   /** Default: JSON lines on standard error. A pino logger fits. */
@@ -47,6 +50,7 @@ const hostSchema = z.object({
     .optional(),
   api_key: keySchema.optional(),
   ONCEOVER_API_KEY: keySchema.optional(),
+  signup: signupSchema.optional(),
   clock: hasMethods("now", "schedule").optional(),
   log: hasMethods("info", "warn", "error").optional(),
 });
@@ -54,11 +58,12 @@ const hostSchema = z.object({
 export async function createOnceover({
   data,
   api_key,
+  signup,
   clock,
   log,
   ...config
 }: OnceoverOptions = {}): Promise<Onceover> {
-  return openOnceover({ input: config, baseDir: process.cwd() }, { data, api_key, clock, log });
+  return openOnceover({ input: config, baseDir: process.cwd() }, { data, api_key, signup, clock, log });
 }
 
 /** A config that has not been checked. `source` is given if it came from a file, so that errors can name lines. */
@@ -68,15 +73,19 @@ export interface GivenConfig {
   source?: ConfigSource;
 }
 
-export async function openOnceover({ input, baseDir, source }: GivenConfig, host: HostOptions): Promise<Onceover> {
+export async function openOnceover(
+  { input, baseDir, source }: GivenConfig,
+  host: HostOptions,
+  { triggers = true } = {},
+): Promise<Onceover> {
   const { env } = process;
   const keyFromEnv = host.api_key === undefined ? env.ONCEOVER_API_KEY?.trim() || undefined : undefined;
   const checked = check(hostSchema, { ...host, ONCEOVER_API_KEY: keyFromEnv });
   if (!checked.ok) throw new OnceoverError("invalid_config", checked.problems.map(formatProblem).join("\n"));
-  const otherKeys = source ? [] : ["data", "api_key", "clock", "log"];
+  const otherKeys = source ? [] : ["data", "api_key", "signup", "clock", "log"];
   const { config, secrets } = await checkConfig(input, { env, source, otherKeys });
 
-  const { data = DEFAULT_DATA_FOLDER, clock = systemClock, log = standardLog() } = host;
+  const { data = DEFAULT_DATA_FOLDER, signup, clock = systemClock, log = standardLog() } = host;
   const folder = data === MEMORY ? undefined : resolve(data);
   if (folder) makeDataFolder(folder);
   const store = openSqliteStore(folder ? databaseFileIn(folder) : MEMORY);
@@ -84,7 +93,18 @@ export async function openOnceover({ input, baseDir, source }: GivenConfig, host
     const apiKey = host.api_key ?? keyFromEnv ?? (folder && ensureStoredKey(folder));
     const redact = redactor(apiKey ? [...secrets, apiKey] : secrets);
     const ambient = { clock, log, redact, random: Math.random, newId: idSource(clock, Math.random) };
-    return await assemble({ config, ambient, store, env, baseDir, dataFolder: folder, apiKey, warmRuns: WARM_RUNS });
+    return await assemble({
+      config,
+      ambient,
+      store,
+      env,
+      baseDir,
+      dataFolder: folder,
+      apiKey,
+      signup,
+      triggers,
+      warmRuns: WARM_RUNS,
+    });
   } catch (error) {
     await store.close();
     throw error;

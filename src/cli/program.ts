@@ -1,4 +1,4 @@
-import { Command, CommanderError, InvalidArgumentError } from "commander";
+import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
 import { VERSION } from "../domain/version.js";
 import { EXIT, exit, reportFailure, usageError } from "./exit.js";
 import { print, printJson, setUpOutput } from "./output.js";
@@ -76,6 +76,7 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .option(...DATA)
     .option("--host <host>", "the address to listen on", "127.0.0.1")
     .option("--port <port>", "0 picks a free one", wholeNumber(0, 65_535), 4680)
+    .addOption(new Option("--signup <mode>", "open lets anyone register").choices(["invite", "open"]).default("invite"))
     .action(async (options) => (await import("./commands/serve.js")).serve(options));
 
   clientCommand("run", "run an agent, or one tool call")
@@ -136,6 +137,11 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
   clientCommand("cancel", "cancel a run")
     .argument("<run>", "the run")
     .action(async (id, options) => finish(await (await import("./commands/cancel.js")).cancel(id, options)));
+
+  clientCommand("password", "reset an account's password, and end its sessions")
+    .argument("<email>", "the account")
+    .option("--stdin", "read the new password from standard input, in place of making one")
+    .action(async (email, options) => finish(await (await import("./commands/password.js")).password(email, options)));
 
   return program;
 }

@@ -1,3 +1,4 @@
+import type { GivenActor } from "../domain/caller.js";
 import { type ErrorCode, messageOf, OnceoverError } from "../domain/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../domain/json.js";
 import { type Api, buildApi, type CallOptions } from "../services/api.js";
@@ -8,25 +9,41 @@ import { followEvents } from "./events.js";
 export interface ClientOptions {
   /** The server's address, with its `base_path` if it has one. In a browser it may be relative. */
   url: string;
-  api_key: string;
+  /** An API key or an access token. Leave it out only to register or log in. */
+  api_key?: string;
   /** Default: the global one. */
   fetch?: (url: string, init: RequestInit) => Promise<Response>;
 }
 
-export type Client = Api;
+export interface Client extends Api {
+  /** The same methods, for one of your app's own users. The key must have `can_act_as`, or be an admin's. */
+  as(actor: GivenActor): Api;
+}
 
 /** The library's methods, over HTTP. It works in a browser. */
-export function createClient({
-  url,
-  api_key,
-  fetch = (...given) => globalThis.fetch(...given),
-}: ClientOptions): Client {
-  if (typeof url !== "string" || !/^[\x21-\x7e]+$/.test(api_key ?? "")) {
+export function createClient(options: ClientOptions): Client {
+  if (typeof options.url !== "string" || ("api_key" in options && !/^[\x21-\x7e]+$/.test(options.api_key ?? ""))) {
     throw new OnceoverError(
       "invalid_config",
       "createClient needs the server's url, and an api_key with no space in it.",
     );
   }
+  const proof: Record<string, string> = options.api_key ? { authorization: `Bearer ${options.api_key}` } : {};
+  return {
+    ...connect(options, proof),
+    as: (actor) => connect(options, { ...proof, "onceover-actor": asciiJson(actor) }),
+  };
+}
+
+/** A header cannot carry other characters. */
+function asciiJson(value: unknown): string {
+  return stringifyJson(value).replace(/[^ -~]/g, (one) => `\\u${one.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
+function connect(
+  { url, fetch = (...given) => globalThis.fetch(...given) }: ClientOptions,
+  proof: Record<string, string>,
+): Api {
   const base = url.replace(/\/+$/, "");
 
   async function send(
@@ -38,7 +55,7 @@ export function createClient({
     const route: Route = ROUTES[name];
     const { wait, ...body } = input as Record<string, unknown>;
     const query = queryOf(hasBody(route) ? { wait } : (input as object));
-    const headers: Record<string, string> = { authorization: `Bearer ${api_key}` };
+    const headers: Record<string, string> = { ...proof };
     if (hasBody(route)) headers["content-type"] = "application/json";
     if (options.idempotency_key !== undefined) headers["idempotency-key"] = options.idempotency_key;
     const address =

@@ -4,6 +4,23 @@ import { jsonObjectSchema } from "./schemas.js";
 export const ROLES = ["owner", "admin", "builder", "approver", "caller", "viewer"] as const;
 export type Role = (typeof ROLES)[number];
 
+/** The roles whose rights each role has. Those below `admin` are not a ladder: a builder cannot approve. */
+const INCLUDED: Record<Role, readonly Role[]> = {
+  owner: ROLES,
+  admin: ["admin", "builder", "approver", "caller", "viewer"],
+  builder: ["builder", "caller", "viewer"],
+  approver: ["approver", "viewer"],
+  caller: ["caller"],
+  viewer: ["viewer"],
+};
+
+export const includesRole = (role: Role, other: Role): boolean => INCLUDED[role].includes(other);
+
+/** The strongest role that both include, if they share any rights. */
+export function lesserRole(one: Role, other: Role): Role | undefined {
+  return ROLES.find((role) => includesRole(one, role) && includesRole(other, role));
+}
+
 export const actorSchema = z.strictObject({
   id: z.string().min(1).max(256),
   email: z.string().max(320).nullable().default(null),
@@ -13,6 +30,8 @@ export const actorSchema = z.strictObject({
 /** Whom a run works for: a member, or an end user of the caller's own app. */
 export type Actor = z.output<typeof actorSchema>;
 
+export type GivenActor = z.input<typeof actorSchema>;
+
 export interface Member {
   id: string;
   email: string | null;
@@ -20,12 +39,16 @@ export interface Member {
   groups: string[];
 }
 
+/** What a caller proved itself with. The operator's is the server's own key, or the library. */
+export type Proof = { kind: "operator" } | { kind: "session" | "api_key"; id: string; can_act_as: boolean };
+
 /** Who asks for an operation. */
 export interface Caller {
   workspace_id: string;
   member: Member;
   /** Present when an app acts as one of its own users. The call then has that user's rights, and none of the member's. */
   actor?: Actor;
+  proof?: Proof;
   /** The door that the request came through. */
   via: "library" | "api";
 }

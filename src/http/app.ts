@@ -1,16 +1,17 @@
 import { type Context, Hono } from "hono";
 import type { Ambient } from "../domain/ambient.js";
-import { type Caller, NOBODY } from "../domain/caller.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { stringifyJson } from "../domain/json.js";
 import type { Limits } from "../domain/limits.js";
 import { quote, suggest } from "../domain/problems.js";
 import { isStream } from "../services/api.js";
+import type { Credentials } from "../services/credentials.js";
 import { type Operation, statusOf } from "../services/operation.js";
 import { OPERATIONS } from "../services/operations.js";
 import type { Perform } from "../services/perform.js";
-import { fillPath, hasBody, parametersOf } from "../services/routes/route.js";
+import { fillPath, parametersOf } from "../services/routes/route.js";
 import { type OperationName, ROUTES, type Route } from "../services/routes.js";
+import { admitCaller, type Origin } from "./caller.js";
 import { addDocsPage } from "./docs-page.js";
 import { openApiDocument } from "./openapi.js";
 import { readBytes, readInput } from "./request.js";
@@ -21,18 +22,19 @@ export interface HttpOptions {
   limits: Limits;
   basePath: string;
   perform: Perform;
-  /** Throws `unauthorized` unless the token is someone's. */
-  authenticate(token: string | undefined): Caller;
+  credentials: Credentials;
   /** Rejects unless the server can take work. */
   checkReady(): Promise<void>;
 }
 
+export type HttpHandler = (request: Request, origin: Origin) => Promise<Response>;
+
+type Env = { Bindings: Origin };
+
 /** The HTTP door: parse, call a service, format. No rule lives here. */
-export function createHttpHandler(options: HttpOptions): (request: Request) => Promise<Response> {
+export function createHttpHandler(options: HttpOptions): HttpHandler {
   const { ambient, basePath } = options;
-  const app = new Hono({ strict: false }).basePath(basePath);
-  const callerOf = ({ req }: Context) =>
-    options.authenticate(/^Bearer +(\S+) *$/i.exec(req.header("authorization") ?? "")?.[1]);
+  const app = new Hono<Env>({ strict: false }).basePath(basePath);
 
   app.get("/", (context) => context.redirect(`${basePath}/docs`));
   app.get("/healthz", () => json({ status: "ok" }));
@@ -48,15 +50,13 @@ export function createHttpHandler(options: HttpOptions): (request: Request) => P
   const patternOf = (route: Route) => fillPath(route, (name) => `:${name}`);
   function addRoutes(isOpen: boolean): void {
     for (const [name, route] of routes.filter(([, { open = false }]) => open === isOpen)) {
-      app.on(route.method, patternOf(route), (context) =>
-        serve(options, context, isOpen ? NOBODY : callerOf(context), name, route),
-      );
+      app.on(route.method, patternOf(route), (context) => serve(options, context, name, route));
     }
   }
   addRoutes(true);
   // Before the body is read, and before a stranger can learn which routes exist.
-  app.use("/v1/*", (context, next) => {
-    callerOf(context);
+  app.use("/v1/*", async ({ req, env }, next) => {
+    await admitCaller(options.credentials, req, env);
     return next();
   });
   addRoutes(false);
@@ -84,32 +84,41 @@ export function createHttpHandler(options: HttpOptions): (request: Request) => P
       new OnceoverError("internal_error", "Onceover failed to handle this request. Its log says why."),
     );
   });
-  return async (request) => app.fetch(request);
+  return async (request, origin) => app.fetch(request, origin);
 }
 
 async function serve(
   options: HttpOptions,
-  { req }: Context,
-  caller: Caller,
+  { req, env }: Context<Env>,
   name: OperationName,
   route: Route,
 ): Promise<Response> {
   const operation: Operation = OPERATIONS[name];
   const input = await readInput(req, route, operation, options.limits);
+  const raw = route.raw ? { body: await readBytes(req.raw, options.limits), headers: req.header() } : undefined;
+  // After the body, so that a slow upload does not carry rights that were taken away meanwhile.
+  const { caller, watch } = await admitCaller(options.credentials, req, env, route.open);
   const hangUp = new AbortController();
   if (req.raw.signal.aborted) hangUp.abort();
   req.raw.signal.addEventListener("abort", () => hangUp.abort(), { once: true });
   const idempotency_key = route.method === "GET" ? undefined : req.header("idempotency-key");
-  const result = await options.perform(caller, {
-    name,
-    params: Object.fromEntries(parametersOf(route).map((parameter) => [parameter, req.param(parameter) ?? ""])),
-    raw: route.raw ? { body: await readBytes(req.raw, options.limits), headers: req.header() } : undefined,
-    input,
-    idempotency_key,
-    signal: hangUp.signal,
-  });
-  if (isStream(result)) return sseResponse(result as EventStream, () => hangUp.abort(), options.ambient);
-  return json(result, statusOf(operation));
+  const params = Object.fromEntries(parametersOf(route).map((parameter) => [parameter, req.param(parameter) ?? ""]));
+  const request = { name, params, raw, input, idempotency_key, address: env.address, signal: hangUp.signal };
+  // A stream or a wait ends when its caller's rights change. Whoever still has them can resume it.
+  const stopWatching = watch?.(() => hangUp.abort());
+  function finish(): void {
+    stopWatching?.();
+    hangUp.abort();
+  }
+  let result: unknown;
+  try {
+    result = await options.perform(caller, request);
+  } finally {
+    if (!isStream(result)) stopWatching?.();
+  }
+  return isStream(result)
+    ? sseResponse(result as EventStream, finish, options.ambient)
+    : json(result, statusOf(operation));
 }
 
 function json(body: unknown, status = 200, extraHeaders: Record<string, string> = {}): Response {
@@ -125,6 +134,9 @@ function errorResponse(
   { code, message, details, status }: OnceoverError,
   headers: Record<string, string> = {},
 ): Response {
-  const challenge: Record<string, string> = status === 401 ? { "www-authenticate": "Bearer" } : {};
-  return json({ error: { code, message, details } }, status, { ...challenge, ...headers });
+  return json({ error: { code, message, details } }, status, {
+    ...(status === 401 && { "www-authenticate": "Bearer" }),
+    ...(details.retry_after_seconds !== undefined && { "retry-after": String(details.retry_after_seconds) }),
+    ...headers,
+  });
 }

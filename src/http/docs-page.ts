@@ -1,5 +1,5 @@
 import { readFile } from "node:fs/promises";
-import type { Hono } from "hono";
+import type { Env, Hono } from "hono";
 
 // The build copies Swagger UI here. The path is the same from `src/http` and `dist/http`.
 const ASSETS = new URL("../../dist/assets/", import.meta.url);
@@ -22,7 +22,7 @@ const PAGE = `<!doctype html>
 const START = 'SwaggerUIBundle({ url: "openapi.json", dom_id: "#api", validatorUrl: null });';
 
 /** The API's reference page. It makes no outside request. */
-export function addDocsPage(app: Hono): void {
+export function addDocsPage<HostEnv extends Env>(app: Hono<HostEnv>): void {
   app.get("/docs", (context) =>
     // The page's links are relative, so they work only without the last slash.
     new URL(context.req.url).pathname.endsWith("/")

@@ -17,7 +17,7 @@ const HEARTBEAT_MS = 15_000;
 const encoder = new TextEncoder();
 const idLine = (id: string | undefined) => (id === undefined ? "" : `id: ${id}\n`);
 
-/** Events are read only as fast as the client takes them. `hangUp` must make a pending read of them return. */
+/** Events are read only as fast as the client takes them. `hangUp` is called at the end, and must make a pending read return. */
 export function sseResponse(events: EventStream, hangUp: () => void, { clock, log, redact }: Ambient): Response {
   const iterator = events[Symbol.asyncIterator]();
   const { runId, startsAfter } = events;
@@ -46,7 +46,10 @@ export function sseResponse(events: EventStream, hangUp: () => void, { clock, lo
       const next = await iterator.next().catch(endEarly);
       cancelHeartbeat();
       if (isCancelled) return;
-      if (!next || next.done) return controller.close();
+      if (!next || next.done) {
+        hangUp();
+        return controller.close();
+      }
       const { id, type, data } = next.value;
       // JSON text has no line break, so a payload cannot forge a field or an event.
       send(`${idLine(id)}event: ${type}\ndata: ${stringifyJson(data)}\n\n`);

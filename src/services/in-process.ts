@@ -7,9 +7,10 @@ import { checkDepth, tooLarge } from "./input-limits.js";
 import type { Perform } from "./perform.js";
 
 /** The library's door. Values are copied both ways, so it behaves as HTTP does, and no caller can alter a run's memory. */
-export function inProcess(perform: Perform, caller: Caller, limits: Limits): Transport {
+export function inProcess(perform: Perform, callerOf: () => Promise<Caller>, limits: Limits): Transport {
   return async (name, params, given, options) => {
-    const result = await perform(caller, { name, params, input: copyInput(given, limits), ...options });
+    const input = copyInput(given, limits);
+    const result = await perform(await callerOf(), { name, params, input, ...options });
     return isStream(result) ? copies(result) : toJson(result);
   };
 }

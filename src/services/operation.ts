@@ -8,6 +8,8 @@ import type { Limits } from "../domain/limits.js";
 import { quote } from "../domain/problems.js";
 import type { Gate } from "../gate/gate.js";
 import type { Page, Store, WorkspaceReader } from "../store/store.js";
+import type { Accounts } from "./accounts/accounts.js";
+import { isVisible } from "./accounts/visibility.js";
 import type { Watcher } from "./watcher.js";
 
 export interface Services {
@@ -17,6 +19,7 @@ export interface Services {
   catalogues: Catalogues;
   gate: Gate;
   watcher: Watcher;
+  accounts: Accounts;
   commit(change: Change): Promise<Conflict | null>;
 }
 
@@ -27,7 +30,12 @@ export interface RawRequest {
 
 /** One request, as a handler sees it. */
 export interface Call extends Services {
+  /** The operation's name, and its checked input. */
+  name: string;
+  input: Record<string, unknown>;
   caller: Caller;
+  /** The client's network address, if the door knows it. */
+  address: string | undefined;
   reader: WorkspaceReader;
   catalogue: Catalogue;
   /** The route's parameters. */
@@ -38,13 +46,16 @@ export interface Call extends Services {
   raw: RawRequest | undefined;
   /** Fires when the caller has gone. It ends a wait or a stream, and never a run. */
   signal: AbortSignal | undefined;
-  /** Present if the request has an idempotency key. */
+  idempotency_key: string | undefined;
+  /** What is stored of a request that has an idempotency key. */
   request: { key: string; fingerprint: string } | undefined;
 }
 
 export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unknown> {
   summary: string;
   roles: readonly Role[];
+  /** An app's own users may call it too. Its handler must then keep to what `need` and `confinementOf` allow. */
+  actors?: true;
   input: Input;
   /** Absent if the reply is always a stream of events. */
   output?: z.ZodType;
@@ -112,16 +123,10 @@ export async function readPage<Row extends { id: string }>(
 type Kind = "run" | "action" | "approval" | "thread";
 type RecordOf<Name extends Kind> = NonNullable<Awaited<ReturnType<WorkspaceReader[Name]>>>;
 
+/** What the caller may not see is as absent as what does not exist. */
 export async function need<Name extends Kind>(call: Call, kind: Name, id = call.id): Promise<RecordOf<Name>> {
   const record = await call.reader[kind](id);
-  if (!record || isHiddenFrom(call.caller, record))
+  if (!record || !(await isVisible(call.reader, call.caller, record)))
     throw new OnceoverError("not_found", `There is no ${kind} ${quote(id)} in this workspace. Check the id.`);
   return record as RecordOf<Name>;
-}
-
-/** The role `caller` has only its own runs and threads. An approval says for itself who may decide it. */
-function isHiddenFrom({ member }: Caller, record: RecordOf<Kind>): boolean {
-  if (member.role !== "caller") return false;
-  if ("started_by" in record) return record.started_by !== member.id;
-  return "line" in record && record.actor_id !== member.id;
 }

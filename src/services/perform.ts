@@ -13,6 +13,7 @@ export interface Request {
   params?: Record<string, string>;
   raw?: RawRequest;
   input: Json;
+  address?: string | undefined;
   idempotency_key?: string | undefined;
   signal?: AbortSignal | undefined;
 }
@@ -21,9 +22,12 @@ export type Perform = (caller: Caller, request: Request) => Promise<unknown>;
 
 /** Every door ends here: the role is checked, the input is validated, and the handler is called. */
 export async function perform(services: Services, caller: Caller, request: Request): Promise<unknown> {
-  const { name, params = {}, raw, signal } = request;
+  const { name, params = {}, raw, signal, address, idempotency_key } = request;
   const [id = ""] = Object.values(params);
   const operation: Operation = OPERATIONS[name];
+  if (caller.actor && !operation.actors) {
+    throw new OnceoverError("forbidden", "This is closed to an app's actors. Call it without naming one.");
+  }
   if (!(ROUTES[name] as Route).open && !operation.roles.includes(caller.member.role)) {
     throw new OnceoverError("forbidden", `This needs one of the roles ${operation.roles.join(", ")}.`);
   }
@@ -35,18 +39,21 @@ export async function perform(services: Services, caller: Caller, request: Reque
   const reader = services.store.in(caller.workspace_id);
   const catalogue = services.catalogues(caller.workspace_id);
   const identity = identify(caller, request, input.value);
-  return operation.handle(
-    { caller, reader, catalogue, params, id, raw, signal, request: identity, ...services },
-    input.value,
-  );
+  const given = { name, input: input.value, params, id, raw, signal, address, idempotency_key };
+  return operation.handle({ caller, reader, catalogue, request: identity, ...given, ...services }, input.value);
 }
 
-/** A key belongs to the member who chose it. How long a request waits, or whether it streams, is no part of it. */
-function identify({ member }: Caller, { name, params, idempotency_key: key }: Request, input: Record<string, unknown>) {
+/**
+ * A key belongs to the member or actor who chose it. How long a request waits, or whether it streams, is no part of
+ * it. Nor is a password: a digest is far quicker to guess from than the password's own hash.
+ */
+function identify(caller: Caller, request: Request, input: Record<string, unknown>) {
+  const { name, params, idempotency_key: key } = request;
   if (key === undefined) return undefined;
   checkIdempotencyKey(key);
+  const chooser = (ROUTES[name] as Route).open ? [input.email ?? null] : [caller.member.id, caller.actor?.id ?? null];
   return {
-    key: digest([member.id, key]),
-    fingerprint: digest([name, params, { ...input, wait: undefined, stream: undefined }]),
+    key: digest([...chooser, key]),
+    fingerprint: digest([name, params, { ...input, wait: undefined, stream: undefined, password: undefined }]),
   };
 }

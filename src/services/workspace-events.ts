@@ -2,6 +2,7 @@ import { isSettled, publicAction } from "../domain/action.js";
 import { publicApproval } from "../domain/approval.js";
 import type { WorkspaceEvent } from "../domain/event.js";
 import type { FeedEntry, WorkspaceReader } from "../store/store.js";
+import { isVisible } from "./accounts/visibility.js";
 import type { Call } from "./operation.js";
 import { viewRun } from "./run-state.js";
 
@@ -16,7 +17,7 @@ export async function* workspaceEvents(call: Call, after: number): AsyncGenerato
       for (const next of entries) {
         position = next.position;
         const event = await eventOf(call.reader, String(position), next.entry);
-        if (event) yield event;
+        if (event && (await isVisible(call.reader, call.caller, event.data))) yield event;
       }
       isUpToDate = entries.length === 0;
     }

@@ -44,7 +44,20 @@ export interface Page {
 /** A run and everything under it. */
 export type Subtree = Pick<RunRecord, "id" | "root_run_id">;
 
+/** The runs that a member started, or that were started for one of an app's own users. */
+export type Whose = { started_by: string } | { app_actor_id: string };
+
+export interface EntityFilter {
+  parent?: string;
+  /** Text fields of the body, by a name that the code chose. Unlike `parent`, they have no index. */
+  where?: Record<string, string | undefined>;
+  /** Bounds on the body's `at`. */
+  since?: string;
+  until?: string;
+}
+
 export interface RunFilter {
+  whose?: Whose;
   status?: RunStatus;
   agent?: string;
   thread_id?: string;
@@ -52,6 +65,8 @@ export interface RunFilter {
 }
 
 export interface ActionFilter {
+  /** Give this or `under`, never both. */
+  whose?: Whose;
   under?: Subtree;
   status?: ActionStatus;
   tool?: string;
@@ -63,6 +78,8 @@ export interface ActionFilter {
 }
 
 export interface ApprovalFilter {
+  /** Give this or `under`, never both. */
+  whose?: Whose;
   under?: Subtree;
   status?: ApprovalStatus;
   tool?: string;
@@ -96,7 +113,7 @@ export interface WorkspaceReader {
   runs(filter: RunFilter, page: Page): Promise<RunRecord[]>;
   actions(filter: ActionFilter, page: Page): Promise<ActionRecord[]>;
   approvals(filter: ApprovalFilter, page: Page): Promise<ApprovalRecord[]>;
-  entities<Body>(kind: string, filter: { parent?: string }, page: Page): Promise<Entity<Body>[]>;
+  entities<Body>(kind: string, filter: EntityFilter, page: Page): Promise<Entity<Body>[]>;
   liveChildren(runId: string): Promise<RunRecord[]>;
   openActions(run: Subtree): Promise<ActionRecord[]>;
   twins(repeatKey: string, sinceMs: number): Promise<Twins>;

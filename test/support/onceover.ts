@@ -20,12 +20,20 @@ export const CACHE_MODES = [
  */
 export async function startOnceover(
   input,
-  { file = ":memory:", clock = movableClock(), warmRuns = 256, env = {}, wrapStore = (store) => store } = {},
+  {
+    file = ":memory:",
+    clock = movableClock(),
+    warmRuns = 256,
+    env = {},
+    wrapStore = (store) => store,
+    signup = "invite",
+  } = {},
 ) {
   const { config, secrets } = await checkConfig(input, { env });
   const ambient = testAmbient({ clock, redact: redactor(secrets) });
   const store = wrapStore(openSqliteStore(file));
-  const onceover = await assemble({ config, ambient, store, env, baseDir: process.cwd(), apiKey: API_KEY, warmRuns });
+  const accounts = { apiKey: API_KEY, signup, passwordCost: 16 };
+  const onceover = await assemble({ config, ambient, store, env, baseDir: process.cwd(), warmRuns, ...accounts });
   onTestFinished(() => onceover.close());
   return { ...onceover, ...shortcuts(onceover), clock, store, logged: ambient.logged };
 }

@@ -2,6 +2,7 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { resolve } from "node:path";
 import type { Onceover } from "../../assemble.js";
+import type { Signup } from "../../domain/account.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { openOnceover } from "../../onceover.js";
 import { DEFAULT_DATA_FOLDER, keyFileIn } from "../../store/data-folder.js";
@@ -17,10 +18,11 @@ interface Options {
   data?: string;
   host: string;
   port: number;
+  signup: Signup;
 }
 
 /** Returns once it is listening. A signal ends the process. */
-export async function serve({ host, port, data = DEFAULT_DATA_FOLDER, ...options }: Options): Promise<void> {
+export async function serve({ host, port, signup, data = DEFAULT_DATA_FOLDER, ...options }: Options): Promise<void> {
   // Node would take an empty host to mean every address.
   if (host.trim() === "") throw usageError("--host is empty. Give an address, such as 127.0.0.1.");
   const folder = data === ":memory:" ? undefined : resolve(data);
@@ -37,9 +39,9 @@ export async function serve({ host, port, data = DEFAULT_DATA_FOLDER, ...options
 
   // The port comes first: opening the data resumes its runs, and a start that fails must not have sent anything.
   const secret = randomUUID();
-  const listener = await listen({ host, port, secret, handle: async (request) => (await opening).fetch(request) });
+  const listener = await listen({ host, port, secret, handle: async (...given) => (await opening).fetch(...given) });
   const stop = stopSignal();
-  const opening = openOnceover(given, { data });
+  const opening = openOnceover(given, { data, signup });
   const onceover = await opening;
   const url = listener.origin + config.base_path.replace(/\/$/, "");
   try {
@@ -49,12 +51,15 @@ export async function serve({ host, port, data = DEFAULT_DATA_FOLDER, ...options
     throw error;
   }
 
+  const setupToken = await onceover.setupToken();
+  const setupUrl = setupToken ? `${url}/#invite=${setupToken}` : null;
   const keyFile = folder && !hasOwnKey ? keyFileIn(folder) : null;
   print(`Onceover is listening on ${paint("cyan", url)}`);
   print(`  Config     ${visibleLine(file)}`);
   print(`  Data       ${visibleLine(folder ?? "in memory: it is lost when the server stops")}`);
   print(`  API key    in ${visibleLine(keyFile ?? "ONCEOVER_API_KEY")}`);
   print(`  Reference  ${url}/docs`);
+  if (setupUrl) print(`  Setup      ${setupUrl}\n\n${setupHint(url, setupToken)}`);
   printJson({
     url,
     port: listener.port,
@@ -62,10 +67,19 @@ export async function serve({ host, port, data = DEFAULT_DATA_FOLDER, ...options
     config: resolve(file),
     data: folder ?? data,
     key_file: keyFile,
+    setup_url: setupUrl,
+    setup_token: setupToken ?? null,
   });
   void stopOn(stop, onceover, listener, folder)
     .then(() => EXIT.done, reportFailure)
     .then(exit);
+}
+
+function setupHint(url: string, invite: string | undefined): string {
+  // The empty password is refused, so pasting this unchanged cannot make an account that anyone could guess.
+  const body = JSON.stringify({ email: "you@example.com", password: "", invite });
+  const request = `curl ${url}/v1/auth/register -H 'content-type: application/json' -d '${body}'`;
+  return `The setup link makes one account, the owner's. Put in your email and a password:\n  ${request}`;
 }
 
 async function stopOn(stop: AbortSignal, onceover: Onceover, listener: Listener, folder?: string): Promise<void> {

@@ -124,7 +124,7 @@ async function openHere(place: Place, folder: string, access: Access): Promise<O
     import("./load-config.js"),
     import("../../onceover.js"),
   ]);
-  const onceover = await openOnceover((await loadConfig(file, folder)).given, { data: folder });
+  const onceover = await openOnceover((await loadConfig(file, folder)).given, { data: folder }, { triggers: false });
   removeServerFile(folder);
   return onceover;
 }

@@ -15,5 +15,14 @@ export function openReadOnly(folder: string): Promise<Onceover> {
     commit: () => Promise.reject(new OnceoverError("internal_error", "A command that only reads tried to write.")),
   };
   const config = configSchema.parse({});
-  return assemble({ config, ambient: bareAmbient(), store, env: {}, baseDir: folder, apiKey: undefined, warmRuns: 0 });
+  return assemble({
+    config,
+    ambient: bareAmbient(),
+    store,
+    env: {},
+    baseDir: folder,
+    apiKey: undefined,
+    warmRuns: 0,
+    triggers: false,
+  });
 }

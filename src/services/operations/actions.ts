@@ -5,6 +5,7 @@ import { rowsOf } from "../../domain/change.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import { sideEffectSchema } from "../../domain/tool.js";
 import type { Page, Subtree } from "../../store/store.js";
+import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
 import {
   type Call,
@@ -13,7 +14,6 @@ import {
   noInput,
   operation,
   pageShape,
-  READERS,
   RESOLVERS,
   readPage,
   waitShape,
@@ -21,7 +21,7 @@ import {
 import { waitForRoot } from "../run-state.js";
 
 // Stored times are compared as text, so a bound is rewritten in their form.
-const boundSchema = z
+export const boundSchema = z
   .union([z.iso.datetime({ offset: true }), z.iso.date()], "expected an ISO 8601 time, such as 2026-01-31T09:00:00Z")
   .transform((time) => new Date(time).toISOString());
 
@@ -39,14 +39,16 @@ const filterSchema = (order: Page["order"]) =>
 
 const pageSchema = z.object({ actions: z.array(actionSchema), next_cursor: nextCursorSchema });
 
-async function list({ reader }: Call, filter: z.output<ReturnType<typeof filterSchema>>, under?: Subtree) {
-  const { rows, next_cursor } = await readPage(filter, (page) => reader.actions({ ...filter, under }, page));
+async function list({ reader, caller }: Call, filter: z.output<ReturnType<typeof filterSchema>>, under?: Subtree) {
+  const whose = under ? undefined : confinementOf(caller);
+  const { rows, next_cursor } = await readPage(filter, (page) => reader.actions({ ...filter, under, whose }, page));
   return { actions: rows.map(publicAction), next_cursor };
 }
 
 export const listActions = operation({
   summary: "List actions, newest first",
-  roles: READERS,
+  roles: ROLES,
+  actors: true,
   input: filterSchema("desc"),
   output: pageSchema,
   handle: (call, filter) => list(call, filter),
@@ -55,6 +57,7 @@ export const listActions = operation({
 export const listRunActions = operation({
   summary: "List the actions of a run and its children, oldest first",
   roles: ROLES,
+  actors: true,
   input: filterSchema("asc"),
   output: pageSchema,
   handle: async (call, filter) => list(call, filter, await need(call, "run")),
@@ -62,7 +65,8 @@ export const listRunActions = operation({
 
 export const getAction = operation({
   summary: "Get an action",
-  roles: READERS,
+  roles: ROLES,
+  actors: true,
   input: noInput,
   output: actionSchema,
   handle: async (call) => publicAction(await need(call, "action")),

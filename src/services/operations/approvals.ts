@@ -1,23 +1,16 @@
 import { z } from "zod";
 import { type ApprovalRecord, approvalSchema, approvalStatusSchema, publicApproval } from "../../domain/approval.js";
+import { ROLES } from "../../domain/caller.js";
 import { rowsOf } from "../../domain/change.js";
 import { OnceoverError } from "../../domain/errors.js";
+import { grantTermsSchema } from "../../domain/grant.js";
 import { quote } from "../../domain/problems.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import type { Choice } from "../../gate/decide.js";
 import { EVERYTHING } from "../../store/store.js";
+import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  DECIDERS,
-  need,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  READERS,
-  readPage,
-  waitShape,
-} from "../operation.js";
+import { DECIDERS, need, nextCursorSchema, noInput, operation, pageShape, readPage, waitShape } from "../operation.js";
 import { waitForRoot } from "../run-state.js";
 
 const choiceShape = {
@@ -25,6 +18,7 @@ const choiceShape = {
   comment: z.string().max(10_000).optional(),
   args: jsonSchema.optional().describe("For edit: the whole new arguments."),
   value: jsonSchema.optional().describe("For respond: what the model gets in place of a result."),
+  grant: grantTermsSchema.optional().describe("For approve: also allows some later calls of this tool."),
 };
 type GivenChoice = z.output<z.ZodObject<typeof choiceShape>>;
 
@@ -45,7 +39,8 @@ function choiceOf({ decision, ...rest }: GivenChoice): Choice {
 
 export const getApproval = operation({
   summary: "Get an approval",
-  roles: READERS,
+  roles: ROLES,
+  actors: true,
   input: noInput,
   output: approvalSchema,
   handle: async (call) => publicApproval(await need(call, "approval")),
@@ -53,7 +48,8 @@ export const getApproval = operation({
 
 export const listApprovals = operation({
   summary: "List approvals, oldest first",
-  roles: READERS,
+  roles: ROLES,
+  actors: true,
   input: z.strictObject({
     status: approvalStatusSchema.optional(),
     run_id: z.string().optional().describe("Includes the run's children."),
@@ -63,7 +59,8 @@ export const listApprovals = operation({
   output: z.object({ approvals: z.array(approvalSchema), next_cursor: nextCursorSchema }),
   async handle(call, input) {
     const under = input.run_id === undefined ? undefined : await need(call, "run", input.run_id);
-    const { rows, next_cursor } = await readPage(input, (page) => call.reader.approvals({ ...input, under }, page));
+    const filter = { ...input, under, whose: under ? undefined : confinementOf(call.caller) };
+    const { rows, next_cursor } = await readPage(input, (page) => call.reader.approvals(filter, page));
     return { approvals: rows.map(publicApproval), next_cursor };
   },
 });
@@ -71,6 +68,7 @@ export const listApprovals = operation({
 export const decideApproval = operation({
   summary: "Approve, reject, edit or answer an approval",
   roles: DECIDERS,
+  actors: true,
   input: z.strictObject({ ...choiceShape, ...waitShape }).superRefine(checkChoice),
   output: approvalSchema,
   async handle(call, { wait, ...choice }) {
@@ -95,6 +93,7 @@ type NamedChoice = z.output<typeof namedChoiceSchema>;
 export const resumeRun = operation({
   summary: "Decide several of a run's approvals, all or none",
   roles: DECIDERS,
+  actors: true,
   input: z.strictObject({ decisions: z.array(namedChoiceSchema).min(1).max(10_000), ...waitShape }),
   output: z.object({ status: z.literal("resuming"), run_id: z.string() }),
   async handle(call, { decisions, wait }) {

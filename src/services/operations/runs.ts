@@ -3,18 +3,9 @@ import { ROLES } from "../../domain/caller.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { factSchema, publicFact } from "../../domain/fact.js";
 import { hasEnded, runSchema, runStatusSchema } from "../../domain/run.js";
+import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  need,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  READERS,
-  readPage,
-  STARTERS,
-  waitShape,
-} from "../operation.js";
+import { need, nextCursorSchema, noInput, operation, pageShape, readPage, STARTERS, waitShape } from "../operation.js";
 import { runEvents } from "../run-events.js";
 import { settledRun, viewRun } from "../run-state.js";
 
@@ -23,6 +14,7 @@ export const positionSchema = z.string().regex(/^\d{1,15}$/, "expected a value t
 export const getRun = operation({
   summary: "Get a run",
   roles: ROLES,
+  actors: true,
   input: z.strictObject(waitShape),
   output: runSchema,
   async handle(call, { wait }) {
@@ -33,7 +25,8 @@ export const getRun = operation({
 
 export const listRuns = operation({
   summary: "List runs, newest first",
-  roles: READERS,
+  roles: ROLES,
+  actors: true,
   input: z.strictObject({
     status: runStatusSchema.optional(),
     agent: z.string().optional(),
@@ -42,8 +35,9 @@ export const listRuns = operation({
     ...pageShape("desc"),
   }),
   output: z.object({ runs: z.array(runSchema), next_cursor: nextCursorSchema }),
-  async handle({ reader }, input) {
-    const { rows, next_cursor } = await readPage(input, (page) => reader.runs(input, page));
+  async handle({ reader, caller }, input) {
+    const filter = { ...input, whose: confinementOf(caller) };
+    const { rows, next_cursor } = await readPage(input, (page) => reader.runs(filter, page));
     return { runs: await Promise.all(rows.map((run) => viewRun(reader, run))), next_cursor };
   },
 });
@@ -51,6 +45,7 @@ export const listRuns = operation({
 export const streamRun = operation({
   summary: "Stream a run's events until it waits or ends",
   roles: ROLES,
+  actors: true,
   input: z.strictObject({ after: positionSchema.optional().describe("An event's id, as in Last-Event-ID.") }),
   handle: async (call, { after }) => runEvents(call, await need(call, "run"), Number(after ?? 0)),
 });
@@ -60,6 +55,7 @@ const MOST_FACTS = 10_000;
 export const readJournal = operation({
   summary: "Read a run's journal",
   roles: ROLES,
+  actors: true,
   input: z.strictObject({
     limit: z.int().min(1).max(MOST_FACTS).default(MOST_FACTS),
     cursor: positionSchema.optional(),
@@ -76,6 +72,7 @@ export const readJournal = operation({
 export const cancelRun = operation({
   summary: "Cancel a run and everything under it",
   roles: STARTERS,
+  actors: true,
   input: noInput,
   output: runSchema,
   async handle(call) {
@@ -86,7 +83,7 @@ export const cancelRun = operation({
           status: run.status,
         });
       }
-      const error = { code: "cancelled", message: `Cancelled by ${call.caller.member.id}.` };
+      const error = { code: "cancelled", message: `Cancelled by ${(call.caller.actor ?? call.caller.member).id}.` };
       return { end: { run_id: run.id, ending: { status: "cancelled", error } } };
     });
     return viewRun(call.reader, await need(call, "run"));

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { budgetSchema } from "../../domain/budget.js";
 import { type Actor, actorSchema } from "../../domain/caller.js";
 import type { Start } from "../../domain/change.js";
 import { isoTime } from "../../domain/clock.js";
@@ -15,6 +16,7 @@ import { ifBusySchema } from "../../domain/thread.js";
 import { agentInput } from "../../programs/agent/history.js";
 import { loneCallInput } from "../../programs/lone-call.js";
 import { workflowStart } from "../../programs/workflow/start.js";
+import { checkMayActAs, hasActingKey } from "../accounts/rights.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, need, operation, STARTERS, waitShape } from "../operation.js";
 import { runEvents } from "../run-events.js";
@@ -41,6 +43,7 @@ const inputSchema = z
     metadata: jsonObjectSchema.optional(),
     actor: actorSchema.optional(),
     policy: policySchema.optional().describe("Can only tighten the workspace's policy."),
+    budget: budgetSchema.optional().describe("What the run and its children may spend before it asks to go on."),
     store: z.boolean().optional().describe("False forgets the run's facts and messages when it ends."),
     stream: z.boolean().optional(),
     ...waitShape,
@@ -63,16 +66,19 @@ type Input = z.output<typeof inputSchema>;
 export const startRun = operation({
   summary: "Start a run of an agent, a workflow or one tool call",
   roles: STARTERS,
+  actors: true,
   input: inputSchema,
   output: runSchema,
   creates: true,
   async handle(call, input): Promise<Run | AsyncIterable<RunEvent>> {
     const newId = call.ambient.newId("run");
     const early = input.stream ? call.watcher.tree(newId).closeOn(call.signal) : undefined;
-    const id = await commitOnce(call, newId, async () => ({ start: await plan(call, newId, input) })).catch((error) => {
-      early?.close();
-      throw error;
-    });
+    const id = await commitOnce(call, newId, async () => ({ start: await planStart(call, newId, input) })).catch(
+      (error) => {
+        early?.close();
+        throw error;
+      },
+    );
     const root = { id, root_run_id: id };
     if (id !== newId) early?.close();
     if (input.stream) return Object.assign(runEvents(call, root, 0, id === newId ? early : undefined), { runId: id });
@@ -80,15 +86,14 @@ export const startRun = operation({
   },
 });
 
-async function plan(call: Call, id: string, input: Input): Promise<Start> {
-  const { workspace_id, member } = call.caller;
-  const starter = { workspace_id, started_by: member.id, actor: actorOf(call, input.actor) };
-  const { metadata, policy, store, agent, tool, thread_id, if_busy = "reject" } = input;
+export async function planStart(call: Call, id: string, input: Input): Promise<Start> {
+  const starter = starterOf(call, input.actor);
+  const { metadata, policy, budget, store, agent, tool, thread_id, if_busy = "reject" } = input;
   const [problem] = policy ? await policyProblems(policy) : [];
   if (problem) throw new OnceoverError("invalid_request", `policy.${formatProblem(problem)}`);
   const { kind, definition, facts } = await programOf(call, input);
   const at = isoTime(call.ambient.clock.now());
-  const spec = { kind, agent, tool, metadata, policy, store, definition: definition.hash };
+  const spec = { kind, agent, tool, metadata, policy, budget, store, definition: definition.hash };
   if (kind === "tool") return { run: newRun(id, spec, at, starter), definition, facts };
   if (thread_id !== undefined) await checkThread(call, thread_id, if_busy);
   const run = newRun(id, { thread_id: thread_id ?? call.ambient.newId("thr"), ...spec }, at, starter);
@@ -117,14 +122,18 @@ function messagesOf(input: Input["input"]): Message[] {
   throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"), { problems });
 }
 
-function actorOf({ caller: { member } }: Call, named: Actor | undefined): Actor {
-  const self = { id: member.id, email: member.email, attributes: {} };
-  if (member.role === "owner" || member.role === "admin") return named ?? self;
+/** Who starts a run, and for whom. */
+export function starterOf({ caller }: Call, named?: Actor) {
+  const { workspace_id, member } = caller;
+  const self = caller.actor ?? { id: member.id, email: member.email, attributes: {} };
   // Rules read an actor's email and attributes, so to choose them is to act as someone else.
-  if (named && digest({ ...named, email: named.email ?? self.email }) !== digest(self)) {
-    throw new OnceoverError("forbidden", "Only an admin or an owner may start a run for another actor.");
+  const isSelf = !named || digest({ ...named, email: named.email ?? self.email }) === digest(self);
+  // What an app's key names is one of its users, even one who has the id of the key's maker.
+  if (named && (!isSelf || (hasActingKey(caller) && !caller.actor))) {
+    checkMayActAs(caller);
+    return { workspace_id, started_by: member.id, actor: named, acts_for: true };
   }
-  return self;
+  return { workspace_id, started_by: member.id, actor: self, acts_for: caller.actor !== undefined };
 }
 
 async function checkThread(call: Call, id: string, ifBusy: Input["if_busy"]): Promise<void> {

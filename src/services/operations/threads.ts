@@ -10,6 +10,7 @@ import { need, noInput, operation, STARTERS } from "../operation.js";
 export const getThread = operation({
   summary: "Get a thread with its messages",
   roles: ROLES,
+  actors: true,
   input: noInput,
   output: threadSchema,
   async handle(call) {
@@ -22,6 +23,7 @@ export const getThread = operation({
 export const deleteThread = operation({
   summary: "Delete a thread, with its runs' messages and journals",
   roles: STARTERS,
+  actors: true,
   input: noInput,
   output: z.object({ id: z.string(), deleted: z.literal(true) }),
   async handle(call) {

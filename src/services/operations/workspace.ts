@@ -1,23 +1,13 @@
 import { z } from "zod";
 import { ROLES } from "../../domain/caller.js";
-import { agentDefinitionSchema } from "../../domain/config.js";
 import type { WorkspaceEvent } from "../../domain/event.js";
 import { runStatusSchema } from "../../domain/run.js";
 import { publicView } from "../../domain/schemas.js";
 import { toolSpecSchema } from "../../domain/tool.js";
 import { nextCursorSchema, noInput, operation, READERS } from "../operation.js";
 import { workspaceEvents } from "../workspace-events.js";
+import { byNameSchema, pageByName } from "./definitions.js";
 import { positionSchema } from "./runs.js";
-
-const byNameSchema = z.strictObject({ limit: z.int().min(1).max(1000).default(1000), cursor: z.string().optional() });
-
-function pageByName<Item extends { name: string }>(
-  items: Item[],
-  { limit, cursor = "" }: z.output<typeof byNameSchema>,
-) {
-  const rest = items.filter(({ name }) => name > cursor).sort((a, b) => (a.name < b.name ? -1 : 1));
-  return { items: rest.slice(0, limit), next_cursor: rest.length > limit ? (rest[limit - 1]?.name ?? null) : null };
-}
 
 const publicTool = publicView(toolSpecSchema);
 
@@ -40,21 +30,6 @@ export const listTools = operation({
   },
 });
 
-export const listAgents = operation({
-  summary: "List the agents",
-  roles: ROLES,
-  input: byNameSchema,
-  output: z.object({
-    agents: z.array(z.object({ id: z.string(), name: z.string(), config: agentDefinitionSchema })),
-    next_cursor: nextCursorSchema,
-  }),
-  async handle({ catalogue }, page) {
-    const agents = [...(await catalogue.agents())].map(([name, config]) => ({ id: name, name, config }));
-    const { items, next_cursor } = pageByName(agents, page);
-    return { agents: items, next_cursor };
-  },
-});
-
 export const getStats = operation({
   summary: "Count runs, open approvals, uncertain actions, checkpoints and facts",
   roles: READERS,
@@ -74,7 +49,8 @@ export const getStats = operation({
 
 export const streamWorkspace = operation({
   summary: "Stream each change of status of the workspace's runs, actions and approvals",
-  roles: READERS,
+  roles: ROLES,
+  actors: true,
   input: z.strictObject({
     after: z
       .union([positionSchema, z.literal("now")], `expected an event's id, or "now"`)

@@ -18,7 +18,6 @@ export const RUN_ROUTES = {
   "threads.get": { method: "GET", path: "/v1/threads/{id}" },
   "threads.delete": { method: "DELETE", path: "/v1/threads/{id}" },
   "tools.list": { method: "GET", path: "/v1/tools" },
-  "agents.list": { method: "GET", path: "/v1/agents" },
   events: { method: "GET", path: "/v1/events", streams: true },
   stats: { method: "GET", path: "/v1/stats" },
 } as const satisfies Routes;

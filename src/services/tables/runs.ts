@@ -4,7 +4,7 @@ import { decideApproval, getApproval, listApprovals, resumeRun } from "../operat
 import { cancelRun, getRun, listRuns, readJournal, streamRun } from "../operations/runs.js";
 import { startRun } from "../operations/start-run.js";
 import { deleteThread, getThread } from "../operations/threads.js";
-import { getStats, listAgents, listTools, streamWorkspace } from "../operations/workspace.js";
+import { getStats, listTools, streamWorkspace } from "../operations/workspace.js";
 import type { RUN_ROUTES } from "../routes/runs.js";
 
 export const RUN_OPERATIONS = {
@@ -25,7 +25,6 @@ export const RUN_OPERATIONS = {
   "threads.get": getThread,
   "threads.delete": deleteThread,
   "tools.list": listTools,
-  "agents.list": listAgents,
   events: streamWorkspace,
   stats: getStats,
 } satisfies Record<keyof typeof RUN_ROUTES, Operation>;

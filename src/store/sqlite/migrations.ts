@@ -7,7 +7,7 @@ export const MIGRATIONS = [
   `
   CREATE TABLE data.runs (
     workspace_id TEXT NOT NULL, id TEXT NOT NULL,
-    agent TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT,
+    agent TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT, started_by TEXT NOT NULL, app_actor_id TEXT,
     status TEXT NOT NULL, phase TEXT NOT NULL, epoch INTEGER NOT NULL, wake_at_ms INTEGER,
     record TEXT NOT NULL
   ) STRICT;
@@ -15,6 +15,8 @@ export const MIGRATIONS = [
   CREATE INDEX data.runs_by_status ON runs (workspace_id, status, id);
   CREATE INDEX data.runs_by_thread ON runs (thread_id, turn) WHERE thread_id IS NOT NULL;
   CREATE INDEX data.runs_by_parent ON runs (parent_id, id) WHERE parent_id IS NOT NULL;
+  CREATE INDEX data.runs_by_starter ON runs (workspace_id, started_by, id) WHERE started_by <> 'owner';
+  CREATE INDEX data.runs_by_actor ON runs (workspace_id, app_actor_id, id) WHERE app_actor_id IS NOT NULL;
   CREATE INDEX data.runs_unclosed ON runs (phase, wake_at_ms) WHERE phase <> 'closed';
 
   CREATE TABLE data.facts (

@@ -1,11 +1,12 @@
 import { type ActionRecord, STILL_OPEN } from "../../domain/action.js";
 import type { ApprovalRecord } from "../../domain/approval.js";
+import { DEFAULT_OWNER } from "../../domain/caller.js";
 import type { Entity } from "../../domain/entity.js";
 import type { FactRecord } from "../../domain/fact.js";
 import { parseJson } from "../../domain/json.js";
 import type { RunRecord, RunStatus } from "../../domain/run.js";
 import type { Tables } from "../batch/batch.js";
-import type { FeedEntry, Page, Subtree } from "../store.js";
+import type { FeedEntry, Page, Subtree, Whose } from "../store.js";
 import { type Database, escaped, type SqlValue } from "./database.js";
 import type { RecentRows } from "./recent-rows.js";
 
@@ -23,6 +24,14 @@ const FEED_ROWS_AT_ONCE = 64;
 
 /** SQL conditions with one parameter each. Those whose value is undefined are left out. */
 type Conditions = Record<string, string | undefined>;
+
+/** How to find someone's runs. The first owner's have no index: the library starts them all, and would pay for it. */
+function runsOf(whose: Whose): { index: string; sql: string; value: string } {
+  if ("app_actor_id" in whose) return { index: "actor", sql: "app_actor_id = ?", value: whose.app_actor_id };
+  const value = whose.started_by;
+  if (value === DEFAULT_OWNER.id) return { index: "id", sql: "started_by = ?", value };
+  return { index: "starter", sql: "started_by = ? AND started_by <> 'owner'", value };
+}
 
 // The planner has no statistics to go by, so each query names the index that bounds its work.
 // A limit is written `+?` because SQLite plans a statement afresh each time that a bare `LIMIT ?` is bound.
@@ -50,7 +59,17 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     return records(`${table} INDEXED BY ${table}_by_${index}`, where, ...given.map(({ value }) => value), limit);
   }
 
-  function listUnder<Row>(table: string, under: Subtree | undefined, conditions: Conditions, page: Page): Row[] {
+  function listUnder<Row>(
+    table: string,
+    { under, whose }: { under?: Subtree; whose?: Whose },
+    conditions: Conditions,
+    page: Page,
+  ): Row[] {
+    if (whose) {
+      const { index, sql, value } = runsOf(whose);
+      const theirs = `root_run_id IN (SELECT id FROM runs INDEXED BY runs_by_${index} WHERE workspace_id = ?1 AND ${sql})`;
+      return list(table, "tree", { ...conditions, [theirs]: value }, page);
+    }
     if (!under) return list(table, conditions["status = ?"] ? "status" : "id", conditions, page);
     const branch = under.id === under.root_run_id ? undefined : under.id;
     return list(table, "tree", { ...conditions, "root_run_id = ?": under.root_run_id, [SUBTREE]: branch }, page);
@@ -74,12 +93,22 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     entity: async <Body>(kind: string, id: string) =>
       records<Entity<Body>>("entities", "kind = ? AND id = ?", kind, escaped(id))[0],
 
-    entities: async (kind, { parent }, page) =>
-      list("entities", parent === undefined ? "id" : "parent", { "kind = ?": kind, "parent = ?": parent }, page),
-
-    async runs({ status, agent, thread_id, parent_id }, page) {
-      const index = thread_id ? "thread" : parent_id ? "parent" : status ? "status" : "id";
+    async entities(kind, { parent, where = {}, since, until }, page) {
       const conditions = {
+        "kind = ?": kind,
+        "parent = ?": parent,
+        ...Object.fromEntries(Object.entries(where).map(([field, text]) => [`record ->> '$.body.${field}' = ?`, text])),
+        "record ->> '$.body.at' >= ?": since,
+        "record ->> '$.body.at' < ?": until,
+      };
+      return list("entities", parent === undefined ? "id" : "parent", conditions, page);
+    },
+
+    async runs({ status, agent, thread_id, parent_id, whose }, page) {
+      const theirs = whose && runsOf(whose);
+      const index = thread_id ? "thread" : parent_id ? "parent" : (theirs?.index ?? (status ? "status" : "id"));
+      const conditions = {
+        ...(theirs && { [theirs.sql]: theirs.value }),
         "status = ?": status,
         "agent = ?": agent,
         "thread_id = ?": thread_id,
@@ -98,11 +127,11 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
         "created_at >= ?": filter.since,
         "created_at < ?": filter.until,
       };
-      return listUnder<ActionRecord>("actions", filter.under, conditions, page);
+      return listUnder<ActionRecord>("actions", filter, conditions, page);
     },
 
-    approvals: async ({ under, status, tool }, page) =>
-      listUnder<ApprovalRecord>("approvals", under, { "status = ?": status, "tool = ?": tool }, page),
+    approvals: async ({ status, tool, ...scope }, page) =>
+      listUnder<ApprovalRecord>("approvals", scope, { "status = ?": status, "tool = ?": tool }, page),
 
     liveChildren: async (runId) =>
       records("runs INDEXED BY runs_by_parent", "parent_id = ? AND status IN ('queued', 'running', 'waiting')", runId),

@@ -39,6 +39,8 @@ const writeRuns = table<RunRecord>(
     thread_id: (run) => run.thread_id,
     turn: (run) => run.turn,
     parent_id: (run) => run.parent_id,
+    started_by: (run) => run.started_by,
+    app_actor_id: (run) => (run.acts_for ? escaped(run.actor.id) : null),
   },
   {
     status: (run) => run.status,

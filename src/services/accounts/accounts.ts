@@ -1,0 +1,43 @@
+import { createHmac, randomBytes } from "node:crypto";
+import type { Signup } from "../../domain/account.js";
+import type { Clock } from "../../domain/clock.js";
+import type { Store } from "../../store/store.js";
+import { Credentials } from "../credentials.js";
+import { PASSWORD_COST } from "./passwords.js";
+import { setupIn } from "./records.js";
+import { SignInLimit } from "./sign-in-limit.js";
+
+const MOST_SIGN_IN_FAILURES = 10;
+export const SETUP_USED = "used";
+
+export interface AccountOptions {
+  /** The operator's key. */
+  apiKey: string | undefined;
+  signup?: Signup | undefined;
+  /** Only tests lower it. */
+  passwordCost?: number | undefined;
+}
+
+export interface Accounts {
+  signup: Signup;
+  passwordCost: number;
+  credentials: Credentials;
+  signIns: SignInLimit;
+  /** The invite that makes the default workspace's first owner, until it has been used. */
+  setupToken(): Promise<string | undefined>;
+}
+
+export function createAccounts(store: Store, clock: Clock, options: AccountOptions): Accounts {
+  const { apiKey, signup = "invite", passwordCost = PASSWORD_COST } = options;
+  // Worked out from the operator's key, so that it is the same at each start and is stored nowhere.
+  const setup = createHmac("sha256", apiKey ?? randomBytes(32))
+    .update("setup link")
+    .digest("hex");
+  return {
+    signup,
+    passwordCost,
+    credentials: new Credentials(store, clock, apiKey),
+    signIns: new SignInLimit(clock, MOST_SIGN_IN_FAILURES),
+    setupToken: async () => ((await setupIn(store).get(SETUP_USED)) ? undefined : `oo_setup_${setup}`),
+  };
+}

@@ -1,0 +1,86 @@
+import { z } from "zod";
+import { groupsSchema, memberSchema, roleSchema, type StoredMember } from "../../domain/account.js";
+import { changedEntity, type Entity } from "../../domain/entity.js";
+import { invariant, OnceoverError } from "../../domain/errors.js";
+import { quote } from "../../domain/problems.js";
+import { EVERYTHING } from "../../store/store.js";
+import { accountsIn, credentialsOf, invitesOf, keysOf, membersOf, nextWorkspace } from "../accounts/records.js";
+import { ADMINS, checkIncludes } from "../accounts/rights.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, nextCursorSchema, noInput, operation, pageShape, READERS, readPage } from "../operation.js";
+
+export const listMembers = operation({
+  summary: "List the members",
+  roles: READERS,
+  input: z.strictObject({ ...pageShape("asc"), cursor: z.string().max(100).optional() }),
+  output: z.object({ members: z.array(memberSchema), next_cursor: nextCursorSchema }),
+  async handle({ store, caller }, input) {
+    const { rows, next_cursor } = await readPage(input, (page) => membersOf(store, caller.workspace_id).list({}, page));
+    return { members: rows.map(({ body }) => body), next_cursor };
+  },
+});
+
+export const changeMember = operation({
+  summary: "Change a member's role or groups",
+  roles: ADMINS,
+  input: z
+    .strictObject({ role: roleSchema.optional(), groups: groupsSchema.optional() })
+    .refine(({ role, groups }) => role ?? groups, 'expected "role" or "groups"'),
+  output: memberSchema,
+  async handle(call, { role, groups }) {
+    if (role) checkIncludes(call.caller, role, "give this role");
+    await commitOnce(call, call.id, async () => {
+      const workspace = await nextWorkspace(call.store, call.caller.workspace_id);
+      const member = await needMember(call);
+      checkIncludes(call.caller, member.body.role, "change this member");
+      if (role && role !== "owner") await checkOwnerRemains(call, member);
+      const body = { ...member.body, role: role ?? member.body.role, groups: groups ?? member.body.groups };
+      return { put: [workspace, changedEntity(member, body)] };
+    });
+    return (await needMember(call)).body;
+  },
+});
+
+export const removeMember = operation({
+  summary: "Remove a member, with their sessions, keys, invites and secrets",
+  roles: ADMINS,
+  input: noInput,
+  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  async handle(call) {
+    const { store, id } = call;
+    const { workspace_id } = call.caller;
+    await commitOnce(call, id, async () => {
+      const workspace = await nextWorkspace(store, workspace_id);
+      const member = await needMember(call);
+      checkIncludes(call.caller, member.body.role, "remove this member");
+      await checkOwnerRemains(call, member);
+      const account = await accountsIn(store).get(member.body.email);
+      invariant(account, `the member ${id} has no account`);
+      const workspace_ids = account.body.workspace_ids.filter((one) => one !== workspace_id);
+      const belongings = await Promise.all([
+        credentialsOf(store, workspace_id, id),
+        keysOf(store, workspace_id).list({ parent: id }),
+        invitesOf(store, workspace_id).list({ parent: id }),
+        call.reader.entities("member_secret", { parent: id }, EVERYTHING),
+      ]);
+      return {
+        put: [workspace, changedEntity(account, { ...account.body, workspace_ids })],
+        remove: [member, ...belongings.flat()],
+      };
+    });
+    return { id, deleted: true as const };
+  },
+});
+
+async function needMember({ store, caller, id }: Call): Promise<Entity<StoredMember>> {
+  const member = await membersOf(store, caller.workspace_id).get(id);
+  if (member) return member;
+  throw new OnceoverError("not_found", `There is no member ${quote(id)} in this workspace. Check the id.`);
+}
+
+async function checkOwnerRemains({ store }: Call, leaving: Entity<StoredMember>): Promise<void> {
+  if (leaving.body.role !== "owner") return;
+  const owners = await membersOf(store, leaving.workspace_id).list({ where: { role: "owner" } });
+  if (owners.some(({ id }) => id !== leaving.id)) return;
+  throw new OnceoverError("conflict", "This is the workspace's last owner. Make someone else an owner first.");
+}
