@@ -36,6 +36,8 @@ export interface Catalogue {
   models: Models;
   file: FileDefinitions;
   vault: Vault;
+  /** Hides the config's secrets and this workspace's. `ambient.redact` hides every workspace's, which suits a log. */
+  redact(text: string): string;
   /** Each kind is read once and then kept up to date, so use it only for small kinds. */
   entities: EntityCache;
   stored(kind: DefinitionKind): Promise<ReadonlyMap<string, Entity<JsonObject>>>;
@@ -63,8 +65,8 @@ export interface Catalogue {
   policyOf(run: RunRecord): Promise<PolicyStack>;
   /** For an agent's output or a question's answer. */
   schema(jsonSchema: JsonObject, agent?: string | null): CompiledSchema;
-  /** The value of `secret://NAME`, or of a run's `secret://me/NAME`. Pass only what a stored definition says. */
-  secret(reference: string, runId?: string): Promise<string>;
+  /** The value of `secret://NAME`. Pass only what a stored definition says. */
+  secret(reference: string): Promise<string>;
 }
 
 export type Catalogues = (workspaceId: string) => Catalogue;

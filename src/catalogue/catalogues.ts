@@ -35,18 +35,24 @@ const NO_DEFINITIONS = { providers: {}, tools: [], mcp_servers: {}, agents: {}, 
 /** Call it before anything else watches the store, so that no other watcher can read a stale definition. */
 export function createCatalogues({ config, store, env, baseDir, dataFolder, ...given }: Options): Opened {
   const key = secretKeyOf(env, dataFolder);
-  const { redact, hide } = growingRedactor(given.ambient.redact);
-  const ambient = { ...given.ambient, redact };
+  const everywhere = growingRedactor(given.ambient.redact);
   const guard = addressGuard(config.allowed_hosts);
   const opened = new Map<string, { catalogue: WorkspaceCatalogue; entities: EntityCache }>();
 
   function open(workspaceId: string) {
     const reader = store.in(workspaceId);
     const entities = new EntityCache(reader);
-    const vault = new Vault({ workspaceId, key, reader, entities, hide });
+    // Each has its own, or one workspace could blank out words in another's results by calling them secrets.
+    const { redact, hide: hideHere } = growingRedactor(given.ambient.redact);
+    const ambient = { ...given.ambient, redact };
+    function hide(secret: string): void {
+      hideHere(secret);
+      everywhere.hide(secret);
+    }
+    const vault = new Vault({ workspaceId, key, store, entities, hide });
     const outside: Outside = {
       fetch: guard.fetch,
-      secret: (reference, runId) => vault.read(reference, runId),
+      secret: (reference, use) => vault.read(reference, use),
       redact,
       mostResponseBytes: config.limits.tool_result_bytes,
     };
@@ -74,7 +80,7 @@ export function createCatalogues({ config, store, env, baseDir, dataFolder, ...g
     }
   });
   return {
-    ambient,
+    ambient: { ...given.ambient, redact: everywhere.redact },
     catalogues: (workspaceId) => (opened.get(workspaceId) ?? open(workspaceId)).catalogue,
     async close() {
       stopWatching();

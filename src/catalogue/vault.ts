@@ -3,9 +3,10 @@ import type { EntityKey } from "../domain/entity.js";
 import { OnceoverError } from "../domain/errors.js";
 import { quote } from "../domain/problems.js";
 import type { RunRecord } from "../domain/run.js";
-import type { WorkspaceReader } from "../store/store.js";
+import type { Store } from "../store/store.js";
 import type { EntityCache } from "./entity-cache.js";
 import type { SecretKey } from "./secret-key.js";
+import { storedRun, type Use } from "./stored-run.js";
 
 const CIPHER = "aes-256-gcm";
 const TAG = { authTagLength: 16 };
@@ -20,7 +21,7 @@ export interface Sealed {
 export interface VaultParts {
   workspaceId: string;
   key: SecretKey;
-  reader: WorkspaceReader;
+  store: Store;
   entities: EntityCache;
   /** Adds a value to those that are redacted. */
   hide(secret: string): void;
@@ -51,10 +52,10 @@ export class Vault {
     return createHmac("sha256", key).update(digest).digest("hex");
   }
 
-  async read(reference: string, runId?: string): Promise<string> {
+  async read(reference: string, use?: Use): Promise<string> {
     const [, isOwn, name] = /^secret:\/\/(me\/)?([^/]+)$/.exec(reference) ?? [];
     if (!name) throw new OnceoverError("invalid_request", "Expected a reference such as secret://NAME.");
-    const place = this.placeOf(name, isOwn && (await this.memberBehind(reference, runId)));
+    const place = this.placeOf(name, isOwn && (await this.memberBehind(reference, use)));
     const entity = await this.parts.entities.get<Sealed>(place.kind, place.id);
     if (!entity) {
       const route = `PUT /v1/${isOwn ?? ""}secrets/${name}`;
@@ -81,8 +82,8 @@ export class Vault {
     }
   }
 
-  private async memberBehind(reference: string, runId: string | undefined): Promise<string> {
-    const run = runId === undefined ? undefined : await this.parts.reader.run(runId);
+  private async memberBehind(reference: string, use: Use | undefined): Promise<string> {
+    const run = use && (await storedRun(this.parts.store, this.parts.workspaceId, use));
     if (run && isOwnRun(run)) return run.started_by;
     throw new OnceoverError("forbidden", `${quote(reference)} works only in a run that a member starts as themselves.`);
   }

@@ -47,6 +47,7 @@ const storedAgent = oncePer(({ body }: Entity) => STORED_SCHEMAS.agent.parse(bod
 export class WorkspaceCatalogue implements Catalogue {
   readonly models: Models;
   readonly vault: Vault;
+  readonly redact: Ambient["redact"];
   readonly file: FileDefinitions;
   readonly entities: EntityCache;
   private readonly toolbox: WorkspaceTools;
@@ -59,6 +60,7 @@ export class WorkspaceCatalogue implements Catalogue {
     const { file, fileTools, fileProviders, reader, entities, vault, outside, ambient } = parts;
     this.file = new FileDefinitions(file, fileTools, fileProviders);
     this.vault = vault;
+    this.redact = ambient.redact;
     this.entities = entities;
     this.models = workspaceModels(fileProviders, entities, outside, ambient);
     this.toolbox = new WorkspaceTools(fileTools, entities, outside, ambient);
@@ -154,8 +156,8 @@ export class WorkspaceCatalogue implements Catalogue {
     return this.file.outputSchema(jsonSchema, agent) ?? compileSchema(jsonSchema);
   }
 
-  secret(reference: string, runId?: string): Promise<string> {
-    return this.vault.read(reference, runId);
+  secret(reference: string): Promise<string> {
+    return this.vault.read(reference);
   }
 
   close(): Promise<void> {

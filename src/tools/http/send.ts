@@ -15,7 +15,7 @@ const ROOM_FOR_NOTE = 128;
 export interface Outside {
   fetch: typeof fetch;
   /** Rejects if the secret is not set, or not for this run. */
-  secret(reference: string, runId?: string): Promise<string>;
+  secret(reference: string, call?: ToolContext): Promise<string>;
   redact(text: string): string;
   mostResponseBytes: number;
 }

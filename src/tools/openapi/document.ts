@@ -1,11 +1,31 @@
 import { parse } from "yaml";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
-import { isJsonObject, type Json, type JsonObject, toJson } from "../../domain/json.js";
+import { isJsonObject, type Json, type JsonObject, parseJson, toJson } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 
 export const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
 export const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
 export const textOf = (value: Json | undefined): string => (typeof value === "string" ? value : "");
+
+/** A name that a tool or an argument can have. It may be empty. */
+export function plainName(text: string): string {
+  return text
+    .normalize("NFKC")
+    .split(/[^\w-]+/)
+    .filter(Boolean)
+    .join("_");
+}
+
+function parseText(given: string): Json {
+  const text = given.replace(/^\uFEFF/, "").replaceAll(/\r(?!\n)/g, "\n");
+  try {
+    // JSON is YAML too, but this is far quicker.
+    return parseJson(text);
+  } catch {
+    // The trip through JSON refuses an alias that contains itself.
+    return toJson(parse(text, { merge: true, logLevel: "error", prettyErrors: false }));
+  }
+}
 
 /** Takes an object, or JSON or YAML text. */
 export function readDocument(given: string | JsonObject): JsonObject {
@@ -13,9 +33,7 @@ export function readDocument(given: string | JsonObject): JsonObject {
     new OnceoverError("invalid_definition", `document: ${message}`, { problems: [{ path: "document", message }] });
   let document: JsonObject;
   try {
-    // JSON is YAML too. The trip through JSON refuses an alias that contains itself.
-    const options = { merge: true, logLevel: "error", prettyErrors: false } as const;
-    document = objectOf(typeof given === "string" ? toJson(parse(given.replace(/^\uFEFF/, ""), options)) : given);
+    document = objectOf(typeof given === "string" ? parseText(given) : given);
   } catch (error) {
     const [offset] = (error as { pos?: number[] }).pos ?? [];
     const line = offset === undefined ? "" : ` at line ${String(given).slice(0, offset).split("\n").length}`;

@@ -1,6 +1,6 @@
 import { messageOf } from "../../domain/errors.js";
 import type { JsonObject } from "../../domain/json.js";
-import { follow, listOf, objectOf, readDocument, textOf } from "./document.js";
+import { follow, listOf, objectOf, plainName, readDocument, textOf } from "./document.js";
 import { type Endpoint, type ImportSettings, OperationReader } from "./operation.js";
 
 const METHOD = /^(get|put|post|delete|patch|head|options|trace)$/i;
@@ -67,6 +67,5 @@ export function importOpenApi(
 }
 
 function nameOf({ method, path, operation }: Endpoint): string {
-  const name = textOf(operation.operationId) || `${method.toLowerCase()} ${path}`;
-  return name.replaceAll(/[^\w-]+/g, "_").replace(/^_+|_+$/g, "");
+  return plainName(textOf(operation.operationId)) || plainName(`${method.toLowerCase()} ${path}`);
 }

@@ -1,7 +1,7 @@
 import type { Json, JsonObject } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 import { isSafeMethod } from "../../domain/stored-definitions.js";
-import { follow, listOf, objectOf, textOf } from "./document.js";
+import { follow, listOf, objectOf, plainName, textOf } from "./document.js";
 import { SchemaCopier } from "./schemas.js";
 
 /** One method of one path. */
@@ -122,7 +122,7 @@ export class OperationReader {
 
   /** Gives the argument's placeholder. */
   private addArgument(given: string, schema: Json | undefined, description: Json | undefined, isRequired: boolean) {
-    let name = given.replaceAll(/[^\w-]+/g, "_").replace(/^_+|_+$/g, "") || "argument";
+    let name = plainName(given) || "argument";
     while (this.properties.has(name)) name += "_";
     const described = textOf(description) ? { description: textOf(description) } : undefined;
     this.properties.set(name, { ...objectOf(this.schemas.copy(schema ?? {})), ...described });

@@ -1,0 +1,70 @@
+import { z } from "zod";
+import { ruleProblems } from "../../catalogue/config-meaning.js";
+import { digest } from "../../domain/digest.js";
+import { changedEntity, newEntity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { type Policy, policySchema } from "../../domain/policy-schema.js";
+import { check, quote } from "../../domain/problems.js";
+import { POLICY_ENTITY } from "../../domain/stored-definitions.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, noInput, operation, READERS } from "../operation.js";
+import { invalidDefinition, POLICY_MAKERS } from "./definitions.js";
+
+const policyViewSchema = z.object({
+  policy: policySchema.describe("What is stored through the API."),
+  file: policySchema.describe("What the config file says."),
+  version: z.string().describe("The policy_version of the two together."),
+});
+
+const storedPolicy = ({ reader }: Call) => reader.entity<Policy>(POLICY_ENTITY.kind, POLICY_ENTITY.id);
+
+async function viewPolicy(call: Call) {
+  const { version } = await call.catalogue.policy();
+  return { policy: (await storedPolicy(call))?.body ?? {}, file: call.catalogue.file.policy, version };
+}
+
+export const getPolicy = operation({
+  summary: "Get the workspace's policy",
+  roles: READERS,
+  input: noInput,
+  output: policyViewSchema,
+  handle: viewPolicy,
+});
+
+export const setPolicy = operation({
+  summary: "Replace the stored policy, which adds to the config file's",
+  roles: POLICY_MAKERS,
+  // Checked by the handler, so that a fault in it is a 422 like any other definition's.
+  input: z.looseObject({}).describe("A policy, as in the config file.") as unknown as typeof policySchema,
+  output: policyViewSchema,
+  async handle(call, input) {
+    const policy = await checkPolicy(call, input);
+    await commitOnce(call, POLICY_ENTITY.id, async () => {
+      const before = await storedPolicy(call);
+      const key = { workspace_id: call.caller.workspace_id, ...POLICY_ENTITY };
+      return { put: [before ? changedEntity(before, policy) : newEntity(key, policy)] };
+    });
+    return viewPolicy(call);
+  },
+});
+
+/** Throws unless this could be stored as the workspace's policy. */
+export async function checkPolicy({ catalogue }: Call, input: unknown): Promise<Policy> {
+  const checked = check(policySchema, input);
+  if (!checked.ok) throw invalidDefinition(checked.problems);
+  const { rules = [], ...settings } = checked.value;
+  const file = catalogue.file.policy;
+  const reusedIds = rules.flatMap(({ id }, index) =>
+    id && file.rules?.some((rule) => rule.id === id)
+      ? { path: ["rules", index, "id"], message: `a rule of the config file has the id ${quote(id)}` }
+      : [],
+  );
+  const problems = [...reusedIds, ...(await ruleProblems(checked.value, await catalogue.names()))];
+  if (problems.length > 0) throw invalidDefinition(problems);
+  for (const [key, value] of Object.entries(settings)) {
+    const fixed = file[key as keyof typeof settings];
+    if (fixed === undefined || digest(fixed) === digest(value)) continue;
+    throw new OnceoverError("conflict", `The config file sets ${key}. Change it there, or leave it out here.`);
+  }
+  return checked.value;
+}

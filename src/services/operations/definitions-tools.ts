@@ -1,0 +1,115 @@
+import { z } from "zod";
+import type { Definition } from "../../catalogue/catalogue.js";
+import { checkStored } from "../../catalogue/stored-problems.js";
+import { ROLES } from "../../domain/caller.js";
+import { changedEntity, newEntity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { formatProblem, quote } from "../../domain/problems.js";
+import { jsonObjectSchema } from "../../domain/schemas.js";
+import { toolNamesOf } from "../../llm/tool-names.js";
+import { ASK_USER } from "../../programs/agent/ask-user.js";
+import { headerProblems } from "../../tools/http/problems.js";
+import type { Imported } from "../../tools/openapi/import.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, noInput, operation } from "../operation.js";
+import { checkMayDefine, checkNotFixed, DEFINERS, invalidDefinition } from "./definitions.js";
+
+export const listAgentTools = operation({
+  summary: "List an agent's tools as its model gets them",
+  roles: ROLES,
+  input: noInput,
+  output: z.object({
+    tools: z.array(
+      z.object({
+        name: z.string().describe("What the model calls it."),
+        tool: z.string().describe("What policy, the journal and people call it."),
+        description: z.string(),
+        input_schema: jsonObjectSchema,
+      }),
+    ),
+  }),
+  async handle({ catalogue, id }) {
+    const { agent, tools, unavailable } = (await catalogue.pinAgent(id)).body as unknown as Definition;
+    if (unavailable) throw new OnceoverError("tool_unavailable", unavailable.message);
+    const all = agent?.ask_user ? [...tools, ASK_USER] : tools;
+    const { aliasOf } = toolNamesOf(all);
+    return {
+      tools: all.map(({ name, description, input_schema }) => ({
+        name: aliasOf(name),
+        tool: name,
+        description,
+        input_schema,
+      })),
+    };
+  },
+});
+
+const remarksSchema = z.array(z.object({ operation: z.string(), reason: z.string() }));
+
+export const importTools = operation({
+  summary: "Store an HTTP tool for each operation of an OpenAPI 3.0 or 3.1 document",
+  roles: DEFINERS,
+  input: z.strictObject({
+    document: z.union([z.string(), jsonObjectSchema], "expected JSON or YAML text, or an object"),
+    base_url: z
+      .url({ protocol: /^https?$/ })
+      .optional()
+      .describe("In place of the document's first server."),
+    headers: z.record(z.string(), z.string()).optional().describe("For every tool. They may name secrets."),
+    prefix: z
+      .string()
+      .regex(/^[\w.-]{1,64}$/, 'expected the start of a name, such as "crm_"')
+      .optional(),
+    replace: z.boolean().default(false).describe("Whether to replace stored tools of the same names."),
+  }),
+  output: z.object({
+    tools: z.array(z.object({ name: z.string(), operation: z.string(), side_effect: z.string() })),
+    skipped: remarksSchema,
+    warnings: remarksSchema,
+  }),
+  creates: true,
+  async handle(call, { document, replace, ...settings }) {
+    const problems = headerProblems(settings.headers ?? {});
+    if (problems.length > 0) throw invalidDefinition(problems);
+    const { importOpenApi } = await import("../../tools/openapi/import.js");
+    const { tools, skipped, warnings } = await onlyValid(call, importOpenApi(document, settings));
+    if (tools.length === 0) {
+      const reasons = skipped.map(({ operation, reason }) => ({ path: ["document", operation], message: reason }));
+      throw invalidDefinition([
+        { path: ["document"], message: "it has no operation that can be imported" },
+        ...reasons,
+      ]);
+    }
+    await commitOnce(call, "import", async () => {
+      const stored = await call.catalogue.stored("tool");
+      const put = tools.map(({ name, config }) => {
+        checkNotFixed(call, "tool", name);
+        const before = stored.get(name);
+        if (!before) return newEntity({ workspace_id: call.caller.workspace_id, kind: "tool", id: name }, config);
+        if (replace) return changedEntity(before, config);
+        throw new OnceoverError("conflict", `The tool ${quote(name)} exists. Give a prefix, or set replace to true.`);
+      });
+      return { put };
+    });
+    const listed = tools.map(({ name, operation, config }) => ({
+      name,
+      operation,
+      side_effect: String(config.side_effect),
+    }));
+    return { tools: listed, skipped, warnings };
+  },
+});
+
+/** An imported tool passes the same checks as one that is written by hand. */
+async function onlyValid(call: Call, imported: Imported): Promise<Imported> {
+  const names = await call.catalogue.names();
+  const valid: Imported = { ...imported, tools: [], skipped: [...imported.skipped] };
+  for (const tool of imported.tools) {
+    const checked = await checkStored("tool", tool.name, tool.config, names);
+    if (checked.ok) {
+      await checkMayDefine(call, "tool", tool.name, checked.value);
+      valid.tools.push(tool);
+    } else valid.skipped.push({ operation: tool.operation, reason: checked.problems.map(formatProblem).join("; ") });
+  }
+  return valid;
+}

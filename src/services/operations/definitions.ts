@@ -1,0 +1,187 @@
+import { z } from "zod";
+import { loosenings } from "../../catalogue/loosening.js";
+import { notFound } from "../../catalogue/pins.js";
+import { checkStored } from "../../catalogue/stored-problems.js";
+import { ROLES, type Role } from "../../domain/caller.js";
+import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import type { JsonObject } from "../../domain/json.js";
+import { formatPath, formatProblem, type Problem, quote } from "../../domain/problems.js";
+import { jsonObjectSchema } from "../../domain/schemas.js";
+import type { DefinitionKind, Stored } from "../../domain/stored-definitions.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, nextCursorSchema, noInput, operation, READERS } from "../operation.js";
+
+export const POLICY_MAKERS: readonly Role[] = ["owner", "admin"];
+export const DEFINERS: readonly Role[] = [...POLICY_MAKERS, "builder"];
+
+const LABELS = { agent: "agent", tool: "tool", provider: "provider", mcp_server: "MCP server" };
+
+const definitionSchema = z.object({
+  id: z.string(),
+  name: z.string(),
+  source: z.enum(["api", "config"]),
+  config: jsonObjectSchema,
+});
+type View = z.output<typeof definitionSchema>;
+
+const viewOf = (name: string, config: JsonObject, source: View["source"] = "api"): View => ({
+  id: name,
+  name,
+  source,
+  config,
+});
+
+export const byNameSchema = z.strictObject({
+  limit: z.int().min(1).max(1000).default(1000),
+  cursor: z.string().optional(),
+});
+
+export function pageByName<Item extends { name: string }>(
+  items: Item[],
+  { limit, cursor = "" }: z.output<typeof byNameSchema>,
+) {
+  const rest = items.filter(({ name }) => name > cursor).sort((a, b) => (a.name < b.name ? -1 : 1));
+  return { items: rest.slice(0, limit), next_cursor: rest.length > limit ? (rest[limit - 1]?.name ?? null) : null };
+}
+
+export function invalidDefinition(found: Problem[]): OnceoverError {
+  const problems = found.map(({ path, message }) => ({ path: formatPath(path), message }));
+  return new OnceoverError("invalid_definition", found.map(formatProblem).join("\n"), { problems });
+}
+
+async function allOf({ catalogue }: Call, kind: DefinitionKind): Promise<View[]> {
+  const stored = [...(await catalogue.stored(kind)).values()].filter(({ id }) => !catalogue.file.claims(kind, id));
+  return [
+    ...catalogue.file.shown(kind).map(([name, config]) => viewOf(name, config, "config")),
+    ...stored.map(({ id, body }) => viewOf(id, body)),
+  ];
+}
+
+async function find(call: Call, kind: DefinitionKind): Promise<View> {
+  const all = await allOf(call, kind);
+  const found = all.find(({ id }) => id === call.id);
+  if (!found)
+    throw notFound(
+      LABELS[kind],
+      call.id,
+      all.map(({ id }) => id),
+    );
+  return found;
+}
+
+export function checkNotFixed({ catalogue }: Call, kind: DefinitionKind, name: string): void {
+  if (!catalogue.file.claims(kind, name)) return;
+  const message = `The name ${quote(name)} is built in, or belongs to the config file or the environment.`;
+  throw new OnceoverError("conflict", `${message} Change it there, or choose another name.`);
+}
+
+async function needStored(call: Call, kind: DefinitionKind): Promise<Entity<JsonObject>> {
+  const entity = await call.reader.entity<JsonObject>(kind, call.id);
+  if (entity) return entity;
+  checkNotFixed(call, kind, call.id);
+  throw notFound(`stored ${LABELS[kind]}`, call.id, (await call.catalogue.stored(kind)).keys());
+}
+
+export async function checkMayDefine(call: Call, kind: DefinitionKind, name: string, config: Stored<DefinitionKind>) {
+  if (POLICY_MAKERS.includes(call.caller.member.role)) return;
+  const ways = new Set(loosenings(kind, name, config, await call.catalogue.policy()));
+  if (ways.size > 0) throw new OnceoverError("forbidden", `Only an admin or owner can ${[...ways].join(", or ")}.`);
+}
+
+async function checkDefinition(call: Call, kind: DefinitionKind, name: string, config: JsonObject): Promise<void> {
+  checkNotFixed(call, kind, name);
+  const checked = await checkStored(kind, name, config, await call.catalogue.names());
+  if (!checked.ok) throw invalidDefinition(checked.problems);
+  await checkMayDefine(call, kind, name, checked.value);
+}
+
+/** The same five operations for each kind of definition. */
+export function definitionOperations(kind: DefinitionKind) {
+  const label = LABELS[kind];
+  const editSchema = z.strictObject({ name: z.string().optional(), config: jsonObjectSchema });
+
+  async function edit(call: Call, name: string | undefined, next: (before: JsonObject) => JsonObject): Promise<View> {
+    if (name !== undefined && name !== call.id) {
+      throw invalidDefinition([
+        { path: ["name"], message: "a name cannot change. Create another, and delete this one." },
+      ]);
+    }
+    await commitOnce(call, call.id, async () => {
+      const before = await needStored(call, kind);
+      const config = next(before.body);
+      await checkDefinition(call, kind, call.id, config);
+      return { put: [changedEntity(before, config)] };
+    });
+    return find(call, kind);
+  }
+
+  return {
+    create: operation({
+      summary: `Store a new ${label}`,
+      roles: DEFINERS,
+      input: z.strictObject({ name: z.string(), config: jsonObjectSchema }),
+      output: definitionSchema,
+      creates: true,
+      async handle(call, { name, config }) {
+        await commitOnce(call, name, async () => {
+          await checkDefinition(call, kind, name, config);
+          if (await call.reader.entity(kind, name)) {
+            throw new OnceoverError("conflict", `The ${label} ${quote(name)} exists. Replace it with PUT.`);
+          }
+          return { put: [newEntity({ workspace_id: call.caller.workspace_id, kind, id: name }, config)] };
+        });
+        return viewOf(name, config);
+      },
+    }),
+    get: operation({
+      summary: `Get one ${label}, as it was sent`,
+      roles: kind === "agent" ? ROLES : READERS,
+      input: noInput,
+      output: definitionSchema,
+      handle: (call) => find(call, kind),
+    }),
+    replace: operation({
+      summary: `Replace a stored ${label}`,
+      roles: DEFINERS,
+      input: editSchema,
+      output: definitionSchema,
+      handle: (call, { name, config }) => edit(call, name, () => config),
+    }),
+    update: operation({
+      summary: `Change some keys of a stored ${label}; null removes a key`,
+      roles: DEFINERS,
+      input: editSchema,
+      output: definitionSchema,
+      handle: (call, { name, config }) =>
+        edit(call, name, (before) =>
+          Object.fromEntries(Object.entries({ ...before, ...config }).filter(([, value]) => value !== null)),
+        ),
+    }),
+    delete: operation({
+      summary: `Delete a stored ${label}`,
+      roles: DEFINERS,
+      input: noInput,
+      output: z.object({ id: z.string(), deleted: z.literal(true) }),
+      async handle(call) {
+        await commitOnce(call, call.id, async () => ({ remove: [await needStored(call, kind)] }));
+        return { id: call.id, deleted: true as const };
+      },
+    }),
+  };
+}
+
+export function listOperation<Plural extends string>(kind: DefinitionKind, plural: Plural) {
+  type Listing = Record<Plural, View[]> & { next_cursor: string | null };
+  const output: z.ZodType = z.object({ [plural]: z.array(definitionSchema), next_cursor: nextCursorSchema });
+  return operation({
+    summary: `List the ${LABELS[kind]}s`,
+    roles: kind === "agent" ? ROLES : READERS,
+    input: byNameSchema,
+    output,
+    async handle(call, page) {
+      const { items, next_cursor } = pageByName(await allOf(call, kind), page);
+      return { [plural]: items, next_cursor } as Listing;
+    },
+  });
+}
