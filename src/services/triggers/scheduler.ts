@@ -1,4 +1,5 @@
 import { DEFAULT_WORKSPACE } from "../../domain/caller.js";
+import type { Change } from "../../domain/change.js";
 import type { Config } from "../../domain/config.js";
 import type { EntityKey } from "../../domain/entity.js";
 import { hasEnded } from "../../domain/run.js";
@@ -11,15 +12,23 @@ import { planTick } from "./tick.js";
 import { TRIGGER } from "./triggered-run.js";
 
 const FIRST_READ = 16;
+/** The end of a run goes unannounced if its commit lands and is reported as failed, so a queue also looks for itself. */
+const QUEUE_PATIENCE_MS = 60_000;
 
-/** Brings the config's triggers up to date, and fires every workspace's schedules until `stop`. It never rejects. */
-export async function startTriggers(services: Services, config: Config): Promise<{ stop(): void }> {
-  const scheduler = new Scheduler(services, config.workflows);
-  await scheduler.sweeper.now();
-  return { stop: () => scheduler.stop() };
+export interface Triggers {
+  /** Such a change may have landed with no notice, so the schedules are read again. */
+  onCommitFailed(change: Change, cause: unknown): void;
+  stop(): void;
 }
 
-class Scheduler {
+/** Brings the config's triggers up to date, and fires every workspace's schedules until `stop`. It never rejects. */
+export async function startTriggers(services: Services, config: Config): Promise<Triggers> {
+  const scheduler = new Scheduler(services, config.workflows);
+  await scheduler.sweeper.now();
+  return scheduler;
+}
+
+class Scheduler implements Triggers {
   readonly sweeper: Sweeper;
   private readonly stopWatching: () => void;
   /** The schedules being worked on, and whether there has been news since each was read. */
@@ -35,6 +44,10 @@ class Scheduler {
     this.stopWatching = services.store.watch((notice) => {
       if (concernsSchedules(notice)) void this.sweeper.now();
     });
+  }
+
+  onCommitFailed({ put = [] }: Change, cause: unknown): void {
+    if (!this.isStopped && put.some(({ kind }) => kind === SCHEDULE)) this.sweeper.afterFailure(cause);
   }
 
   stop(): void {
@@ -76,7 +89,7 @@ class Scheduler {
         work.hasNews = false;
         const schedule = await this.services.store.in(workspace_id).entity<Schedule>(SCHEDULE, id);
         const move = schedule && (await planTick(this.services, schedule));
-        if (!move) this.wakeAt(schedule?.body.next_tick_ms);
+        if (!move) this.rest(schedule?.body);
         else if (!this.isStopped) {
           await this.services.commit({ workspace_id, ...move });
           work.hasNews = true;
@@ -87,6 +100,11 @@ class Scheduler {
     } finally {
       this.active.delete(id);
     }
+  }
+
+  private rest(schedule: Schedule | undefined): void {
+    this.wakeAt(schedule?.next_tick_ms);
+    if (schedule?.queued.length) this.wakeAt(this.services.ambient.clock.now() + QUEUE_PATIENCE_MS);
   }
 
   private wakeAt(atMs: number | null | undefined): void {

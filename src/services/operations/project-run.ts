@@ -1,0 +1,110 @@
+import { z } from "zod";
+import { approvalSchema, publicApproval } from "../../domain/approval.js";
+import type { Entity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import type { RunEvent } from "../../domain/event.js";
+import { runSchema } from "../../domain/run.js";
+import { jsonObjectSchema } from "../../domain/schemas.js";
+import { ifBusySchema } from "../../domain/thread.js";
+import { EVERYTHING } from "../../store/store.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, MOST_WAIT_SECONDS, operation, STARTERS } from "../operation.js";
+import { needProject, needWorkflow, type StoredWorkflow, WORKFLOW } from "../projects/records.js";
+import { resumeSchema, resumeThread } from "../projects/resume.js";
+import { runEvents } from "../run-events.js";
+import { settledRun, viewRun } from "../run-state.js";
+import type { Subscription } from "../watcher.js";
+import { planStart } from "./start-run.js";
+
+const inputSchema = z
+  .strictObject({
+    input: z
+      .union([z.string(), jsonObjectSchema], "expected text, {messages}, or an object of state keys")
+      .optional()
+      .describe("Text, {messages: [{role, content}]}, or the workflow's state keys."),
+    thread_id: z.string().nullish(),
+    if_busy: ifBusySchema.optional(),
+    resume: resumeSchema.nullish(),
+    stream: z.boolean().default(true),
+  })
+  .superRefine(({ input, thread_id, if_busy, resume }, context) => {
+    if (!resume) return;
+    const refuse = (key: string, message: string) => context.addIssue({ code: "custom", path: [key], message });
+    if (!thread_id) refuse("thread_id", 'is required with "resume": give the one from the reply that asked');
+    if (Object.keys(input ?? {}).length > 0)
+      refuse("input", 'cannot go with "resume". Send it once the run has ended.');
+    if (if_busy) refuse("if_busy", 'cannot go with "resume"');
+  });
+type Input = z.output<typeof inputSchema>;
+
+const { thread_id, status, answer, output, error, waiting_on, usage } = runSchema.shape;
+const replySchema = z.object({
+  run_id: z.string(),
+  ...{ thread_id, status, answer, output, error, waiting_on, usage },
+  approvals: z.array(approvalSchema).describe("Those that are pending."),
+});
+type Reply = z.output<typeof replySchema>;
+
+export const runProject = operation({
+  summary: "Run a project's workflow, or answer what its thread waits for",
+  roles: STARTERS,
+  actors: true,
+  input: inputSchema,
+  output: replySchema,
+  async handle(call, input): Promise<Reply | AsyncIterable<RunEvent>> {
+    if (input.resume) {
+      const { run_id, after } = await resumeThread(call, input.thread_id ?? "", input.resume);
+      return input.stream ? eventsOf(call, run_id, after) : replyOf(call, run_id);
+    }
+    const newId = call.ambient.newId("run");
+    const early = input.stream ? call.watcher.tree(newId).closeOn(call.signal) : undefined;
+    const id = await commitOnce(call, newId, () => plan(call, newId, input)).catch((failure) => {
+      early?.close();
+      throw failure;
+    });
+    if (id !== newId) early?.close();
+    return input.stream ? eventsOf(call, id, 0, id === newId ? early : undefined) : replyOf(call, id);
+  },
+});
+
+async function plan(call: Call, runId: string, { input, thread_id, if_busy }: Input) {
+  const workflow_id = (await apiWorkflowOf(call)).id;
+  const metadata = { project_id: call.id, workflow_id };
+  const request = { workflow_id, input, thread_id: thread_id ?? undefined, if_busy, metadata };
+  return { start: await planStart(call, runId, request) };
+}
+
+async function apiWorkflowOf(call: Call): Promise<Entity<StoredWorkflow>> {
+  const { api_workflow_id } = (await needProject(call)).body.config;
+  if (api_workflow_id !== null) return needWorkflow(call, api_workflow_id);
+  const page = { limit: 2, order: "asc" } as const;
+  const [only, another] = await call.reader.entities<StoredWorkflow>(WORKFLOW, { parent: call.id }, page);
+  const path = `/v1/projects/${call.id}`;
+  if (!only) throw new OnceoverError("not_found", `The project has no workflow. Add one with POST ${path}/workflows.`);
+  if (!another) return only;
+  const fix = `Name the one to run in config.api_workflow_id, with PATCH ${path}.`;
+  throw new OnceoverError("conflict", `The project has several workflows. ${fix}`);
+}
+
+function eventsOf(call: Call, id: string, after: number, early?: Subscription) {
+  const start = after > 0 ? { startsAfter: String(after) } : {};
+  return Object.assign(runEvents(call, { id, root_run_id: id }, after, early), { runId: id, ...start });
+}
+
+async function replyOf(call: Call, run_id: string): Promise<Reply> {
+  const root = { id: run_id, root_run_id: run_id };
+  const run = await viewRun(call.reader, await settledRun(call, root, MOST_WAIT_SECONDS));
+  const pending = await call.reader.approvals({ under: root, status: "pending" }, EVERYTHING);
+  const { thread_id, status, answer, output, error, waiting_on, usage } = run;
+  return {
+    run_id,
+    thread_id,
+    status,
+    answer,
+    output,
+    error,
+    waiting_on,
+    usage,
+    approvals: pending.map(publicApproval),
+  };
+}

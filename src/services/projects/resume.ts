@@ -1,0 +1,104 @@
+import { z } from "zod";
+import { type ApprovalRecord, publicApproval } from "../../domain/approval.js";
+import { rowsOf } from "../../domain/change.js";
+import { OnceoverError } from "../../domain/errors.js";
+import type { Json } from "../../domain/json.js";
+import { quote } from "../../domain/problems.js";
+import { jsonSchema } from "../../domain/schemas.js";
+import type { Choice } from "../../gate/decide.js";
+import { EVERYTHING } from "../../store/store.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, need } from "../operation.js";
+import { needProject } from "./records.js";
+
+export const resumeSchema = z.strictObject({
+  value: jsonSchema
+    .refine((value) => value !== undefined, "is required")
+    .describe('The answer to a question, or "approve" or "reject" for a tool call.'),
+  approval_id: z.string().optional().describe("Needed when several are open."),
+});
+
+const DECISIONS = new Map<Json, Choice["decision"]>([
+  ["approve", "approve"],
+  ["approved", "approve"],
+  ["reject", "reject"],
+  ["rejected", "reject"],
+]);
+
+/** A run, and the position in its journal after which a reply's events begin. */
+export interface Turn {
+  run_id: string;
+  after: number;
+}
+
+export async function resumeThread(
+  call: Call,
+  threadId: string,
+  { value, approval_id }: z.output<typeof resumeSchema>,
+): Promise<Turn> {
+  let chosen: string | undefined;
+  let turn = "";
+  const landed = await commitOnce(
+    call,
+    () => turn,
+    async () => {
+      await needProject(call);
+      // Chosen once: the loser of a race must not go on to answer the run's next question, which nobody has seen.
+      chosen ??= await openApprovalOn(call, threadId, approval_id);
+      const approval = await need(call, "approval", chosen);
+      turn = `${approval.root_run_id}/${await journalEnd(call, approval.root_run_id)}`;
+      return rowsOf(await call.gate.decide(call.caller, approval, choiceOf(approval, value)));
+    },
+  );
+  const [run_id = "", after] = landed.split("/");
+  return { run_id, after: Number(after) };
+}
+
+async function openApprovalOn(call: Call, threadId: string, named: string | undefined): Promise<string> {
+  const id = await currentRunOf(call, threadId);
+  const open = id ? await call.reader.approvals({ under: { id, root_run_id: id }, status: "pending" }, EVERYTHING) : [];
+  if (open.length === 0) {
+    const fix = "Check the thread_id, or send input in place of resume.";
+    throw new OnceoverError("conflict", `Nothing on the thread ${quote(threadId)} waits for an answer. ${fix}`);
+  }
+  const [match, another] = named === undefined ? open : open.filter((approval) => approval.id === named);
+  if (match && !another) return match.id;
+  const cause = match ? `${open.length} approvals are open` : `${quote(named ?? "")} is not open`;
+  throw new OnceoverError("conflict", `${cause} on this thread. Name one of details.approvals in resume.approval_id.`, {
+    approvals: open.map(publicApproval),
+  });
+}
+
+/** A thread that is unknown, or someone else's, has none. */
+async function currentRunOf(call: Call, threadId: string): Promise<string | undefined> {
+  try {
+    return (await need(call, "thread", threadId)).line[0];
+  } catch (error) {
+    if (error instanceof OnceoverError && error.code === "not_found") return undefined;
+    throw error;
+  }
+}
+
+function choiceOf({ kind, id }: ApprovalRecord, value: Json): Choice {
+  if (kind === "question") return { decision: "respond", value };
+  const decision = DECISIONS.get(value);
+  if (decision) return { decision };
+  const others = `To edit the call or answer in its place, use POST /v1/approvals/${id}/decision.`;
+  throw new OnceoverError("invalid_answer", `resume.value: expected exactly "approve" or "reject". ${others}`, {
+    allowed_decisions: ["approve", "reject"],
+  });
+}
+
+const FACTS_AT_ONCE = 500;
+
+/** The position of a tree's latest fact: the root's own, or a child's after it. */
+async function journalEnd(call: Call, rootId: string): Promise<number> {
+  const { last_seq } = await need(call, "run", rootId);
+  let facts = await call.reader.journal(rootId, last_seq - 1, 1);
+  let position = 0;
+  for (let last = facts.at(-1); last; last = facts.at(-1)) {
+    position = last.position;
+    facts = await call.reader.treeJournal(rootId, position, FACTS_AT_ONCE);
+  }
+  return position;
+}
