@@ -66,7 +66,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       throw error;
     });
   const base = { ambient, limits, store, catalogues, commit };
-  const gate = new Gate(base);
+  const gate = new Gate({ prices: config.prices, ...base });
   const services = { ...base, gate, accounts, watcher: new Watcher(store) };
 
   let closing: Promise<void> | undefined;

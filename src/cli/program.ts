@@ -53,8 +53,10 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .addHelpText("after", "\nExit codes: 0 done, 1 failed, 2 bad usage or config, 3 the run is waiting.")
     .exitOverride();
   const command = (name: string, description: string) => program.command(name).description(description);
-  const clientCommand = (name: string, description: string) =>
-    command(name, description)
+  const clientCommand = (name: string, description: string, parent: Command = program) =>
+    parent
+      .command(name)
+      .description(description)
       .optionsGroup("Where:")
       .option("--url <url>", "a running server (or ONCEOVER_URL)")
       .option("--api-key <key>", "its key (or ONCEOVER_API_KEY)")
@@ -99,6 +101,10 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .argument(...APPROVAL_ID)
     .option("--args <json>", "run the call with these arguments instead")
     .option("--value <text>", "the answer to a question, or a result in place of the call")
+    .option("--grant-calls <n>", "also allow this many later calls of the tool", wholeNumber(1, 1_000_000))
+    .option("--grant-when <cel>", "only those that satisfy this condition")
+    .option("--grant-scope <scope>", "in this run (the default), or any of its actor: run or actor")
+    .option("--grant-seconds <n>", "for this long", wholeNumber(1, 315_360_000))
     .option(...COMMENT)
     .option(...NO_WAIT)
     .action(async (id, options) => finish(await (await import("./commands/decide.js")).approve(id, options)));
@@ -133,6 +139,13 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .argument("<run>", "the run")
     .option("--full", "cut nothing short")
     .action(async (id, options) => finish(await (await import("./commands/show.js")).show(id, options)));
+
+  clientCommand("test", "replay a proposed policy over past actions", command("policy", "test a policy"))
+    .argument("<file>", 'a policy, or a config with a "policy" key')
+    .option("--since <time>", "only actions from this ISO 8601 date or time")
+    .option("--until <time>", "only actions before it")
+    .option("--replaces <part>", "all, file or stored (default: file for a config, or else all)")
+    .action(async (file, options) => finish(await (await import("./commands/policy.js")).testPolicy(file, options)));
 
   clientCommand("cancel", "cancel a run")
     .argument("<run>", "the run")

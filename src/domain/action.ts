@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { WriteCeiling } from "./budget.js";
 import { actorSchema } from "./caller.js";
 import type { FactBody, NewFact } from "./fact.js";
 import type { JsonObject } from "./json.js";
@@ -85,6 +86,10 @@ export interface ActionRecord extends Action {
   repeat_key: string | null;
   /** Of the schema that `args` were validated against. */
   schema_digest: string | null;
+  /** Of the arguments as the program gave them. A replay must give the same. */
+  proposed_digest: string;
+  /** The budgets that the first dispatch must fit in. The store checks them. */
+  write_ceilings?: WriteCeiling[];
   lock: "wanted" | "held" | null;
   /** The place in the target's queue. The store sets it. */
   lock_turn: number;

@@ -1,10 +1,12 @@
 import { z } from "zod";
 import { splitFields, versionKey } from "./action.js";
-import { actorSchema, type Member } from "./caller.js";
+import { overrunSchema } from "./budget.js";
+import { actorSchema } from "./caller.js";
 import type { NewFact } from "./fact.js";
-import type { Ask } from "./policy.js";
+import { type GrantRecord, grantTermsSchema } from "./grant.js";
 import { jsonObjectSchema, jsonSchema, publicView, timeSchema } from "./schemas.js";
 import { riskLevelSchema } from "./tool.js";
+import type { Ballot } from "./vote.js";
 
 export const approvalStatusSchema = z.enum([
   "pending",
@@ -18,6 +20,7 @@ export const approvalStatusSchema = z.enum([
 export type ApprovalStatus = z.output<typeof approvalStatusSchema>;
 
 const decisionSchema = z.object({
+  /** A member's id, or `actor:` and the id of an app's actor. */
   by: z.string(),
   via: z.string(),
   at: timeSchema,
@@ -29,6 +32,8 @@ const decisionSchema = z.object({
   original_args: jsonSchema,
   /** For `respond`, the answer. */
   value: jsonSchema,
+  /** For `approve`, the grant that was offered. */
+  grant: grantTermsSchema.optional(),
 });
 export type Decision = z.output<typeof decisionSchema>;
 
@@ -46,6 +51,10 @@ export const approvalSchema = z.object({
   preview: z.string().nullable(),
   /** For a question, the JSON Schema that an answer must fit. */
   answer_schema: jsonObjectSchema.nullable(),
+  /** For a question whether to go on, the budget that was reached. */
+  budget: overrunSchema.nullable(),
+  /** The grant that its votes made. */
+  grant_id: z.string().nullable(),
   risk_level: riskLevelSchema.nullable(),
   repeat_of: z.string().nullable(),
   actor: actorSchema,
@@ -59,17 +68,16 @@ export const approvalSchema = z.object({
 export type Approval = z.output<typeof approvalSchema>;
 export const publicApproval = publicView(approvalSchema);
 
-/** An ask, with the members who have met it so far. */
-export interface Ballot extends Ask {
-  votes: string[];
-}
-
 export interface ApprovalRecord extends Approval {
   workspace_id: string;
   version: number;
   /** A question's journal key. A tool call's approval has none: its run waits on the action. */
   key: string | null;
   ballots: Ballot[];
+  /** As its run has it. */
+  acts_for: boolean;
+  /** The grant as it was made. The store keeps a copy that counts down. */
+  grant?: GrantRecord;
   on_expiry: "cancel" | "reject";
   /** Of the workspace's policy that asked. */
   policy_version: string;
@@ -98,30 +106,4 @@ function factOf(approval: ApprovalRecord, change: object, verb: string, stage: n
   const [data] = splitFields(change, approvalSchema.shape);
   const key = approval.key === null || stage === undefined ? undefined : versionKey(approval.key, stage);
   return { run_id: approval.run_id, key, type: `approval.${verb}`, data };
-}
-
-export function mayDecide(ask: Ask, member: Member, approval: Pick<Approval, "actor">): boolean {
-  const isRequester = member.id === approval.actor.id;
-  if (isRequester && !ask.allow_self) return false;
-  if (ask.approvers === null) return ["approver", "admin", "owner"].includes(member.role);
-  const names = [`role:${member.role}`, ...member.groups.map((group) => `group:${group}`), member.email];
-  if (isRequester) names.push("requester");
-  return ask.approvers.some((approver) => names.some((name) => name?.toLowerCase() === approver.toLowerCase()));
-}
-
-/** Counts the member once on each ballot that is theirs to decide. */
-export function castVote(ballots: readonly Ballot[], member: Member, approval: Pick<Approval, "actor">): Ballot[] {
-  return ballots.map((ballot) => {
-    const counts = mayDecide(ballot, member, approval) && !ballot.votes.includes(member.id);
-    return counts ? { ...ballot, votes: [...ballot.votes, member.id] } : ballot;
-  });
-}
-
-export function isCarried(ballots: readonly Ballot[]): boolean {
-  return ballots.every((ballot) => ballot.votes.length >= ballot.quorum);
-}
-
-/** Equal for asks that demand the same consent. */
-export function fingerprint({ rule_id, approvers, quorum, allow_self }: Ask): string {
-  return JSON.stringify([rule_id, approvers, quorum, allow_self]);
 }

@@ -3,11 +3,18 @@ import { z } from "zod";
 /** What may be spent. A key that is absent has no limit. */
 export const budgetSchema = z.strictObject({
   /** Input and output together. */
-  tokens: z.int().positive().optional(),
-  cost_usd: z.number().positive().optional(),
-  write_calls: z.int().positive().optional(),
+  tokens: z.int().nonnegative().optional(),
+  cost_usd: z.number().nonnegative().optional(),
+  write_calls: z.int().nonnegative().optional(),
 });
 export type Budget = z.output<typeof budgetSchema>;
+
+export const spendingSchema = z.object({ tokens: z.int(), cost_usd: z.number(), write_calls: z.int() });
+export type Spending = z.output<typeof spendingSchema>;
+export type Measure = keyof Spending;
+
+export const NOTHING_SPENT: Spending = { tokens: 0, cost_usd: 0, write_calls: 0 };
+const MEASURES = spendingSchema.keyof().options;
 
 /** Dollars for a million tokens, by `provider:model`. */
 export const pricesSchema = z.record(
@@ -15,3 +22,60 @@ export const pricesSchema = z.record(
   z.strictObject({ input: z.number().nonnegative(), output: z.number().nonnegative() }),
 );
 export type Prices = z.output<typeof pricesSchema>;
+
+/** A budget that was reached, and how far a yes would let spending go. */
+export const overrunSchema = z.object({
+  /** The run whose budget it is. Null for the workspace's. */
+  run_id: z.string().nullable(),
+  month: z.string(),
+  used: spendingSchema,
+  up_to: budgetSchema,
+});
+export type Overrun = z.output<typeof overrunSchema>;
+
+/** How many writes a run's tree, or with null the workspace, may have sent. */
+export interface WriteCeiling {
+  run_id: string | null;
+  most: number;
+}
+
+export const BUDGET_ENTITY = { kind: "budget", id: "workspace" };
+
+export interface WorkspaceBudget {
+  budget: Budget;
+  /** What people allowed beyond it. */
+  raised: { month: string; up_to: Budget } | null;
+}
+
+/** A workspace's `Spending`, one entity a month. */
+export const METER_KIND = "meter";
+
+export const monthOf = (time: string) => time.slice(0, 7);
+
+export function raisedIn({ raised }: WorkspaceBudget, month: string): Budget | undefined {
+  return raised?.month === month ? raised.up_to : undefined;
+}
+
+export function tightest(one: Budget | null | undefined, other: Budget | undefined): Budget {
+  return merge(Math.min, one, other);
+}
+
+export function loosest(one: Budget | null | undefined, other: Budget | undefined): Budget {
+  return merge(Math.max, one, other);
+}
+
+function merge(pick: (...limits: number[]) => number, ...budgets: (Budget | null | undefined)[]): Budget {
+  const merged: Budget = {};
+  for (const measure of MEASURES) {
+    const limits = budgets.flatMap((budget) => budget?.[measure] ?? []);
+    if (limits.length > 0) merged[measure] = pick(...limits);
+  }
+  return merged;
+}
+
+/** Rounded, so that ten calls at ten cents reach a budget of one dollar. */
+export const roundDollars = (dollars: number) => Math.round(dollars * 1e10) / 1e10;
+
+export function costOf(price: Prices[string], usage: { input_tokens: number; output_tokens: number }): number {
+  return roundDollars((price.input * usage.input_tokens + price.output * usage.output_tokens) / 1e6);
+}

@@ -36,8 +36,8 @@ export interface Rows {
   put?: Entity[];
   /** As they were read: the change conflicts if one has moved since. */
   remove?: Entity[];
-  /** Tokens to add to the driver's run and its ancestors. */
-  usage?: { input_tokens: number; output_tokens: number };
+  /** To add to the driver's run, its ancestors and the workspace's meter. */
+  usage?: { input_tokens: number; output_tokens: number; cost_usd?: number };
   start?: Start;
   /** Ends a run and everything under it. */
   end?: { run_id: string; ending: Ending };

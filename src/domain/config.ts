@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { budgetSchema, pricesSchema } from "./budget.js";
 import type { JsonObject } from "./json.js";
 import { limitsSchema } from "./limits.js";
 import type { Script } from "./model.js";
@@ -123,6 +124,7 @@ const agentSchema = z.strictObject({
   output_schema: anySchema.optional(),
   policy: policySchema.optional(),
   ask_user: z.boolean().default(false),
+  budget: budgetSchema.optional(),
 });
 
 /** An agent as plain data: its `output_schema` is JSON Schema, whatever the config gave. */
@@ -141,6 +143,7 @@ export const configSchema = z.strictObject({
   /** By id. `checkConfig` reads the files, and checks each with `checkWorkflow`. */
   workflows: z.record(nameSchema, z.custom<Workflow>()).default({}),
   policy: policySchema.default({}),
+  prices: pricesSchema.default({}),
   limits: limitsSchema.prefault({}),
   /** Private hosts that URLs set through the API may reach: names, addresses or CIDR ranges, each with an optional port. */
   allowed_hosts: z.array(z.string().min(1)).default([]),

@@ -8,7 +8,7 @@ const approversSchema = z
   .array(z.string().regex(APPROVER, `expected an email, group:NAME, role:(${ROLES.join("|")}) or requester`))
   .min(1);
 
-const ASK_ONLY_KEYS = ["approvers", "quorum", "allow_self", "timeout_seconds"] as const;
+const ASK_ONLY_KEYS = ["approvers", "quorum", "allow_self", "timeout_seconds", "max_grant_seconds"] as const;
 
 const ruleSchema = z
   .strictObject({
@@ -22,6 +22,7 @@ const ruleSchema = z
     quorum: z.int().positive().optional(),
     allow_self: z.boolean().optional(),
     timeout_seconds: secondsSchema.optional(),
+    max_grant_seconds: secondsSchema.optional(),
   })
   .superRefine((rule, context) => {
     if (rule.then === "ask") return;
@@ -37,6 +38,7 @@ export const policySchema = z.strictObject({
   approval_timeout_seconds: secondsSchema.optional(),
   on_expiry: z.enum(["cancel", "reject"]).optional(),
   default_approvers: approversSchema.optional(),
+  max_grant_seconds: secondsSchema.optional(),
   rules: z.array(ruleSchema).optional(),
 });
 export type Policy = z.output<typeof policySchema>;

@@ -44,10 +44,16 @@ export interface Ask {
   quorum: number;
   allow_self: boolean;
   timeout_seconds: number | null;
+  /** How long a grant to an actor may meet it. Absent: not at all. */
+  max_grant_seconds?: number;
 }
 
 export type Verdict =
   { then: "allow"; rule_id: string } | { then: "deny"; rule_id: string; reason: string } | { then: "ask"; asks: Ask[] };
+
+export function compileWhen(source: string): Promise<Condition> {
+  return compileCondition(source, VARIABLES);
+}
 
 /** What is wrong with a policy beyond its shape. Paths are relative to the policy. */
 export async function policyProblems(policy: Policy): Promise<Problem[]> {
@@ -58,7 +64,7 @@ export async function policyProblems(policy: Policy): Promise<Problem[]> {
       problems.push({ path: ["rules", index, "id"], message: `another rule has the id ${quote(id)}` });
     if (id) ids.add(id);
     if (!when) continue;
-    await compileCondition(when, VARIABLES).catch((error) =>
+    await compileWhen(when).catch((error) =>
       problems.push({ path: ["rules", index, "when"], message: `expected a CEL expression: ${messageOf(error)}` }),
     );
   }
@@ -69,7 +75,7 @@ export async function compilePolicy(policy: Policy, scope: PolicyScope): Promise
   const rules = (policy.rules ?? []).map(async (rule, index) => ({
     ...rule,
     id: rule.id ?? scoped(scope, `rules[${index}]`),
-    condition: rule.when ? await compileCondition(rule.when, VARIABLES) : null,
+    condition: rule.when ? await compileWhen(rule.when) : null,
   }));
   return { ...policy, scope, version: digest(policy).slice(0, 12), rules: await Promise.all(rules) };
 }
@@ -83,10 +89,12 @@ export function evaluatePolicy(stack: PolicyStack, subject: Subject): Verdict {
   return verdicts.find((verdict) => verdict.then === "deny") ?? (asks.length > 0 ? { then: "ask", asks } : base);
 }
 
+type AskDefaults = Pick<Policy, "default_approvers" | "max_grant_seconds">;
+
 /** An ask that no rule describes, put to the policy's default approvers. */
-export function plainAsk(workspace: CompiledPolicy, rule_id: string, reason: string): Ask {
-  const approvers = workspace.default_approvers ?? null;
-  return { rule_id, reason, approvers, quorum: 1, allow_self: true, timeout_seconds: null };
+export function plainAsk(workspace: AskDefaults, rule_id: string, reason: string): Ask {
+  const { default_approvers: approvers = null, max_grant_seconds } = workspace;
+  return { rule_id, reason, approvers, quorum: 1, allow_self: true, timeout_seconds: null, max_grant_seconds };
 }
 
 /** A rule's own timeout replaces the workspace's. After that the shortest wins, and so does `cancel`. */
@@ -101,10 +109,21 @@ export function expiryTerms(stack: PolicyStack, asks: readonly Ask[]) {
   return { seconds, on_expiry: goesOn ? ("reject" as const) : ("cancel" as const) };
 }
 
+/** How long a grant to an actor may meet all of these asks. An agent's or a run's policy can only shorten that. */
+export function mostGrantSeconds([, ...tighter]: PolicyStack, asks: readonly Ask[]): number {
+  return Math.min(
+    ...asks.map((ask) => ask.max_grant_seconds ?? 0),
+    ...tighter.flatMap((policy) => policy.max_grant_seconds ?? []),
+  );
+}
+
 function verdictOf(policy: CompiledPolicy, workspace: CompiledPolicy, subject: Subject): Verdict {
   const asks: Ask[] = [];
   let allowedBy: string | undefined;
-  const askers = { ...workspace, default_approvers: policy.default_approvers ?? workspace.default_approvers };
+  const askers = {
+    default_approvers: policy.default_approvers ?? workspace.default_approvers,
+    max_grant_seconds: policy.max_grant_seconds ?? workspace.max_grant_seconds,
+  };
   for (const rule of policy.rules) {
     if (!matchesGlob(rule.tool ?? "*", subject.tool.name)) continue;
     const applies = rule.condition ? holds(rule.condition, subject) : true;
@@ -128,10 +147,11 @@ function askOf(rule: Rule, plain: Ask): Ask {
     quorum: rule.quorum ?? plain.quorum,
     allow_self: rule.allow_self ?? plain.allow_self,
     timeout_seconds: rule.timeout_seconds ?? null,
+    max_grant_seconds: rule.max_grant_seconds ?? plain.max_grant_seconds,
   };
 }
 
-function holds(condition: Condition, { tool, context, ...rest }: Subject): ReturnType<Condition> {
+export function holds(condition: Condition, { tool, context, ...rest }: Subject): ReturnType<Condition> {
   const known = { ...rest, tool: tool.name, side_effect: tool.side_effect, risk_level: tool.risk_level };
   // With `context` left unbound, only the rules that name it fail.
   if (!(context instanceof Error)) return condition({ ...known, context });
@@ -140,7 +160,7 @@ function holds(condition: Condition, { tool, context, ...rest }: Subject): Retur
   return { error: `${result.error}; the tool's context function failed (${context.message})` };
 }
 
-function defaultVerdict(policy: CompiledPolicy, askers: CompiledPolicy, { tool }: Subject): Verdict {
+function defaultVerdict(policy: CompiledPolicy, askers: AskDefaults, { tool }: Subject): Verdict {
   if (tool.side_effect === "read") return { then: "allow", rule_id: "reads" };
   const setting = policy.write_policy ?? (policy.scope === "workspace" ? "confirm_all_writes" : "allow_all");
   const rule_id = scoped(policy.scope, `write_policy:${setting}`);

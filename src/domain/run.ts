@@ -76,6 +76,12 @@ export interface RunRecord extends Omit<Run, "waiting_on"> {
   policies: Policy[];
   /** What this run and everything under it may spend, besides what its agent says. */
   budget: Budget | null;
+  /** What people have raised its budget to. */
+  budget_raised: Budget | null;
+  /** The writes that it and everything under it have sent. */
+  write_calls: number;
+  /** The grants that end with it. */
+  grant_ids: string[];
   store: boolean;
   forgotten: boolean;
   phase: Phase;
@@ -150,6 +156,9 @@ export function newRun(id: string, spec: RunSpec, at: string, starter: Starter, 
     definition: spec.definition,
     policies: [...(parent?.policies ?? []), ...(spec.policy ? [spec.policy] : [])],
     budget: spec.budget ?? null,
+    budget_raised: null,
+    write_calls: 0,
+    grant_ids: [],
     store: parent?.store ?? spec.store ?? true,
     forgotten: false,
     phase: "blocked",

@@ -1,10 +1,11 @@
 import type { ActionPatch, ActionRecord } from "../domain/action.js";
-import { fingerprint } from "../domain/approval.js";
 import { digest } from "../domain/digest.js";
 import { invariant } from "../domain/errors.js";
 import { stringifyJson } from "../domain/json.js";
 import { plainAsk } from "../domain/policy.js";
 import type { Tool } from "../domain/tool.js";
+import { fingerprint } from "../domain/vote.js";
+import { byGrant } from "./grants.js";
 import { previewOf } from "./hooks.js";
 import { schemaDigestOf } from "./identity.js";
 import { asksOf, authorization, denial, type Judgement, judge } from "./judge.js";
@@ -58,6 +59,8 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
       patch: { ...patch, authorized_by: authorization(stack, ruleId, consent && action.approval_id) },
     };
   }
+  const authorized_by = consent ? null : await byGrant(scope, action, judgement);
+  if (authorized_by) return { kind: "send", patch: { authorized_by, ...patch } };
   if (!consent) preview = await previewOf(scope, action, tool);
   const asks =
     verdict.then === "ask" ? verdict.asks : [plainAsk(stack[0], "changed", "It was approved as it stood before.")];

@@ -2,11 +2,7 @@ import { type ActionMove, type ActionPatch, type ActionRecord, moveAction } from
 import {
   type ApprovalMove,
   type ApprovalRecord,
-  castVote,
   type Decision,
-  fingerprint,
-  isCarried,
-  mayDecide,
   moveApproval,
   openApproval,
   publicApproval,
@@ -14,7 +10,11 @@ import {
 import type { Caller } from "../domain/caller.js";
 import { digest } from "../domain/digest.js";
 import { invariant, OnceoverError } from "../domain/errors.js";
+import type { GrantTerms } from "../domain/grant.js";
 import type { Json } from "../domain/json.js";
+import { castVote, deciderOf, fingerprint, isCarried, mayDecide } from "../domain/vote.js";
+import { questionOutcome } from "./answer.js";
+import { checkTerms, grantFrom } from "./grants.js";
 import { previewOf } from "./hooks.js";
 import { keysOf, schemaDigestOf } from "./identity.js";
 import { asksOf, judge } from "./judge.js";
@@ -27,6 +27,7 @@ export interface Choice {
   comment?: string;
   args?: Json;
   value?: Json;
+  grant?: GrantTerms;
 }
 
 type Moves = (ActionMove | ApprovalMove)[];
@@ -35,7 +36,7 @@ type Moves = (ActionMove | ApprovalMove)[];
 export async function decide(scope: Scope, caller: Caller, approval: ApprovalRecord, choice: Choice): Promise<Moves> {
   checkMayDecide(scope, caller, approval);
   const decision: Decision = {
-    by: caller.member.id,
+    by: deciderOf(caller),
     via: caller.via,
     at: scope.now(),
     decision: choice.decision,
@@ -44,7 +45,8 @@ export async function decide(scope: Scope, caller: Caller, approval: ApprovalRec
     original_args: null,
     value: choice.value ?? null,
   };
-  const settle = (status: "rejected" | "answered") =>
+  if (choice.grant) decision.grant = await checkTerms(scope, approval, choice.decision, choice.grant);
+  const settle = (status: "approved" | "rejected" | "answered") =>
     moveApproval(approval, { status, decisions: [...approval.decisions, decision] }, decision.at);
   if (approval.action_id === null) return [settle(await questionOutcome(scope, approval, decision))];
 
@@ -58,7 +60,7 @@ export async function decide(scope: Scope, caller: Caller, approval: ApprovalRec
     moveAction(action, { ...patch, decided_by: deciders(action, [...approval.decisions, decision]) }, decision.at);
   switch (choice.decision) {
     case "approve":
-      return approve(caller, approval, action, decision);
+      return approve(scope, caller, approval, action, decision);
     case "edit":
       return edit(scope, caller, approval, action, decision, choice.args ?? null);
     case "respond":
@@ -70,7 +72,7 @@ export async function decide(scope: Scope, caller: Caller, approval: ApprovalRec
   }
 }
 
-function checkMayDecide({ clock }: Scope, { member }: Caller, approval: ApprovalRecord): void {
+function checkMayDecide({ clock }: Scope, caller: Caller, approval: ApprovalRecord): void {
   const { id, status, expires_at } = approval;
   const details = { status, decision: approval.decisions.at(-1) ?? null, approval: publicApproval(approval) };
   if (status === "expired" || (status === "pending" && clock.now() >= Date.parse(expires_at))) {
@@ -82,7 +84,7 @@ function checkMayDecide({ clock }: Scope, { member }: Caller, approval: Approval
       status === "superseded" ? "List the run's pending approvals to find the new one." : "Nothing was changed.";
     throw new OnceoverError("already_decided", `Approval ${id} is already ${status}. ${next}`, details);
   }
-  if (!approval.ballots.some((ballot) => mayDecide(ballot, member, approval))) {
+  if (!approval.ballots.some((ballot) => mayDecide(ballot, caller, approval))) {
     const needs = approval.ballots.map(
       ({ approvers, allow_self }) =>
         `${approvers?.join(" or ") ?? "an approver"}${allow_self ? "" : " other than the requester"}`,
@@ -91,29 +93,26 @@ function checkMayDecide({ clock }: Scope, { member }: Caller, approval: Approval
   }
 }
 
-async function questionOutcome(scope: Scope, question: ApprovalRecord, { decision, value }: Decision) {
-  if (decision === "reject") return "rejected";
-  if (decision !== "respond") {
-    throw new OnceoverError("invalid_answer", `${question.id} is a question. Use "respond" with a value, or "reject".`);
-  }
-  const validation = question.answer_schema && (await scope.catalogue.schema(question.answer_schema).validate(value));
-  if (validation && !validation.ok)
-    throw new OnceoverError("invalid_answer", `The answer does not fit: ${validation.problem}.`);
-  return "answered";
-}
-
-function approve({ member }: Caller, approval: ApprovalRecord, action: ActionRecord, decision: Decision): Moves {
-  const ballots = castVote(approval.ballots, member, approval);
+function approve(
+  scope: Scope,
+  caller: Caller,
+  approval: ApprovalRecord,
+  action: ActionRecord,
+  decision: Decision,
+): Moves {
+  const ballots = castVote(approval.ballots, caller, approval, decision.grant !== undefined);
   if (ballots.every((ballot, index) => ballot === approval.ballots[index])) {
     const details = {
       status: approval.status,
-      decision: approval.decisions.findLast(({ by }) => by === member.id) ?? null,
+      decision: approval.decisions.findLast(({ by }) => by === decision.by) ?? null,
     };
     throw new OnceoverError("already_decided", `Your vote on ${approval.id} is counted. It waits for others.`, details);
   }
   const vote = { ballots, decisions: [...approval.decisions, decision] };
   if (!isCarried(ballots)) return [moveApproval(approval, vote, decision.at)];
-  const approved = moveApproval(approval, { ...vote, status: "approved" }, decision.at);
+  const grant = grantFrom(scope, approval, vote);
+  const outcome = grant ? { grant, grant_id: grant.id, ...vote } : vote;
+  const approved = moveApproval(approval, { status: "approved", ...outcome }, decision.at);
   return [approved, moveAction(action, consentTo(action, approved.approval), decision.at)];
 }
 
@@ -160,7 +159,7 @@ async function edit(
   const decision = { ...vote, args_digest: digest(args), original_args: approval.args };
   const decisions = [...approval.decisions, decision];
   const fresh = asksOf(verdict).map((ask) => ({ ...ask, votes: [] }));
-  const ballots = castVote(fresh, caller.member, approval);
+  const ballots = castVote(fresh, caller, approval);
   if (isCarried(ballots)) {
     const covers = {
       args,

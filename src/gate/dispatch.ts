@@ -2,6 +2,7 @@ import { type ActionRecord, moveAction } from "../domain/action.js";
 import { moveApproval, openApproval } from "../domain/approval.js";
 import { rowsOf } from "../domain/change.js";
 import { uncertain } from "../domain/withdraw.js";
+import { checkBudgets } from "./budget-question.js";
 import { type Clearance, clear, refusal } from "./clearance.js";
 import { keysOf } from "./identity.js";
 import { currentTool } from "./propose.js";
@@ -9,19 +10,30 @@ import { requestApproval } from "./request.js";
 import { type RunScope, recordMove } from "./scope.js";
 import type { Sender } from "./sender.js";
 
-/** Takes a ready action one move on, in the one order: lock the target, check again, commit, send. */
+/** Takes a ready action one move on, in the one order: check the budgets, lock the target, check again, commit, send. */
 export async function dispatch(scope: RunScope, sender: Sender, action: ActionRecord): Promise<void> {
   const tool = await currentTool(scope, action.tool);
   if (typeof tool === "string") return holdBack(scope, action, refusal("tool_unavailable", tool));
+  const accounts = isUncountedWrite(action) ? await checkBudgets(scope, ["write_calls"]) : [];
+  // Waiting for people holds no lock.
+  if (!accounts) return action.lock === null ? undefined : recordMove(scope, action, { lock: null }, "target_released");
   if (action.side_effect === "write" && action.lock === null && tool.spec.target_key_fields.length > 0) {
     const keys = keysOf({ ...tool.spec, side_effect: "write" }, action.args);
     return recordMove(scope, action, { ...keys, lock: "wanted" }, "target_wanted");
   }
   const clearance = await clear(scope, action, tool);
   if (scope.control.withdrawal?.isDue) return;
-  return clearance.kind === "send"
-    ? sender.send(scope, action, clearance.patch, tool)
-    : holdBack(scope, action, clearance);
+  if (clearance.kind !== "send") return holdBack(scope, action, clearance);
+  const { patch } = clearance;
+  if (accounts.length > 0 || action.write_ceilings) {
+    patch.write_ceilings = accounts.map(({ run_id, ceiling }) => ({ run_id, most: ceiling.write_calls ?? 0 }));
+  }
+  return sender.send(scope, action, patch, tool);
+}
+
+/** A re-send was counted with its first attempt. */
+export function isUncountedWrite({ side_effect, attempt_count }: ActionRecord): boolean {
+  return side_effect === "write" && attempt_count === 0;
 }
 
 async function holdBack(

@@ -1,8 +1,8 @@
 import { type ActionRecord, isSettled, nextKey, replayAction, versionKey } from "../domain/action.js";
 import { sleep } from "../domain/clock.js";
-import { invariant } from "../domain/errors.js";
+import { awaitGoAhead, isHalted } from "./budget-question.js";
 import { waitAside } from "./control.js";
-import { dispatch } from "./dispatch.js";
+import { dispatch, isUncountedWrite } from "./dispatch.js";
 import { expire } from "./expire.js";
 import type { Proposal } from "./propose.js";
 import { recover } from "./recover.js";
@@ -27,7 +27,6 @@ export async function drive(
 ): Promise<ActionRecord> {
   const { context } = scope;
   let action = replayAction(undefined, await context.wait(versionKey(proposal.key, 0)));
-  invariant(action.tool === proposal.tool, `the call recorded as ${proposal.key} is to another tool`);
   while (!isSettled(action)) {
     if (action.status === "pending") lane.leave(index);
     if (context.peek(nextKey(action))) action = replayAction(action, await context.wait(nextKey(action)));
@@ -54,6 +53,7 @@ async function move(scope: RunScope, sender: Sender, action: ActionRecord): Prom
   }
   if (status === "uncertain") return waitAside(control, context.wait(next, { kind: "resolution", id }));
   if (action.lock === "wanted") return waitAside(control, context.wait(next, { kind: "target", id }));
+  if (action.lock === null && isUncountedWrite(action) && isHalted(context)) return awaitGoAhead(scope);
   if (control.slot?.isHeld === false) return control.slot.enter();
 
   const inFlight = sender.inFlight(id);

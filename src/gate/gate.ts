@@ -2,15 +2,18 @@ import { type ActionMove, type ActionRecord, versionKey } from "../domain/action
 import type { Approval, ApprovalMove, ApprovalRecord } from "../domain/approval.js";
 import type { Caller } from "../domain/caller.js";
 import { invariant } from "../domain/errors.js";
+import type { FactBody } from "../domain/fact.js";
 import type { Program, RunContext } from "../engine/context.js";
 import { settleOutlivingWrites } from "./aftermath.js";
 import type { Control } from "./control.js";
 import { type Choice, decide } from "./decide.js";
 import { drive } from "./drive.js";
-import { type Proposal, propose } from "./propose.js";
+import { proposedDigestOf } from "./identity.js";
+import { type ModelStep, type ModelWork, modelStep } from "./model-step.js";
+import { type Proposal, propose, storableArguments } from "./propose.js";
 import { ask, type Question } from "./question.js";
 import { type Resolution, resolve } from "./resolve.js";
-import { type GateOptions, runScopeOf, type Scope, scopeOf } from "./scope.js";
+import { type GateOptions, type RunScope, runScopeOf, type Scope, scopeOf } from "./scope.js";
 import { Sender } from "./sender.js";
 import { WriteLane } from "./write-lane.js";
 
@@ -28,7 +31,7 @@ export class Gate {
    */
   async call(context: RunContext, proposals: readonly Proposal[], control?: Control): Promise<ActionRecord[]> {
     const scope = runScopeOf(this.options, context, control);
-    const fresh = proposals.filter(({ key }) => !context.peek(versionKey(key, 0)));
+    const fresh = proposals.filter((proposal) => !isRecorded(scope, proposal));
     if (fresh.length > 0) void context.append(await context.hold(propose(scope, fresh)));
     const lane = new WriteLane(context);
     return Promise.all(proposals.map((proposal, index) => drive(scope, this.sender, proposal, lane, index)));
@@ -36,6 +39,11 @@ export class Gate {
 
   ask(context: RunContext, question: Question, control?: Control): Promise<Approval> {
     return ask(runScopeOf(this.options, context, control), question);
+  }
+
+  modelStep(context: RunContext, step: ModelStep, work: ModelWork): Promise<FactBody> {
+    const scope = runScopeOf(this.options, context, { withdrawal: step.withdrawal });
+    return modelStep(scope, this.options.prices ?? {}, step, work);
   }
 
   async decide(caller: Caller, approval: ApprovalRecord, choice: Choice): Promise<(ActionMove | ApprovalMove)[]> {
@@ -61,4 +69,14 @@ export class Gate {
     invariant(run, `${run_id} is not in the store`);
     return scopeOf(this.options, run);
   }
+}
+
+/** A program that replays must propose what it did before, or it would be handed another call's result. */
+function isRecorded({ context, limits }: RunScope, proposal: Proposal): boolean {
+  const fact = context.peek(versionKey(proposal.key, 0));
+  if (!fact) return false;
+  invariant(fact.data.tool === proposal.tool, `the call recorded as ${proposal.key} is to another tool`);
+  const isSame = fact.internal?.proposed_digest === proposedDigestOf(storableArguments(proposal, limits));
+  invariant(isSame, `the call recorded as ${proposal.key} has other arguments`);
+  return true;
 }

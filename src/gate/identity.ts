@@ -9,6 +9,8 @@ export function idempotencyKeyOf(actionId: string): string {
   return shortDigest(["idempotency", actionId]);
 }
 
+export const proposedDigestOf = (args: Json) => digest(args).slice(0, 16);
+
 /** What a write locks, and what makes another write its repeat. */
 export function keysOf(spec: ToolSpec, args: Json): Required<Pick<ActionPatch, "target_key" | "repeat_key">> {
   if (spec.side_effect === "read") return { target_key: null, repeat_key: null };

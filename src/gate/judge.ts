@@ -1,5 +1,5 @@
 import { type ActionPatch, type ActionRecord, repeatsSince } from "../domain/action.js";
-import { type Ask, evaluatePolicy, type PolicyStack, plainAsk, type Verdict } from "../domain/policy.js";
+import { type Ask, evaluatePolicy, type PolicyStack, plainAsk, type Subject, type Verdict } from "../domain/policy.js";
 import type { Tool } from "../domain/tool.js";
 import { contextOf } from "./hooks.js";
 import type { Scope } from "./scope.js";
@@ -7,9 +7,12 @@ import type { Scope } from "./scope.js";
 /** The code of an error result that does not prove that nothing changed. */
 export const UNCONFIRMED = "unconfirmed_error";
 
+export const REPEAT_AFTER_ERROR = "repeat_after_error";
+
 export interface Judgement {
   verdict: Verdict;
   stack: PolicyStack;
+  subject: Subject;
   /** What the rules were shown, to keep with the action. */
   seen: Pick<ActionRecord, "context" | "repeat_of">;
 }
@@ -26,20 +29,23 @@ export async function judge(scope: Scope, action: ActionRecord, tool: Tool, isNe
   // A twin that came later is this write's repeat, and not the other way round, unless it was sent first.
   const open = isNew || (twins.open?.sent_at && twins.open.id !== action.id) ? twins.open : undefined;
   const repeat_of = action.repeat_of ?? open?.id ?? twins.sent?.id ?? null;
-  let verdict = evaluatePolicy(stack, {
-    tool: { name: action.tool, side_effect: action.side_effect, risk_level: action.risk_level },
-    args: action.args,
-    context: context ?? {},
-    agent: run.agent,
-    actor: action.actor,
-    origin: action.origin,
-    repeat: repeat_of !== null,
-  });
+  const subject = subjectOf(action, run.agent, context, repeat_of);
+  let verdict = evaluatePolicy(stack, subject);
   if (twins.sent?.error?.code === UNCONFIRMED && verdict.then !== "deny") {
     const reason = `It repeats ${twins.sent.id}, which reported an error but may have taken effect.`;
-    verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], "repeat_after_error", reason)] };
+    verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], REPEAT_AFTER_ERROR, reason)] };
   }
-  return { verdict, stack, seen: { context: context instanceof Error ? null : context, repeat_of } };
+  return { verdict, stack, subject, seen: { context: context instanceof Error ? null : context, repeat_of } };
+}
+
+export function subjectOf(
+  { tool: name, side_effect, risk_level, args, actor, origin }: ActionRecord,
+  agent: string | null,
+  context: Subject["context"] | null,
+  repeatOf: string | null,
+): Subject {
+  const tool = { name, side_effect, risk_level };
+  return { tool, args, context: context ?? {}, agent, actor, origin, repeat: repeatOf !== null };
 }
 
 export function asksOf(verdict: Verdict): Ask[] {

@@ -5,8 +5,9 @@ import { OnceoverError } from "../domain/errors.js";
 import { isNestedDeeperThan, type Json, stringifyJson } from "../domain/json.js";
 import { quote, suggest } from "../domain/problems.js";
 import type { Tool, ToolSpec } from "../domain/tool.js";
+import { byGrant } from "./grants.js";
 import { previewOf } from "./hooks.js";
-import { idempotencyKeyOf, keysOf, schemaDigestOf } from "./identity.js";
+import { idempotencyKeyOf, keysOf, proposedDigestOf, schemaDigestOf } from "./identity.js";
 import { authorization, denial, judge } from "./judge.js";
 import { type Request, requestApproval } from "./request.js";
 import type { Scope } from "./scope.js";
@@ -98,11 +99,14 @@ function judgeAll(scope: Scope, drafts: readonly Draft[]): Promise<Draft[]> {
 async function applyPolicy(scope: Scope, draft: Draft, repeat_of: string | null): Promise<Draft> {
   const { tool } = draft;
   if (!tool) return draft;
-  const { verdict, stack, seen } = await judge(scope, { ...draft.action, repeat_of }, tool, true);
+  const judgement = await judge(scope, { ...draft.action, repeat_of }, tool, true);
+  const { verdict, stack, seen } = judgement;
   const patched = (patch: ActionPatch = {}): ActionRecord => ({ ...draft.action, ...seen, ...patch });
   if (verdict.then === "deny") return { action: patched(denial(verdict)) };
   if (verdict.then === "allow")
     return { action: patched({ authorized_by: authorization(stack, verdict.rule_id, null) }) };
+  const authorized_by = await byGrant(scope, draft.action, judgement);
+  if (authorized_by) return { action: patched({ authorized_by }) };
   return {
     action: patched(),
     request: { stack, asks: verdict.asks, preview: await previewOf(scope, draft.action, tool) },
@@ -115,16 +119,20 @@ function open(scope: Scope, { action, request }: Draft): (ActionMove | ApprovalM
   return [openAction({ ...action, ...patch }), openApproval(approval)];
 }
 
+export function storableArguments({ args }: Proposal, limits: Scope["limits"]): Json {
+  return isNestedDeeperThan(args, limits.json_depth) ? stringifyJson(args) : args;
+}
+
 function newAction({ run, newId, now, limits }: Scope, proposal: Proposal, spec: ToolSpec | undefined): ActionRecord {
   const id = newId("act");
-  const { args } = proposal;
+  const args = storableArguments(proposal, limits);
   return {
     id,
     run_id: run.id,
     root_run_id: run.root_run_id,
     tool: proposal.tool,
     tool_call_id: proposal.tool_call_id ?? null,
-    args: isNestedDeeperThan(args, limits.json_depth) ? stringifyJson(args) : args,
+    args,
     original_args: null,
     origin: proposal.origin,
     side_effect: spec?.side_effect ?? "write",
@@ -150,6 +158,7 @@ function newAction({ run, newId, now, limits }: Scope, proposal: Proposal, spec:
     target_key: null,
     repeat_key: null,
     schema_digest: null,
+    proposed_digest: proposedDigestOf(args),
     lock: null,
     lock_turn: 0,
     expires_at_ms: null,

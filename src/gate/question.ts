@@ -22,7 +22,7 @@ export interface Question {
   call?: { tool: string; tool_call_id: string; args: Json };
 }
 
-const ANY_APPROVER = ["role:approver", "role:admin", "role:owner"];
+export const ANY_APPROVER = ["role:approver", "role:admin", "role:owner"];
 
 /** Asks the run's actor, or an approver, and gives the approval once it is settled. */
 export async function ask(scope: RunScope, question: Question): Promise<Approval> {

@@ -32,7 +32,9 @@ export async function recover(scope: RunScope, sender: Sender, action: ActionRec
 
   let obstacle = "";
   const sendByMs = keyHonouredUntilMs(action, tool);
-  if (maySendAgain(scope, interrupted) && !action.interruption.refused && scope.clock.now() < sendByMs) {
+  // After a redirect, nothing says that whoever acted on it honours our key.
+  const wasAnswered = action.interruption.refused || action.error?.code === "redirected";
+  if (maySendAgain(scope, interrupted) && !wasAnswered && scope.clock.now() < sendByMs) {
     const pause = backoff(scope, interrupted);
     if (pause) return pause;
     const clearance = await clear(scope, action, tool);

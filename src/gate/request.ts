@@ -21,6 +21,8 @@ export function newApproval(scope: Scope, stack: PolicyStack, asks: readonly Ask
     args: null,
     preview: null,
     answer_schema: null,
+    budget: null,
+    grant_id: null,
     risk_level: null,
     repeat_of: null,
     actor: run.actor,
@@ -34,6 +36,7 @@ export function newApproval(scope: Scope, stack: PolicyStack, asks: readonly Ask
     version: 0,
     key: null,
     ballots: asks.map((ask) => ({ ...ask, votes: [] })),
+    acts_for: run.acts_for,
     on_expiry,
     policy_version: stack[0].version,
   };

@@ -15,7 +15,8 @@ export interface Resolution {
 }
 
 /** What a person's word on an uncertain action changes. */
-export function resolve(scope: Scope, { member }: Caller, action: ActionRecord, given: Resolution): ActionMove {
+export function resolve(scope: Scope, { member, actor }: Caller, action: ActionRecord, given: Resolution): ActionMove {
+  if (actor) throw new OnceoverError("forbidden", "An actor may not resolve an action. Ask an approver.");
   const conflict = (message: string) =>
     new OnceoverError("conflict", message, { status: action.status, action: publicAction(action) });
   if (action.status !== "uncertain")

@@ -1,6 +1,7 @@
 import type { Catalogue, Catalogues } from "../catalogue/catalogue.js";
 import { type ActionPatch, type ActionRecord, moveAction } from "../domain/action.js";
 import type { Ambient } from "../domain/ambient.js";
+import type { Prices } from "../domain/budget.js";
 import { type Change, type Conflict, rowsOf } from "../domain/change.js";
 import { isoTime } from "../domain/clock.js";
 import type { Limits } from "../domain/limits.js";
@@ -14,6 +15,7 @@ export interface GateOptions {
   limits: Limits;
   store: Store;
   catalogues: Catalogues;
+  prices?: Prices;
   /** For changes that do not come from a run's driver. */
   commit(change: Change): Promise<Conflict | null>;
 }
@@ -38,13 +40,15 @@ export interface RunScope extends Scope {
 
 export function scopeOf({ ambient, limits, store, catalogues }: GateOptions, run: RunRecord): Scope {
   const { workspace_id } = run;
+  const catalogue = catalogues(workspace_id);
   const now = () => isoTime(ambient.clock.now());
   return {
     ...ambient,
     limits,
     run,
     reader: store.in(workspace_id),
-    catalogue: catalogues(workspace_id),
+    catalogue,
+    redact: catalogue.redact,
     now,
     signal: () => undefined,
   };

@@ -89,12 +89,13 @@ export class Sender {
     }
   }
 
-  /** A read is safe to repeat, so it waits for the disk only if it rests on a decision, which may not have landed yet. */
+  /** A read is safe to repeat, so it waits for the disk only if it rests on a decision or a grant, which may not hold. */
   private async read(scope: RunScope, before: ActionRecord, patch: ActionPatch, tool: Tool): Promise<void> {
     const { context } = scope;
     const { released } = context;
     const dispatched = moveAction(before, patch, scope.now());
-    if (before.consent === null) void context.append(rowsOf([dispatched]));
+    const isUnconditional = before.consent === null && !patch.authorized_by?.grant_id;
+    if (isUnconditional) void context.append(rowsOf([dispatched]));
     else if (!(await context.record(rowsOf([dispatched]))) || released.aborted) return;
     const attempt = startAttempt(scope.clock, dispatched.action, tool);
     const letGo = () => attempt.giveUp("The run was stopped.");

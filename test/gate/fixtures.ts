@@ -2,6 +2,7 @@ import { join } from "node:path";
 import { vi } from "vitest";
 import { callTool } from "../../src/testing.js";
 import { counting, desk, startOnceover } from "../support/onceover.js";
+import { startTeam } from "../support/team.js";
 import { tempFolder } from "../support/temp.js";
 
 export const ORDER = { order: "A-1", amount: 40 };
@@ -23,10 +24,19 @@ export const dataFile = () => join(tempFolder(), "onceover.db");
  * An instance with one write, "refund", whose effects are counted in `refunds`. Its agent makes one refund and
  * answers with what it was told.
  */
-export async function startShop({ tool = {}, others = [], steps = undefined, ...config } = {}, options = {}) {
+export function startShop(shop = {}, options = {}) {
+  return open(shop, (config) => startOnceover(config, options));
+}
+
+/** The same, with members. */
+export function startTeamShop(shop, members, options = {}) {
+  return open(shop, (config) => startTeam(config, members, options));
+}
+
+async function open({ tool = {}, others = [], steps = undefined, ...config }, start) {
   const [refund, refunds] = counting("refund", { input_schema: REFUND_SCHEMA, ...tool });
   const script = steps ?? [callTool("refund", ORDER, "call_1"), echo];
-  const app = await startOnceover(desk([refund, ...others], script, config), options);
+  const app = await start(desk([refund, ...others], script, config));
   return { ...app, refunds, actionOf: async (run) => (await app.actionsOf(run))[0] };
 }
 

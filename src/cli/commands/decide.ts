@@ -13,6 +13,10 @@ interface Options extends Place {
   args?: string;
   value?: string;
   comment?: string;
+  grantCalls?: number;
+  grantWhen?: string;
+  grantScope?: string;
+  grantSeconds?: number;
   wait: boolean;
 }
 
@@ -24,14 +28,25 @@ export function approve(id: string, options: Options): Promise<number> {
     throw usageError("--args runs the call and --value answers in its place. Give one of them.");
   }
   const args = options.args === undefined ? undefined : jsonObject("--args", options.args);
+  const grant = grantOf(options);
   return decide(id, options, (approval) => {
+    if (approval.budget && value === undefined) return { decision: "approve", grant };
     if (approval.kind === "question") {
       if (value === undefined) throw usageError(`${approval.id} is a question. Give the answer with --value.`);
       return { decision: "respond", value };
     }
     if (value !== undefined) return { decision: "respond", value: jsonOrText("--value", value) };
-    return args ? { decision: "edit", args } : { decision: "approve" };
+    return args ? { decision: "edit", args } : { decision: "approve", grant };
   });
+}
+
+function grantOf({ grantCalls, grantWhen, grantScope, grantSeconds, args, value }: Options): Choice["grant"] {
+  if ((grantCalls ?? grantWhen ?? grantScope ?? grantSeconds) === undefined) return undefined;
+  if (grantCalls === undefined) throw usageError("A grant needs --grant-calls, the number of later calls to allow.");
+  if ((args ?? value) !== undefined)
+    throw usageError("A grant goes with a plain approval. Leave out --args and --value.");
+  const scope = grantScope?.toLowerCase() as "run" | "actor" | undefined;
+  return { calls: grantCalls, when: grantWhen, scope, seconds: grantSeconds };
 }
 
 export const reject = (id: string, options: Options) => decide(id, options, () => ({ decision: "reject" }));
@@ -42,6 +57,7 @@ function decide(id: string, options: Options, choose: (approval: Approval) => Ch
     const asked = await findApproval(api, id.trim());
     const approval = await api.approvals.decide(asked.id, { ...choose(asked), comment: options.comment });
     print(summary(approval));
+    if (approval.status === "approved" && approval.decisions.some(({ grant }) => grant)) print(grantSummary(approval));
     const runId = approval.root_run_id;
     const run = options.wait
       ? await follow(connection, {
@@ -66,6 +82,11 @@ async function findApproval(api: Api, id: string): Promise<Approval> {
   const ids = approvals.map((approval) => approval.id);
   const message = `Run ${id} has several pending approvals. Name one, such as:\n${ids.join("\n")}`;
   throw new OnceoverError("conflict", message, { approval_ids: ids });
+}
+
+function grantSummary({ grant_id }: Approval): string {
+  if (grant_id) return `Later calls are allowed by the grant ${grant_id}.`;
+  return "No grant was made: it takes a whole quorum's offer, and never covers a repeat after an error.";
 }
 
 function summary({ id, status, kind, tool, args, preview }: Approval): string {

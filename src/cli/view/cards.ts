@@ -36,7 +36,12 @@ export function approvalCard(approval: Approval, isFull = false): string {
   const most = isFull ? Infinity : MOST;
   const leftMs = Date.parse(approval.expires_at) - Date.now();
   const common: Row[] = [
-    ["Votes", decisions.map(({ by }) => visibleLine(by)).join(", ")],
+    [
+      "Votes",
+      decisions
+        .map(({ by, grant }) => visibleLine(by) + (grant ? ` (offers the grant ${visibleJson(grant)})` : ""))
+        .join(", "),
+    ],
     ["Run", `${approval.root_run_id}${chain.length > 0 ? ` (${visibleLine(chain.join(" > "))})` : ""}`],
     [
       "Expires",
@@ -78,9 +83,10 @@ export function uncertainCard(action: Action, isFull = false): string {
   ].join("\n");
 }
 
-function approvalCommands({ id, kind }: Approval): Row[] {
-  const accept: Row = kind === "question" ? ["Answer", `approve ${id} --value ANSWER`] : ["Approve", `approve ${id}`];
-  return [accept, [kind === "question" ? "Decline" : "Reject", `reject ${id}`]];
+function approvalCommands({ id, kind, budget }: Approval): Row[] {
+  const needsAnswer = kind === "question" && !budget;
+  const accept: Row = needsAnswer ? ["Answer", `approve ${id} --value ANSWER`] : ["Approve", `approve ${id}`];
+  return [accept, [needsAnswer ? "Decline" : "Reject", `reject ${id}`]];
 }
 
 function uncertainCommands({ id, attempt_count }: Action): Row[] {

@@ -31,10 +31,11 @@ export class Conversation {
 
   async askModel(key: string): Promise<MessageRecord> {
     const { context, agent } = this;
-    const fact = await context.step(key, async (signal) => {
+    const models = [agent.model, ...agent.fallback_models];
+    const fact = await this.runtime.gate.modelStep(context, { key, models }, async (signal) => {
       this.opening ??= await this.readOpening();
       const reply = await this.runtime.catalogues(context.run.workspace_id).models.ask({
-        models: [agent.model, ...agent.fallback_models],
+        models,
         messages: this.opening.concat(this.messages),
         tools: this.tools,
         params: agent.model_params,

@@ -1,3 +1,9 @@
 import type { Routes } from "./route.js";
 
-export const OVERSIGHT_ROUTES = {} as const satisfies Routes;
+export const OVERSIGHT_ROUTES = {
+  "grants.list": { method: "GET", path: "/v1/grants" },
+  "grants.revoke": { method: "DELETE", path: "/v1/grants/{id}" },
+  "budget.get": { method: "GET", path: "/v1/budget" },
+  "budget.set": { method: "PUT", path: "/v1/budget" },
+  "policy.test": { method: "POST", path: "/v1/policy/test" },
+} as const satisfies Routes;

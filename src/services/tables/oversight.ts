@@ -1,4 +1,13 @@
 import type { Operation } from "../operation.js";
+import { testPolicy } from "../operations/backtest.js";
+import { getBudget, setBudget } from "../operations/budgets.js";
+import { listGrants, revokeGrant } from "../operations/grants.js";
 import type { OVERSIGHT_ROUTES } from "../routes/oversight.js";
 
-export const OVERSIGHT_OPERATIONS = {} satisfies Record<keyof typeof OVERSIGHT_ROUTES, Operation>;
+export const OVERSIGHT_OPERATIONS = {
+  "grants.list": listGrants,
+  "grants.revoke": revokeGrant,
+  "budget.get": getBudget,
+  "budget.set": setBudget,
+  "policy.test": testPolicy,
+} satisfies Record<keyof typeof OVERSIGHT_ROUTES, Operation>;

@@ -4,7 +4,9 @@ import type { CommitOptions } from "../store.js";
 import { Batch, type Tables } from "./batch.js";
 import { conflictOf } from "./conflicts.js";
 import { EntityChanges } from "./entities.js";
+import { endGrants } from "./grants.js";
 import { deleteThread, endRun, startRun } from "./lifecycle.js";
+import { addUsage } from "./meters.js";
 import { handOverTargets, putAction, putApproval } from "./rows.js";
 import { deliver, makeRunnable, setPhase } from "./scheduling.js";
 
@@ -36,7 +38,10 @@ export async function applyChanges(
     if (change.foreseen && (conflict !== null || !(await cameTrue(batch, change.foreseen))))
       await fence(batch, change.foreseen);
   }
-  for (const batch of batches.values()) await handOverTargets(batch);
+  for (const batch of batches.values()) {
+    await handOverTargets(batch);
+    await endGrants(batch);
+  }
   return { conflicts, batches: [...batches.values()], entities };
 }
 
@@ -60,23 +65,13 @@ async function apply(batch: Batch, change: Change): Promise<void> {
 
 async function applyToDriven(batch: Batch, run: RunRecord, { live, usage, park, close }: Change): Promise<void> {
   if (live) batch.entries.push({ run_id: run.id, root_run_id: run.root_run_id, live });
-  if (usage) await addUsage(batch, run, usage);
+  if (usage) await addUsage(batch, run.id, usage);
   if (park) {
     run.checkpoint = park;
     batch.append(run, { type: "run.parked", data: { waits: park.waits.length } });
     await setPhase(batch, run, "parked");
   }
   if (close) await setPhase(batch, run, "closed");
-}
-
-async function addUsage(batch: Batch, run: RunRecord, usage: NonNullable<Change["usage"]>): Promise<void> {
-  run.usage = {
-    ...run.usage,
-    input_tokens: run.usage.input_tokens + usage.input_tokens,
-    output_tokens: run.usage.output_tokens + usage.output_tokens,
-  };
-  batch.runs.set(run);
-  if (run.parent_id !== null) await addUsage(batch, await batch.runs.need(run.parent_id), usage);
 }
 
 async function cameTrue(batch: Batch, { run_id, epoch, signals }: NonNullable<Change["foreseen"]>): Promise<boolean> {

@@ -2,6 +2,8 @@ import { type ActionRecord, isSettled, repeatsSince } from "../../domain/action.
 import type { Change, Conflict } from "../../domain/change.js";
 import { hasEnded } from "../../domain/run.js";
 import type { Batch } from "./batch.js";
+import { lacksGrant } from "./grants.js";
+import { isOverWriteBudget } from "./meters.js";
 
 /** Why the change cannot land, if it cannot. Nothing is altered here, so a conflict leaves no trace. */
 export async function conflictOf(batch: Batch, change: Change): Promise<Conflict | null> {
@@ -36,8 +38,10 @@ async function actionConflict(batch: Batch, action: ActionRecord): Promise<Confl
   if (action.version === 0) return (await missesRepeat(batch, action)) ? "unseen_repeat" : null;
   const stored = await batch.actions.get(action.id);
   if (stored?.version !== action.version - 1) return "stale";
-  const headsForDispatch =
-    action.status === "pending" || action.status === "ready" || action.attempt_count > stored.attempt_count;
+  const isDispatch = action.attempt_count > stored.attempt_count;
+  if (isDispatch && (await lacksGrant(batch, action))) return "stale";
+  if (isDispatch && action.attempt_count === 1 && (await isOverWriteBudget(batch, action))) return "stale";
+  const headsForDispatch = action.status === "pending" || action.status === "ready" || isDispatch;
   return headsForDispatch && hasEnded(await batch.runs.need(action.run_id)) ? "run_ended" : null;
 }
 

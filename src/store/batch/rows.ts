@@ -1,6 +1,8 @@
 import { type ActionRecord, isSettled, moveAction } from "../../domain/action.js";
 import type { ApprovalRecord } from "../../domain/approval.js";
 import type { Batch } from "./batch.js";
+import { addGrant, countDown } from "./grants.js";
+import { countWrite, raiseBudget } from "./meters.js";
 import { deliver } from "./scheduling.js";
 
 export async function putAction(batch: Batch, given: ActionRecord): Promise<void> {
@@ -11,6 +13,14 @@ export async function putAction(batch: Batch, given: ActionRecord): Promise<void
   if (!before && action.repeat_key !== null && !isSettled(action)) batch.proposed.add(action.repeat_key);
   if (before?.status !== action.status) batch.feed.push(["action", action.id, action.status]);
   await countOpen(batch, action.run_id, before !== undefined && !isSettled(before), !isSettled(action));
+  if (before?.attempt_count === 0 && action.attempt_count === 1) await countCall(batch, action, 1);
+  if (before?.attempt_count === 1 && action.attempt_count === 0) await countCall(batch, before, -1);
+}
+
+/** A call counts once, with its first dispatch. If that is taken back unsent, so is the count. */
+async function countCall(batch: Batch, sent: ActionRecord, count: number): Promise<void> {
+  if (sent.authorized_by?.grant_id) await countDown(batch, sent.authorized_by.grant_id, count);
+  if (sent.side_effect === "write") await countWrite(batch, sent.run_id, sent.sent_at ?? batch.at, count);
 }
 
 export async function putApproval(batch: Batch, approval: ApprovalRecord): Promise<void> {
@@ -19,6 +29,9 @@ export async function putApproval(batch: Batch, approval: ApprovalRecord): Promi
   else batch.approvals.add(approval);
   if (before?.status !== approval.status) batch.feed.push(["approval", approval.id, approval.status]);
   await countOpen(batch, approval.run_id, before?.status === "pending", approval.status === "pending");
+  if (before?.status !== "pending" || approval.status !== "approved") return;
+  if (approval.grant) await addGrant(batch, approval.grant);
+  if (approval.budget) await raiseBudget(batch, approval.budget);
 }
 
 async function countOpen(batch: Batch, runId: string, wasOpen: boolean, isOpen: boolean): Promise<void> {

@@ -1,0 +1,63 @@
+import { configError } from "../../catalogue/config-error.js";
+import { readConfigFile } from "../../catalogue/config-file.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { isJsonObject } from "../../domain/json.js";
+import { policyProblems } from "../../domain/policy.js";
+import { policySchema } from "../../domain/policy-schema.js";
+import { check, type Problem } from "../../domain/problems.js";
+import type { Api } from "../../services/api.js";
+import { EXIT } from "../exit.js";
+import { print, printJson } from "../output.js";
+import { type Place, withConnection } from "../reach/connect.js";
+import { backtestLines } from "../view/backtest.js";
+
+type Input = Parameters<Api["policy"]["test"]>[0];
+
+interface Options extends Place, Pick<Input, "since" | "until"> {
+  replaces?: string;
+}
+
+export async function testPolicy(file: string, options: Options): Promise<number> {
+  const { input, source } = await readConfigFile(file);
+  const isConfig = isJsonObject(input) && "policy" in input;
+  const placed = (problems: Problem[]) =>
+    configError(
+      file,
+      problems.map(({ path: within, message }) => {
+        const path = isConfig ? ["policy", ...within] : within;
+        return { path, message, line: source.lineOf(path) };
+      }),
+    );
+  const checked = check(policySchema, isConfig ? input.policy : input);
+  const problems = checked.ok ? await policyProblems(checked.value) : checked.problems;
+  if (!checked.ok || problems.length > 0) throw placed(problems);
+
+  const replaces = (options.replaces?.toLowerCase() ?? (isConfig ? "file" : "all")) as Required<Input>["replaces"];
+  const request = { policy: checked.value, replaces, since: options.since, until: options.until, limit: 1000 };
+  return withConnection(options, "read", async ({ api }) => {
+    const report = await wholeReport(api, request).catch((error) => {
+      throw error instanceof OnceoverError && error.code === "invalid_definition" ? placed(problemsOf(error)) : error;
+    });
+    for (const line of backtestLines(report, replaces)) print(line);
+    printJson(report);
+    return EXIT.done;
+  });
+}
+
+async function wholeReport(api: Api, request: Input) {
+  const report = await api.policy.test(request);
+  while (report.next_cursor !== null) {
+    const next = await api.policy.test({ ...request, cursor: report.next_cursor });
+    report.overruled.push(...next.overruled);
+    report.next_cursor = next.next_cursor;
+  }
+  return report;
+}
+
+/** What only the workspace can know, such as a misspelt tool. Its paths look like `rules[0].tool`. */
+function problemsOf({ details }: OnceoverError): Problem[] {
+  return (details.problems as { path: string; message: string }[]).map(({ path, message }) => ({
+    path: (path.match(/\w+/g) ?? []).map((step) => (/^\d+$/.test(step) ? Number(step) : step)),
+    message,
+  }));
+}

@@ -1,0 +1,31 @@
+import type { ApprovalRecord, Decision } from "../domain/approval.js";
+import { OnceoverError } from "../domain/errors.js";
+import { toText } from "../domain/json.js";
+import type { Scope } from "./scope.js";
+
+const YES = ["yes", "y", "true", "approve", "approved"];
+const NO = ["no", "n", "false", "reject", "rejected"];
+
+/** The status that a decision gives a question. */
+export async function questionOutcome(scope: Scope, question: ApprovalRecord, given: Decision) {
+  const { decision, value } = given;
+  if (decision === "reject") return "rejected";
+  if (question.budget) return budgetOutcome(question, given);
+  if (decision !== "respond") {
+    throw new OnceoverError("invalid_answer", `${question.id} is a question. Use "respond" with a value, or "reject".`);
+  }
+  const validation = question.answer_schema && (await scope.catalogue.schema(question.answer_schema).validate(value));
+  if (validation && !validation.ok)
+    throw new OnceoverError("invalid_answer", `The answer does not fit: ${validation.problem}.`);
+  return "answered";
+}
+
+function budgetOutcome({ id }: ApprovalRecord, { decision, value }: Decision) {
+  const word = decision === "respond" ? toText(value).trim().toLowerCase() : decision;
+  if (YES.includes(word)) return "approved";
+  if (NO.includes(word)) return "rejected";
+  throw new OnceoverError(
+    "invalid_answer",
+    `${id} asks whether to go on. Approve or reject it, or respond "yes" or "no".`,
+  );
+}

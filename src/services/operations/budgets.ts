@@ -1,0 +1,45 @@
+import { z } from "zod";
+import { BUDGET_ENTITY, budgetSchema, monthOf, spendingSchema, type WorkspaceBudget } from "../../domain/budget.js";
+import { isoTime } from "../../domain/clock.js";
+import { changedEntity, newEntity } from "../../domain/entity.js";
+import { workspaceAccount } from "../../gate/budgets.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, noInput, operation, READERS } from "../operation.js";
+import { POLICY_MAKERS } from "./definitions.js";
+
+const budgetViewSchema = z.object({
+  month: z.string().describe("The calendar month, in UTC."),
+  budget: budgetSchema,
+  ceiling: budgetSchema.describe("The budget, or what people have raised it to for this month."),
+  used: spendingSchema,
+});
+
+async function viewBudget({ reader, ambient }: Call) {
+  const month = monthOf(isoTime(ambient.clock.now()));
+  const { budget, ceiling, used } = await workspaceAccount(reader, month);
+  return { month, budget, ceiling, used };
+}
+
+export const getBudget = operation({
+  summary: "Get the workspace's monthly budget, and what is used",
+  roles: READERS,
+  input: noInput,
+  output: budgetViewSchema,
+  handle: viewBudget,
+});
+
+export const setBudget = operation({
+  summary: "Replace the workspace's monthly budget",
+  roles: POLICY_MAKERS,
+  input: budgetSchema,
+  output: budgetViewSchema,
+  async handle(call, budget) {
+    const key = { workspace_id: call.caller.workspace_id, ...BUDGET_ENTITY };
+    const body: WorkspaceBudget = { budget, raised: null };
+    await commitOnce(call, key.id, async () => {
+      const before = await call.reader.entity<WorkspaceBudget>(key.kind, key.id);
+      return { put: [before ? changedEntity(before, body) : newEntity(key, body)] };
+    });
+    return viewBudget(call);
+  },
+});

@@ -1,0 +1,58 @@
+import { z } from "zod";
+import type { Caller } from "../../domain/caller.js";
+import { ROLES } from "../../domain/caller.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { GRANT_KIND, type GrantRecord, grantSchema, isUsable, publicGrant } from "../../domain/grant.js";
+import { quote } from "../../domain/problems.js";
+import { deciderOf } from "../../domain/vote.js";
+import { EVERYTHING } from "../../store/store.js";
+import { commitOnce } from "../commit-once.js";
+import { DECIDERS, nextCursorSchema, noInput, operation, pageShape, RESOLVERS, readPage } from "../operation.js";
+
+export const listGrants = operation({
+  summary: "List the grants that can still allow a call",
+  roles: ROLES,
+  actors: true,
+  input: z.strictObject(pageShape("asc")),
+  output: z.object({ grants: z.array(grantSchema), next_cursor: nextCursorSchema }),
+  async handle({ caller, reader, ambient }, input) {
+    const { rows, next_cursor } = await readPage(input, async (page) => {
+      const stored = await reader.entities<GrantRecord>(GRANT_KIND, {}, { ...page, limit: EVERYTHING.limit });
+      const usable = stored.map(({ body }) => body).filter((grant) => isUsable(grant, ambient.clock.now()));
+      return usable.filter((grant) => maySee(caller, grant));
+    });
+    return { grants: rows.map(publicGrant), next_cursor };
+  },
+});
+
+export const revokeGrant = operation({
+  summary: "Revoke a grant, at once",
+  roles: DECIDERS,
+  actors: true,
+  input: noInput,
+  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  async handle(call) {
+    const { caller, id } = call;
+    await commitOnce(call, id, async () => {
+      const stored = await call.reader.entity<GrantRecord>(GRANT_KIND, id);
+      if (!stored || !maySee(caller, stored.body)) {
+        throw new OnceoverError("not_found", `There is no grant ${quote(id)}. It may have ended; list the grants.`);
+      }
+      if (!isGiver(caller, stored.body) && !RESOLVERS.includes(caller.member.role)) {
+        throw new OnceoverError(
+          "forbidden",
+          "Only those who gave a grant, approvers, admins and owners may revoke it.",
+        );
+      }
+      return { remove: [stored] };
+    });
+    return { id, deleted: true as const };
+  },
+});
+
+const isGiver = (caller: Caller, grant: GrantRecord) => grant.granted_by.includes(deciderOf(caller));
+
+/** An app's actor and the role `caller` see only what they gave. */
+function maySee(caller: Caller, grant: GrantRecord): boolean {
+  return isGiver(caller, grant) || (!caller.actor && caller.member.role !== "caller");
+}
