@@ -158,3 +158,14 @@ test("an approval cycle reads no definition from the store", async () => {
   await cycle();
   expect(reads.filter((kind) => ["agent", "tool", "provider", "mcp_server", "policy"].includes(kind))).toEqual([]);
 });
+
+test("a call that waited while its MCP server was moved is asked about again", async () => {
+  const banks = [await httpBank(), await httpBank()];
+  const app = await serve({ allowed_hosts: banks.map(({ config }) => new URL(config.url).host) });
+  await app.define("mcp-servers", "bank", banks[0].config);
+  const run = await app.call("bank.pay", { account: "a", amount: 1 });
+  await app.http("PUT", "/v1/mcp-servers/bank", { config: banks[1].config });
+  expect((await app.decide(run)).status).toBe("waiting");
+  await app.decide(run);
+  expect(banks.map((bank) => bank.payments().length)).toEqual([0, 1]);
+});
