@@ -28,6 +28,14 @@ describe("routers and loops", () => {
     });
   });
 
+  test("a fan-out as a loop's body needs no edge back", async () => {
+    const fan = node("step", "parallel_fanout", { over: "['x', 'y']", child_node: "each", output_key: "log" });
+    const { log } = await outputOf(
+      graph(LOG, [loop("size(log) < 4"), fan, set("each", undefined, "item")], "loop > end"),
+    );
+    expect(log.join("")).toBe("xyxy");
+  });
+
   test("a loop that a router left counts from nothing when it is entered again", async () => {
     const nodes = [
       node("outer", "loop", { condition: "n < 6", body: "loop" }),

@@ -34,8 +34,11 @@ export function graphOf(nodes: readonly WorkflowNode[], edges: readonly Edge[]):
       next.set(node.id, exits);
     }
   }
+  // A body that leads nowhere goes back to its loop.
+  const routers = new Set(nodes.flatMap(({ id, type }) => (type === "router" ? id : [])));
   for (const node of nodes) {
-    if (node.type === "loop" && !next.has(node.config.body)) next.set(node.config.body, [node.id]);
+    if (node.type !== "loop" || routers.has(node.config.body)) continue;
+    if (!next.get(node.config.body)?.length) next.set(node.config.body, [node.id]);
   }
   const successors = new Map(next);
   for (const node of nodes) {

@@ -77,7 +77,8 @@ function traverse(setting: Setting, state: RunState, entry: string, finish: (err
 
   function stop({ node }: Visit, { code, message }: ErrorInfo): void {
     hasFailed = true;
-    finish({ code, message: setting.runtime.ambient.redact(`Node ${quote(node.id)} failed. ${message}`) });
+    const { redact } = setting.runtime.catalogues(setting.context.run.workspace_id);
+    finish({ code, message: redact(`Node ${quote(node.id)} failed. ${message}`) });
   }
 
   function enter(visit: Visit): void {

@@ -8,10 +8,11 @@ import { Withdrawal } from "../../../gate/control.js";
 import { recorded } from "../record.js";
 import { evaluate, fail, failureOf, NodeFailure, type Result, type Task } from "../task.js";
 import { combine, updatesOf } from "../updates.js";
-import { SlotPool } from "./slot-pool.js";
+import { type ItemSlot, SlotPool } from "./slot-pool.js";
 
 type Perform = (task: Task, node: WorkflowNode) => Promise<Result>;
 type Done = { value: Json; updates: JsonObject };
+type Outcome = Done | { skipped: JsonObject };
 
 /** Runs the child node once for each item. Results keep the order of the items, whichever ends first. */
 export async function fanOut(task: Task, { config }: NodeOf<"parallel_fanout">, perform: Perform): Promise<Result> {
@@ -23,9 +24,9 @@ export async function fanOut(task: Task, { config }: NodeOf<"parallel_fanout">, 
   // Winding up must not queue.
   void withdrawal.due.then(() => pool.widen(Number.POSITIVE_INFINITY));
 
-  const runOne = async (value: Json, index: number): Promise<Done | { skipped: JsonObject }> => {
-    const slot = pool.slot();
-    await slot.enter();
+  let firstFailure: NodeFailure | undefined;
+
+  const runOne = async (value: Json, index: number, slot: ItemSlot): Promise<Outcome> => {
     const item: Task = {
       setting,
       key: `${task.key}/item/${index}`,
@@ -42,13 +43,23 @@ export async function fanOut(task: Task, { config }: NodeOf<"parallel_fanout">, 
       const { code, message } = failureOf(error);
       if (config.on_item_error === "skip") return { skipped: { index, code, message } };
       withdrawal.callOff();
-      return fail(code, `Item ${index}, in ${quote(child.id)}: ${message}`);
+      firstFailure ??= new NodeFailure({ code, message: `Item ${index}, in ${quote(child.id)}: ${message}` });
+      throw firstFailure;
     } finally {
       slot.close();
     }
   };
 
-  const outcomes = await Promise.all(items.map(runOne));
+  const begun: Promise<Outcome>[] = [];
+  for (const [index, value] of items.entries()) {
+    const slot = pool.slot();
+    await slot.enter();
+    const outcome = runOne(value, index, slot);
+    // An item's failure is met below. Any other fault must not wait for the rest to begin.
+    outcome.catch((error) => error === firstFailure || setting.crash(error));
+    begun.push(outcome);
+  }
+  const outcomes = await Promise.all(begun);
   const done = outcomes.filter((outcome) => "value" in outcome);
   const updates = done.flatMap((one) => Object.entries(one.updates));
   return {

@@ -1,14 +1,17 @@
 import type { Slot } from "../../../gate/control.js";
 
+export interface ItemSlot extends Slot {
+  /** Frees it for good, once its item is over. */
+  close(): void;
+}
+
 /** Lets a number of items work at once, in the order that they asked. */
 export class SlotPool {
   private readonly queue: (() => void)[] = [];
-  private admitted = 0;
 
   constructor(private free: number) {}
 
-  /** Once its item is over, `close` frees it for good. */
-  slot(): Slot & { close(): void } {
+  slot(): ItemSlot {
     let isClosed = false;
     let isHeld = false;
     const leave = () => {
@@ -37,8 +40,6 @@ export class SlotPool {
   }
 
   widen(slots: number): void {
-    for (this.free += slots; this.free > 0 && this.admitted < this.queue.length; this.free--) {
-      this.queue[this.admitted++]?.();
-    }
+    for (this.free += slots; this.free > 0 && this.queue.length > 0; this.free--) this.queue.shift()?.();
   }
 }
