@@ -3,9 +3,10 @@ import { describeMachine, scratchFolder } from "./machine.mjs";
 import { cycle } from "./parts/cycle.mjs";
 import { growth } from "./parts/growth.mjs";
 import { memory } from "./parts/memory.mjs";
+import { workflow } from "./parts/workflow.mjs";
 import { installPeers } from "./peers.mjs";
 
-const PARTS = { cycle, growth, memory };
+const PARTS = { cycle, growth, memory, workflow };
 
 const { only, quick, data } = new Command("npm run bench --")
   .addOption(new Option("--only <parts...>", "run only these").choices(Object.keys(PARTS)))
@@ -15,7 +16,7 @@ const { only, quick, data } = new Command("npm run bench --")
   .opts();
 const names = Object.keys(PARTS).filter((name) => only?.includes(name) ?? true);
 
-if (names.includes("cycle")) installPeers();
+if (names.includes("cycle") || names.includes("workflow")) installPeers();
 const folder = scratchFolder(data);
 process.on("SIGINT", () => process.exit(130));
 

@@ -1,0 +1,80 @@
+import { join } from "node:path";
+import { startChild } from "../child.mjs";
+import { figure, median, medianAndRange, rotated, table, verdict } from "../report.mjs";
+
+const CHAIN = { name: "Chain of 100 nodes", shape: "chain", size: 100, count: 20 };
+const FAN = { name: "Fan-out of 1,000 items", shape: "fanOut", size: 1000, count: 10 };
+const WIDE_FAN = { name: "Fan-out of 10,000 items", shape: "fanOut", size: 10_000, count: 1 };
+const LOADS = [CHAIN, FAN, WIDE_FAN];
+const SIDES = [
+  { name: "Onceover", module: "onceover", type: "transform", loads: LOADS },
+  { name: "LangGraph JS", module: "langgraph", loads: [CHAIN, FAN] },
+  { name: "Onceover, a tool call a step", module: "onceover", type: "tool_call", loads: LOADS },
+];
+const LEAST_RATIO = 5;
+const MOST_GROWTH = 12;
+
+export async function workflow({ folder, quick }) {
+  const rounds = quick ? 1 : 5;
+  const sized = (load) => (quick ? { ...load, count: Math.ceil(load.count / 4) } : load);
+  const sides = SIDES.map((side) => ({
+    ...side,
+    child: startChild(new URL("workflow-side.mjs", import.meta.url)),
+    times: new Map(side.loads.map((load) => [load, []])),
+  }));
+  try {
+    for (const [index, { child, module, type, loads }] of sides.entries()) {
+      await child.call("open", { module, type, chainLength: CHAIN.size, folder: join(folder, `workflow-${index}`) });
+      for (const load of loads) await child.call("meanMs", sized(load));
+    }
+    for (let round = 0; round < rounds; round++) {
+      for (const load of LOADS) {
+        for (const { child, times } of rotated(sides, round))
+          times.get(load)?.push(await child.call("meanMs", sized(load)));
+      }
+    }
+    for (const side of sides) {
+      side.durability = await side.child.call("durability");
+      await side.child.call("close");
+    }
+  } finally {
+    await Promise.all(sides.map(({ child }) => child.stop()));
+  }
+  return report(sides, rounds);
+}
+
+function report(sides, rounds) {
+  const [ours, peer, gated] = sides;
+  const ms = ({ times }, load) => median(times.get(load));
+  const row = (name, ratioOf, target, isMet) => [
+    name,
+    `${figure(ratioOf(ours), 2)}×`,
+    target,
+    verdict(isMet(ratioOf(ours))),
+    `${figure(ratioOf(gated), 2)}×`,
+  ];
+  const speed = (load) =>
+    row(
+      `${load.name}: LangGraph JS ÷ Onceover`,
+      (side) => ms(peer, load) / ms(side, load),
+      `at least ${LEAST_RATIO}×`,
+      (ratio) => ratio >= LEAST_RATIO,
+    );
+  const growth = row(
+    "10,000 items ÷ 1,000",
+    (side) => ms(side, WIDE_FAN) / ms(side, FAN),
+    `at most ${MOST_GROWTH}×`,
+    (ratio) => ratio <= MOST_GROWTH,
+  );
+  const cells = ({ times }) => LOADS.map((load) => (times.has(load) ? medianAndRange(times.get(load), 1) : ""));
+  return [
+    "### Workflows",
+    `Milliseconds a run: the median of ${rounds} rounds (lowest–highest). Each step adds one to a number.`,
+    table(
+      ["Side", ...LOADS.map(({ name }) => name)],
+      sides.map((side) => [side.name, ...cells(side)]),
+    ),
+    table(["Time", "Ratio", "Target", "Result", "With a tool call a step"], [speed(CHAIN), speed(FAN), growth]),
+    [ours, peer].map(({ name, durability }) => `- ${name}: ${durability}`).join("\n"),
+  ].join("\n\n");
+}
