@@ -2,6 +2,7 @@ export type { Onceover } from "./assemble.js";
 export { defineConfig, defineTool, type OnceoverConfig, type ToolDefinition } from "./catalogue/define.js";
 export type { Action } from "./domain/action.js";
 export type { Approval } from "./domain/approval.js";
+export type { Actor, Role } from "./domain/caller.js";
 export { OnceoverError, ToolError } from "./domain/errors.js";
 export type { RunEvent, WorkspaceEvent } from "./domain/event.js";
 export type { Fact } from "./domain/fact.js";

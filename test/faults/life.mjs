@@ -100,13 +100,14 @@ export class Life {
     const { store } = this;
     const reads = (target) =>
       new Proxy(target, { get: (_, name) => this.mortal((...args) => this.#read(name, () => target[name](...args))) });
-    const { due, nextWakeAtMs } = reads(store);
+    const { due, nextWakeAtMs, entitiesByDueTime } = reads(store);
     return {
       commit: this.mortal((changes, options) => this.#commit(changes, options)),
       watch: (listener) => store.watch((notice) => this.isDead || this.#isMuted || listener(notice)),
       in: (workspace) => reads(store.in(workspace)),
       due,
       nextWakeAtMs,
+      entitiesByDueTime,
       // The store outlives the process, as its file would.
       close: async () => {},
     };
