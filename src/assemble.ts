@@ -20,9 +20,12 @@ import { startTriggers } from "./services/triggers/scheduler.js";
 import { Watcher } from "./services/watcher.js";
 import type { Store } from "./store/store.js";
 
+/** Servers pass objects of their own here, so any object fits. Failed sign-ins are counted by `client_address`. */
+type Connection = object & { client_address?: string | undefined };
+
 export interface Doors extends Api {
   /** The whole HTTP API, to mount in any server that speaks `Request` and `Response`. */
-  fetch(request: Request, connection?: { address?: string | undefined }): Promise<Response>;
+  fetch(request: Request, connection?: Connection): Promise<Response>;
 }
 
 export interface Onceover extends Doors {
@@ -113,7 +116,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       ...buildApi(inProcess(performIfOpen, callerOf, limits)),
       async fetch(request, connection) {
         http ??= loadHttp();
-        return (await http)(request, { address: connection?.address, actor });
+        return (await http)(request, { address: connection?.client_address, actor });
       },
     };
   }

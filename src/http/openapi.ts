@@ -41,7 +41,7 @@ const EVENTS = { description: "Server-sent events", content: { "text/event-strea
 const header = (name: string) => ({ name, in: "header", schema: { type: "string" } });
 
 function describe(name: OperationName, route: Route, operation: Operation): object {
-  const { streams, open } = route;
+  const { streams, open, raw } = route;
   const input = toSchema(operation.input, "input");
   const fields = Object.entries(input.properties ?? {});
   const isInQuery = ([key]: [string, unknown]) => !hasBody(route) || key === "wait";
@@ -54,7 +54,7 @@ function describe(name: OperationName, route: Route, operation: Operation): obje
     parameters: [
       ...parametersOf(route).map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),
       ...fields.filter(isInQuery).map(([key, schema]) => ({ name: key, in: "query", schema })),
-      ...(hasBody(route) && !open ? [header("Idempotency-Key")] : []),
+      ...(hasBody(route) && !raw ? [header("Idempotency-Key")] : []),
       ...(streams ? [header("Last-Event-ID")] : []),
     ],
     ...(open && { security: [] }),

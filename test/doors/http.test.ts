@@ -4,9 +4,10 @@ import { ROUTES } from "../../src/services/routes.js";
 import { API_KEY } from "../support/onceover.js";
 import { listen, serveShop } from "./fixtures.js";
 
-test("every /v1 route needs the key", async () => {
+test("every /v1 route that is not open needs the key", async () => {
   const { send } = await serveShop();
-  for (const { method, path } of [...Object.values(ROUTES), { method: "GET", path: "/v1/nothing" }]) {
+  const closed = Object.values(ROUTES).filter(({ open }) => !open);
+  for (const { method, path } of [...closed, { method: "GET", path: "/v1/nothing" }]) {
     for (const authorization of ["", "Bearer", `Bearer ${API_KEY}x`, `Basic ${API_KEY}`]) {
       const { status, body, headers } = await send(method, path.replace("{id}", "x"), undefined, { authorization });
       expect([status, body.error.code, headers.get("www-authenticate")], path).toEqual([401, "unauthorized", "Bearer"]);

@@ -15,7 +15,7 @@ test("the built client loads no node: module and no zod", () => {
   const files = new Set([join(ROOT, "dist/client.js")]);
   const packages = new Set();
   for (const file of files) {
-    for (const [, name] of readFileSync(file, "utf8").matchAll(/\b(?:from |import ?\(?)"([^"]+)"/g)) {
+    for (const [, name] of readFileSync(file, "utf8").matchAll(/(?<![./])\b(?:from |import ?\(?)"([^"]+)"/g)) {
       if (name.startsWith(".")) files.add(join(file, "..", name));
       else packages.add(name);
     }

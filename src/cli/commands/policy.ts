@@ -34,7 +34,7 @@ export async function testPolicy(file: string, options: Options): Promise<number
 
   const replaces = (options.replaces?.toLowerCase() ?? (isConfig ? "file" : "all")) as Required<Input>["replaces"];
   const request = { policy: checked.value, replaces, since: options.since, until: options.until, limit: 1000 };
-  return withConnection(options, "read", async ({ api }) => {
+  return withConnection(options, "inspect", async ({ api }) => {
     const report = await wholeReport(api, request).catch((error) => {
       throw error instanceof OnceoverError && error.code === "invalid_definition" ? placed(problemsOf(error)) : error;
     });

@@ -19,8 +19,11 @@ export interface Place {
   config?: string;
 }
 
-/** What a command does to the data. With no server, `change` and `start` need a config, and only `start` makes data. */
-export type Access = "read" | "change" | "start";
+/**
+ * What a command does to the data. `inspect` reads it in the light of the config. With no server, all but `read`
+ * need a config, and only `start` makes data.
+ */
+export type Access = "read" | "inspect" | "change" | "start";
 
 export interface Connection {
   api: Api;
@@ -46,7 +49,7 @@ export async function withConnection(
   const api = await reach(place, access);
   const hasServer = !("close" in api);
   // Only a command that holds the data or follows a run has anything to do before it stops.
-  const stop = access === "read" ? new AbortController().signal : stopSignal();
+  const stop = access === "read" || access === "inspect" ? new AbortController().signal : stopSignal();
   try {
     const givenUp = once(stop, "abort").then(() => sleep(LAST_WORDS_MS, EXIT.interrupted));
     return await Promise.race([work({ api, hasServer, hint: hintsFor(place), stop }), givenUp]);
@@ -124,7 +127,9 @@ async function openHere(place: Place, folder: string, access: Access): Promise<O
     import("./load-config.js"),
     import("../../onceover.js"),
   ]);
-  const onceover = await openOnceover((await loadConfig(file, folder)).given, { data: folder }, { triggers: false });
+  const loaded = await loadConfig(file, folder);
+  if (access === "inspect") return (await import("./read-only.js")).openReadOnly(folder, loaded);
+  const onceover = await openOnceover(loaded.given, { data: folder }, { triggers: false });
   removeServerFile(folder);
   return onceover;
 }

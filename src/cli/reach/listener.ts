@@ -23,7 +23,7 @@ interface Options {
   host: string;
   port: number;
   secret: string;
-  handle(request: Request, connection: { address: string | undefined }): Promise<Response>;
+  handle(request: Request, connection: { client_address: string | undefined }): Promise<Response>;
 }
 
 /** Node's time limits cover only receiving a request and idling between two, so a stream or a wait is never cut. */
@@ -31,7 +31,7 @@ export async function listen({ host, port, secret, handle }: Options): Promise<L
   const respond = getRequestListener(
     async (request, bindings) => {
       const { incoming, outgoing } = bindings as HttpBindings;
-      const response = await handle(request, { address: incoming.socket.remoteAddress });
+      const response = await handle(request, { client_address: incoming.socket.remoteAddress });
       return response.status < 400 || incoming.complete ? response : refuseEarly(response, incoming, outgoing);
     },
     // Users' tools share this process, and expect the standard `Request` and `Response`.

@@ -1,26 +1,28 @@
 import { assemble, type Onceover } from "../../assemble.js";
+import { redactor } from "../../catalogue/secrets.js";
 import { configSchema } from "../../domain/config.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { databaseFileIn } from "../../store/data-folder.js";
 import { openSqliteStore } from "../../store/sqlite/sqlite-store.js";
 import type { Store } from "../../store/store.js";
 import { bareAmbient } from "./bare-ambient.js";
+import type { loadConfig } from "./load-config.js";
 
-/** The data as it lies, with no config. The engine is shown no work, so it neither drives a run nor fails one. */
-export function openReadOnly(folder: string): Promise<Onceover> {
+/** The data as it lies. The engine is shown no work, so it neither drives a run nor fails one. */
+export function openReadOnly(folder: string, loaded?: Awaited<ReturnType<typeof loadConfig>>): Promise<Onceover> {
   const store: Store = {
     ...openSqliteStore(databaseFileIn(folder)),
     due: async () => [],
     nextWakeAtMs: async () => null,
     commit: () => Promise.reject(new OnceoverError("internal_error", "A command that only reads tried to write.")),
   };
-  const config = configSchema.parse({});
   return assemble({
-    config,
-    ambient: bareAmbient(),
+    config: loaded?.config ?? configSchema.parse({}),
+    ambient: bareAmbient(redactor(loaded?.secrets ?? [])),
     store,
-    env: {},
-    baseDir: folder,
+    env: loaded ? process.env : {},
+    baseDir: loaded?.given.baseDir ?? folder,
+    dataFolder: loaded && folder,
     apiKey: undefined,
     warmRuns: 0,
     triggers: false,

@@ -1,0 +1,130 @@
+import { PASSWORD } from "../support/team.js";
+
+export const ROLES = ["owner", "admin", "builder", "approver", "caller", "viewer"];
+const ADMINS = ["owner", "admin"];
+const BUILDERS = [...ADMINS, "builder"];
+const STARTERS = [...BUILDERS, "caller"];
+const APPROVERS = [...ADMINS, "approver"];
+const READERS = [...BUILDERS, "approver", "viewer"];
+/** A caller or an actor reaches what is their own, and no other's. */
+const OWN = { confined: true, actors: true };
+
+const APPROVE = { decision: "approve" };
+export const FLOW = {
+  entry_node: "reply",
+  state: { messages: { type: "list[message]", reducer: "add_messages" } },
+  nodes: [
+    { id: "reply", type: "agent", config: { model: "fake:Hello." } },
+    { id: "end", type: "end", config: {} },
+  ],
+  edges: [{ source: "reply", target: "end" }],
+};
+export const CONFIGS = {
+  agents: { model: "fake:Hello." },
+  tools: { method: "POST", url: "https://crm.example.com/notes" },
+  providers: { type: "openai-compatible", base_url: "https://models.example.com/v1" },
+  mcpServers: { url: "https://mcp.example.com/mcp" },
+};
+const DOCUMENT = {
+  openapi: "3.1.0",
+  info: { title: "CRM", version: "1" },
+  servers: [{ url: "https://crm.example.com" }],
+  paths: { "/notes": { get: { operationId: "notes", responses: { 200: { description: "Notes" } } } } },
+};
+
+const definitionRows = (group, readers = READERS) => ({
+  [`${group}.create`]: [BUILDERS, { status: 201, body: ({ name }) => ({ name, config: CONFIGS[group] }) }],
+  [`${group}.list`]: [readers, { lists: group }],
+  [`${group}.get`]: [readers, { on: group }],
+  [`${group}.replace`]: [BUILDERS, { on: group, body: { config: CONFIGS[group] } }],
+  [`${group}.update`]: [BUILDERS, { on: group, body: { config: {} } }],
+  [`${group}.delete`]: [BUILDERS, { on: group }],
+});
+
+const secretRows = (group, roles) => ({
+  [`${group}.create`]: [roles, { status: 201, body: ({ name }) => ({ name, value: "a secret value" }) }],
+  [`${group}.list`]: [roles, { lists: group }],
+  // Setting a name makes the secret, in one's own workspace.
+  [`${group}.set`]: [roles, { on: group, body: { value: "a secret value" }, stranger: 200 }],
+  [`${group}.delete`]: [roles, { on: group }],
+});
+
+/**
+ * By `operationId`: the roles that may call it, and how to call it. All other roles get 403, and so does an actor
+ * unless `actors` is set. `on` names the thing whose ids fill the path, and `lists` one that the reply must show.
+ */
+export const ROUTE_TABLE = {
+  "runs.create": [STARTERS, { actors: true, status: 201, body: { agent: "desk", input: "Go." }, stranger: 404 }],
+  "runs.list": [ROLES, { ...OWN, lists: "run" }],
+  "runs.get": [ROLES, { ...OWN, on: "run" }],
+  "runs.events": [ROLES, { ...OWN, on: "run" }],
+  "runs.journal": [ROLES, { ...OWN, on: "run" }],
+  "runs.actions": [ROLES, { ...OWN, on: "run" }],
+  "runs.resume": [
+    [...APPROVERS, "caller"],
+    { ...OWN, on: "run", body: ({ approval_id }) => ({ decisions: [{ approval_id, ...APPROVE }] }) },
+  ],
+  "runs.cancel": [STARTERS, { ...OWN, on: "run" }],
+  "approvals.list": [ROLES, { ...OWN, lists: "approval" }],
+  "approvals.get": [ROLES, { ...OWN, on: "approval" }],
+  "approvals.decide": [[...APPROVERS, "caller"], { ...OWN, on: "approval", body: APPROVE }],
+  "actions.list": [ROLES, { ...OWN, lists: "action" }],
+  "actions.get": [ROLES, { ...OWN, on: "action" }],
+  "actions.resolve": [APPROVERS, { on: "action", body: { outcome: "abandon" } }],
+  "threads.get": [ROLES, { ...OWN, on: "thread" }],
+  "threads.delete": [STARTERS, { ...OWN, on: "thread" }],
+  events: [ROLES, { actors: true }],
+  stats: [READERS],
+
+  "auth.register": [ROLES, { open: true, status: 201, body: ({ email }) => ({ email, password: PASSWORD }) }],
+  "auth.login": [ROLES, { open: true, body: { email: "viewer@example.com", password: PASSWORD } }],
+  "auth.logout": [ROLES],
+  "auth.me": [ROLES],
+  "auth.resetPassword": [[], { body: { email: "viewer@example.com", password: PASSWORD }, stranger: 403 }],
+  "invites.create": [ADMINS, { status: 201, body: ({ email }) => ({ email, role: "viewer" }) }],
+  "invites.list": [ADMINS, { lists: "invite" }],
+  "invites.delete": [ADMINS, { on: "invite" }],
+  "members.list": [READERS, { lists: "member" }],
+  "members.update": [ADMINS, { on: "member", body: { role: "builder" } }],
+  "members.delete": [ADMINS, { on: "member" }],
+  "apiKeys.create": [ROLES, { status: 201, body: { name: "a key" } }],
+  "apiKeys.list": [ROLES, { lists: "key" }],
+  "apiKeys.delete": [ROLES, { on: "key" }],
+  "audit.list": [ADMINS, { lists: "invite" }],
+
+  ...definitionRows("agents", ROLES),
+  ...definitionRows("tools"),
+  ...definitionRows("providers"),
+  ...definitionRows("mcpServers"),
+  "tools.list": [ROLES, { lists: "tools" }],
+  "tools.import": [BUILDERS, { status: 201, body: ({ name }) => ({ document: DOCUMENT, prefix: name }) }],
+  "agents.tools": [ROLES, { on: "agents" }],
+  ...secretRows("secrets", BUILDERS),
+  ...secretRows("mySecrets", ROLES),
+  "policy.get": [READERS],
+  "policy.set": [ADMINS, { body: { rules: [] } }],
+  "policy.test": [READERS, { body: { policy: {} } }],
+
+  "projects.create": [BUILDERS, { status: 201, body: { name: "Desk" } }],
+  "projects.list": [READERS, { lists: "project" }],
+  "projects.get": [READERS, { on: "project" }],
+  "projects.update": [BUILDERS, { on: "project", body: { name: "Desk" } }],
+  "projects.delete": [BUILDERS, { on: "project" }],
+  "projects.run": [STARTERS, { actors: true, on: "workflow", body: { input: "Hi", stream: false } }],
+  "workflows.create": [BUILDERS, { on: "project", status: 201, body: { name: "Reply", executable: FLOW } }],
+  "workflows.list": [READERS, { on: "project" }],
+  "workflows.get": [READERS, { on: "workflow" }],
+  "workflows.update": [BUILDERS, { on: "workflow", body: { executable: FLOW } }],
+  "workflows.delete": [BUILDERS, { on: "workflow" }],
+  "workflows.versions": [READERS, { on: "workflow" }],
+  "workflows.version": [READERS, { on: "workflow" }],
+  "workflows.restore": [BUILDERS, { on: "workflow" }],
+  "triggers.list": [READERS, { lists: "hook" }],
+  // No credential stands in for a signature.
+  "hooks.deliver": [ROLES, { open: true, on: "hook", status: 401, stranger: 401 }],
+
+  "grants.list": [ROLES, { ...OWN, lists: "grant" }],
+  "grants.revoke": [[...APPROVERS, "caller"], { ...OWN, on: "grant" }],
+  "budget.get": [READERS],
+  "budget.set": [ADMINS, { body: { tokens: 1_000_000 } }],
+};
