@@ -1,5 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { callTool, scripted } from "../../src/testing.js";
+import { Life, never } from "../faults/life.mjs";
+import * as product from "../faults/source.js";
 import { CACHE_MODES, counting, deferred } from "../support/onceover.js";
 import { ALLOW_ALL, call, graph, node, startWorkflow } from "./build.js";
 
@@ -112,4 +114,27 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
     await expect.poll(() => app.actionsOf(run)).toMatchObject([{ status: "cancelled", error: { code: "withdrawn" } }]);
     expect(calls).toEqual([]);
   });
+});
+
+test("a write that outlived its node is found uncertain after a crash, and is not sent again", async () => {
+  const parts = { store: product.openSqliteStore(":memory:"), clock: product.movableClock({ frozen: true }) };
+  const [tool, calls] = counting("pay", { idempotent_for_seconds: 3600, execute: never });
+  const config = { tools: [tool], policy: ALLOW_ALL, workflows: { main: limited(pay) } };
+  const [first, second] = [new Life(product, parts), new Life(product, parts)];
+  await first.start(config);
+  const run = await first.api.runs.create({ workflow_id: "main" });
+  await expect.poll(() => calls.length).toBe(1);
+  parts.clock.advance(60_000);
+  await expect.poll(async () => (await first.api.approvals.list({})).approvals).toMatchObject([{ preview: "timeout" }]);
+  void first.kill();
+
+  await second.start(config);
+  const statusLater = async () => {
+    parts.clock.advance(1000);
+    return (await second.api.runs.actions(run.id)).actions[0].status;
+  };
+  await expect.poll(statusLater).toBe("uncertain");
+  expect(calls).toHaveLength(1);
+  await second.api.close();
+  await parts.store.close();
 });

@@ -1,3 +1,4 @@
+import type { Rows } from "../../../domain/change.js";
 import type { FactBody } from "../../../domain/fact.js";
 import { type JsonObject, stringifyJson, toText } from "../../../domain/json.js";
 import type { Message } from "../../../domain/message.js";
@@ -10,6 +11,7 @@ import { correction, outputInstructions, readOutput } from "../../agent/output.j
 import { begin, fail, failureOf, fill, NodeFailure, type Result, type Task } from "../task.js";
 
 const MOST_CORRECTIONS = 2;
+const WITHDRAWN = { code: "withdrawn", message: "It was withdrawn." };
 
 interface Query {
   node: NodeOf<"llm" | "classifier">;
@@ -69,34 +71,45 @@ async function insist(
   }
 }
 
-/** A failure is recorded too, so that a fan-out does not ask again for a skipped item each time that it resumes. */
-async function ask(task: Task, { node, messages, output_schema, isShown }: Query, attempt: number): Promise<string> {
+async function ask(task: Task, query: Query, attempt: number): Promise<string> {
   const { context, runtime } = task.setting;
   const key = `${task.key}/reply/${attempt}`;
   begin(task, key);
-  const { data } = await context.step(key, async (released) => {
-    const withdrawn = new AbortController();
-    void task.withdrawal?.due.then(() => withdrawn.abort());
-    const failed = (error: ErrorInfo): FactBody => ({ type: "model.failed", data: { node: node.id, error } });
-    try {
-      const { message, model, input_tokens, output_tokens } = await runtime
-        .catalogues(context.run.workspace_id)
-        .models.ask({
-          models: [node.config.model, ...node.config.fallback_models],
-          messages,
-          tools: [],
-          params: node.config.model_params,
-          output_schema: output_schema ?? null,
-          signal: AbortSignal.any([released, withdrawn.signal]),
-          onDelta: (text) => isShown && context.emit({ type: "delta", text }),
-          onReset: () => isShown && context.emit({ type: "reset" }),
-        });
-      const usage = { input_tokens, output_tokens };
-      return { type: "model.replied", data: { node: node.id, text: message.content, model, usage }, usage };
-    } catch (error) {
-      return failed(task.withdrawal?.isDue ? { code: "withdrawn", message: "It was withdrawn." } : failureOf(error));
-    }
-  });
+  const models = [query.node.config.model, ...query.node.config.fallback_models];
+  const { data } = await runtime.gate.modelStep(context, { key, models, withdrawal: task.withdrawal }, (released) =>
+    replyFact(task, query, models, released),
+  );
   if (data.error) throw new NodeFailure(data.error as ErrorInfo);
   return data.text as string;
+}
+
+/** A failure is a fact too, so that a fan-out does not ask again for a skipped item each time that it resumes. */
+async function replyFact(
+  { setting: { context, runtime }, withdrawal }: Task,
+  { node, messages, output_schema, isShown }: Query,
+  models: string[],
+  released: AbortSignal,
+): Promise<FactBody & Pick<Rows, "usage">> {
+  const withdrawn = new AbortController();
+  void withdrawal?.due.then(() => withdrawn.abort());
+  try {
+    if (withdrawal?.isDue) throw new NodeFailure(WITHDRAWN);
+    const { message, model, input_tokens, output_tokens } = await runtime
+      .catalogues(context.run.workspace_id)
+      .models.ask({
+        models,
+        messages,
+        tools: [],
+        params: node.config.model_params,
+        output_schema: output_schema ?? null,
+        signal: AbortSignal.any([released, withdrawn.signal]),
+        onDelta: (text) => isShown && context.emit({ type: "delta", text }),
+        onReset: () => isShown && context.emit({ type: "reset" }),
+      });
+    const usage = { input_tokens, output_tokens };
+    return { type: "model.replied", data: { node: node.id, text: message.content, model, usage }, usage };
+  } catch (thrown) {
+    const error = withdrawal?.isDue ? WITHDRAWN : failureOf(thrown);
+    return { type: "model.failed", data: { node: node.id, error } };
+  }
 }
