@@ -16,7 +16,7 @@ import { checkActor } from "./services/accounts/rights.js";
 import { type Api, buildApi } from "./services/api.js";
 import { inProcess } from "./services/in-process.js";
 import { type Perform, perform } from "./services/perform.js";
-import { startTriggers } from "./services/triggers/scheduler.js";
+import { startTriggers, type Triggers } from "./services/triggers/scheduler.js";
 import { Watcher } from "./services/watcher.js";
 import type { Store } from "./store/store.js";
 
@@ -59,13 +59,15 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   // This ambient also hides the secrets that are stored.
   const { catalogues, ambient, close: closeCatalogues } = createCatalogues(parts);
   const engine = new Engine({ ambient, store, warmRuns, maxChildDepth: limits.child_depth });
-  const accounts = createAccounts(store, ambient.clock, parts);
+  const accounts = createAccounts(store, ambient.clock, limits, parts);
+  let triggers: Triggers | undefined;
   const commit = (change: Change) =>
     engine.commit(change).catch((error) => {
       // It may have landed, with no notice to tell the caches.
       const touched = [...(change.put ?? []), ...(change.remove ?? [])];
       catalogues(change.workspace_id).entities.refresh(touched);
       accounts.credentials.forget(touched);
+      triggers?.onCommitFailed(change, error);
       throw error;
     });
   const base = { ambient, limits, store, catalogues, commit };
@@ -125,7 +127,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     byKind: { agent: agentProgram(services), tool: loneCallProgram(services), workflow: workflowProgram(services) },
     aftermath: gate.aftermath,
   });
-  const triggers = parts.triggers === false ? undefined : await startTriggers(services, config);
+  if (parts.triggers !== false) triggers = await startTriggers(services, config);
   return {
     ...doorsFor(),
     as: (actor) => doorsFor(checkActor(actor)),

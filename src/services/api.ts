@@ -50,11 +50,20 @@ interface Runs extends Omit<Group<"runs">, "create" | "events"> {
   wait(id: string, options?: Pick<CallOptions, "signal">): Promise<Run>;
 }
 
-type PlainGroups = { [Prefix in Exclude<GroupName, "runs">]: Group<Prefix> };
+type ProjectRun = InputOf<"projects.run">;
+type ProjectReply = Exclude<Awaited<ResultOf<"projects.run">>, AsyncIterable<unknown>>;
+
+interface Projects extends Omit<Group<"projects">, "run"> {
+  run(id: string, input: ProjectRun & { stream: false }, options?: CallOptions): Promise<ProjectReply>;
+  run(id: string, input?: ProjectRun & { stream?: true }, options?: CallOptions): Promise<AsyncIterable<RunEvent>>;
+}
+
+type PlainGroups = { [Prefix in Exclude<GroupName, "runs" | "projects">]: Group<Prefix> };
 
 /** The methods that the library and the HTTP client share. */
 export interface Api extends PlainGroups {
   runs: Runs;
+  projects: Projects;
   events: Method<"events", AsyncIterable<WorkspaceEvent>>;
   stats: Method<"stats">;
 }

@@ -167,3 +167,9 @@ test("a password is hashed at full cost with its own salt, however its accents w
   expect(await isPassword("caf\u00e9 au lait", hash, 16)).toBe(true);
   expect(await hashPassword(PASSWORD, 16)).not.toBe(await hashPassword(PASSWORD, 16));
 });
+
+test("the limit on failed sign-ins can be changed, and its refusal names it", async () => {
+  const { nobody } = await startTeam({ limits: { sign_in_failures: 1 } });
+  expect(await statusOf(nobody.auth.login(ann))).toBe(401);
+  await expect(nobody.auth.login(ann)).rejects.toThrow("limits.sign_in_failures");
+});

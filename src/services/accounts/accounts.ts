@@ -1,13 +1,13 @@
 import { createHmac, randomBytes } from "node:crypto";
 import type { Signup } from "../../domain/account.js";
 import type { Clock } from "../../domain/clock.js";
+import type { Limits } from "../../domain/limits.js";
 import type { Store } from "../../store/store.js";
 import { Credentials } from "../credentials.js";
 import { PASSWORD_COST } from "./passwords.js";
 import { setupIn } from "./records.js";
 import { SignInLimit } from "./sign-in-limit.js";
 
-const MOST_SIGN_IN_FAILURES = 10;
 export const SETUP_USED = "used";
 
 export interface AccountOptions {
@@ -27,7 +27,7 @@ export interface Accounts {
   setupToken(): Promise<string | undefined>;
 }
 
-export function createAccounts(store: Store, clock: Clock, options: AccountOptions): Accounts {
+export function createAccounts(store: Store, clock: Clock, limits: Limits, options: AccountOptions): Accounts {
   const { apiKey, signup = "invite", passwordCost = PASSWORD_COST } = options;
   // Worked out from the operator's key, so that it is the same at each start and is stored nowhere.
   const setup = createHmac("sha256", apiKey ?? randomBytes(32))
@@ -37,7 +37,7 @@ export function createAccounts(store: Store, clock: Clock, options: AccountOptio
     signup,
     passwordCost,
     credentials: new Credentials(store, clock, apiKey),
-    signIns: new SignInLimit(clock, MOST_SIGN_IN_FAILURES),
+    signIns: new SignInLimit(clock, limits.sign_in_failures),
     setupToken: async () => ((await setupIn(store).get(SETUP_USED)) ? undefined : `oo_setup_${setup}`),
   };
 }

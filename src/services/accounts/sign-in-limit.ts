@@ -33,8 +33,8 @@ export class SignInLimit {
     const recent = this.failures.get(key)?.filter((atMs) => atMs > sinceMs) ?? [];
     if (recent.length >= this.mostFailures) {
       const seconds = Math.ceil((Math.min(...recent) - sinceMs) / 1000);
-      const message = `Signing in has failed ${this.mostFailures} times within a minute. Try again in ${seconds} s.`;
-      throw new OnceoverError("rate_limited", message, { retry_after_seconds: seconds });
+      const cause = `Signing in has failed ${this.mostFailures} times within a minute (limits.sign_in_failures).`;
+      throw new OnceoverError("rate_limited", `${cause} Try again in ${seconds} s.`, { retry_after_seconds: seconds });
     }
     if (await isRight()) return true;
     this.failures.delete(key);
