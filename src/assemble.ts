@@ -112,7 +112,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   function doorsFor(actor?: Actor): Doors {
     async function callerOf(): Promise<Caller> {
       checkOpen();
-      return { ...(await accounts.credentials.operator()), actor, via: "library" };
+      return Object.assign({}, await accounts.credentials.operator(), { actor, via: "library" as const });
     }
     return {
       ...buildApi(inProcess(performIfOpen, callerOf, limits)),

@@ -3,13 +3,16 @@ import type { EntityKey } from "../domain/entity.js";
 import { OnceoverError } from "../domain/errors.js";
 import { quote } from "../domain/problems.js";
 import type { RunRecord } from "../domain/run.js";
+import type { ToolContext } from "../domain/tool.js";
 import type { Store } from "../store/store.js";
 import type { EntityCache } from "./entity-cache.js";
 import type { SecretKey } from "./secret-key.js";
-import { storedRun, type Use } from "./stored-run.js";
 
 const CIPHER = "aes-256-gcm";
 const TAG = { authTagLength: 16 };
+
+/** The call on whose behalf a secret is read. */
+type Use = Pick<ToolContext, "run_id">;
 
 /** The body of a secret's entity. Each part is base64. */
 export interface Sealed {
@@ -83,7 +86,7 @@ export class Vault {
   }
 
   private async memberBehind(reference: string, use: Use | undefined): Promise<string> {
-    const run = use && (await storedRun(this.parts.store, this.parts.workspaceId, use));
+    const run = use && (await this.parts.store.in(this.parts.workspaceId).run(use.run_id));
     if (run && isOwnRun(run)) return run.started_by;
     throw new OnceoverError("forbidden", `${quote(reference)} works only in a run that a member starts as themselves.`);
   }

@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { WriteCeiling } from "./budget.js";
 import { actorSchema } from "./caller.js";
 import type { FactBody, NewFact } from "./fact.js";
-import type { JsonObject } from "./json.js";
+import type { Json, JsonObject } from "./json.js";
 import { errorInfoSchema, jsonObjectSchema, jsonSchema, publicView, timeSchema } from "./schemas.js";
 import { riskLevelSchema, sideEffectSchema } from "./tool.js";
 
@@ -144,7 +144,7 @@ export function moveAction(before: ActionRecord, patch: ActionPatch, at: string,
 
 /** The action after one more of its facts. */
 export function replayAction(before: ActionRecord | undefined, fact: FactBody): ActionRecord {
-  return { ...before, ...fact.data, ...fact.internal } as unknown as ActionRecord;
+  return Object.assign(before ? { ...before } : {}, fact.data, fact.internal) as unknown as ActionRecord;
 }
 
 function factOf(action: ActionRecord, change: ActionPatch, verb: string): NewFact {
@@ -154,10 +154,10 @@ function factOf(action: ActionRecord, change: ActionPatch, verb: string): NewFac
 
 /** The fields that are on the public list, and the rest. */
 export function splitFields(fields: object, publicShape: object): [JsonObject, JsonObject] {
-  const data: JsonObject = {};
-  const internal: JsonObject = {};
-  for (const name in fields) (name in publicShape ? data : internal)[name] = fields[name as keyof object];
-  return [data, internal];
+  const data: [string, Json][] = [];
+  const internal: [string, Json][] = [];
+  for (const name in fields) (name in publicShape ? data : internal).push([name, fields[name as keyof object]]);
+  return [Object.fromEntries(data), Object.fromEntries(internal)];
 }
 
 const REPEAT_WINDOW_MS = 24 * 3_600_000;

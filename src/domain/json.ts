@@ -70,3 +70,16 @@ export function canonicalJson(value: unknown): string {
   const members = keys.sort().map((key) => `${JSON.stringify(key)}:${canonicalJson(value[key])}`);
   return `{${members.join(",")}}`;
 }
+
+/** A private copy of what is already JSON, less any undefined members. A key named `__proto__` stays a key. */
+export function copyJson<Value>(value: Value): Value {
+  if (typeof value !== "object" || value === null) return value;
+  if (Array.isArray(value)) return value.map(copyJson) as Value;
+  const copy = { ...value } as Record<string, unknown>;
+  for (const key in copy) {
+    const inner = copy[key];
+    if (inner === undefined) delete copy[key];
+    else if (typeof inner === "object" && inner !== null) copy[key] = copyJson(inner);
+  }
+  return copy as Value;
+}

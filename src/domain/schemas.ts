@@ -21,8 +21,10 @@ export type ErrorInfo = z.output<typeof errorInfoSchema>;
 export function publicView<Shape extends z.ZodRawShape>(schema: z.ZodObject<Shape>) {
   type View = z.output<z.ZodObject<Shape>>;
   const fields = Object.keys(schema.shape) as (keyof View)[];
+  // Filling a copy of this is several times as fast as growing an object key by key.
+  const blank = Object.fromEntries(fields.map((field) => [field, undefined])) as View;
   return (record: View): View => {
-    const view = {} as View;
+    const view = { ...blank };
     for (const field of fields) view[field] = record[field];
     return view;
   };

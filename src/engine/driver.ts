@@ -30,6 +30,7 @@ const RELEASED = new DOMException("The run is no longer being driven.", "AbortEr
 /** Drives one run under one lease: feeds its program the journal, commits what it records, and parks it when idle. */
 export class Driver implements RunContext, Author {
   state: "loading" | "running" | "parked" | "dropped" = "loading";
+  isAhead = false;
   private readonly mailbox = new Mailbox();
   private controller: AbortController | undefined;
   private inFlight = 0;
@@ -66,6 +67,7 @@ export class Driver implements RunContext, Author {
 
   /** Goes on as if the input of a new run were stored. */
   startAhead(program: Program, input: readonly NewFact[]): void {
+    this.isAhead = true;
     this.mailbox.assume(input);
     void this.start(program, []);
   }
@@ -73,6 +75,7 @@ export class Driver implements RunContext, Author {
   /** Goes on as if these signals were stored, and had woken the run. False if it has heard otherwise. */
   resumeAhead(signals: readonly NewFact[]): boolean {
     if (signals.some(({ key = "" }) => this.peek(key))) return false;
+    this.isAhead = true;
     this.mailbox.assumeSignals(signals);
     void this.resume({ ...this.run, epoch: this.run.epoch + 1 }, []);
     return true;
@@ -135,7 +138,7 @@ export class Driver implements RunContext, Author {
   async step(key: string, work: Parameters<RunContext["step"]>[1]): Promise<FactBody> {
     if (!this.peek(key) && this.state !== "dropped") {
       const { usage, ...body } = await this.hold(work(this.released));
-      void this.append({ facts: [{ ...body, run_id: this.run.id, key }], usage });
+      void this.append({ facts: [{ run_id: this.run.id, key, ...body }], usage });
     }
     return this.wait(key);
   }

@@ -28,6 +28,8 @@ export interface Programs {
 const TAKEN_AT_ONCE = 256;
 const WARM_FOR_MS = 30_000;
 
+const definitionKey = (run: RunRecord) => `${run.workspace_id} ${run.definition}`;
+
 /** Gives each runnable run one driver. It learns of every change, its own included, from the store's notices. */
 export class Engine {
   private readonly owner: string;
@@ -63,9 +65,9 @@ export class Engine {
   async commit(change: Change): Promise<Conflict | null> {
     const driver = this.driveAhead(change);
     const conflict = await this.host.committer.commit(driver ? { foreseen: driver.belief, ...change } : change, driver);
+    if (driver) driver.isAhead = false;
     if (conflict && driver) this.drop(driver);
-    if (!conflict && change.start)
-      this.storedDefinitions.set(`${change.workspace_id} ${change.start.run.definition}`, true);
+    if (!conflict && change.start) this.storedDefinitions.set(definitionKey(change.start.run), true);
     return conflict;
   }
 
@@ -83,14 +85,14 @@ export class Engine {
 
   /**
    * Sets a run going before the change that starts or wakes it is stored, so that its next facts share that
-   * commit: a decision and its dispatch wait for the disk once. A write is still sent only after both have landed.
+   * commit: a decision and its dispatch wait for the disk once. No tool is called until that commit has landed.
    */
   private driveAhead({ start, facts = [], end, request, put }: Change): Driver | undefined {
-    if (!this.programs || end) return undefined;
+    if (!this.programs || end || this.sweeper.isInOutage) return undefined;
     if (start) {
       // Only where nothing can conflict, since a model call for a run that never comes to be still costs money.
       if (request || put || (start.thread ?? "new") !== "new") return undefined;
-      if (!this.storedDefinitions.has(`${start.run.workspace_id} ${start.run.definition}`)) return undefined;
+      if (!this.storedDefinitions.has(definitionKey(start.run))) return undefined;
       const driver = new Driver({ ...start.run, epoch: 1 }, this.host);
       this.drivers.set(start.run.id, driver);
       driver.startAhead(this.programs.byKind[start.run.kind] ?? unknownKind, start.facts as NewFact[]);

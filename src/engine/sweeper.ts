@@ -28,13 +28,17 @@ export class Sweeper {
   afterFailure(cause: unknown): void {
     const nowMs = this.ambient.clock.now();
     if (nowMs >= this.retryAtMs) {
-      const isSameOutage = nowMs < this.retryAtMs + LAST_RETRY_MS;
-      this.retryMs = isSameOutage ? Math.min(this.retryMs * 2, LAST_RETRY_MS) : FIRST_RETRY_MS;
+      this.retryMs = this.isInOutage ? Math.min(this.retryMs * 2, LAST_RETRY_MS) : FIRST_RETRY_MS;
       this.retryAtMs = nowMs + this.retryMs;
       const fields = { cause: this.ambient.redact(messageOf(cause)), retry_ms: this.retryMs };
       this.ambient.log.error(fields, "The store failed; its runs will be taken up again");
     }
     this.at(this.retryAtMs);
+  }
+
+  /** Whether the store has failed lately. */
+  get isInOutage(): boolean {
+    return this.ambient.clock.now() < this.retryAtMs + LAST_RETRY_MS;
   }
 
   async now(): Promise<void> {

@@ -12,8 +12,11 @@ export type Step = [patch: ActionPatch, verb?: string];
 
 /** What an attempt's report proves about the action. */
 export function stepAfter(scope: Scope, action: ActionRecord, { outcome, stray }: Report): Step {
-  if (outcome.kind === "succeeded") return [success(scope, outcome.result)];
-  const error = { code: outcome.error.code, message: scope.redact(outcome.error.message).slice(0, LONGEST_ERROR) };
+  if (outcome.kind === "succeeded") return [success(scope, action, outcome.result)];
+  const error = {
+    code: outcome.error.code,
+    message: redactorFor(scope, action)(outcome.error.message).slice(0, LONGEST_ERROR),
+  };
   if (action.side_effect === "read")
     return outcome.kind === "lost" ? interruption(scope, action, error) : [{ status: "failed", error }];
   // A second attempt follows only an interrupted one, and after that no error proves anything.
@@ -26,8 +29,18 @@ export function stepAfter(scope: Scope, action: ActionRecord, { outcome, stray }
   return [stray ? { ...patch, has_stray_attempt: true } : patch, verb];
 }
 
-export function success(scope: Scope, result: unknown): ActionPatch {
-  return { status: "succeeded", result: storable(result, scope), error: null, in_doubt: false };
+export function success(scope: Scope, action: ActionRecord, result: unknown): ActionPatch {
+  return {
+    status: "succeeded",
+    result: storable(result, { limits: scope.limits, redact: redactorFor(scope, action) }),
+    error: null,
+    in_doubt: false,
+  };
+}
+
+/** Receivers often echo our key, which appears in no reply. */
+function redactorFor({ redact }: Scope, { idempotency_key }: ActionRecord): Scope["redact"] {
+  return (text) => redact(text).replaceAll(idempotency_key, "[redacted]");
 }
 
 export function interruption({ clock }: Scope, action: ActionRecord, error: ErrorInfo, refused = false): Step {

@@ -57,7 +57,7 @@ async function askReceiver(scope: RunScope, action: Interrupted, tool: Tool, obs
   if (answer === null) return leaveToPerson(scope, action, obstacle);
   if (answer instanceof Error)
     return leaveToPerson(scope, action, `The tool's check could not tell: ${answer.message}`);
-  if (answer.happened) return void (await recordMove(scope, action, success(scope, answer.result)));
+  if (answer.happened) return void (await recordMove(scope, action, success(scope, action, answer.result)));
 
   // "Not found" counts only once the request can no longer arrive.
   const settlesWithin = tool.spec.settles_within_seconds;

@@ -35,7 +35,7 @@ export function newApproval(scope: Scope, stack: PolicyStack, asks: readonly Ask
     workspace_id: run.workspace_id,
     version: 0,
     key: null,
-    ballots: asks.map((ask) => ({ ...ask, votes: [] })),
+    ballots: asks.map((ask) => ({ votes: [], ...ask })),
     acts_for: run.acts_for,
     on_expiry,
     policy_version: stack[0].version,

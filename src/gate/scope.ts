@@ -42,8 +42,12 @@ export function scopeOf({ ambient, limits, store, catalogues }: GateOptions, run
   const { workspace_id } = run;
   const catalogue = catalogues(workspace_id);
   const now = () => isoTime(ambient.clock.now());
+  const { clock, random, newId, log } = ambient;
   return {
-    ...ambient,
+    clock,
+    random,
+    newId,
+    log,
     limits,
     run,
     reader: store.in(workspace_id),

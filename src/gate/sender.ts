@@ -40,11 +40,11 @@ export class Sender {
     const nowMs = scope.clock.now();
     const window = tool.spec.idempotent_for_seconds;
     const patch: ActionPatch = {
-      ...cleared,
       status: "dispatched",
       attempt_count: before.attempt_count + 1,
       sent_at: scope.now(),
       sent_epoch: scope.context.run.epoch,
+      ...cleared,
       ...(before.attempt_count > 0 && { interruption: null, error: null }),
       ...(before.attempt_count === 0 && window !== null && { key_window: { from_ms: nowMs, seconds: window } }),
     };
@@ -89,12 +89,12 @@ export class Sender {
     }
   }
 
-  /** A read is safe to repeat, so it waits for the disk only if it rests on a decision or a grant, which may not hold. */
+  /** A read is safe to repeat, so it waits for the disk only if it rests on something that may not hold. */
   private async read(scope: RunScope, before: ActionRecord, patch: ActionPatch, tool: Tool): Promise<void> {
     const { context } = scope;
     const { released } = context;
     const dispatched = moveAction(before, patch, scope.now());
-    const isUnconditional = before.consent === null && !patch.authorized_by?.grant_id;
+    const isUnconditional = !context.isAhead && before.consent === null && !patch.authorized_by?.grant_id;
     if (isUnconditional) void context.append(rowsOf([dispatched]));
     else if (!(await context.record(rowsOf([dispatched]))) || released.aborted) return;
     const attempt = startAttempt(scope.clock, dispatched.action, tool);

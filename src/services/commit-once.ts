@@ -37,7 +37,7 @@ export async function commitOnce(
     }
     const result_id = typeof resultId === "string" ? resultId : resultId();
     const request = call.request && { ...call.request, result_id };
-    if ((await call.commit({ ...audited(call, result_id, rows), workspace_id, request })) === null) return result_id;
+    if ((await call.commit({ workspace_id, request, ...audited(call, result_id, rows) })) === null) return result_id;
   }
   throw new OnceoverError("conflict", "Other requests kept changing the same thing. Nothing was changed; try again.");
 }
@@ -45,7 +45,8 @@ export async function commitOnce(
 function audited(call: Call, target: string, { author = call.caller, ...rows }: Plan): Plan {
   if (rows.start) return rows;
   const details = describeChange(call, author, target, rows);
-  return { ...rows, put: [...(rows.put ?? []), auditEntry(call, author, { operation: call.name, target, details })] };
+  const entry = auditEntry(call, author, { operation: call.name, target, details });
+  return Object.assign(rows, { put: [...(rows.put ?? []), entry] });
 }
 
 async function earlierResult({ reader, request }: Call): Promise<string | undefined> {

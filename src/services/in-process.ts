@@ -1,6 +1,6 @@
 import type { Caller } from "../domain/caller.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
-import { type Json, parseJson, stringifyJson, toJson } from "../domain/json.js";
+import { copyJson, type Json, parseJson, stringifyJson } from "../domain/json.js";
 import type { Limits } from "../domain/limits.js";
 import { isStream, type Transport } from "./api.js";
 import { checkDepth, tooLarge } from "./input-limits.js";
@@ -11,7 +11,7 @@ export function inProcess(perform: Perform, callerOf: () => Promise<Caller>, lim
   return async (name, params, given, options) => {
     const input = copyInput(given, limits);
     const result = await perform(await callerOf(), { name, params, input, ...options });
-    return isStream(result) ? copies(result) : toJson(result);
+    return isStream(result) ? copies(result) : copyJson(result);
   };
 }
 
@@ -26,6 +26,6 @@ function copyInput(given: unknown, limits: Limits): Json {
   }
 }
 
-async function* copies(events: AsyncIterable<unknown>): AsyncGenerator<Json> {
-  for await (const event of events) yield toJson(event);
+async function* copies(events: AsyncIterable<unknown>): AsyncGenerator<unknown> {
+  for await (const event of events) yield copyJson(event);
 }

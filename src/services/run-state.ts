@@ -4,7 +4,9 @@ import type { Subtree, WorkspaceReader } from "../store/store.js";
 import { type Call, need } from "./operation.js";
 
 export async function viewRun(reader: WorkspaceReader, run: RunRecord): Promise<Run> {
-  return publicRun({ ...run, waiting_on: run.status === "waiting" ? await waitingOn(reader, run) : [] });
+  const view = publicRun(run as RunRecord & Run);
+  view.waiting_on = run.status === "waiting" ? await waitingOn(reader, run) : [];
+  return view;
 }
 
 async function waitingOn(reader: WorkspaceReader, run: RunRecord): Promise<WaitingOn[]> {
@@ -16,7 +18,8 @@ async function waitingOn(reader: WorkspaceReader, run: RunRecord): Promise<Waiti
 
 /** The run once it waits or has ended, or as it is after `seconds`. */
 export async function settledRun(call: Call, { id, root_run_id }: Subtree, seconds = 0): Promise<RunRecord> {
-  if (seconds === 0) return need(call, "run", id);
+  const first = await need(call, "run", id);
+  if (seconds === 0 || !isWorking(first)) return first;
   const subscription = call.watcher.tree(root_run_id).closeOn(call.signal);
   // A caller's patience is in real time, whatever a test does to the clock.
   const cancelTimer = systemClock.schedule(systemClock.now() + seconds * 1000, subscription.close);

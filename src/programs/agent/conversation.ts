@@ -45,7 +45,7 @@ export class Conversation {
         onReset: () => context.emit({ type: "reset" }),
       });
       const usage = { input_tokens: reply.input_tokens, output_tokens: reply.output_tokens };
-      return { ...messageFact(reply.message, { model: reply.model, usage }), usage };
+      return { usage, ...messageFact(reply.message, { model: reply.model, usage }) };
     });
     const message = messageOfFact(fact);
     this.messages.push(message);
@@ -56,9 +56,9 @@ export class Conversation {
   followUp(reply: string, messages: readonly Message[]): void {
     const { context } = this;
     const facts = messages.map((message, index) => ({
-      ...messageFact(message),
       run_id: context.run.id,
       key: followUpKey(reply, index),
+      ...messageFact(message),
     }));
     if (!this.hasFollowUp(reply)) void context.append({ facts });
     for (const fact of facts) this.messages.push(messageOfFact(context.peek(fact.key) ?? fact));

@@ -9,7 +9,7 @@ import { callKey, inputKey } from "./keys.js";
 import { failure, resultMessage, tellAction, tellAnswer } from "./results.js";
 
 export function messageFact({ provider_state, ...message }: MessageRecord, about?: JsonObject): FactBody {
-  const data = { ...(message as JsonObject), ...about };
+  const data = Object.assign(message as JsonObject, about);
   return { type: "message", data, ...(provider_state !== undefined && { internal: { provider_state } }) };
 }
 
@@ -19,7 +19,7 @@ export function messageOfFact({ data, internal }: FactBody): MessageRecord {
 }
 
 export function agentInput(messages: readonly Message[]): Start["facts"] {
-  return messages.map((message, index) => ({ ...messageFact(message), key: inputKey(index) }));
+  return messages.map((message, index) => ({ key: inputKey(index), ...messageFact(message) }));
 }
 
 /** A thread's messages, from its runs' journals. Every call of an ended run has exactly one result. */

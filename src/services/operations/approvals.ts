@@ -34,7 +34,7 @@ function checkChoice(choice: GivenChoice, context: z.RefinementCtx): void {
 }
 
 function choiceOf({ decision, ...rest }: GivenChoice): Choice {
-  return { ...rest, decision: decision === "approved" ? "approve" : decision === "rejected" ? "reject" : decision };
+  return { decision: decision === "approved" ? "approve" : decision === "rejected" ? "reject" : decision, ...rest };
 }
 
 export const getApproval = operation({

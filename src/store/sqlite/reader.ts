@@ -52,7 +52,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
   }
 
   function list<Row>(table: string, index: string, conditions: Conditions, { order, cursor, limit }: Page): Row[] {
-    const given = Object.entries({ ...conditions, [order === "asc" ? "id > ?" : "id < ?"]: cursor }).flatMap(
+    const given = Object.entries({ [order === "asc" ? "id > ?" : "id < ?"]: cursor, ...conditions }).flatMap(
       ([sql, value]) => (value === undefined ? [] : [{ sql, value: escaped(value) }]),
     );
     const where = `${["1", ...given.map(({ sql }) => sql)].join(" AND ")} ORDER BY id ${order} LIMIT +?`;
@@ -72,7 +72,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     }
     if (!under) return list(table, conditions["status = ?"] ? "status" : "id", conditions, page);
     const branch = under.id === under.root_run_id ? undefined : under.id;
-    return list(table, "tree", { ...conditions, "root_run_id = ?": under.root_run_id, [SUBTREE]: branch }, page);
+    return list(table, "tree", { "root_run_id = ?": under.root_run_id, [SUBTREE]: branch, ...conditions }, page);
   }
 
   function ofRun<Row>(table: string, run: Subtree, statuses: string): Row[] {
