@@ -48,8 +48,8 @@ export interface Parts extends AccountOptions {
   dataFolder?: string | undefined;
   /** How many parked runs stay in memory for a short while. */
   warmRuns: number;
-  /** False for a short command, which must not fire schedules. */
-  triggers?: boolean | undefined;
+  /** True for one short command, which must not fire schedules. */
+  isCommand?: boolean | undefined;
 }
 
 /** Wires the layers together, and hands the engine its programs. It takes over the store. */
@@ -109,10 +109,11 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     });
   }
 
+  const via: Caller["via"] = parts.isCommand ? "cli" : "library";
   function doorsFor(actor?: Actor): Doors {
     async function callerOf(): Promise<Caller> {
       checkOpen();
-      return Object.assign({}, await accounts.credentials.operator(), { actor, via: "library" as const });
+      return Object.assign({}, await accounts.credentials.operator(), { actor, via });
     }
     return {
       ...buildApi(inProcess(performIfOpen, callerOf, limits)),
@@ -127,7 +128,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     byKind: { agent: agentProgram(services), tool: loneCallProgram(services), workflow: workflowProgram(services) },
     aftermath: gate.aftermath,
   });
-  if (parts.triggers !== false) triggers = await startTriggers(services, config);
+  if (!parts.isCommand) triggers = await startTriggers(services, config);
   return {
     ...doorsFor(),
     as: (actor) => doorsFor(checkActor(actor)),

@@ -76,7 +76,7 @@ export interface GivenConfig {
 export async function openOnceover(
   { input, baseDir, source }: GivenConfig,
   host: HostOptions,
-  { triggers = true } = {},
+  { isCommand = false } = {},
 ): Promise<Onceover> {
   const { env } = process;
   const keyFromEnv = host.api_key === undefined ? env.ONCEOVER_API_KEY?.trim() || undefined : undefined;
@@ -102,7 +102,7 @@ export async function openOnceover(
       dataFolder: folder,
       apiKey,
       signup,
-      triggers,
+      isCommand,
       warmRuns: WARM_RUNS,
     });
   } catch (error) {

@@ -50,7 +50,7 @@ export interface Caller {
   actor?: Actor;
   proof?: Proof;
   /** The door that the request came through. */
-  via: "library" | "api";
+  via: "library" | "api" | "cli";
 }
 
 export const DEFAULT_WORKSPACE = "default";

@@ -27,6 +27,7 @@ export const runSchema = z.object({
   status: runStatusSchema,
   agent: z.string().nullable(),
   tool: z.string().nullable(),
+  workflow_id: z.string().nullable(),
   thread_id: z.string().nullable(),
   parent_id: z.string().nullable(),
   root_run_id: z.string(),
@@ -102,6 +103,7 @@ export interface RunSpec {
   definition: string;
   agent?: string;
   tool?: string;
+  workflow_id?: string;
   thread_id?: string;
   metadata?: JsonObject;
   policy?: Policy;
@@ -134,6 +136,7 @@ export function newRun(id: string, spec: RunSpec, at: string, starter: Starter, 
     status: "queued",
     agent: spec.agent ?? null,
     tool: spec.tool ?? null,
+    workflow_id: spec.workflow_id ?? null,
     thread_id: spec.thread_id ?? null,
     parent_id: parent?.id ?? null,
     root_run_id: parent?.root_run_id ?? id,

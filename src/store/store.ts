@@ -60,6 +60,7 @@ export interface RunFilter {
   whose?: Whose;
   status?: RunStatus;
   agent?: string;
+  workflow_id?: string;
   thread_id?: string;
   parent_id?: string;
 }

@@ -197,3 +197,21 @@ test("check starts MCP servers to find names that match nothing", async () => {
   expect(stderr).toMatch(/policy\.rules\[0\]\.tool: "files\.delete_\*" matches no tool/);
   expect(stderr).toContain("mcp_servers.gone");
 });
+
+test("a workflow is run from text or from state, and shown by its name", async () => {
+  const double = { id: "double", type: "transform", config: { expression: "n * 2", output_key: "n" } };
+  const nodes = [double, { id: "end", type: "end" }];
+  const twice = {
+    entry_node: "double",
+    state: { n: { type: "int" } },
+    nodes,
+    edges: [{ source: "double", target: "end" }],
+  };
+  const { cli, json } = project({ workflows: { twice } });
+  const run = await json(["run", "--workflow", "twice", "--args", '{"n": 21}']);
+  expect(run).toMatchObject({ exit: 0, workflow_id: "twice", output: { n: 42 } });
+  expect((await cli(["show", run.id])).stdout).toMatch(/started +twice.*node +double.*done/s);
+  expect((await cli(["runs"])).stdout).toContain("twice");
+  expect(await json(["run", "--workflow", "twice", "Hello."])).toMatchObject({ exit: 0, output: { n: 0 } });
+  expect(await json(["run", "--workflow", "twice", "Hello.", "--args", "{}"])).toMatchObject({ exit: 2 });
+});

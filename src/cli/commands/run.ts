@@ -7,6 +7,7 @@ import { type Place, withConnection } from "../reach/connect.js";
 
 interface Options extends Place {
   agent?: string;
+  workflow?: string;
   thread?: string;
   tool?: string;
   args?: string;
@@ -22,10 +23,10 @@ const EXIT_BY_STATUS = {
 };
 
 export async function run(words: string[], options: Options): Promise<number> {
-  const wanted = options.tool === undefined ? await agentRun(words, options) : toolRun(words, options);
+  const wanted = await wantedRun(words, options);
   return withConnection(options, "start", async (connection) => {
     const { api, stop } = connection;
-    const agent = "input" in wanted ? (wanted.agent ?? (await onlyAgent(api, wanted.input))) : undefined;
+    const agent = "agent" in wanted ? (wanted.agent ?? (await onlyAgent(api, wanted.input))) : undefined;
     const events = await api.runs.create({ ...wanted, agent, stream: true }, { signal: stop });
     const followed = await follow(connection, { events });
     printJson(followed);
@@ -33,8 +34,25 @@ export async function run(words: string[], options: Options): Promise<number> {
   });
 }
 
-function toolRun(words: string[], { tool, args = "{}", agent, thread }: Options) {
-  if (words.length > 0 || agent !== undefined || thread !== undefined) {
+function wantedRun(words: string[], options: Options) {
+  if (options.tool !== undefined) return toolRun(words, options);
+  return options.workflow === undefined ? agentRun(words, options) : workflowRun(words, options);
+}
+
+async function workflowRun(words: string[], { workflow, args, agent, thread }: Options) {
+  if (agent !== undefined || words.length > (args === undefined ? 1 : 0)) {
+    throw usageError("--workflow takes no agent, and either one input in quotes or --args.");
+  }
+  const input = args === undefined ? await inputOf(words) : jsonObject("--args", args);
+  return { workflow_id: workflow, input, thread_id: thread };
+}
+
+async function inputOf(words: string[]): Promise<string | undefined> {
+  return words.at(-1) === "-" ? readStandardInput() : words.at(-1);
+}
+
+function toolRun(words: string[], { tool, args = "{}", agent, workflow, thread }: Options) {
+  if (words.length > 0 || agent !== undefined || workflow !== undefined || thread !== undefined) {
     throw usageError("--tool runs one call with no model, so it takes --args, and no agent, input or thread.");
   }
   return { tool, args: jsonObject("--args", args) };
@@ -45,7 +63,7 @@ async function agentRun(words: string[], { agent, thread, args }: Options) {
   if (words.length > (agent === undefined ? 2 : 1)) {
     throw usageError('There are too many arguments. Put the input in quotes: run [agent] "your input"');
   }
-  const input = words.at(-1) === "-" ? await readStandardInput() : words.at(-1);
+  const input = await inputOf(words);
   if (!input?.trim()) throw usageError('There is no input. Give it in quotes, or "-" to read standard input.');
   return { agent: agent ?? words.at(-2), input, thread_id: thread };
 }
@@ -53,7 +71,8 @@ async function agentRun(words: string[], { agent, thread, args }: Options) {
 async function onlyAgent(api: Api, input: string): Promise<string> {
   const names = (await api.agents.list()).agents.map(({ name }) => name);
   const [first, second] = names;
-  if (first === undefined) throw usageError('The config has no agent. Add one under "agents", or use --tool.');
+  if (first === undefined)
+    throw usageError('The config has no agent. Add one under "agents", or use --workflow or --tool.');
   if (names.includes(input)) throw usageError(`"${input}" is an agent. Give it some input: run ${input} "your input"`);
   if (second === undefined) return first;
   throw usageError(`There are several agents: ${names.join(", ")}. Name one: run ${first} "your input"`);

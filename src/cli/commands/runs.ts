@@ -20,9 +20,9 @@ export function runs(options: Options): Promise<number> {
     const page = await api.runs.list({ status, agent, thread_id, limit, cursor });
     const columns = (id: string, state: string, started: string, what: string) =>
       `${id.padEnd(page.runs[0]?.id.length ?? 0)}  ${state}  ${started.padEnd(15)}  ${what}`;
-    print(page.runs[0] ? paint("dim", columns("RUN", "STATUS   ", "STARTED", "AGENT OR TOOL")) : "There are no runs.");
+    print(page.runs[0] ? paint("dim", columns("RUN", "STATUS   ", "STARTED", "WHAT")) : "There are no runs.");
     for (const run of page.runs) {
-      const what = visibleLine(run.agent ?? run.tool ?? run.kind);
+      const what = visibleLine(run.agent ?? run.tool ?? run.workflow_id ?? run.kind);
       print(columns(run.id, paintStatus(run.status.padEnd(9)), ago(run.created_at), what));
     }
     if (page.next_cursor) print(paint("dim", `There are more: add --cursor ${page.next_cursor}`));

@@ -15,11 +15,12 @@ export function show(id: string, options: Place & { full?: boolean }): Promise<n
     const facts = await allPages("facts", (page) => api.runs.journal(run.id, page));
     const waiting = await whatWaits(api, run.id);
     const most = options.full ? Infinity : MOST;
-    const { input_tokens, output_tokens } = run.usage;
+    const { input_tokens, output_tokens, cost_usd } = run.usage;
+    const cost = cost_usd === null ? "" : `, $${cost_usd}`;
 
     print(`${paint("bold", `Run ${run.id}`)} ${paintStatus(run.status)}`);
     if (run.thread_id) print(`Thread ${run.thread_id}`);
-    if (input_tokens + output_tokens > 0) print(`${count(input_tokens, "token")} in, ${output_tokens} out`);
+    if (input_tokens + output_tokens > 0) print(`${count(input_tokens, "token")} in, ${output_tokens} out${cost}`);
     print();
     for (const line of timeline(facts, most)) print(line);
     if (facts.length === 0) {

@@ -129,7 +129,7 @@ async function openHere(place: Place, folder: string, access: Access): Promise<O
   ]);
   const loaded = await loadConfig(file, folder);
   if (access === "inspect") return (await import("./read-only.js")).openReadOnly(folder, loaded);
-  const onceover = await openOnceover(loaded.given, { data: folder }, { triggers: false });
+  const onceover = await openOnceover(loaded.given, { data: folder }, { isCommand: true });
   removeServerFile(folder);
   return onceover;
 }

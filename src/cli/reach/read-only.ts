@@ -25,6 +25,6 @@ export function openReadOnly(folder: string, loaded?: Awaited<ReturnType<typeof 
     dataFolder: loaded && folder,
     apiKey: undefined,
     warmRuns: 0,
-    triggers: false,
+    isCommand: true,
   });
 }

@@ -37,7 +37,13 @@ function entryOf({ type, data }: Fact, sum: object, most: number): Entry {
   if (subject === "action") return actionEntry("tool" in data, verb, sum as Action, most);
   if (subject === "approval") return approvalEntry(verb, sum as Approval, most);
   if (subject === "input" || type === "run.parked") return undefined;
-  if (type === "run.created") return ["started", valueLine(data.agent ?? data.tool ?? "")];
+  if (subject === "node")
+    return verb === "started"
+      ? ["node", valueLine(data.node ?? "")]
+      : data.error
+        ? ["node failed", cut(visibleJson(data.error), most)]
+        : undefined;
+  if (type === "run.created") return ["started", valueLine(data.agent ?? data.tool ?? data.workflow_id ?? "")];
   if (subject === "run") return [verb, cut(visible((sum as Run).error?.message ?? ""), most)];
   return [visibleLine(type), cut(visibleJson(data), most)];
 }

@@ -30,6 +30,7 @@ export const listRuns = operation({
   input: z.strictObject({
     status: runStatusSchema.optional(),
     agent: z.string().optional(),
+    workflow_id: z.string().optional(),
     thread_id: z.string().min(1).optional(),
     parent_id: z.string().min(1).optional(),
     ...pageShape("desc"),

@@ -88,12 +88,12 @@ export const startRun = operation({
 
 export async function planStart(call: Call, id: string, input: Input): Promise<Start> {
   const starter = starterOf(call, input.actor);
-  const { metadata, policy, budget, store, agent, tool, thread_id, if_busy = "reject" } = input;
+  const { metadata, policy, budget, store, agent, tool, workflow_id, thread_id, if_busy = "reject" } = input;
   const [problem] = policy ? await policyProblems(policy) : [];
   if (problem) throw new OnceoverError("invalid_request", `policy.${formatProblem(problem)}`);
   const { kind, definition, facts } = await programOf(call, input);
   const at = isoTime(call.ambient.clock.now());
-  const spec = { kind, agent, tool, metadata, policy, budget, store, definition: definition.hash };
+  const spec = { kind, agent, tool, workflow_id, metadata, policy, budget, store, definition: definition.hash };
   if (kind === "tool") return { run: newRun(id, spec, at, starter), definition, facts };
   if (thread_id !== undefined) await checkThread(call, thread_id, if_busy);
   const run = newRun(id, { thread_id: thread_id ?? call.ambient.newId("thr"), ...spec }, at, starter);

@@ -28,6 +28,7 @@ export async function triggeredRun(
   const actor = { id: `${TRIGGER}:${workflow_id}`, email: null, attributes };
   const spec = {
     kind: "workflow",
+    workflow_id,
     definition: definition.hash,
     thread_id: ambient.newId("thr"),
     metadata: { ...attributes, ...metadata },

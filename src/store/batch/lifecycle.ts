@@ -12,11 +12,14 @@ const cancelled = (code: string, message: string): Ending => ({ status: "cancell
 
 export async function startRun(batch: Batch, start: Start): Promise<void> {
   const run = { ...start.run };
-  const { kind, agent, tool, thread_id, parent_id, definition } = run;
+  const { kind, agent, tool, workflow_id, thread_id, parent_id, definition } = run;
   batch.runs.add(run);
   batch.definitions.set(definition, start.definition);
   batch.feed.push(["run", run.id, run.status]);
-  batch.append(run, { type: "run.created", data: { kind, agent, tool, thread_id, parent_id, definition } });
+  batch.append(run, {
+    type: "run.created",
+    data: { kind, agent, tool, workflow_id, thread_id, parent_id, definition },
+  });
   for (const fact of start.facts) batch.append(run, fact, 0);
   if (parent_id !== null) {
     const parent = await batch.runs.need(parent_id);

@@ -7,7 +7,7 @@ export const MIGRATIONS = [
   `
   CREATE TABLE data.runs (
     workspace_id TEXT NOT NULL, id TEXT NOT NULL,
-    agent TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT, started_by TEXT NOT NULL, app_actor_id TEXT,
+    agent TEXT, workflow_id TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT, started_by TEXT NOT NULL, app_actor_id TEXT,
     status TEXT NOT NULL, phase TEXT NOT NULL, epoch INTEGER NOT NULL, wake_at_ms INTEGER,
     record TEXT NOT NULL
   ) STRICT;

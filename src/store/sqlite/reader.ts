@@ -104,13 +104,14 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
       return list("entities", parent === undefined ? "id" : "parent", conditions, page);
     },
 
-    async runs({ status, agent, thread_id, parent_id, whose }, page) {
+    async runs({ status, agent, workflow_id, thread_id, parent_id, whose }, page) {
       const theirs = whose && runsOf(whose);
       const index = thread_id ? "thread" : parent_id ? "parent" : (theirs?.index ?? (status ? "status" : "id"));
       const conditions = {
         ...(theirs && { [theirs.sql]: theirs.value }),
         "status = ?": status,
         "agent = ?": agent,
+        "workflow_id = ?": workflow_id,
         "thread_id = ?": thread_id,
         "parent_id = ?": parent_id,
       };

@@ -36,6 +36,7 @@ const writeRuns = table<RunRecord>(
   "runs",
   {
     agent: (run) => escaped(run.agent),
+    workflow_id: (run) => escaped(run.workflow_id),
     thread_id: (run) => run.thread_id,
     turn: (run) => run.turn,
     parent_id: (run) => run.parent_id,

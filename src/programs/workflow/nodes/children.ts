@@ -45,7 +45,7 @@ export async function runSubworkflow(task: Task, { config }: NodeOf<"subworkflow
     input.push(briefingFact({ after_messages: task.messageCount }));
   }
   const definition = { hash: context.run.definition, body: bundle as unknown as JsonObject };
-  const { answer, output } = await runChild(task, { kind: "workflow", definition, input });
+  const { answer, output } = await runChild(task, { kind: "workflow", workflow_id, definition, input });
   const finalState = new Map([["answer", answer ?? null], ...Object.entries(output as JsonObject)]);
   const updates = evaluateAll(task, output_mapping, (name) => finalState.get(name), slotsOf(workflow.state));
   const isReply = answer !== undefined && !Object.hasOwn(output_mapping, MESSAGES);
