@@ -1,13 +1,13 @@
 import type { ActionRecord } from "../domain/action.js";
 import { messageOf } from "../domain/errors.js";
-import type { JsonObject } from "../domain/json.js";
+import { copyJson, type JsonObject } from "../domain/json.js";
 import type { Reconciled, Tool, ToolContext } from "../domain/tool.js";
 import { storable } from "./result.js";
 import type { Scope } from "./scope.js";
 
 export function toolContext(action: ActionRecord, attempt: number, signal: AbortSignal): ToolContext {
   const { idempotency_key, run_id, id: action_id, actor } = action;
-  return { idempotency_key, signal, run_id, action_id, attempt, actor: structuredClone(actor) };
+  return { idempotency_key, signal, run_id, action_id, attempt, actor: copyJson(actor) };
 }
 
 export async function previewOf(scope: Scope, action: ActionRecord, tool: Tool): Promise<string | null | Error> {

@@ -59,7 +59,7 @@ export const listApprovals = operation({
   output: z.object({ approvals: z.array(approvalSchema), next_cursor: nextCursorSchema }),
   async handle(call, input) {
     const under = input.run_id === undefined ? undefined : await need(call, "run", input.run_id);
-    const filter = { ...input, under, whose: under ? undefined : confinementOf(call.caller) };
+    const filter = { under, whose: under ? undefined : confinementOf(call.caller), ...input };
     const { rows, next_cursor } = await readPage(input, (page) => call.reader.approvals(filter, page));
     return { approvals: rows.map(publicApproval), next_cursor };
   },
