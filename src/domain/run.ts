@@ -31,6 +31,8 @@ export const runSchema = z.object({
   thread_id: z.string().nullable(),
   parent_id: z.string().nullable(),
   root_run_id: z.string(),
+  /** The member who started the tree, or "trigger". */
+  started_by: z.string(),
   actor: actorSchema,
   answer: z.string().nullable(),
   output: jsonSchema,
@@ -58,8 +60,6 @@ export interface Checkpoint {
 
 export interface RunRecord extends Omit<Run, "waiting_on"> {
   workspace_id: string;
-  /** The member who started the tree. */
-  started_by: string;
   /** The actor was named by someone else, and is not the member who started the tree. */
   acts_for: boolean;
   /** The agents from the root down to this run. */

@@ -64,6 +64,7 @@ export async function decide(scope: Scope, caller: Caller, approval: ApprovalRec
     case "edit":
       return edit(scope, caller, approval, action, decision, choice.args ?? null);
     case "respond":
+      checkMayRespond(caller, approval);
       return [settle("answered"), settleAction({ status: "answered", result: decision.value })];
     case "reject": {
       const message = `A person rejected this call${decision.comment ? `: ${decision.comment}` : "."}`;
@@ -91,6 +92,15 @@ function checkMayDecide({ clock }: Scope, caller: Caller, approval: ApprovalReco
     );
     throw new OnceoverError("forbidden", `You may not decide approval ${id}. It needs ${needs.join(", and ")}.`);
   }
+}
+
+/** A workflow takes the answer for the tool's own result, so it needs as much consent as the call would. */
+function checkMayRespond(caller: Caller, approval: ApprovalRecord): void {
+  if (!caller.actor && isCarried(castVote(approval.ballots, caller, approval))) return;
+  const cause = caller.actor
+    ? "An app's actor may not answer in a tool's place."
+    : `Only a member whose vote would complete approval ${approval.id} may answer in the tool's place.`;
+  throw new OnceoverError("forbidden", `${cause} To stop the call, send "reject", with a comment.`);
 }
 
 function approve(

@@ -72,3 +72,40 @@ test("groups count as they are when the vote is cast", async () => {
   await team.members.update(team.cy.id, { groups: ["Finance"] });
   expect([await vote(team.ann, run), await vote(team.cy, run)]).toEqual(["forbidden", "approved"]);
 });
+
+const respond = (client, { approval_id }) =>
+  client.approvals.decide(approval_id, { decision: "respond", value: { paid: true }, wait: 60 });
+const POINTS_TO_REJECT = { status: 403, message: expect.stringContaining('"reject"') };
+
+test("only the member whose vote would complete every ask may answer in a tool's place", async () => {
+  const team = await startShop(MEMBERS, [{ approvers: ["requester"] }, { approvers: ["group:finance"], quorum: 2 }]);
+  const run = await ask(team.dee);
+  await expect(respond(team.dee, run)).rejects.toMatchObject(POINTS_TO_REJECT);
+  await vote(team.ann, run);
+  await expect(respond(team.ben, run)).rejects.toMatchObject(POINTS_TO_REJECT);
+  await vote(team.dee, run);
+  await expect(respond(team.ann, run)).rejects.toMatchObject(POINTS_TO_REJECT);
+  expect([(await respond(team.ben, run)).status, team.refunds]).toEqual(["answered", []]);
+});
+
+test("an app's actor never answers in a tool's place, and may still reject", async () => {
+  const user = (await startShop({}, [{ approvers: ["requester"] }])).as({ id: "u1" });
+  const run = await ask(user);
+  await expect(respond(user, run)).rejects.toMatchObject(POINTS_TO_REJECT);
+  expect(await vote(user, run, "reject")).toBe("rejected");
+});
+
+test("a run names who started it, and allow_self does not shut out an admin who named another actor", async () => {
+  const team = await startShop(MEMBERS, [{ allow_self: false }]);
+  const run = await ask(team.cy, { actor: { id: "u1" } });
+  expect(await team.ann.runs.get(run.id)).toMatchObject({ started_by: team.cy.id, actor: { id: "u1" } });
+  expect(await vote(team.cy, run)).toBe("approved");
+});
+
+test("a vote that was cast before a demotion stands", async () => {
+  const team = await startShop(MEMBERS, [{ quorum: 2 }]);
+  const run = await ask(team.dee);
+  await vote(team.ann, run);
+  await team.members.update(team.ann.id, { role: "viewer" });
+  expect(await vote(team.ben, run)).toBe("approved");
+});
