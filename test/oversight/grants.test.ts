@@ -177,3 +177,21 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
     expect(await grantsOf(app)).toEqual([]);
   });
 });
+
+test.each([
+  ["removed", undefined, "waiting"],
+  ["demoted", { role: "viewer" }, "waiting"],
+  ["moved to a role that does not decide", { role: "builder" }, "waiting"],
+  ["taken out of a group", { groups: [] }, "waiting"],
+  ["promoted", { role: "admin", groups: ["Finance", "legal"] }, "done"],
+])("once a grant's giver is %s (%j), a call that it covered is %s", async (_what, change, status) => {
+  const members = { ana: { role: "approver", groups: ["finance"] }, bob: "approver" };
+  const app = await startTeamShop({ policy: FOR_ACTORS }, members);
+  const call = (giver, n) => app.as({ id: giver }).runs.create({ tool: "refund", args: order(giver + n), wait: 60 });
+  for (const giver of ["ana", "bob"]) {
+    const [{ id }] = await app.pending(await call(giver, 0));
+    await app[giver].approvals.decide(id, { wait: 60, ...granting({ calls: 5, scope: "actor" }) });
+  }
+  await (change ? app.members.update(app.ana.id, change) : app.members.delete(app.ana.id));
+  expect([(await call("ana", 1)).status, (await call("bob", 1)).status]).toEqual([status, "done"]);
+});

@@ -1,7 +1,9 @@
 import { z } from "zod";
 import { groupsSchema, memberSchema, roleSchema, type StoredMember } from "../../domain/account.js";
+import { includesRole } from "../../domain/caller.js";
 import { changedEntity, type Entity } from "../../domain/entity.js";
 import { invariant, OnceoverError } from "../../domain/errors.js";
+import { GRANT_KIND, type GrantRecord } from "../../domain/grant.js";
 import { quote } from "../../domain/problems.js";
 import { EVERYTHING } from "../../store/store.js";
 import { accountsIn, credentialsOf, invitesOf, keysOf, membersOf, nextWorkspace } from "../accounts/records.js";
@@ -35,14 +37,15 @@ export const changeMember = operation({
       checkIncludes(call.caller, member.body.role, "change this member");
       if (role && role !== "owner") await checkOwnerRemains(call, member);
       const body = { ...member.body, role: role ?? member.body.role, groups: groups ?? member.body.groups };
-      return { put: [workspace, changedEntity(member, body)] };
+      const remove = losesRights(member.body, body) ? await grantsGivenBy(call, member.id) : [];
+      return { put: [workspace, changedEntity(member, body)], remove };
     });
     return (await needMember(call)).body;
   },
 });
 
 export const removeMember = operation({
-  summary: "Remove a member, with their sessions, keys, invites and secrets",
+  summary: "Remove a member, with their sessions, keys, invites, secrets and grants",
   roles: ADMINS,
   input: noInput,
   output: z.object({ id: z.string(), deleted: z.literal(true) }),
@@ -62,6 +65,7 @@ export const removeMember = operation({
         keysOf(store, workspace_id).list({ parent: id }),
         invitesOf(store, workspace_id).list({ parent: id }),
         call.reader.entities("member_secret", { parent: id }, EVERYTHING),
+        grantsGivenBy(call, id),
       ]);
       return {
         put: [workspace, changedEntity(account, { ...account.body, workspace_ids })],
@@ -71,6 +75,16 @@ export const removeMember = operation({
     return { id, deleted: true as const };
   },
 });
+
+function losesRights(before: StoredMember, after: StoredMember): boolean {
+  const kept = new Set(after.groups.map((group) => group.toLowerCase()));
+  return !includesRole(after.role, before.role) || before.groups.some((group) => !kept.has(group.toLowerCase()));
+}
+
+async function grantsGivenBy({ reader }: Call, memberId: string): Promise<Entity<GrantRecord>[]> {
+  const grants = await reader.entities<GrantRecord>(GRANT_KIND, {}, EVERYTHING);
+  return grants.filter(({ body }) => body.granted_by.includes(memberId));
+}
 
 async function needMember({ store, caller, id }: Call): Promise<Entity<StoredMember>> {
   const member = await membersOf(store, caller.workspace_id).get(id);
