@@ -110,6 +110,7 @@ export const ROUTE_TABLE = {
   "projects.get": [READERS, { on: "project" }],
   "projects.update": [BUILDERS, { on: "project", body: { name: "Desk" } }],
   "projects.delete": [BUILDERS, { on: "project" }],
+  // This is a start. An approver may send `resume`: see test/projects/people.test.ts.
   "projects.run": [STARTERS, { actors: true, on: "workflow", body: { input: "Hi", stream: false } }],
   "workflows.create": [BUILDERS, { on: "project", status: 201, body: { name: "Reply", executable: FLOW } }],
   "workflows.list": [READERS, { on: "project" }],

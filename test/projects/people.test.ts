@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { ask, chain, say, serveProject } from "./fixtures.js";
+import { ask, chain, say, serveProject, use } from "./fixtures.js";
 
 const PASSWORD = "a long enough password";
 const bearer = (token) => ({ authorization: `Bearer ${token}` });
@@ -50,4 +50,14 @@ test("an actor who takes a trigger's name gets nothing of its runs", async () =>
   expect((await server.run({ thread_id, resume: { value: "ship" } }, namesake)).status).toBe(409);
   const answer = { decision: "respond", value: "ship" };
   expect((await server.post(`/v1/approvals/${waiting_on[0].id}/decision`, answer, namesake)).status).toBe(404);
+});
+
+test("an approver may resume a project's thread but not start one, and a viewer neither", async () => {
+  const server = await serveProject();
+  await server.add(chain([use("refund")]));
+  const approver = await member(server, "a@example.com", "approver");
+  const viewer = await member(server, "v@example.com", "viewer");
+  const resume = { thread_id: (await server.run()).body.thread_id, resume: { value: "approve" } };
+  expect([(await server.run({}, approver)).status, (await server.run(resume, viewer)).status]).toEqual([403, 403]);
+  expect([(await server.run(resume, approver)).body.status, server.refunds.length]).toEqual(["done", 1]);
 });

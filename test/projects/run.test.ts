@@ -117,3 +117,29 @@ test("new input needs a thread that exists and is free, and keys that the state 
   expect((await server.run({ thread_id, if_busy: "supersede" })).body).toMatchObject({ thread_id, status: "waiting" });
   expect((await server.runs()).map(({ status }) => status)).toEqual(["cancelled", "waiting"]);
 });
+
+test("a start takes a budget and metadata, and a resume takes neither", async () => {
+  const server = await serveProject();
+  await server.add(chain([use("note", { n: "1" }, "first"), use("note", { n: "2" }, "second")]));
+  const given = { budget: { write_calls: 1 }, metadata: { ticket: 7, project_id: "another" } };
+  const { thread_id, approvals } = (await server.run(given)).body;
+  expect([approvals, server.notes]).toMatchObject([[{ kind: "question", budget: expect.any(Object) }], [{ n: 1 }]]);
+  expect(await server.runs()).toMatchObject([{ metadata: { ticket: 7, project_id: server.project.id } }]);
+  for (const [key, value] of Object.entries(given)) {
+    const { body } = await server.run({ thread_id, resume: { value: "yes" }, [key]: value });
+    expect(body.error.message).toBe(`${key}: cannot go with "resume"`);
+  }
+});
+
+test("a stream gives an agent's answer once in deltas, and once as a message with no run_id", async () => {
+  const server = await serveProject();
+  const answer = "Your order left today.";
+  await server.add(chain([say(answer)]));
+  const events = parseEvents((await server.run({ input: "Hi", stream: true })).text);
+  const dataOf = (wanted) => events.filter(({ type }) => type === wanted).map(({ data }) => data);
+  expect(dataOf("delta").reduce((sum, { text }) => sum + text, "")).toBe(answer);
+  expect(dataOf("message").filter(({ role }) => role === "assistant")).toEqual([
+    { role: "assistant", content: answer, run_id: dataOf("delta")[0].run_id ?? "a child's id" },
+    { role: "assistant", content: answer },
+  ]);
+});

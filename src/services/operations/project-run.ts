@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { approvalSchema, publicApproval } from "../../domain/approval.js";
+import { budgetSchema } from "../../domain/budget.js";
 import type { Entity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { RunEvent } from "../../domain/event.js";
@@ -8,7 +9,7 @@ import { jsonObjectSchema } from "../../domain/schemas.js";
 import { ifBusySchema } from "../../domain/thread.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, MOST_WAIT_SECONDS, operation, STARTERS } from "../operation.js";
+import { type Call, DECIDERS, MOST_WAIT_SECONDS, operation, STARTERS } from "../operation.js";
 import { needProject, needWorkflow, type StoredWorkflow, WORKFLOW } from "../projects/records.js";
 import { resumeSchema, resumeThread } from "../projects/resume.js";
 import { runEvents } from "../run-events.js";
@@ -24,16 +25,19 @@ const inputSchema = z
       .describe("Text, {messages: [{role, content}]}, or the workflow's state keys."),
     thread_id: z.string().nullish(),
     if_busy: ifBusySchema.optional(),
+    metadata: jsonObjectSchema.optional(),
+    budget: budgetSchema.optional().describe("What the run and its children may spend before it asks to go on."),
     resume: resumeSchema.nullish(),
     stream: z.boolean().default(true),
   })
-  .superRefine(({ input, thread_id, if_busy, resume }, context) => {
+  .superRefine(({ input, thread_id, if_busy, metadata, budget, resume }, context) => {
     if (!resume) return;
     const refuse = (key: string, message: string) => context.addIssue({ code: "custom", path: [key], message });
     if (!thread_id) refuse("thread_id", 'is required with "resume": give the one from the reply that asked');
     if (Object.keys(input ?? {}).length > 0)
       refuse("input", 'cannot go with "resume". Send it once the run has ended.');
-    if (if_busy) refuse("if_busy", 'cannot go with "resume"');
+    for (const [key, value] of Object.entries({ if_busy, metadata, budget }))
+      if (value) refuse(key, 'cannot go with "resume"');
   });
 type Input = z.output<typeof inputSchema>;
 
@@ -47,7 +51,7 @@ type Reply = z.output<typeof replySchema>;
 
 export const runProject = operation({
   summary: "Run a project's workflow, or answer what its thread waits for",
-  roles: STARTERS,
+  roles: DECIDERS,
   actors: true,
   input: inputSchema,
   output: replySchema,
@@ -55,6 +59,10 @@ export const runProject = operation({
     if (input.resume) {
       const { run_id, after } = await resumeThread(call, input.thread_id ?? "", input.resume);
       return input.stream ? eventsOf(call, run_id, after) : replyOf(call, run_id);
+    }
+    if (!STARTERS.includes(call.caller.member.role)) {
+      const message = `Starting a run needs one of the roles ${STARTERS.join(", ")}. Yours may only send "resume".`;
+      throw new OnceoverError("forbidden", message);
     }
     const newId = call.ambient.newId("run");
     const early = input.stream ? call.watcher.tree(newId).closeOn(call.signal) : undefined;
@@ -67,10 +75,10 @@ export const runProject = operation({
   },
 });
 
-async function plan(call: Call, runId: string, { input, thread_id, if_busy }: Input) {
+async function plan(call: Call, runId: string, { input, thread_id, if_busy, budget, metadata: given }: Input) {
   const workflow_id = (await apiWorkflowOf(call)).id;
-  const metadata = { project_id: call.id, workflow_id };
-  const request = { workflow_id, input, thread_id: thread_id ?? undefined, if_busy, metadata };
+  const metadata = { ...given, project_id: call.id, workflow_id };
+  const request = { workflow_id, input, thread_id: thread_id ?? undefined, if_busy, budget, metadata };
   return { start: await planStart(call, runId, request) };
 }
 
