@@ -2,10 +2,10 @@ import type { Credential } from "../domain/account.js";
 import { type Caller, DEFAULT_OWNER, DEFAULT_WORKSPACE, includesRole, lesserRole } from "../domain/caller.js";
 import type { Clock } from "../domain/clock.js";
 import type { EntityKey } from "../domain/entity.js";
-import { OnceoverError } from "../domain/errors.js";
+import { invariant, OnceoverError } from "../domain/errors.js";
 import type { Store } from "../store/store.js";
 import { credentialsIn, findMember } from "./accounts/records.js";
-import { hashToken } from "./accounts/tokens.js";
+import { hashToken, isSessionToken } from "./accounts/tokens.js";
 
 /** Whose a token is, for as long as neither the credential nor the member changes. */
 export interface Identity {
@@ -45,6 +45,11 @@ export class Credentials {
     if (!token) throw unauthorized(`Send "Authorization: Bearer <API key or access token>". ${this.hint()}`);
     const hash = hashToken(token);
     const identity = await this.find(hash === this.operatorHash ? OPERATOR : hash);
+    if (!identity) {
+      throw unauthorized(
+        isSessionToken(token) ? "This session has ended. Log in again." : `That API key is not known. ${this.hint()}`,
+      );
+    }
     if (identity.expiresAtMs !== null && identity.expiresAtMs <= this.clock.now()) {
       throw unauthorized("This session has expired. Log in again.");
     }
@@ -53,7 +58,9 @@ export class Credentials {
 
   /** The server's own key and the library are one member with whoever uses the setup link, so they share one vote. */
   async operator(): Promise<Caller> {
-    return (await this.find(OPERATOR)).caller;
+    const identity = await this.find(OPERATOR);
+    invariant(identity, "the operator has no identity");
+    return identity.caller;
   }
 
   /** Calls `onLapse` when the identity expires or changes. Returns a function that ends the watch. */
@@ -67,12 +74,13 @@ export class Credentials {
     };
   }
 
-  private async find(hash: string): Promise<Identity> {
+  private async find(hash: string): Promise<Identity | undefined> {
     for (;;) {
       const known = this.known.get(hash);
       if (known) return known;
       const before = this.generation;
       const identity = await (hash === OPERATOR ? this.readOperator() : this.read(hash));
+      if (!identity) return undefined;
       if (this.known.size >= MOST_KNOWN) this.known.clear();
       if (this.generation === before) this.known.set(hash, identity);
     }
@@ -85,11 +93,10 @@ export class Credentials {
     return { caller, hash: OPERATOR, expiresAtMs: null };
   }
 
-  private async read(hash: string): Promise<Identity> {
+  private async read(hash: string): Promise<Identity | undefined> {
     const credential = (await credentialsIn(this.store).get(hash))?.body;
     const caller = credential && (await this.callerWith(credential));
-    if (!caller) throw unauthorized(`That API key or access token is not known. ${this.hint()}`);
-    return { caller, hash, expiresAtMs: credential.expires_at_ms };
+    return caller && { caller, hash, expiresAtMs: credential.expires_at_ms };
   }
 
   private async callerWith({ kind, id, workspace_id, member_id, ...most }: Credential): Promise<Caller | undefined> {

@@ -173,3 +173,21 @@ test("the limit on failed sign-ins can be changed, and its refusal names it", as
   expect(await statusOf(nobody.auth.login(ann))).toBe(401);
   await expect(nobody.auth.login(ann)).rejects.toThrow("limits.sign_in_failures");
 });
+
+test("an ended session is told to log in again, and an unknown key where the server's own is", async () => {
+  const team = await startTeam({}, { ann: "viewer" });
+  await team.ann.auth.logout();
+  await expect(team.ann.auth.me()).rejects.toMatchObject({ message: "This session has ended. Log in again." });
+  await expect(clientOf(team, "unknown").auth.me()).rejects.toThrow("ONCEOVER_API_KEY");
+});
+
+test("an invitee who has an account is told to give its password", async () => {
+  const team = await startTeam({});
+  await team.register("ann");
+  const { token: invite } = await team.invites.create({ email: ann.email, role: "viewer" });
+  await expect(team.nobody.auth.register({ ...ann, password: "a new password", invite })).rejects.toMatchObject({
+    status: 401,
+    message: expect.stringMatching(/already has an account.*that account's password/),
+  });
+  expect((await team.nobody.auth.register({ ...ann, invite })).user.role).toBe("viewer");
+});

@@ -23,7 +23,12 @@ export const signedInSchema = z.object({
 export const wrongPassword = () => new OnceoverError("unauthorized", "The email or the password is wrong.");
 
 /** The account, if this is its password. An unknown email is treated just as a wrong password is. */
-export async function checkPassword(call: Call, email: string, password: string): Promise<Account> {
+export async function checkPassword(
+  call: Call,
+  email: string,
+  password: string,
+  refusal = wrongPassword,
+): Promise<Account> {
   const { accounts, store, address } = call;
   const account = (await accountsIn(store).get(email))?.body;
   const isRight = await accounts.signIns.attempt(email, address, () =>
@@ -32,7 +37,7 @@ export async function checkPassword(call: Call, email: string, password: string)
   if (account && isRight) return account;
   // Not awaited, or the reply would be slower for an email that has an account.
   if (account) logFailure(call, account).catch(() => call.ambient.log.warn({}, "A failed sign-in was not audited"));
-  throw wrongPassword();
+  throw refusal();
 }
 
 async function logFailure(call: Call, account: Account): Promise<void> {

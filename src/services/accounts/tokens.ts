@@ -8,6 +8,8 @@ import { credentialsIn } from "./records.js";
 /** So that people and secret scanners can tell what they have found. */
 const PREFIXES = { session: "oo_session_", api_key: "oo_key_", invite: "oo_invite_" };
 
+export const isSessionToken = (token: string): boolean => token.startsWith(PREFIXES.session);
+
 export const hashToken = (token: string): string => hash("sha256", token);
 
 /**

@@ -7,7 +7,7 @@ import { OnceoverError } from "../../domain/errors.js";
 import { type Admission, admit } from "../accounts/admission.js";
 import { hashPassword } from "../accounts/passwords.js";
 import { accountsIn, membersOf } from "../accounts/records.js";
-import { authorIn, checkPassword, openSession, signedIn, signedInSchema, wrongPassword } from "../accounts/sessions.js";
+import { authorIn, checkPassword, openSession, signedIn, signedInSchema } from "../accounts/sessions.js";
 import { tokenSource } from "../accounts/tokens.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, operation } from "../operation.js";
@@ -50,6 +50,10 @@ export const register = operation({
   },
 });
 
+/** Only someone who holds an invite for the email is told this. */
+const needsOwnPassword = () =>
+  new OnceoverError("unauthorized", "This email already has an account. To join, give that account's password.");
+
 /** Gives the account as it is once it has joined. The password is worked on once, however often the plan is made. */
 function accountSource(call: Call, { email, password, invite }: Input) {
   const { accounts, ambient, store } = call;
@@ -66,9 +70,9 @@ function accountSource(call: Call, { email, password, invite }: Input) {
     if (invite === undefined || member_id !== undefined) {
       throw new OnceoverError("conflict", "This email already has an account. Log in, or use another email.");
     }
-    proven ??= await checkPassword(call, email, password);
+    proven ??= await checkPassword(call, email, password, needsOwnPassword);
     const { password_hash, workspace_ids } = stored.body;
-    if (password_hash !== proven.password_hash) throw wrongPassword();
+    if (password_hash !== proven.password_hash) throw needsOwnPassword();
     if (workspace_ids.includes(workspace_id)) {
       throw new OnceoverError("conflict", "This account is already a member of that workspace. Log in.");
     }
