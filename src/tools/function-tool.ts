@@ -2,7 +2,10 @@ import type { FunctionToolConfig } from "../domain/config.js";
 import { messageOf } from "../domain/errors.js";
 import { isJsonObject, type Json, toJson, toText } from "../domain/json.js";
 import type { Outcome, Tool, ToolContext } from "../domain/tool.js";
+import { messageWithCauses } from "./causes.js";
 import { compileTool } from "./spec.js";
+
+type Call = [args: Json, toolContext: ToolContext, parsedDigest?: string | null];
 
 /** A tool whose code is in the config. Throws if its schema is unusable. */
 export function functionTool(config: FunctionToolConfig): Tool {
@@ -10,13 +13,18 @@ export function functionTool(config: FunctionToolConfig): Tool {
   const { preview, context, reconcile } = config;
 
   // Each call parses afresh, so that no function can change what was approved.
-  const call = async (run: FunctionToolConfig["execute"], args: Json, toolContext: ToolContext) =>
-    run(await parse(args), toolContext);
+  async function call(run: FunctionToolConfig["execute"], ...[args, toolContext, parsedDigest]: Call) {
+    try {
+      return await run(await parse(args, parsedDigest), toolContext);
+    } catch (error) {
+      throw new Error(messageWithCauses(error));
+    }
+  }
 
-  async function send(args: Json, toolContext: ToolContext): Promise<Outcome> {
+  async function send(...[args, toolContext, parsedDigest]: Call): Promise<Outcome> {
     let parsed: unknown;
     try {
-      parsed = await parse(args);
+      parsed = await parse(args, parsedDigest);
     } catch (error) {
       return { kind: "refused", error: { code: "invalid_arguments", message: messageOf(error) } };
     }
@@ -24,23 +32,22 @@ export function functionTool(config: FunctionToolConfig): Tool {
       return { kind: "succeeded", result: await config.execute(parsed, toolContext) };
     } catch (error) {
       const kind = isDefinite(error, config) ? "refused" : "threw";
-      return { kind, error: { code: "tool_error", message: messageOf(error) } };
+      return { kind, error: { code: "tool_error", message: messageWithCauses(error) } };
     }
   }
 
   const tool: Tool = { spec, validate, send };
-  if (preview)
-    tool.preview = async (args, toolContext) => toText(toJson((await call(preview, args, toolContext)) ?? ""));
+  if (preview) tool.preview = async (...given) => toText(toJson((await call(preview, ...given)) ?? ""));
   if (context) {
-    tool.context = async (args, toolContext) => {
-      const data = toJson(await call(context, args, toolContext));
+    tool.context = async (...given) => {
+      const data = toJson(await call(context, ...given));
       if (!isJsonObject(data)) throw new Error(`The context function of "${spec.name}" must return an object.`);
       return data;
     };
   }
   if (reconcile) {
-    tool.reconcile = async (args, toolContext) => {
-      const answer = await call(reconcile, args, toolContext);
+    tool.reconcile = async (...given) => {
+      const answer = await call(reconcile, ...given);
       if (isJsonObject(answer) && answer.happened === true) return { happened: true, result: answer.result };
       if (isJsonObject(answer) && answer.happened === false) return { happened: false };
       throw new Error(

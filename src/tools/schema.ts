@@ -1,9 +1,12 @@
 import type { StandardSchema } from "../domain/config.js";
+import { digest } from "../domain/digest.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import type { Json, JsonObject } from "../domain/json.js";
 import { type Checked, formatProblem, type Problem } from "../domain/problems.js";
 import type { Validation } from "../domain/tool.js";
 import { compileJsonSchema } from "./schema/json-schema.js";
+import { normalForm } from "./schema/normal-form.js";
+import { snapshotOf } from "./schema/snapshot.js";
 import { compileStandardSchema, isStandardSchema } from "./schema/standard-schema.js";
 import { copyJson } from "./schema/values.js";
 
@@ -11,36 +14,65 @@ export interface CompiledSchema {
   json_schema: JsonObject;
   /** Never rejects. */
   validate(value: Json): Promise<Validation>;
-  /** A private copy of a value that `validate` gave, as the user's code expects it. Rejects if the schema now refuses it. */
-  parse(value: Json): Promise<unknown>;
+  /** As `validate`, for a value that will be parsed again, and so must give the same each time. */
+  validateArguments(value: Json): Promise<Validation & { parsed_digest?: string }>;
+  /**
+   * A private copy of valid arguments, as the user's code expects them. Rejects if the schema now refuses them, or
+   * no longer makes of them what `parsedDigest` stands for. Null stands for the arguments themselves.
+   */
+  parse(value: Json, parsedDigest?: string | null): Promise<unknown>;
 }
 
 const MOST_PROBLEMS = 8;
 const LONGEST_PROBLEM = 400;
 
+const UNREPEATABLE =
+  "the schema gives another value each time that it reads this, so the call could differ from the one that was allowed";
+
 /** Throws if the schema is unusable. */
 export function compileSchema(schema: JsonObject | StandardSchema): CompiledSchema {
   if (!isStandardSchema(schema)) {
     const { json_schema, check } = compileJsonSchema(schema);
-    return { json_schema, validate: validatorOf(check), parse: async (value) => copyJson(value) };
+    const validate = validatorOf(check, (args) => ({ ok: true, args }));
+    const parse: CompiledSchema["parse"] = async (value, parsedDigest) => {
+      if (parsedDigest) checkUnchanged(value, parsedDigest);
+      return copyJson(value);
+    };
+    return { json_schema, validate, validateArguments: validate, parse };
   }
-  const { json_schema, normalize, parse } = compileStandardSchema(schema);
+  const { json_schema, parse } = compileStandardSchema(schema);
+  const normalize = (value: Json) => normalForm(value, parse);
   return {
     json_schema,
-    validate: validatorOf(normalize),
-    async parse(value) {
+    validate: validatorOf(normalize, ({ value }) => ({ ok: true, args: value })),
+    validateArguments: validatorOf(normalize, ({ value, parsed, unrepeatable }) =>
+      unrepeatable.length === 0
+        ? { ok: true, args: value, parsed_digest: digest(parsed) }
+        : { ok: false, problem: describe(unrepeatable.map((path) => ({ path, message: UNREPEATABLE }))) },
+    ),
+    async parse(value, parsedDigest) {
       const parsed = await parse(value);
       if (!parsed.ok) throw new OnceoverError("invalid_arguments", describe(parsed.problems));
+      if (parsedDigest !== undefined) checkUnchanged(parsed.value, parsedDigest ?? digest(value));
       return parsed.value;
     },
   };
 }
 
-function validatorOf(check: (value: Json) => Checked<Json> | Promise<Checked<Json>>): CompiledSchema["validate"] {
+function checkUnchanged(parsed: unknown, parsedDigest: string): void {
+  if (digest(snapshotOf(parsed)) === parsedDigest) return;
+  const message = "The tool's schema no longer reads the arguments as it did when the call was proposed.";
+  throw new OnceoverError("invalid_arguments", message);
+}
+
+function validatorOf<Value>(
+  check: (value: Json) => Checked<Value> | Promise<Checked<Value>>,
+  conclude: (value: Value) => Awaited<ReturnType<CompiledSchema["validateArguments"]>>,
+): CompiledSchema["validateArguments"] {
   return async (value) => {
     try {
       const checked = await check(value);
-      return checked.ok ? { ok: true, args: checked.value } : { ok: false, problem: describe(checked.problems) };
+      return checked.ok ? conclude(checked.value) : { ok: false, problem: describe(checked.problems) };
     } catch (error) {
       return { ok: false, problem: shorten(`the value could not be checked: ${messageOf(error)}`) };
     }

@@ -12,7 +12,9 @@ export type ToolData = Omit<ToolOverride, "input_schema"> & {
 
 /** What tools of every source share: the defaults and the check of arguments. Throws if the schema is unusable. */
 export function compileTool(data: ToolData): Pick<Tool, "spec" | "validate"> & Pick<CompiledSchema, "parse"> {
-  const { json_schema, validate, parse } = compileSchema(data.input_schema ?? { type: "object", properties: {} });
+  const { json_schema, validateArguments, parse } = compileSchema(
+    data.input_schema ?? { type: "object", properties: {} },
+  );
   if (![json_schema.type ?? "object"].flat().includes("object")) {
     throw new Error(`A tool takes an object, so its schema's type cannot be ${stringifyJson(json_schema.type)}.`);
   }
@@ -34,9 +36,9 @@ export function compileTool(data: ToolData): Pick<Tool, "spec" | "validate"> & P
     parse,
     async validate(args) {
       if (!isJsonObject(args)) return { ok: false, problem: "expected the arguments as a JSON object" };
-      const validation = await validate(args);
+      const validation = await validateArguments(args);
       // A schema may transform the object into something else, which only `execute` should see.
-      return validation.ok && !isJsonObject(validation.args) ? { ok: true, args } : validation;
+      return validation.ok && !isJsonObject(validation.args) ? { ...validation, args } : validation;
     },
   };
 }

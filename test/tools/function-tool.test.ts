@@ -1,3 +1,5 @@
+import { once } from "node:events";
+import { createServer } from "node:net";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { ToolError } from "../../src/domain/errors.js";
@@ -79,4 +81,26 @@ test("preview gives text, context an object, and reconcile a clear answer", asyn
   for (const value of [undefined, false, {}, { happened: 0 }, { happened: "true" }]) {
     await expect(run("reconcile", value)).rejects.toThrow("must return { happened");
   }
+});
+
+test("an error is told with its causes", async () => {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const address = `127.0.0.1:${server.address().port}`;
+  await once(server.close(), "close");
+  const request = () => fetch(`http://${address}`);
+  const tool = toolWith({ execute: request, reconcile: request });
+  const message = `fetch failed: connect ECONNREFUSED ${address}`;
+  expect(await tool.send({}, toolContext())).toEqual({ kind: "threw", error: { code: "tool_error", message } });
+  await expect(tool.reconcile({}, toolContext())).rejects.toThrow(message);
+});
+
+test("causes are bounded, and none is told twice", async () => {
+  const told = async (error) => (await toolWith({ execute: throwing(error) }).send({}, toolContext())).error.message;
+  const chain = (...messages) => messages.reduceRight((cause, message) => new Error(message, { cause }), undefined);
+  const loop = new Error("again");
+  loop.cause = loop;
+  expect(await told(loop)).toBe("again");
+  expect(await told(chain(..."abcdefg"))).toBe("a: b: c: d: e");
+  expect(await told(chain("No: busy.", "busy", "x".repeat(501), "disk"))).toBe("No: busy: disk");
 });

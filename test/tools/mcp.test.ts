@@ -280,6 +280,10 @@ describe("stdio", () => {
 
   test.each([
     [{ command: "./no-such-program" }, 'the command "./no-such-program" was not found'],
+    [
+      { command: "no-such-program -y foo" },
+      'was not found. Put only the program in "command", and its arguments in "args"',
+    ],
     [{ command: process.execPath, cwd: "nowhere" }, "nowhere does not exist"],
   ])("%j names its cause", async (config, cause) => {
     await expect(connect(config).source.tools()).rejects.toThrow(cause);

@@ -116,7 +116,7 @@ describe("Standard Schema", () => {
   test.each([
     [z.number().transform((n) => n * 100), 2, 200],
     [z.string().transform((text) => text.length), "abc", 3],
-    [z.coerce.date(), "2030-01-01", new Date("2030-01-01")],
+    [z.string().transform((text) => new Map([[text, 1]])), "a", new Map([["a", 1]])],
   ])("transform %# is applied exactly once", async (field, raw, parsed) => {
     const { validate, parse } = compileSchema(z.object({ field }));
     const { args } = await validate({ field: raw });

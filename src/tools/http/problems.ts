@@ -1,23 +1,14 @@
 import { isJsonObject, type Json } from "../../domain/json.js";
+import { literalCredentials, USE_A_SECRET, urlHoldsCredential } from "../../domain/literal-credentials.js";
 import { type Problem, quote, suggest } from "../../domain/problems.js";
 import { type HttpToolConfig, isSafeMethod } from "../../domain/stored-definitions.js";
 import { headerProblem, sendsOtherArguments } from "./request.js";
 import { argumentsIn, referencesIn, stringsIn, withoutTokens } from "./template.js";
 
-const CREDENTIAL = /authorization|cookie|api[_-]?key|secret$|password$|(^|[_-])token$|(access|auth)token$|^key$/i;
-export const USE_A_SECRET = 'Store it with POST /v1/secrets, and write "secret://NAME" here.';
+export { USE_A_SECRET };
 
 export function at(path: Problem["path"], message: string | false | undefined): Problem[] {
   return message ? [{ path, message }] : [];
-}
-
-/** No message quotes a value, since it may be a credential. */
-export function literalCredentials(fields: Json | undefined, path: Problem["path"]): Problem[] {
-  return Object.entries(typeof fields === "object" ? (fields ?? {}) : {}).flatMap(([name, value]) => {
-    if (typeof value !== "string") return literalCredentials(value, [...path, name]);
-    const isLiteral = value !== "" && CREDENTIAL.test(name) && withoutTokens(value) === value;
-    return at([...path, name], isLiteral && `a credential cannot be stored as it is. ${USE_A_SECRET}`);
-  });
 }
 
 export function headerProblems(headers: Record<string, string>): Problem[] {
@@ -28,11 +19,10 @@ export function headerProblems(headers: Record<string, string>): Problem[] {
 }
 
 export function credentialsInUrl(text: string, path: Problem["path"]): Problem[] {
-  const { username, password, searchParams } = new URL(text);
-  const holdsOne = username || password || literalCredentials(Object.fromEntries(searchParams), []).length > 0;
   return at(
     path,
-    holdsOne && "the URL holds a credential. Store it with POST /v1/secrets, and name it as secret://NAME.",
+    urlHoldsCredential(text) &&
+      "the URL holds a credential. Store it with POST /v1/secrets, and name it as secret://NAME.",
   );
 }
 

@@ -51,7 +51,8 @@ export class StdioTransport implements Transport {
     this.gone = new Promise<void>((resolve) => child.once("close", () => resolve())).then(() => this.onclose?.());
 
     child.on("error", (error: NodeJS.ErrnoException) => {
-      this.ending ??= error.code === "ENOENT" ? `the command "${command}" was not found` : error.message;
+      const hint = /\s/.test(command) ? '. Put only the program in "command", and its arguments in "args"' : "";
+      this.ending ??= error.code === "ENOENT" ? `the command "${command}" was not found${hint}` : error.message;
     });
     child.once("exit", (code, signal) => {
       this.ending ??= signal ? `it was ended by ${signal}` : `it exited with code ${code}`;

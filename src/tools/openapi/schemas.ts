@@ -1,10 +1,13 @@
 import { isJsonObject, type Json, type JsonObject } from "../../domain/json.js";
+import { isKeyword } from "../schema/keywords.js";
 import { follow, listOf, objectOf, targetOf } from "./document.js";
 
 const SCHEMA_MAPS = ["properties", "patternProperties", "dependentSchemas"];
 const SCHEMA_LISTS = ["allOf", "anyOf", "oneOf", "prefixItems"];
 const SCHEMAS = [
   "items",
+  "additionalItems",
+  "unevaluatedItems",
   "additionalProperties",
   "unevaluatedProperties",
   "propertyNames",
@@ -14,7 +17,7 @@ const SCHEMAS = [
   "then",
   "else",
 ];
-const NOT_FOR_A_TOOL = /^(x-.*|xml|example|externalDocs|discriminator|nullable|\$id|\$schema|\$defs)$/;
+const NOT_FOR_A_TOOL = ["$id", "$schema", "$defs", "definitions"];
 const MOST_SCHEMAS = 2000;
 
 /** Turns the schemas of one operation into JSON Schema. What they refer to is gathered in `definitions`, once each. */
@@ -29,7 +32,7 @@ export class SchemaCopier {
     if (!isJsonObject(schema)) return schema;
     if (++this.copied > MOST_SCHEMAS)
       throw new Error(`Its arguments take more than ${MOST_SCHEMAS} schemas to describe.`);
-    const kept = Object.entries(schema).filter(([key]) => !NOT_FOR_A_TOOL.test(key));
+    const kept = Object.entries(schema).filter(([key]) => isKeyword(key) && !NOT_FOR_A_TOOL.includes(key));
     const copy = Object.fromEntries(kept.map(([key, value]) => [key, this.copyKeyword(key, value)]));
     this.dropReadOnly(schema, copy);
     return withModernKeywords(schema, copy);
@@ -37,8 +40,8 @@ export class SchemaCopier {
 
   private copyKeyword(key: string, value: Json): Json {
     if (key === "$ref" && typeof value === "string") return `#/$defs/${this.define(value)}`;
-    if (SCHEMAS.includes(key)) return this.copy(value);
-    if (SCHEMA_LISTS.includes(key)) return listOf(value).map((inner) => this.copy(inner));
+    if (SCHEMAS.includes(key) && !Array.isArray(value)) return this.copy(value);
+    if (SCHEMAS.includes(key) || SCHEMA_LISTS.includes(key)) return listOf(value).map((inner) => this.copy(inner));
     if (!SCHEMA_MAPS.includes(key)) return value;
     return Object.fromEntries(Object.entries(objectOf(value)).map(([name, inner]) => [name, this.copy(inner)]));
   }

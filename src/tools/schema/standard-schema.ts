@@ -1,8 +1,7 @@
-import { isDeepStrictEqual } from "node:util";
 import type { ZodType } from "zod";
 import type { StandardSchema } from "../../domain/config.js";
 import { messageOf } from "../../domain/errors.js";
-import { canonicalJson, type Json, type JsonObject, toJson } from "../../domain/json.js";
+import { type Json, type JsonObject, toJson } from "../../domain/json.js";
 import type { Checked, Problem } from "../../domain/problems.js";
 import { copyJson, memberOf } from "./values.js";
 
@@ -43,18 +42,7 @@ export function compileStandardSchema(schema: StandardSchema) {
     return result.issues || problems.length > 0 ? { ok: false, problems } : { ok: true, value: result.value };
   }
 
-  /** The parsed value, if storing it and parsing it again changes nothing. Otherwise the value as it came. */
-  async function normalize(value: Json): Promise<Checked<Json>> {
-    const parsed = await parse(value);
-    if (!parsed.ok) return parsed;
-    if (isDeepStrictEqual(parsed.value, value) || !isPlainJson(parsed.value)) return { ok: true, value };
-    const stored = toJson(parsed.value);
-    const again = await parse(stored).catch(() => undefined);
-    const isStable = again?.ok && isPlainJson(again.value) && canonicalJson(again.value) === canonicalJson(stored);
-    return { ok: true, value: isStable ? stored : value };
-  }
-
-  return { json_schema: jsonSchemaOf(standard), normalize, parse };
+  return { json_schema: jsonSchemaOf(standard), parse };
 }
 
 /**
@@ -134,12 +122,4 @@ function roundingsOf(input: Json, output: unknown, path: Problem["path"]): Probl
   return Object.entries(input).flatMap(([key, inner]) =>
     roundingsOf(inner, memberOf(output, key), [...path, Array.isArray(input) ? Number(key) : key]),
   );
-}
-
-function isPlainJson(value: unknown): boolean {
-  if (typeof value === "number") return Number.isFinite(value);
-  if (typeof value !== "object" || value === null) return value === null || /string|boolean|bigint/.test(typeof value);
-  if (Array.isArray(value)) return value.every(isPlainJson);
-  const isPlain = [Object.prototype, null].includes(Object.getPrototypeOf(value));
-  return isPlain && Object.values(value).every((inner) => inner === undefined || isPlainJson(inner));
 }
