@@ -7,6 +7,7 @@ import { policyProblems } from "../domain/policy.js";
 import { type Policy, policySchema } from "../domain/policy-schema.js";
 import { type Problem, quote, suggest } from "../domain/problems.js";
 import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
+import { checkKeywords } from "../tools/schema/keywords.js";
 import { compileSchema } from "../tools/schema.js";
 
 /** What a config declares, including entries whose shape is wrong: a mention of those is no further fault. */
@@ -93,6 +94,7 @@ export function toolProblems(tool: ToolOverride | FunctionToolConfig): Problem[]
 function inspectSchema(schema: FunctionToolConfig["input_schema"]): { fields?: string[]; fault?: string } {
   if (!schema) return {};
   try {
+    checkKeywords(schema);
     return { fields: declaredFields(compileSchema(schema).json_schema) };
   } catch (error) {
     return { fault: messageOf(error) };
@@ -119,8 +121,7 @@ export async function agentProblems(agent: Config["agents"][string], names: Name
 export async function ruleProblems(policy: Policy | undefined, names: Names): Promise<Problem[]> {
   if (!policy?.rules) return [];
   const ruled = { ...names, tools: [...names.tools, "webhook_out"] };
-  const idle = policy.rules.flatMap(({ tool }, index) => at(["rules", index, "tool"], tool && unmatched(tool, ruled)));
-  return [...idle, ...(await policyProblems(policy))];
+  return policyProblems(policy, (glob) => unmatched(glob, ruled));
 }
 
 function unknownProvider(model: string, { providers }: Names): string | undefined {

@@ -37,7 +37,7 @@ export async function compileExpression(source: string, variables?: readonly str
   loaded ??= load();
   const { cel, env, values, functions } = await loaded;
   const parsed = parse(cel, source);
-  const references = referencesOf(parsed.expr, new Set(TYPE_NAMES));
+  const references = nodesOf(parsed.expr, new Set(TYPE_NAMES)).flatMap(referenceOf);
   for (const { kind, name } of references) {
     const known = kind === "name" ? variables : functions;
     if (known && !known.includes(name)) throw new Error(`unknown ${kind} ${quote(name)}. ${suggest(name, known)}`);
@@ -68,6 +68,50 @@ export async function compileCondition(source: string, variables: readonly strin
   };
 }
 
+/** A variable or a field of one, such as `actor.id`, and the literal that it is compared with for equality, if any. */
+export interface Use {
+  path: string[];
+  literal?: Json;
+}
+
+export async function usesOf(source: string): Promise<Use[]> {
+  loaded ??= load();
+  const nodes = nodesOf(parse((await loaded).cel, source).expr, new Set(TYPE_NAMES));
+  return nodes.flatMap(([node, bound]) => {
+    const uses = [{ path: pathOf(node) }, ...comparisonsIn(node)];
+    return uses.filter(({ path: [name] }) => name !== undefined && !bound.has(name));
+  });
+}
+
+function comparisonsIn({ exprKind: node }: Syntax): Use[] {
+  if (node.case !== "callExpr") return [];
+  const [left, right] = node.value.args;
+  const compare = (side?: Syntax, other?: Syntax) => ({ path: pathOf(side), literal: literalOf(other) });
+  if (["_==_", "_!=_"].includes(node.value.function)) return [compare(left, right), compare(right, left)];
+  if (node.value.function !== "@in" || right?.exprKind.case !== "listExpr") return [];
+  return right.exprKind.value.elements.map((element) => compare(left, element));
+}
+
+/** Empty for anything but a name and its fields. */
+function pathOf(expression: Syntax | undefined): string[] {
+  const node = expression?.exprKind;
+  if (node?.case === "identExpr") return [node.value.name];
+  if (node?.case !== "selectExpr" || node.value.testOnly) return [];
+  const holder = pathOf(node.value.operand);
+  return holder.length > 0 ? [...holder, node.value.field] : [];
+}
+
+/** A list or a map is given empty: only its type is of use. */
+function literalOf(expression: Syntax | undefined): Json | undefined {
+  const node = expression?.exprKind;
+  if (node?.case === "listExpr") return [];
+  if (node?.case === "structExpr") return {};
+  if (node?.case !== "constExpr") return undefined;
+  const { case: kind, value } = node.value.constantKind;
+  if (kind === "nullValue") return null;
+  return typeof value === "object" ? undefined : value;
+}
+
 function parse(cel: Cel, source: string): ReturnType<Cel["parse"]> {
   try {
     return cel.parse(source);
@@ -89,18 +133,27 @@ interface Reference {
   name: string;
 }
 
-function referencesOf(expression: Syntax | undefined, bound: ReadonlySet<string>): Reference[] {
-  const within = (inner: (Syntax | undefined)[], names = bound) => inner.flatMap((one) => referencesOf(one, names));
-  const node = expression?.exprKind;
-  switch (node?.case) {
-    case "identExpr":
-      return bound.has(node.value.name) ? [] : [{ kind: "name", name: node.value.name }];
+function referenceOf([{ exprKind: node }, bound]: Scoped): Reference[] {
+  if (node.case === "identExpr" && !bound.has(node.value.name)) return [{ kind: "name", name: node.value.name }];
+  if (node.case !== "callExpr" || isOperator(node.value.function)) return [];
+  return [{ kind: "function", name: node.value.function }];
+}
+
+/** A part of an expression, with the names that are bound around it. */
+type Scoped = [Syntax, ReadonlySet<string>];
+
+/** Every part, innermost first. */
+function nodesOf(expression: Syntax | undefined, bound: ReadonlySet<string>): Scoped[] {
+  return expression ? [...nodesWithin(expression, bound), [expression, bound]] : [];
+}
+
+function nodesWithin({ exprKind: node }: Syntax, bound: ReadonlySet<string>): Scoped[] {
+  const within = (inner: (Syntax | undefined)[], names = bound) => inner.flatMap((one) => nodesOf(one, names));
+  switch (node.case) {
     case "selectExpr":
       return within([node.value.operand]);
-    case "callExpr": {
-      const inner = within([node.value.target, ...node.value.args]);
-      return isOperator(node.value.function) ? inner : [...inner, { kind: "function", name: node.value.function }];
-    }
+    case "callExpr":
+      return within([node.value.target, ...node.value.args]);
     case "listExpr":
       return within(node.value.elements);
     case "structExpr":

@@ -1,15 +1,15 @@
 import type { Actor } from "./caller.js";
-import { type Condition, compileCondition } from "./cel.js";
+import { type Condition, compileCondition, usesOf } from "./cel.js";
 import { digest } from "./digest.js";
 import { messageOf } from "./errors.js";
 import { matchesGlob } from "./glob.js";
 import type { Json, JsonObject } from "./json.js";
 import type { Policy, Rule } from "./policy-schema.js";
 import { type Problem, quote } from "./problems.js";
+import { misuseOf, type ToolProblem, VARIABLES } from "./rule-variables.js";
 import type { ToolSpec } from "./tool.js";
 
 const THREE_DAYS_IN_SECONDS = 259_200;
-const VARIABLES = ["args", "context", "tool", "agent", "actor", "origin", "repeat", "side_effect", "risk_level"];
 
 /** Whose policy it is. Only the workspace's can loosen anything. */
 export type PolicyScope = "workspace" | "agent" | "run";
@@ -56,19 +56,30 @@ export function compileWhen(source: string): Promise<Condition> {
 }
 
 /** What is wrong with a policy beyond its shape. Paths are relative to the policy. */
-export async function policyProblems(policy: Policy): Promise<Problem[]> {
+export async function policyProblems(policy: Policy, toolProblem: ToolProblem = () => undefined): Promise<Problem[]> {
   const problems: Problem[] = [];
   const ids = new Set<string>();
-  for (const [index, { id, when }] of (policy.rules ?? []).entries()) {
-    if (id && ids.has(id))
-      problems.push({ path: ["rules", index, "id"], message: `another rule has the id ${quote(id)}` });
+  for (const [index, { id, tool, when }] of (policy.rules ?? []).entries()) {
+    const faults = {
+      tool: tool && (await toolProblem(tool)),
+      id: id && ids.has(id) && `another rule has the id ${quote(id)}`,
+      when: when && (await whenProblem(when, toolProblem)),
+    };
     if (id) ids.add(id);
-    if (!when) continue;
-    await compileWhen(when).catch((error) =>
-      problems.push({ path: ["rules", index, "when"], message: `expected a CEL expression: ${messageOf(error)}` }),
-    );
+    for (const [key, message] of Object.entries(faults)) {
+      if (message) problems.push({ path: ["rules", index, key], message });
+    }
   }
   return problems;
+}
+
+async function whenProblem(when: string, toolProblem: ToolProblem): Promise<string | undefined> {
+  try {
+    await compileWhen(when);
+  } catch (error) {
+    return `expected a CEL expression: ${messageOf(error)}`;
+  }
+  return (await Promise.all((await usesOf(when)).map((use) => misuseOf(use, toolProblem)))).find(Boolean);
 }
 
 export async function compilePolicy(policy: Policy, scope: PolicyScope): Promise<CompiledPolicy> {
@@ -97,7 +108,7 @@ export function plainAsk(workspace: AskDefaults, rule_id: string, reason: string
   return { rule_id, reason, approvers, quorum: 1, allow_self: true, timeout_seconds: null, max_grant_seconds };
 }
 
-/** A rule's own timeout replaces the workspace's. After that the shortest wins, and so does `cancel`. */
+/** A rule's own timeout replaces the workspace's. After that the shortest wins, and so does a `cancel` that is spelt out. */
 export function expiryTerms(stack: PolicyStack, asks: readonly Ask[]) {
   const [workspace, ...tighter] = stack;
   const standard = workspace.approval_timeout_seconds ?? THREE_DAYS_IN_SECONDS;
@@ -105,7 +116,8 @@ export function expiryTerms(stack: PolicyStack, asks: readonly Ask[]) {
     ...(asks.length > 0 ? asks.map((ask) => ask.timeout_seconds ?? standard) : [standard]),
     ...tighter.map((policy) => policy.approval_timeout_seconds ?? Number.POSITIVE_INFINITY),
   );
-  const goesOn = workspace.on_expiry === "reject" && tighter.every((policy) => policy.on_expiry !== "cancel");
+  const choices = stack.map((policy) => policy.on_expiry);
+  const goesOn = choices.includes("reject") && !choices.includes("cancel");
   return { seconds, on_expiry: goesOn ? ("reject" as const) : ("cancel" as const) };
 }
 

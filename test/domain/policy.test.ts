@@ -141,7 +141,7 @@ test("an agent's or a run's policy can only tighten", async () => {
       expect(after.asks).toEqual(expect.arrayContaining(before.asks));
       const [was, is] = [expiryTerms(shorter, before.asks), expiryTerms(full, after.asks)];
       expect(is.seconds).toBeLessThanOrEqual(was.seconds);
-      if (was.on_expiry === "cancel") expect(is.on_expiry).toBe("cancel");
+      if (shorter.some(({ on_expiry }) => on_expiry === "cancel")) expect(is.on_expiry).toBe("cancel");
     }
   });
   await fc.assert(property, { seed: 2, numRuns: 500 });
@@ -162,7 +162,8 @@ test.each([
   [[{ approval_timeout_seconds: 60 }], [600], 600, "cancel"],
   [[{ approval_timeout_seconds: 60 }], [600, null], 60, "cancel"],
   [[{ on_expiry: "reject" }, { approval_timeout_seconds: 5, on_expiry: "cancel" }], [600], 5, "cancel"],
-  [[{ approval_timeout_seconds: 60 }, { approval_timeout_seconds: 90, on_expiry: "reject" }], [null], 60, "cancel"],
+  [[{ approval_timeout_seconds: 60 }, { approval_timeout_seconds: 90, on_expiry: "reject" }], [null], 60, "reject"],
+  [[{}, { on_expiry: "cancel" }, { on_expiry: "reject" }], [5], 5, "cancel"],
 ])("expiry under %j with rule timeouts %j", async (policies, timeouts, seconds, on_expiry) => {
   const asks = timeouts.map((timeout_seconds) => ({ timeout_seconds }));
   expect(expiryTerms(await stackOf(...policies), asks)).toEqual({ seconds, on_expiry });

@@ -22,7 +22,7 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
 
   test.each([
     [{}, undefined],
-    [{}, { on_expiry: "reject" }],
+    [{ on_expiry: "cancel" }, { on_expiry: "reject" }],
     [{ on_expiry: "reject" }, { on_expiry: "cancel" }],
   ])("under %j and the run's %j, expiry cancels the run", async (workspace, policy) => {
     const steps = [callTools(["refund", ORDER], ["refund", { ...ORDER, order: "B-2" }]), echo];
@@ -37,9 +37,14 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
     expect(app.refunds).toEqual([]);
   });
 
-  test("with on_expiry: reject, the model is told and goes on", async () => {
-    const app = await start({ policy: { on_expiry: "reject" } });
-    const run = await app.ask();
+  const policy = { on_expiry: "reject" };
+  test.each([
+    ["the workspace's", { policy }, {}],
+    ["the agent's", { agent: { policy } }, {}],
+    ["the run's", {}, { policy }],
+  ])("with on_expiry: reject in %s policy, the model is told and goes on", async (_whose, config, request) => {
+    const app = await start(config);
+    const run = await app.ask(request);
     app.clock.advance(3 * DAY_MS);
     expect((await untilStatus(app, run, "done")).answer).toMatch(/Nobody decided in time.\nThe call was not made/);
     expect(app.refunds).toEqual([]);

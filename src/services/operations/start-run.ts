@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ruleProblems } from "../../catalogue/config-meaning.js";
 import { budgetSchema } from "../../domain/budget.js";
 import { type Actor, actorSchema } from "../../domain/caller.js";
 import type { Start } from "../../domain/change.js";
@@ -7,7 +8,6 @@ import { digest } from "../../domain/digest.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { RunEvent } from "../../domain/event.js";
 import type { Message } from "../../domain/message.js";
-import { policyProblems } from "../../domain/policy.js";
 import { policySchema } from "../../domain/policy-schema.js";
 import { check, formatPath, formatProblem, quote, suggest } from "../../domain/problems.js";
 import { newRun, type Run, runSchema } from "../../domain/run.js";
@@ -89,7 +89,7 @@ export const startRun = operation({
 export async function planStart(call: Call, id: string, input: Input): Promise<Start> {
   const starter = starterOf(call, input.actor);
   const { metadata, policy, budget, store, agent, tool, workflow_id, thread_id, if_busy = "reject" } = input;
-  const [problem] = policy ? await policyProblems(policy) : [];
+  const [problem] = policy ? await ruleProblems(policy, await call.catalogue.names()) : [];
   if (problem) throw new OnceoverError("invalid_request", `policy.${formatProblem(problem)}`);
   const { kind, definition, facts } = await programOf(call, input);
   const at = isoTime(call.ambient.clock.now());
