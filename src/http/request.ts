@@ -19,12 +19,18 @@ export async function readInput(
 ): Promise<Json> {
   if (route.raw) return {};
   const query = readQuery(request, operation);
-  const after = route.streams && request.header("last-event-id");
-  if (!hasBody(route)) return after ? { ...query, after } : query;
+  if (!hasBody(route)) return route.streams ? { ...query, ...readLastEventId(request, operation) } : query;
   const misplaced = Object.keys(query).find((key) => key !== "wait");
   if (misplaced !== undefined)
     throw invalid(`Unknown query parameter ${quote(misplaced)}. Only "wait" goes there; the rest is the JSON body.`);
   return { ...(await readBody(request, limits)), ...query };
+}
+
+function readLastEventId(request: HonoRequest, { input }: Operation): JsonObject {
+  const after = request.header("last-event-id");
+  if (!after) return {};
+  if (input.shape.after.safeParse(after).success) return { after };
+  throw invalid(`Last-Event-ID: expected the id of an event that this stream gave, not ${quote(after)}.`);
 }
 
 function readQuery(request: HonoRequest, { input }: Operation): JsonObject {

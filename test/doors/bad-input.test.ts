@@ -81,7 +81,10 @@ test("odd ids find nothing, and odd queries are refused or match nothing", async
   for (const query of ["limit=0", "limit=1001", "limit=1.5", "limit=", "limit=1&limit=2", `limit=${"9".repeat(400)}`]) {
     expect((await get(`/v1/runs?${query}`)).status, query).toBe(400);
   }
-  expect((await get(`/v1/runs/${run.id}/events`, { "last-event-id": "x" })).status).toBe(400);
+  for (const path of [`/v1/runs/${run.id}/events`, "/v1/events"]) {
+    const { status, text } = await get(path, { "last-event-id": "x" });
+    expect([status, text]).toEqual([400, expect.stringContaining("Last-Event-ID: expected the id of an event")]);
+  }
 });
 
 test.each([
