@@ -17,6 +17,7 @@ import { agentInput } from "../../programs/agent/history.js";
 import { loneCallInput } from "../../programs/lone-call.js";
 import { workflowStart } from "../../programs/workflow/start.js";
 import { checkMayActAs, hasActingKey } from "../accounts/rights.js";
+import { checkMayStart } from "../accounts/start-rights.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, need, operation, STARTERS, waitShape } from "../operation.js";
 import { runEvents } from "../run-events.js";
@@ -100,16 +101,20 @@ export async function planStart(call: Call, id: string, input: Input): Promise<S
   return { run, definition, facts, thread: thread_id === undefined ? "new" : if_busy };
 }
 
-async function programOf({ catalogue }: Call, { agent, workflow_id, tool = "", args = {}, input }: Input) {
+async function programOf({ caller, catalogue }: Call, { agent, workflow_id, tool = "", args = {}, input }: Input) {
   if (agent !== undefined) {
     const facts = agentInput(messagesOf(input));
+    checkMayStart(caller, input);
     return { kind: "agent", definition: await catalogue.pinAgent(agent), facts };
   }
   if (workflow_id === undefined) {
     return { kind: "tool", definition: await catalogue.pinTool(tool), facts: loneCallInput(args) };
   }
   const workflow = await catalogue.workflow(workflow_id);
-  if (workflow) return { kind: "workflow", ...(await workflowStart(catalogue, workflow, { input })) };
+  if (workflow) {
+    checkMayStart(caller, input, workflow);
+    return { kind: "workflow", ...(await workflowStart(catalogue, workflow, { input })) };
+  }
   const hint = suggest(workflow_id, await catalogue.workflowIds());
   throw new OnceoverError("not_found", `There is no workflow ${quote(workflow_id)}. ${hint}`);
 }
