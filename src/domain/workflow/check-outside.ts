@@ -1,8 +1,11 @@
 import { messageOf } from "../errors.js";
+import { literalCredentials, urlHoldsCredential } from "../literal-credentials.js";
 import { quote } from "../problems.js";
 import type { Report } from "./report.js";
 import type { NodeOf } from "./schema.js";
 import { stringsIn, usesSecret } from "./sources.js";
+
+const USE_A_HEADER = 'Send it in a header as "secret://NAME", or call an HTTP tool, which takes secrets anywhere.';
 
 export function checkWebhook({ config }: NodeOf<"webhook_out">, report: Report): void {
   const { url, method, headers, body } = config;
@@ -12,6 +15,9 @@ export function checkWebhook({ config }: NodeOf<"webhook_out">, report: Report):
   for (const [path, text] of [...stringsIn(url, ["url"]), ...stringsIn(body, ["body"])]) {
     report.add(path, usesSecret(text) && "a secret can be sent only in a header");
   }
+  const literals = [...literalCredentials(headers, ["headers"]), ...literalCredentials(body, ["body"], USE_A_HEADER)];
+  for (const { path, message } of literals) report.add(path, message);
+  report.add(["url"], URL.canParse(url) && urlHoldsCredential(url) && `the URL holds a credential. ${USE_A_HEADER}`);
   const secretHeaders = stringsIn(headers, ["headers"]).filter(([, text]) => usesSecret(text));
   for (const [path, text] of secretHeaders) {
     report.add(path, text.includes("{{") && "a header with a secret cannot also have a {{ placeholder }}");
