@@ -6,9 +6,14 @@ import type { Scope } from "./scope.js";
 const YES = ["yes", "y", "true", "approve", "approved"];
 const NO = ["no", "n", "false", "reject", "rejected"];
 
-/** The status that a decision gives a question. */
+/** The status that a decision gives a question. A decision whose own word is an allowed answer gets it as its `value`. */
 export async function questionOutcome(scope: Scope, question: ApprovalRecord, given: Decision) {
   const { decision, value } = given;
+  const ownWord = decision === "respond" ? undefined : allowedAnswer(question, decision);
+  if (ownWord !== undefined) {
+    given.value = ownWord;
+    return "answered";
+  }
   if (decision === "reject") return "rejected";
   if (question.budget) return budgetOutcome(question, given);
   if (decision !== "respond") {
@@ -18,6 +23,11 @@ export async function questionOutcome(scope: Scope, question: ApprovalRecord, gi
   if (validation && !validation.ok)
     throw new OnceoverError("invalid_answer", `The answer does not fit: ${validation.problem}.`);
   return "answered";
+}
+
+function allowedAnswer({ answer_schema }: ApprovalRecord, word: string) {
+  const answers = Array.isArray(answer_schema?.enum) ? answer_schema.enum : [];
+  return answers.find((answer) => typeof answer === "string" && answer.toLowerCase() === word);
 }
 
 function budgetOutcome({ id }: ApprovalRecord, { decision, value }: Decision) {

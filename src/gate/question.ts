@@ -18,22 +18,27 @@ export interface Question {
   /** In place of the policy's. */
   timeout_seconds?: number;
   on_expiry?: "cancel" | "reject";
+  /** As in a rule. Without it, the default approvers and the requester may answer. */
+  approvers?: string[];
+  allow_self?: boolean;
+  /** Without `approvers`, being the requester gives no right to answer. */
+  is_for_staff?: boolean;
   /** The call that a model asked it with. */
   call?: { tool: string; tool_call_id: string; args: Json };
 }
 
 export const ANY_APPROVER = ["role:approver", "role:admin", "role:owner"];
 
-/** Asks the run's actor, or an approver, and gives the approval once it is settled. */
+/** Asks a person, and gives the approval once it is settled. */
 export async function ask(scope: RunScope, question: Question): Promise<Approval> {
   const { context, control } = scope;
   const askedKey = versionKey(question.key, QUESTION_ASKED);
   const settledKey = versionKey(question.key, QUESTION_SETTLED);
   if (!context.peek(askedKey)) {
     const stack = await context.hold(scope.catalogue.policyOf(scope.run));
-    const approvers = ["requester", ...(stack[0].default_approvers ?? ANY_APPROVER)];
+    const { approvers = usualAnswerers(question, stack[0].default_approvers), allow_self = true } = question;
     const blank = newApproval(scope, stack, [
-      { ...plainAsk(stack[0], "question", "The run has a question."), approvers },
+      { ...plainAsk(stack[0], "question", "The run has a question."), approvers, allow_self },
     ]);
     const { key, text: preview, answer_schema = null, call, timeout_seconds, on_expiry } = question;
     if (timeout_seconds) blank.expires_at = isoTime(scope.clock.now() + timeout_seconds * 1000);
@@ -51,4 +56,10 @@ export async function ask(scope: RunScope, question: Question): Promise<Approval
     if (settled) return { ...asked, ...settled.data };
     if (!control.withdrawal?.isDue) await context.hold(expire(scope, asked.id));
   }
+}
+
+function usualAnswerers({ is_for_staff }: Question, defaultApprovers = ANY_APPROVER): string[] {
+  const staff = defaultApprovers.filter((approver) => approver !== "requester");
+  if (!is_for_staff) return ["requester", ...staff];
+  return staff.length > 0 ? staff : ANY_APPROVER;
 }

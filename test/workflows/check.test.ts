@@ -84,6 +84,13 @@ test.each([
   [one("subworkflow", { workflow_id: "other", input_mapping: { n: "n" } }), "/nodes/0/config/input_mapping/n unknown"],
   [one("subworkflow", { workflow_id: "other", output_mapping: { n: "n" } }), "/nodes/0/config/output_mapping/n unkno"],
   [one("human_input", { prompt: "?", allowed_decisions: ["yes"], timeout_default: "no" }), "/timeout_default is not"],
+  [one("handoff", { approvers: ["finance"] }), "/approvers/0 expected an email"],
+  [
+    hook({ headers: { Authorization: "Bearer abc123" } }),
+    "/Authorization a credential cannot be stored as it is. Store",
+  ],
+  [hook({ body: { api_key: "abc123" } }), "/api_key a credential cannot be stored as it is. Send"],
+  [hook({ url: "https://example.com/?token=abc123" }), "/url the URL holds a credential"],
   [one("schedule", { cron: "61 * * * *" }), "/nodes/0/config/cron expected a cron pattern"],
   [one("schedule", { cron: "0 0 31 2 *" }), "that time never comes"],
   [one("schedule", { cron: "2030-01-01T00:00:00" }), "/nodes/0/config/cron expected a cron pattern"],

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type AgentDefinition, agentDefinitionSchema } from "../config.js";
+import { policySchema } from "../policy-schema.js";
 import { jsonObjectSchema, jsonSchema, secondsSchema } from "../schemas.js";
 import { stateKeySchema, stateSlotSchema } from "./state.js";
 
@@ -13,6 +14,7 @@ const text = z.string().min(1);
 const repeats = z.int().positive().max(MOST_REPEATS);
 const mapping = z.record(z.string(), text).default({});
 const output = { output_key: text.optional() };
+const answerers = { approvers: policySchema.shape.default_approvers, allow_self: z.boolean().optional() };
 const { model, model_params, fallback_models } = agentDefinitionSchema.shape;
 const modelKeys = { model, model_params, fallback_models };
 const noConfig = z.strictObject({}).default({});
@@ -79,9 +81,10 @@ export const nodeSchema = z.discriminatedUnion("type", [
     schema: jsonObjectSchema.optional(),
     timeout_seconds: secondsSchema.optional(),
     timeout_default: jsonSchema.optional(),
+    ...answerers,
     ...output,
   }),
-  node("handoff", z.strictObject({ reason: text.default("A person's reply is needed.") }).prefault({})),
+  node("handoff", z.strictObject({ reason: text.default("A person's reply is needed."), ...answerers }).prefault({})),
   nodeWith("sleep", { seconds: secondsSchema }),
   nodeWith("webhook_out", {
     url: text,

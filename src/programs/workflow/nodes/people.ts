@@ -8,12 +8,14 @@ import type { Question } from "../../../gate/question.js";
 import { begin, fail, fill, type Result, type Task } from "../task.js";
 
 export async function askPerson(task: Task, { config }: NodeOf<"human_input">): Promise<Result> {
-  const { allowed_decisions, schema, timeout_seconds, timeout_default, output_key } = config;
+  const { allowed_decisions, schema, timeout_seconds, timeout_default, output_key, approvers, allow_self } = config;
   const slot = output_key === undefined ? undefined : task.setting.plan.slots.get(output_key);
   const handlesExpiry = timeout_seconds !== undefined || timeout_default !== undefined;
   const question = {
     text: fill(task, renderText, config.prompt),
     answer_schema: allowed_decisions ? { enum: allowed_decisions } : (schema ?? (slot && schemaOf(slot))),
+    approvers,
+    allow_self,
     timeout_seconds,
     on_expiry: handlesExpiry ? ("reject" as const) : undefined,
   };
@@ -22,8 +24,14 @@ export async function askPerson(task: Task, { config }: NodeOf<"human_input">): 
 }
 
 export async function handOff(task: Task, { config }: NodeOf<"handoff">): Promise<Result> {
-  const text = fill(task, renderText, config.reason);
-  const value = await answerTo(task, { text, answer_schema: { type: "string", minLength: 1 } });
+  const { reason, approvers, allow_self } = config;
+  const value = await answerTo(task, {
+    text: fill(task, renderText, reason),
+    answer_schema: { type: "string", minLength: 1 },
+    approvers,
+    allow_self,
+    is_for_staff: true,
+  });
   return { reply: { role: "assistant", content: toText(value) } };
 }
 
