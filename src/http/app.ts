@@ -15,6 +15,7 @@ import { admitCaller, type Origin } from "./caller.js";
 import { addDocsPage } from "./docs-page.js";
 import { openApiDocument } from "./openapi.js";
 import { readBytes, readInput } from "./request.js";
+import { addSetupPage } from "./setup-page.js";
 import { type EventStream, sseResponse } from "./sse.js";
 
 export interface HttpOptions {
@@ -36,7 +37,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
   const { ambient, basePath } = options;
   const app = new Hono<Env>({ strict: false }).basePath(basePath);
 
-  app.get("/", (context) => context.redirect(`${basePath}/docs`));
+  addSetupPage(app, basePath);
   app.get("/healthz", () => json({ status: "ok" }));
   app.get("/readyz", () => options.checkReady().then(() => json({ status: "ready" })));
   let document: object | undefined;
