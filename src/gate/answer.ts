@@ -6,14 +6,20 @@ import type { Scope } from "./scope.js";
 const YES = ["yes", "y", "true", "approve", "approved"];
 const NO = ["no", "n", "false", "reject", "rejected"];
 
-/** The status that a decision gives a question. A decision whose own word is an allowed answer gets it as its `value`. */
+/** A question's status and its decision as recorded. A decision whose own word is an allowed answer gives that answer. */
 export async function questionOutcome(scope: Scope, question: ApprovalRecord, given: Decision) {
+  const ownWord = given.decision === "respond" ? undefined : allowedAnswer(question, given.decision);
+  if (ownWord !== undefined) return { status: "answered" as const, decision: { ...given, value: ownWord } };
+  return { status: await statusAfter(scope, question, given), decision: given };
+}
+
+async function statusAfter(
+  scope: Scope,
+  question: ApprovalRecord,
+  given: Decision,
+): Promise<"approved" | "rejected" | "answered"> {
   const { decision, value } = given;
-  const ownWord = decision === "respond" ? undefined : allowedAnswer(question, decision);
-  if (ownWord !== undefined) {
-    given.value = ownWord;
-    return "answered";
-  }
+
   if (decision === "reject") return "rejected";
   if (question.budget) return budgetOutcome(question, given);
   if (decision !== "respond") {

@@ -40,7 +40,7 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
   const risk_level = [tool.spec.risk_level, action.risk_level].sort()[1] ?? action.risk_level;
   const judgement = await judge(scope, { ...action, risk_level }, tool);
   const { verdict, stack } = judgement;
-  const patch = changesTo(action, { ...judgement.seen, schema_digest, risk_level });
+  const patch = changesTo(action, { schema_digest, risk_level, ...judgement.seen });
   if (verdict.then === "deny") return { kind: "refuse", patch: { ...patch, ...denial(verdict) }, why: verdict.reason };
 
   const hasNewPreview = consent !== null && shown(preview) !== consent.preview;
@@ -56,7 +56,7 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
     const ruleId = verdict.then === "allow" ? verdict.rule_id : (verdict.asks[0]?.rule_id ?? "");
     return {
       kind: "send",
-      patch: { ...patch, authorized_by: authorization(stack, ruleId, consent && action.approval_id) },
+      patch: { authorized_by: authorization(stack, ruleId, consent && action.approval_id), ...patch },
     };
   }
   const authorized_by = consent ? null : await byGrant(scope, action, judgement);

@@ -46,9 +46,12 @@ export async function decide(scope: Scope, caller: Caller, approval: ApprovalRec
     value: choice.value ?? null,
   };
   if (choice.grant) decision.grant = await checkTerms(scope, approval, choice.decision, choice.grant);
-  const settle = (status: "approved" | "rejected" | "answered") =>
-    moveApproval(approval, { status, decisions: [...approval.decisions, decision] }, decision.at);
-  if (approval.action_id === null) return [settle(await questionOutcome(scope, approval, decision))];
+  const settle = (status: "approved" | "rejected" | "answered", last = decision) =>
+    moveApproval(approval, { status, decisions: [...approval.decisions, last] }, decision.at);
+  if (approval.action_id === null) {
+    const outcome = await questionOutcome(scope, approval, decision);
+    return [settle(outcome.status, outcome.decision)];
+  }
 
   const action = await scope.reader.action(approval.action_id);
   invariant(action, `${approval.action_id} is not in the store`);

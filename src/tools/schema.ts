@@ -1,14 +1,13 @@
 import type { StandardSchema } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
-import type { Json, JsonObject } from "../domain/json.js";
+import { copyJson, type Json, type JsonObject } from "../domain/json.js";
 import { type Checked, formatProblem, type Problem } from "../domain/problems.js";
 import type { Validation } from "../domain/tool.js";
 import { compileJsonSchema } from "./schema/json-schema.js";
 import { normalForm } from "./schema/normal-form.js";
 import { snapshotOf } from "./schema/snapshot.js";
 import { compileStandardSchema, isStandardSchema } from "./schema/standard-schema.js";
-import { copyJson } from "./schema/values.js";
 
 export interface CompiledSchema {
   json_schema: JsonObject;

@@ -92,8 +92,11 @@ type Connection = InstanceType<typeof DatabaseSync>;
 function wrap(connection: Connection): Database {
   const statements = new Map<string, ReturnType<Connection["prepare"]>>();
   const prepared = (sql: string) => {
-    const statement = statements.get(sql) ?? connection.prepare(sql);
-    statements.set(sql, statement);
+    let statement = statements.get(sql);
+    if (!statement) {
+      statement = connection.prepare(sql);
+      statements.set(sql, statement);
+    }
     return statement;
   };
   return {

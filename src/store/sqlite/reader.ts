@@ -37,8 +37,10 @@ function runsOf(whose: Whose): { index: string; sql: string; value: string } {
 // A limit is written `+?` because SQLite plans a statement afresh each time that a bare `LIMIT ?` is bound.
 export function sqliteReader(db: Database, recent: RecentRows, workspace: string): Tables {
   function records<Row>(from: string, where: string, ...values: SqlValue[]): Row[] {
-    const sql = `SELECT record FROM ${from} WHERE workspace_id = ? AND ${where}`;
-    return db.all<{ record: string }>(sql, workspace, ...values).map(({ record }) => parseJson(record) as Row);
+    const [table = ""] = from.split(" ", 1);
+    const sql = `SELECT id, record FROM ${from} WHERE workspace_id = ? AND ${where}`;
+    const rows = db.all<{ id: string; record: string }>(sql, workspace, ...values);
+    return rows.map(({ id, record }) => (recent.get(table, workspace, id) ?? parseJson(record)) as Row);
   }
 
   function byId<Row>(table: string): (id: string) => Promise<Row | undefined> {

@@ -1,7 +1,7 @@
-import type { Json } from "../../domain/json.js";
+import { copyJson, type Json } from "../../domain/json.js";
 import type { Checked, Problem } from "../../domain/problems.js";
 import { type Difference, differences, OPAQUE, snapshotOf } from "./snapshot.js";
-import { copyJson, memberOf, someLeaf } from "./values.js";
+import { memberOf, someLeaf } from "./values.js";
 
 const MOST_TRIALS = 200;
 

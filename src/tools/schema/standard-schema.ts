@@ -1,9 +1,9 @@
 import type { ZodType } from "zod";
 import type { StandardSchema } from "../../domain/config.js";
 import { messageOf } from "../../domain/errors.js";
-import { type Json, type JsonObject, toJson } from "../../domain/json.js";
+import { copyJson, type Json, type JsonObject, toJson } from "../../domain/json.js";
 import type { Checked, Problem } from "../../domain/problems.js";
-import { copyJson, memberOf } from "./values.js";
+import { memberOf } from "./values.js";
 
 interface Issue {
   message: string;

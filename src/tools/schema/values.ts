@@ -11,10 +11,6 @@ export function mapLeaves(value: Json, replace: (leaf: Leaf) => Json): Json {
   return copy;
 }
 
-export function copyJson<Value extends Json>(value: Value): Value {
-  return mapLeaves(value, (leaf) => leaf) as Value;
-}
-
 export function someLeaf(value: Json, test: (leaf: Leaf) => boolean): boolean {
   if (typeof value !== "object" || value === null) return test(value);
   return Object.values(value).some((inner) => someLeaf(inner, test));
