@@ -62,13 +62,13 @@ export async function runWithReads(side, receiver, steps) {
   assert.equal(side.answer(await side.start(job)), ANSWER);
 }
 
-/** Does a task `count` times, `concurrency` at once, and gives the milliseconds that this took. */
-export async function repeat({ count, concurrency = 1 }, task) {
+/** Does a task `count` times or for `seconds`, `concurrency` at once, and gives the milliseconds that this took. */
+export async function repeat({ count = Infinity, seconds = Infinity, concurrency = 1 }, task) {
   let left = count;
   const startedAt = performance.now();
   await Promise.all(
     Array.from({ length: concurrency }, async () => {
-      while (left-- > 0) await task();
+      while (left-- > 0 && performance.now() - startedAt < seconds * 1000) await task();
     }),
   );
   return performance.now() - startedAt;

@@ -10,10 +10,10 @@ export async function open({ module, ...options }) {
 }
 
 export async function cyclesPerSecond(load) {
-  const elapsedMs = await repeat(load, () => runWithApprovals(side, receiver, 1));
-  cycles += load.count;
+  const before = cycles;
+  const elapsedMs = await repeat(load, () => runWithApprovals(side, receiver, 1).then(() => cycles++));
   receiver.check(cycles);
-  return (load.count / elapsedMs) * 1000;
+  return ((cycles - before) / elapsedMs) * 1000;
 }
 
 export const durability = () => side.durability();

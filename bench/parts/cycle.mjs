@@ -8,15 +8,16 @@ const SIDES = [
   { name: "LangGraph JS", module: "langgraph" },
   { name: "Onceover, target key and preview", module: "onceover", tool: "previewed" },
 ];
+// Rounds are of equal time, not of equal count, so that waking from idle costs each side the same share.
 const LOADS = [
-  { concurrency: 1, count: 256, target: 2 },
-  { concurrency: 64, count: 1024, target: 5 },
+  { concurrency: 1, seconds: 2, target: 2 },
+  { concurrency: 64, seconds: 3, target: 5 },
 ];
 const PEERS = ["@langchain/langgraph", "@langchain/langgraph-checkpoint-sqlite", "@langchain/core", "better-sqlite3"];
 
 export async function cycle({ folder, quick }) {
   const rounds = quick ? 3 : 5;
-  const loads = LOADS.map((load) => ({ ...load, count: quick ? load.count / 8 : load.count }));
+  const loads = LOADS.map((load) => ({ ...load, seconds: quick ? load.seconds / 8 : load.seconds }));
   const sides = SIDES.map((side) => ({
     ...side,
     child: startChild(new URL("cycle-side.mjs", import.meta.url)),
