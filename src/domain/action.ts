@@ -86,6 +86,8 @@ export interface ActionRecord extends Action {
   repeat_key: string | null;
   /** Of the schema that `args` were validated against. */
   schema_digest: string | null;
+  /** Of what a Standard Schema made of `args`. No function of the tool is given anything else. */
+  parsed_digest?: string | null;
   /** Of the arguments as the program gave them. A replay must give the same. */
   proposed_digest: string;
   /** The budgets that the first dispatch must fit in. The store checks them. */

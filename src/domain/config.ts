@@ -53,6 +53,15 @@ const functionToolSchema = z.strictObject({
 });
 export type FunctionToolConfig = z.output<typeof functionToolSchema>;
 
+/** Parsing copies a tool, so its methods are first bound to the original, which may be an instance of a class. */
+function withBoundMethods(tool: unknown): unknown {
+  if (!z.core.util.isObject(tool)) return tool;
+  const members = Object.keys(functionToolSchema.shape)
+    .filter((key) => key in tool)
+    .map((key) => [key, typeof tool[key] === "function" && key !== "input_schema" ? tool[key].bind(tool) : tool[key]]);
+  return { ...tool, ...Object.fromEntries(members) };
+}
+
 const STDIO_KEYS = ["args", "env", "cwd"] as const;
 
 const mcpServerSchema = z
@@ -137,7 +146,7 @@ const nameSchema = z
 
 export const configSchema = z.strictObject({
   providers: z.record(nameSchema, providerSchema).default({}),
-  tools: z.array(functionToolSchema).default([]),
+  tools: z.array(z.preprocess(withBoundMethods, functionToolSchema)).default([]),
   mcp_servers: z.record(nameSchema, mcpServerSchema).default({}),
   agents: z.record(nameSchema, agentSchema).default({}),
   /** By id. `checkConfig` reads the files, and checks each with `checkWorkflow`. */

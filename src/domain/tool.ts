@@ -49,19 +49,19 @@ export type Outcome =
 export type Reconciled = { happened: true; result?: unknown } | { happened: false };
 
 /** `args` are what the call will be known by: they include the defaults that the schema fills in. */
-export type Validation = { ok: true; args: Json } | { ok: false; problem: string };
+export type Validation = { ok: true; args: Json; parsed_digest?: string } | { ok: false; problem: string };
 
-/** A tool of any source, as the gate sees it. Only the gate may call `send`. */
+/** A tool of any source, as the gate sees it. Only the gate may call `send`. `parsedDigest` is the action's. */
 export interface Tool {
   spec: ToolSpec;
   /** Never rejects. */
   validate(args: Json): Promise<Validation>;
   /** Sends once, with no retry and no timeout but `context.signal`. Never rejects. */
-  send(args: Json, context: ToolContext): Promise<Outcome>;
-  preview?(args: Json, context: ToolContext): Promise<string>;
-  context?(args: Json, context: ToolContext): Promise<JsonObject>;
+  send(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<Outcome>;
+  preview?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<string>;
+  context?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<JsonObject>;
   /** A rejection means "cannot tell". */
-  reconcile?(args: Json, context: ToolContext): Promise<Reconciled>;
+  reconcile?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<Reconciled>;
 }
 
 /** A named group of tools that lives elsewhere, such as an MCP server. Its tools are named `source.tool`. */

@@ -40,7 +40,8 @@ export function startAttempt(clock: Clock, action: ActionRecord, tool: Tool): At
 
   const seconds = tool.spec.timeout_seconds;
   let cancelTimer = clock.schedule(clock.now() + seconds * 1000, () => giveUp(`No answer came in ${seconds} s.`));
-  const sending = tool.send(action.args, toolContext(action, action.attempt_count, controller.signal));
+  const context = toolContext(action, action.attempt_count, controller.signal);
+  const sending = tool.send(action.args, context, action.parsed_digest ?? null);
   void sending.then((outcome) => {
     cancelTimer();
     // An error that follows our own timeout proves nothing, whatever kind it is.

@@ -33,7 +33,8 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
   }
   const schema_digest = schemaDigestOf(tool.spec);
   const hasNewSchema = schema_digest !== action.schema_digest;
-  const misfit = hasNewSchema && (await misfitOf(scope, action, tool));
+  // A transform is code, which can change while the schema's digest does not.
+  const misfit = (hasNewSchema || action.parsed_digest) && (await misfitOf(scope, action, tool, hasNewSchema));
   if (misfit) return refusal("tool_changed", `The tool changed while this call waited. ${misfit}`);
 
   let preview = consent && (await previewOf(scope, action, tool));
@@ -68,11 +69,15 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
 }
 
 /** A schema that drops or fills in an argument would run another call than the one that people are shown. */
-async function misfitOf(scope: Scope, { args }: ActionRecord, tool: Tool): Promise<string | undefined> {
+async function misfitOf(scope: Scope, { args, parsed_digest }: ActionRecord, tool: Tool, hasNewSchema: boolean) {
   const validation = await validArguments(scope, tool, args);
   if (!validation.ok) return validation.problem;
-  if (digest(validation.args) === digest(args)) return undefined;
-  return `Its schema now reads the arguments as ${stringifyJson(validation.args)}. Propose the call again.`;
+  const shownDigest = digest(args);
+  if (hasNewSchema && digest(validation.args) !== shownDigest) {
+    return `Its schema now reads the arguments as ${stringifyJson(validation.args)}. Propose the call again.`;
+  }
+  if ((validation.parsed_digest ?? shownDigest) === (parsed_digest ?? shownDigest)) return undefined;
+  return "Its schema now makes another value of the same arguments. Propose the call again.";
 }
 
 function whyAskAgain({ consent }: ActionRecord, { verdict }: Judgement, hasNewPreview: boolean, hasNewSchema: boolean) {

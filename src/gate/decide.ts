@@ -157,6 +157,7 @@ async function edit(
     args,
     original_args: digest(args) === digest(proposed) ? null : proposed,
     schema_digest: schemaDigestOf(tool.spec),
+    parsed_digest: validation.parsed_digest ?? null,
     ...keys,
     repeat_of: hasNewKey ? null : action.repeat_of,
   };

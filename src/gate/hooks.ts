@@ -35,7 +35,7 @@ function runHook<Result>(
   { clock, redact, signal }: Scope,
   action: ActionRecord,
   { spec }: Tool,
-  hook: (args: ActionRecord["args"], context: ToolContext) => Promise<Result>,
+  hook: (...call: Parameters<Tool["send"]>) => Promise<Result>,
   attempt: number,
 ): Promise<Result | Error> {
   const controller = new AbortController();
@@ -55,7 +55,8 @@ function runHook<Result>(
     const cancelTimer = clock.schedule(timeoutAtMs, () => giveUp(`no answer in ${spec.timeout_seconds} s`));
     if (outer?.aborted) return onReleased();
     outer?.addEventListener("abort", onReleased);
-    hook(action.args, toolContext(action, attempt, controller.signal)).then(finish, (error) =>
+    const context = toolContext(action, attempt, controller.signal);
+    hook(action.args, context, action.parsed_digest ?? null).then(finish, (error) =>
       finish(new Error(redact(messageOf(error)))),
     );
   });

@@ -57,7 +57,8 @@ async function validate(scope: Scope, proposal: Proposal, toolSet: readonly Tool
   // Fail closed: it only reads if it did so both when the run began and now.
   const spec = pinned.side_effect === "write" && tool.spec.side_effect === "read" ? pinned : tool.spec;
   const { side_effect, risk_level } = spec;
-  const checked = { args: args.args, side_effect, risk_level, schema_digest: schemaDigestOf(tool.spec) };
+  const checked: ActionPatch = { args: args.args, side_effect, risk_level, schema_digest: schemaDigestOf(tool.spec) };
+  if (args.parsed_digest) checked.parsed_digest = args.parsed_digest;
   return { action: { ...action, ...checked, ...keysOf(spec, args.args) }, tool };
 }
 

@@ -14,7 +14,7 @@ export interface CompiledSchema {
   /** Never rejects. */
   validate(value: Json): Promise<Validation>;
   /** As `validate`, for a value that will be parsed again, and so must give the same each time. */
-  validateArguments(value: Json): Promise<Validation & { parsed_digest?: string }>;
+  validateArguments(value: Json): Promise<Validation>;
   /**
    * A private copy of valid arguments, as the user's code expects them. Rejects if the schema now refuses them, or
    * no longer makes of them what `parsedDigest` stands for. Null stands for the arguments themselves.
@@ -66,7 +66,7 @@ function checkUnchanged(parsed: unknown, parsedDigest: string): void {
 
 function validatorOf<Value>(
   check: (value: Json) => Checked<Value> | Promise<Checked<Value>>,
-  conclude: (value: Value) => Awaited<ReturnType<CompiledSchema["validateArguments"]>>,
+  conclude: (value: Value) => Validation,
 ): CompiledSchema["validateArguments"] {
   return async (value) => {
     try {

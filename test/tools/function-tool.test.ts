@@ -4,6 +4,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { ToolError } from "../../src/domain/errors.js";
 import { functionTool } from "../../src/tools/function-tool.js";
+import { startOnceover } from "../support/onceover.js";
 import { toolContext } from "./context.js";
 
 const toolWith = (config) => functionTool({ name: "t", execute: () => "done", ...config });
@@ -103,4 +104,21 @@ test("causes are bounded, and none is told twice", async () => {
   expect(await told(loop)).toBe("again");
   expect(await told(chain(..."abcdefg"))).toBe("a: b: c: d: e");
   expect(await told(chain("No: busy.", "busy", "x".repeat(501), "disk"))).toBe("No: busy: disk");
+});
+
+test("a tool may be an instance of a class", async () => {
+  class Counter {
+    #count = 41;
+    name = "count";
+    preview() {
+      return `From ${this.#count}`;
+    }
+    execute() {
+      return ++this.#count;
+    }
+  }
+  const app = await startOnceover({ tools: [new Counter()] });
+  const run = await app.call("count");
+  expect((await app.pending(run))[0].preview).toBe("From 41");
+  expect((await app.actionsOf(await app.decide(run)))[0].result).toBe(42);
 });

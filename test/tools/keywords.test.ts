@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { z } from "zod";
 import { checkConfig } from "../../src/catalogue/check-config.js";
 import { serve } from "../definitions/support.js";
+import { chain, node } from "../workflows/build.js";
 
 const withTool = (input_schema) => ({ tools: [{ name: "t", input_schema, execute() {} }] });
 const check = (config) => checkConfig(config, { env: {} });
@@ -33,4 +34,12 @@ test("the API refuses an unknown keyword, and an import leaves it out", async ()
   const post = { operationId: "add", requestBody: { content: { "application/json": { schema: MISSPELT } } } };
   const document = { openapi: "3.1.0", servers: [{ url: "https://example.com" }], paths: { "/a": { post } } };
   expect(await app.post("/v1/tools/import", { document })).toMatchObject({ tools: [{ name: "add" }], skipped: [] });
+});
+
+test("a workflow's own agent is checked like any other", async () => {
+  const policy = { rules: [{ tool: "refnd", then: "deny" }] };
+  const w = chain({}, node("a", "agent", { model: "fake:x", output_schema: MISSPELT, policy }));
+  const { message } = await check({ workflows: { w } }).catch((error) => error);
+  expect(message).toContain(NEAREST);
+  expect(message).toContain('"refnd" matches no tool');
 });

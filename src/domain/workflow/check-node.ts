@@ -87,7 +87,7 @@ async function checkAgent({ config }: NodeOf<"agent">, known: Known, report: Rep
   }
   const globs = [...stringsIn(inline.tools, ["tools"]), ...stringsIn(inline.excluded_tools, ["excluded_tools"])];
   for (const [path, glob] of globs) report.add(path, await known.toolProblem(glob));
-  for (const { path, message } of inline.policy ? await policyProblems(inline.policy) : []) {
+  for (const { path, message } of inline.policy ? await policyProblems(inline.policy, known.toolProblem) : []) {
     report.add(["policy", ...path], message);
   }
 }
