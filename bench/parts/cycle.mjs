@@ -16,7 +16,7 @@ const LOADS = [
 const PEERS = ["@langchain/langgraph", "@langchain/langgraph-checkpoint-sqlite", "@langchain/core", "better-sqlite3"];
 
 export async function cycle({ folder, quick }) {
-  const rounds = quick ? 3 : 5;
+  const rounds = quick ? 3 : 9;
   const loads = LOADS.map((load) => ({ ...load, seconds: quick ? load.seconds / 8 : load.seconds }));
   const sides = SIDES.map((side) => ({
     ...side,
