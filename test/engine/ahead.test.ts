@@ -58,3 +58,11 @@ test.each(GATED)(
     expect([calls, (await onceover.actionsOf(run))[0].status]).toEqual([[], "rejected"]);
   },
 );
+
+test("no tool is called for a run whose start fails to land", async () => {
+  const { onceover, calls, faults } = await start({ side_effect: "read" });
+  await onceover.ask();
+  faults.next = () => Promise.reject(new Error("disk full"));
+  await expect(onceover.ask()).rejects.toMatchObject({ code: "store_unavailable" });
+  expect(calls).toHaveLength(1);
+});

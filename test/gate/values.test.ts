@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { stringifyJson } from "../../src/domain/json.js";
 import { callTool } from "../../src/testing.js";
-import { API_KEY, CACHE_MODES, collect } from "../support/onceover.js";
+import { API_KEY, CACHE_MODES, collect, startOnceover } from "../support/onceover.js";
 import { ALLOW_ALL, dataFile, echo, ORDER, startShop } from "./fixtures.js";
 
 const cyclic = {};
@@ -106,4 +106,16 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
     expect([run.output, app.refunds]).toEqual([odd, [odd]]);
     expect((await app.actionOf(await app.call("refund", { ...odd, id: odd.id + 1n }))).repeat_of).toBeNull();
   });
+});
+
+test.each([
+  ["returns", (_args, { idempotency_key }) => ({ key: idempotency_key })],
+  ["throws", (_args, { idempotency_key }) => Promise.reject(new Error(`Key ${idempotency_key} timed out.`))],
+])("an idempotency key that a tool %s is hidden", async (_how, execute) => {
+  const onceover = await startOnceover({ tools: [{ name: "pay", execute }], policy: { write_policy: "allow_all" } });
+  const run = await onceover.call("pay");
+  const [action] = await onceover.actionsOf(run);
+  const shown = JSON.stringify([run, action, await onceover.runs.journal(run.id)]);
+  expect(shown).toContain("[redacted]");
+  expect(shown).not.toContain((await onceover.store.in("default").action(action.id)).idempotency_key);
 });
