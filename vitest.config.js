@@ -1,8 +1,11 @@
+import { availableParallelism } from "node:os";
 import { defineConfig } from "vitest/config";
 
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
+    // Many tests wait on child processes, so a small machine gains from a second worker.
+    maxWorkers: Math.max(2, availableParallelism() - 1),
     // Generous, because tests wait on conditions: the limit only ends one that hangs.
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -1,4 +1,5 @@
-import { describe, expect, test } from "vitest";
+import { spawnSync } from "node:child_process";
+import { beforeEach, describe, expect, test } from "vitest";
 import { CLI, launch } from "../support/server.js";
 import { desk } from "./desk.js";
 
@@ -25,7 +26,11 @@ function terminal({ folder }, input, env = {}) {
   });
 }
 
-describe.runIf(process.platform === "linux")("in a terminal", () => {
+const hasScript = spawnSync("script", ["--version"]).stdout?.includes("util-linux");
+
+describe("in a terminal", () => {
+  beforeEach(({ skip }) => skip(!hasScript, "It needs script, from util-linux."));
+
   test("each call of a turn is approved, rejected, edited or answered in place", async () => {
     const shop = desk();
     const session = terminal(shop, "pay 1 2 3 4");

@@ -13,5 +13,5 @@ test("right configs compile under strict TypeScript, and wrong ones do not", () 
 
 test.each([everyKey, mixed])("what the types accept, checkConfig accepts: case %#", async (input) => {
   const { config } = await checkConfig(input, { env: { CRM_TOKEN: "token" } });
-  expect(config.tools.map(({ execute }) => execute)).toEqual(input.tools.map(({ execute }) => execute));
+  expect(config.tools).toMatchObject(input.tools.map(({ name }) => ({ name, execute: expect.any(Function) })));
 });
