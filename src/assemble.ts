@@ -1,9 +1,6 @@
-import { createCatalogues } from "./catalogue/catalogues.js";
-import type { Environment } from "./catalogue/secrets.js";
-import type { Ambient } from "./domain/ambient.js";
+import { createCatalogues, type Options } from "./catalogue/catalogues.js";
 import type { Actor, Caller, GivenActor } from "./domain/caller.js";
 import type { Change } from "./domain/change.js";
-import type { Config } from "./domain/config.js";
 import { OnceoverError } from "./domain/errors.js";
 import { Engine } from "./engine/engine.js";
 import { Gate } from "./gate/gate.js";
@@ -18,7 +15,6 @@ import { inProcess } from "./services/in-process.js";
 import { type Perform, perform } from "./services/perform.js";
 import { startTriggers, type Triggers } from "./services/triggers/scheduler.js";
 import { Watcher } from "./services/watcher.js";
-import type { Store } from "./store/store.js";
 
 /** Servers pass objects of their own here, so any object fits. Failed sign-ins are counted by `client_address`. */
 type Connection = object & { client_address?: string | undefined };
@@ -37,15 +33,7 @@ export interface Onceover extends Doors {
   close(): Promise<void>;
 }
 
-export interface Parts extends AccountOptions {
-  config: Config;
-  ambient: Ambient;
-  store: Store;
-  env: Environment;
-  /** What the config's relative paths are relative to. */
-  baseDir: string;
-  /** Absent if the data is in memory. */
-  dataFolder?: string | undefined;
+export interface Parts extends AccountOptions, Options {
   /** How many parked runs stay in memory for a short while. */
   warmRuns: number;
   /** True for one short command, which must not fire schedules. */

@@ -12,7 +12,7 @@ import { Toolbox } from "./toolbox.js";
 import { Vault } from "./vault.js";
 import { WorkspaceCatalogue } from "./workspace-catalogue.js";
 
-interface Options {
+export interface Options {
   config: Config;
   ambient: Ambient;
   store: Store;
