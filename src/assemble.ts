@@ -1,4 +1,4 @@
-import { createCatalogues, type Options } from "./catalogue/catalogues.js";
+import { type CatalogueOptions, createCatalogues } from "./catalogue/catalogues.js";
 import type { Actor, Caller, GivenActor } from "./domain/caller.js";
 import type { Change } from "./domain/change.js";
 import { OnceoverError } from "./domain/errors.js";
@@ -33,7 +33,7 @@ export interface Onceover extends Doors {
   close(): Promise<void>;
 }
 
-export interface Parts extends AccountOptions, Options {
+export interface Parts extends AccountOptions, CatalogueOptions {
   /** How many parked runs stay in memory for a short while. */
   warmRuns: number;
   /** True for one short command, which must not fire schedules. */

@@ -12,7 +12,7 @@ import { Toolbox } from "./toolbox.js";
 import { Vault } from "./vault.js";
 import { WorkspaceCatalogue } from "./workspace-catalogue.js";
 
-export interface Options {
+export interface CatalogueOptions {
   config: Config;
   ambient: Ambient;
   store: Store;
@@ -33,7 +33,7 @@ interface Opened {
 const NO_DEFINITIONS = { providers: {}, tools: [], mcp_servers: {}, agents: {}, workflows: {}, policy: {} };
 
 /** Call it before anything else watches the store, so that no other watcher can read a stale definition. */
-export function createCatalogues({ config, store, env, baseDir, dataFolder, ...given }: Options): Opened {
+export function createCatalogues({ config, store, env, baseDir, dataFolder, ...given }: CatalogueOptions): Opened {
   const key = secretKeyOf(env, dataFolder);
   const everywhere = growingRedactor(given.ambient.redact);
   const guard = addressGuard(config.allowed_hosts);
