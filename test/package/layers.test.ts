@@ -5,15 +5,15 @@ import { expect, test } from "vitest";
 /** An import may point at its own folder or a later line, never at an earlier line or a neighbour. */
 const LAYERS = [
   ["cli"],
-  ["index.ts", "client.ts", "testing.ts"],
+  ["index.ts", "client.ts", "testing.ts", "plugin.ts"],
   ["onceover.ts"],
   ["assemble.ts", "log.ts"],
-  ["http", "client", "testing"],
+  ["http", "client", "testing", "plugin", "channels"],
   ["services"],
   ["programs"],
   ["gate"],
   ["catalogue"],
-  ["llm", "tools"],
+  ["llm", "tools", "sandbox", "plugins"],
   ["engine"],
   ["store"],
   ["domain"],

@@ -1,0 +1,50 @@
+import { accessSync, constants, existsSync } from "node:fs";
+import { delimiter, join } from "node:path";
+
+/** What some tests need besides Node. `setting` names the program's path, if it is not on PATH. */
+const PROGRAMS = {
+  chromium: {
+    names: ["chromium", "chromium-browser", "google-chrome"],
+    setting: "CHROMIUM_PATH",
+    tests: "the console's tests",
+    debian: "chromium",
+  },
+  bwrap: { names: ["bwrap"], tests: "the tests of cells inside bubblewrap", debian: "bubblewrap" },
+  python3: {
+    names: ["python3"],
+    tests: "the Python plugin's tests and the comparisons with CPython",
+    debian: "python3",
+  },
+};
+
+function isProgram(path) {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The program's path, or undefined: `describe.skipIf(!findProgram("chromium"))`. */
+export function findProgram(program) {
+  const { names, setting } = PROGRAMS[program];
+  const named = setting && process.env[setting];
+  if (named) return existsSync(named) ? named : undefined;
+  const folders = (process.env.PATH ?? "").split(delimiter);
+  return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isProgram);
+}
+
+/** Vitest's global set-up. After the run it says what was skipped; with ONCEOVER_SKIP_NOTHING it refuses to start. */
+export default function reportMissingPrograms() {
+  const notes = Object.entries(PROGRAMS)
+    .filter(([program]) => !findProgram(program))
+    .map(([program, { tests, debian, setting }]) => {
+      const other = setting ? `, or set ${setting} to its path` : "";
+      return `Skipped ${tests}: ${program} is missing. Install it (apt install ${debian})${other}.`;
+    });
+  if (notes.length > 0 && process.env.ONCEOVER_SKIP_NOTHING) throw new Error(notes.join("\n"));
+  return () => {
+    for (const note of notes) console.warn(note);
+  };
+}
