@@ -2,6 +2,7 @@ import { type CatalogueOptions, createCatalogues } from "./catalogue/catalogues.
 import type { Actor, Caller, GivenActor } from "./domain/caller.js";
 import type { Change } from "./domain/change.js";
 import { OnceoverError } from "./domain/errors.js";
+import { linksOf } from "./domain/links.js";
 import { Engine } from "./engine/engine.js";
 import { Gate } from "./gate/gate.js";
 import type { HttpHandler } from "./http/app.js";
@@ -38,6 +39,8 @@ export interface Parts extends AccountOptions, CatalogueOptions {
   warmRuns: number;
   /** True for one short command, which must not fire schedules. */
   isCommand?: boolean | undefined;
+  /** The origin that the server listens on. */
+  listeningAt?: string | undefined;
 }
 
 /** Wires the layers together, and hands the engine its programs. It takes over the store. */
@@ -60,7 +63,8 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     });
   const base = { ambient, limits, store, catalogues, commit };
   const gate = new Gate({ prices: config.prices, ...base });
-  const services = { ...base, gate, accounts, watcher: new Watcher(store) };
+  const links = linksOf(config, parts.listeningAt);
+  const services = { ...base, gate, links, accounts, watcher: new Watcher(store) };
 
   let closing: Promise<void> | undefined;
   function checkOpen(): void {

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { z } from "zod";
-import { assemble, type Onceover } from "./assemble.js";
+import { assemble, type Onceover, type Parts } from "./assemble.js";
 import { type ConfigSource, checkConfig } from "./catalogue/check-config.js";
 import type { OnceoverConfig } from "./catalogue/define.js";
 import { redactor } from "./catalogue/secrets.js";
@@ -76,7 +76,7 @@ export interface GivenConfig {
 export async function openOnceover(
   { input, baseDir, source }: GivenConfig,
   host: HostOptions,
-  { isCommand = false } = {},
+  { isCommand = false, listeningAt }: Pick<Parts, "isCommand" | "listeningAt"> = {},
 ): Promise<Onceover> {
   const { env } = process;
   const keyFromEnv = host.api_key === undefined ? env.ONCEOVER_API_KEY?.trim() || undefined : undefined;
@@ -103,6 +103,7 @@ export async function openOnceover(
       apiKey,
       signup,
       isCommand,
+      listeningAt,
       warmRuns: WARM_RUNS,
     });
   } catch (error) {

@@ -156,6 +156,10 @@ export const configSchema = z.strictObject({
   limits: limitsSchema.prefault({}),
   /** Private hosts that URLs set through the API may reach: names, addresses or CIDR ranges, each with an optional port. */
   allowed_hosts: z.array(z.string().min(1)).default([]),
+  /** Where people reach this server. Links are this, then `base_path`, then the page. */
+  public_url: httpUrlSchema
+    .regex(/^\w+:\/\/[^/?#@]+\/?$/, 'expected only an origin, such as "https://example.com". A path goes in base_path')
+    .optional(),
   /** The prefix under which the HTTP API is mounted, such as `/api/onceover`. */
   base_path: z
     .string()

@@ -5,6 +5,7 @@ import { type Caller, ROLES, type Role } from "../domain/caller.js";
 import type { Change, Conflict } from "../domain/change.js";
 import { OnceoverError } from "../domain/errors.js";
 import type { Limits } from "../domain/limits.js";
+import type { Links } from "../domain/links.js";
 import { quote } from "../domain/problems.js";
 import type { Gate } from "../gate/gate.js";
 import type { Page, Store, WorkspaceReader } from "../store/store.js";
@@ -18,6 +19,7 @@ export interface Services {
   store: Store;
   catalogues: Catalogues;
   gate: Gate;
+  links: Links;
   watcher: Watcher;
   accounts: Accounts;
   commit(change: Change): Promise<Conflict | null>;

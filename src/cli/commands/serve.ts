@@ -41,7 +41,7 @@ export async function serve({ host, port, signup, data = DEFAULT_DATA_FOLDER, ..
   const secret = randomUUID();
   const listener = await listen({ host, port, secret, handle: async (...given) => (await opening).fetch(...given) });
   const stop = stopSignal();
-  const opening = openOnceover(given, { data, signup });
+  const opening = openOnceover(given, { data, signup }, { listeningAt: listener.origin });
   const onceover = await opening;
   const url = listener.origin + config.base_path.replace(/\/$/, "");
   try {
