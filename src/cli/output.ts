@@ -14,6 +14,8 @@ export function setUpOutput(json: boolean): void {
   }
 }
 
+export const isJsonOutput = () => isJson;
+
 export const canAsk = () => !isJson && Boolean(process.stdin.isTTY && process.stdout.isTTY);
 
 export type Colour = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";

@@ -33,6 +33,15 @@ const wholeNumber = (least: number, most: number) => (text: string) => {
   throw new InvalidArgumentError(`Expected a whole number from ${least} to ${most}.`);
 };
 
+const lowerCase = (text: string) => text.trim().toLowerCase();
+
+const oneOf =
+  (...choices: string[]) =>
+  (text: string) => {
+    if (choices.includes(lowerCase(text))) return lowerCase(text);
+    throw new InvalidArgumentError(`Expected ${choices.join(" or ")}.`);
+  };
+
 const CONFIG = ["--config <file>", "the config (default: onceover.config.* here)"] as const;
 const DATA = ["--data <folder>", "the data folder (default: .onceover)"] as const;
 const NO_WAIT = ["--no-wait", "do not follow the run afterwards"] as const;
@@ -140,6 +149,18 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .argument("<run>", "the run")
     .option("--full", "cut nothing short")
     .action(async (id, options) => finish(await (await import("./commands/show.js")).show(id, options)));
+
+  clientCommand("export", "write actions or decisions to standard output, oldest first")
+    .argument("[what]", "actions or decisions", oneOf("actions", "decisions"), "actions")
+    .option("--format <format>", "jsonl or csv", oneOf("jsonl", "csv"), "jsonl")
+    .option("--status <status>", "only actions with this status", lowerCase)
+    .option("--tool <name>", "only this tool's")
+    .option("--side-effect <kind>", "read or write", oneOf("read", "write"))
+    .option("--actor <id>", "only those made for this actor")
+    .option("--decided-by <member>", "only those that this member decided: an email or id")
+    .option("--since <time>", "only actions from this ISO 8601 date or time")
+    .option("--until <time>", "only actions before it")
+    .action(async (what, options) => finish(await (await import("./commands/export.js")).exportRecords(what, options)));
 
   clientCommand("test", "replay a proposed policy over past actions", command("policy", "test a policy"))
     .argument("<file>", 'a policy, or a config with a "policy" key')

@@ -19,7 +19,7 @@ export const approvalStatusSchema = z.enum([
 ]);
 export type ApprovalStatus = z.output<typeof approvalStatusSchema>;
 
-const decisionSchema = z.object({
+export const decisionSchema = z.object({
   /** A member's id, or `actor:` and the id of an app's actor. */
   by: z.string(),
   via: z.string(),
@@ -44,6 +44,8 @@ export const approvalSchema = z.object({
   run_id: z.string(),
   root_run_id: z.string(),
   action_id: z.string().nullable(),
+  /** The same action's approval before this one, if people are being asked again. */
+  replaces: z.string().nullable(),
   tool: z.string().nullable(),
   tool_call_id: z.string().nullable(),
   args: jsonSchema,

@@ -16,6 +16,7 @@ export function newApproval(scope: Scope, stack: PolicyStack, asks: readonly Ask
     run_id: run.id,
     root_run_id: run.root_run_id,
     action_id: null,
+    replaces: null,
     tool: null,
     tool_call_id: null,
     args: null,
@@ -57,14 +58,14 @@ export function requestApproval(
   { stack, asks, preview, again }: Request,
 ): { approval: ApprovalRecord; patch: ActionPatch } {
   const blank = newApproval(scope, stack, asks);
-  const { id: action_id, tool, tool_call_id, args, risk_level, repeat_of } = action;
+  const { id: action_id, approval_id: replaces, tool, tool_call_id, args, risk_level, repeat_of } = action;
   const reasons = [
     ...(again ? [again] : []),
     ...blank.reasons,
     ...(preview instanceof Error ? [`The tool could not preview this call: ${preview.message}`] : []),
     ...(action.in_doubt ? ["An earlier attempt may have happened."] : []),
   ];
-  const call = { action_id, tool, tool_call_id, args, risk_level, repeat_of, preview: shown(preview) };
+  const call = { action_id, replaces, tool, tool_call_id, args, risk_level, repeat_of, preview: shown(preview) };
   const approval: ApprovalRecord = { ...blank, ...call, kind: "tool_call", reasons };
   const patch: ActionPatch = {
     status: "pending",

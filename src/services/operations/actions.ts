@@ -1,10 +1,12 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { actionSchema, actionStatusSchema, publicAction, resolutionOutcomeSchema } from "../../domain/action.js";
+import { type Approval, decisionSchema } from "../../domain/approval.js";
 import { ROLES } from "../../domain/caller.js";
 import { rowsOf } from "../../domain/change.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import { sideEffectSchema } from "../../domain/tool.js";
-import type { Page, Subtree } from "../../store/store.js";
+import type { Page, Subtree, WorkspaceReader } from "../../store/store.js";
 import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
 import {
@@ -20,9 +22,11 @@ import {
 } from "../operation.js";
 import { waitForRoot } from "../run-state.js";
 
+const NOT_A_TIME = "expected an ISO 8601 date or time, such as 2026-01-31 or 2026-01-31T09:00:00Z";
+
 // Stored times are compared as text, so a bound is rewritten in their form.
 export const boundSchema = z
-  .union([z.iso.datetime({ offset: true }), z.iso.date()], "expected an ISO 8601 time, such as 2026-01-31T09:00:00Z")
+  .union([z.iso.datetime({ offset: true, error: NOT_A_TIME }), z.iso.date(NOT_A_TIME)], NOT_A_TIME)
   .transform((time) => new Date(time).toISOString());
 
 const filterSchema = (order: Page["order"]) =>
@@ -34,15 +38,39 @@ const filterSchema = (order: Page["order"]) =>
     decided_by: z.string().optional().describe("A member's id."),
     since: boundSchema.optional().describe("Proposed at or after this time."),
     until: boundSchema.optional().describe("Proposed before this time."),
+    include: z.literal("decisions").optional().describe("Adds every decision that was made on each action."),
     ...pageShape(order),
   });
 
-const pageSchema = z.object({ actions: z.array(actionSchema), next_cursor: nextCursorSchema });
+const decisionsSchema = z.array(decisionSchema.extend({ approval_id: z.string() }));
+
+const pageSchema = z.object({
+  actions: z.array(actionSchema.extend({ decisions: decisionsSchema.optional() })),
+  next_cursor: nextCursorSchema,
+});
+
+/** Every approval that an action has had, oldest first. */
+async function approvalsUpTo(reader: WorkspaceReader, id: string | null): Promise<Approval[]> {
+  const approval = id === null ? undefined : await reader.approval(id);
+  return approval ? [...(await approvalsUpTo(reader, approval.replaces)), approval] : [];
+}
+
+/** An edit that needs more votes is also the first vote on the approval that it opens. It is listed once. */
+function decisionsOf(approvals: Approval[]): z.output<typeof decisionsSchema> {
+  return approvals.flatMap(({ id: approval_id, decisions }, index) => {
+    const isCarriedOver = isDeepStrictEqual(decisions[0], approvals[index - 1]?.decisions.at(-1));
+    return decisions.slice(isCarriedOver ? 1 : 0).map((decision) => ({ approval_id, ...decision }));
+  });
+}
 
 async function list({ reader, caller }: Call, filter: z.output<ReturnType<typeof filterSchema>>, under?: Subtree) {
   const whose = under ? undefined : confinementOf(caller);
   const { rows, next_cursor } = await readPage(filter, (page) => reader.actions({ ...filter, under, whose }, page));
-  return { actions: rows.map(publicAction), next_cursor };
+  const actions: z.output<typeof pageSchema>["actions"] = rows.map(publicAction);
+  for (const action of filter.include ? actions : []) {
+    action.decisions = decisionsOf(await approvalsUpTo(reader, action.approval_id));
+  }
+  return { actions, next_cursor };
 }
 
 export const listActions = operation({

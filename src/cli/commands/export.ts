@@ -1,0 +1,83 @@
+import { Readable } from "node:stream";
+import { pipeline } from "node:stream/promises";
+import type { Api } from "../../services/api.js";
+import { EXIT, usageError } from "../exit.js";
+import { isJsonOutput } from "../output.js";
+import { type Place, withConnection } from "../reach/connect.js";
+import { type COLUMNS, csvWriter, type Row } from "../view/csv.js";
+import { visibleJson } from "../view/visible.js";
+
+type Filter = NonNullable<Parameters<Api["actions"]["list"]>[0]>;
+
+interface Options extends Place, Pick<Filter, "status" | "tool" | "actor" | "since" | "until"> {
+  format: "jsonl" | "csv";
+  sideEffect?: Filter["side_effect"];
+  decidedBy?: string;
+}
+
+/** Small, because each action may hold a result of several megabytes. */
+const ACTIONS_AT_ONCE = 100;
+
+export function exportRecords(what: keyof typeof COLUMNS, options: Options): Promise<number> {
+  const { format, status, tool, sideEffect: side_effect, actor, since, until } = options;
+  if (format === "csv" && isJsonOutput()) throw usageError("--json and --format csv contradict. Leave one out.");
+  return withConnection(options, "read", async ({ api }) => {
+    const emails = await memberEmails(api);
+    const decided_by = options.decidedBy && memberId(options.decidedBy, emails);
+    const actions = actionsWithDecisions(api, { status, tool, side_effect, actor, decided_by, since, until }, emails);
+    const rows = what === "actions" ? actions : decisionsOf(actions);
+    const text = format === "csv" ? csvWriter(what) : jsonLines;
+    await pipeline(Readable.from(rows), text, process.stdout, { end: false }).catch((error: NodeJS.ErrnoException) => {
+      if (error.code !== "EPIPE") throw error;
+    });
+    return EXIT.done;
+  });
+}
+
+async function* actionsWithDecisions(api: Api, filter: Filter, emails: ReadonlyMap<string, string | null>) {
+  let cursor: string | undefined;
+  do {
+    const page = await api.actions.list({
+      ...filter,
+      include: "decisions",
+      order: "asc",
+      limit: ACTIONS_AT_ONCE,
+      cursor,
+    });
+    for (const { decisions = [], ...action } of page.actions) {
+      yield { ...action, decisions: decisions.map((one) => ({ ...one, by_email: emails.get(one.by) ?? null })) };
+    }
+    cursor = page.next_cursor ?? undefined;
+  } while (cursor);
+}
+
+async function* decisionsOf(actions: ReturnType<typeof actionsWithDecisions>): AsyncGenerator<Row> {
+  for await (const { id: action_id, run_id, tool, actor, decisions } of actions) {
+    for (const decision of decisions) yield { action_id, run_id, tool, actor, ...decision };
+  }
+}
+
+async function* jsonLines(rows: AsyncIterable<Row>): AsyncGenerator<string> {
+  for await (const row of rows) yield `${visibleJson(row)}\n`;
+}
+
+/** By member's id. A caller may export its own actions, but may not list the members. */
+async function memberEmails(api: Api): Promise<Map<string, string | null>> {
+  const emails = new Map<string, string | null>();
+  let cursor: string | undefined;
+  do {
+    const page = await api.members.list({ limit: 1000, cursor }).catch((error) => {
+      if (error.code !== "forbidden") throw error;
+    });
+    for (const { id, email } of page?.members ?? []) emails.set(id, email);
+    cursor = page?.next_cursor ?? undefined;
+  } while (cursor);
+  return emails;
+}
+
+function memberId(given: string, emails: ReadonlyMap<string, string | null>): string {
+  if (!given.includes("@") || given.startsWith("actor:")) return given;
+  const [id] = [...emails].find(([, email]) => email === given.trim().toLowerCase()) ?? [];
+  if (!id) throw usageError(`No member has the email ${given}. For someone who has left, give their member id.`);
+  return id;
+}
