@@ -9,6 +9,7 @@ import { callOptions } from "./call-options.js";
 import { type Collected, collect } from "./collect.js";
 import { DIALECTS } from "./dialects.js";
 import { failureOf } from "./failures.js";
+import { withSourceArgument } from "./free-form.js";
 import { partsToReturn, stateToStore } from "./state.js";
 import { wireTools } from "./tools.js";
 import { restoreIntegers } from "./wire-json.js";
@@ -71,7 +72,11 @@ export function sdkAttempt(connection: Connection, ambient: Ambient): Attempt {
   }
 
   function answerOf({ text, calls, parts, ...usage }: Collected, request: ModelRequest, isFreshStart: boolean): Answer {
-    const message = assistantMessage(text, calls, request);
+    const message = assistantMessage(
+      text,
+      calls.map((call) => withSourceArgument(call, request.tools)),
+      request,
+    );
     const provider_state = stateToStore(issuer, parts, isFreshStart);
     return { message: provider_state ? { ...message, provider_state } : message, ...usage };
   }

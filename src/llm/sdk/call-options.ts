@@ -3,6 +3,7 @@ import type { ModelRequest } from "../../domain/model.js";
 import type { Connection } from "../providers.js";
 import { toolNamesOf } from "../tool-names.js";
 import { DIALECTS } from "./dialects.js";
+import { customTools, withBareSource } from "./free-form.js";
 import { wirePrompt } from "./prompt.js";
 import type { Part } from "./state.js";
 import { wireTools } from "./tools.js";
@@ -17,7 +18,7 @@ export interface Extras {
 
 export function callOptions(connection: Connection, request: ModelRequest, extras: Extras): LanguageModelV3CallOptions {
   const { params, tools, output_schema } = request;
-  const { optionsKey, defaultOptions, declare, jsonMode } = DIALECTS[connection.type];
+  const { optionsKey, defaultOptions, declare, jsonMode, takesGrammars } = DIALECTS[connection.type];
   const isChat = connection.type === "openai-compatible";
   const given = [optionsKey, connection.type, connection.name].map((key) => params.provider_options?.[key]);
   const options = { ...defaultOptions, ...wireObject(Object.assign({}, ...given)) };
@@ -25,14 +26,16 @@ export function callOptions(connection: Connection, request: ModelRequest, extra
   if (connection.type === "anthropic" && !extras.thinking) delete options.thinking;
   // JSON mode would keep a model from calling tools.
   const wantsJson = extras.jsonMode && output_schema && tools.length === 0;
+  const custom = customTools(takesGrammars ? tools : []);
+  const prompt = wirePrompt(request.messages, {
+    names: toolNamesOf(tools),
+    partsByPosition: extras.partsByPosition,
+    // Mistral's rule, and any compatible server may be Mistral's.
+    needsReplyToResults: isChat,
+  });
   return {
-    prompt: wirePrompt(request.messages, {
-      names: toolNamesOf(tools),
-      partsByPosition: extras.partsByPosition,
-      // Mistral's rule, and any compatible server may be Mistral's.
-      needsReplyToResults: isChat,
-    }),
-    tools: declare(wireTools(tools)),
+    prompt: withBareSource(prompt, custom),
+    tools: declare(wireTools(tools)).map((tool) => custom.get(tool.name) ?? tool),
     responseFormat: wantsJson ? jsonMode?.(wireObject(output_schema)) : undefined,
     temperature: params.temperature,
     topP: params.top_p,

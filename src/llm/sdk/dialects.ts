@@ -22,6 +22,7 @@ interface Dialect {
   open(modelId: string, settings: Settings, tools: LanguageModelV3FunctionTool[]): Promise<LanguageModelV3>;
   /** The tools as the package should get them. */
   declare(tools: LanguageModelV3FunctionTool[]): LanguageModelV3FunctionTool[];
+  takesGrammars?: true;
   /** Absent where JSON mode is strict about schemas, or not every server has it. */
   jsonMode?(schema: JSONObject): LanguageModelV3CallOptions["responseFormat"];
 }
@@ -34,6 +35,7 @@ export const DIALECTS: Record<Connection["type"], Dialect> = {
     open: async (modelId, settings) => (await import("@ai-sdk/openai")).createOpenAI(settings).responses(modelId),
     // The Responses API is strict unless told otherwise, and then makes every optional argument required.
     declare: (tools) => tools.map((tool) => ({ ...tool, strict: false })),
+    takesGrammars: true,
     jsonMode: (schema) => (schema.type === "object" ? { type: "json", schema } : undefined),
   },
   anthropic: {

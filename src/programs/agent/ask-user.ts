@@ -1,10 +1,8 @@
 import { z } from "zod";
 import type { JsonObject } from "../../domain/json.js";
-import type { ToolCall } from "../../domain/message.js";
 import type { ModelTool } from "../../domain/model.js";
 import { check, formatProblem } from "../../domain/problems.js";
-import type { RunContext } from "../../engine/context.js";
-import type { Gate } from "../../gate/gate.js";
+import type { BuiltIn, BuiltInCall } from "./built-in.js";
 import { failure, type Told, tellAnswer } from "./results.js";
 
 const inputSchema = z.object({
@@ -19,13 +17,14 @@ export const ASK_USER: ModelTool = {
   input_schema: z.toJSONSchema(inputSchema, { io: "input" }) as JsonObject,
 };
 
-export async function askUser(gate: Gate, context: RunContext, key: string, call: ToolCall): Promise<Told> {
-  if (call.problem) return failure(call.problem);
+export const askUser: BuiltIn = { tools: ({ agent }) => (agent.ask_user ? [ASK_USER] : []), answer: ask };
+
+export async function ask({ runtime, context, key, call }: Omit<BuiltInCall, "definition">): Promise<Told> {
   const input = check(inputSchema, call.args);
   if (!input.ok)
     return failure(`The arguments are not valid for ask_user: ${input.problems.map(formatProblem).join("; ")}.`);
   const { question, options } = input.value;
-  const settled = await gate.ask(context, {
+  const settled = await runtime.gate.ask(context, {
     key,
     text: question,
     answer_schema: options?.length ? { enum: options } : undefined,

@@ -1,11 +1,9 @@
-import type { Definition } from "../../catalogue/catalogue.js";
 import type { AgentDefinition } from "../../domain/config.js";
 import type { Message, MessageRecord } from "../../domain/message.js";
 import type { ModelTool } from "../../domain/model.js";
 import type { RunContext } from "../../engine/context.js";
 import { briefingOf, earlierMessages } from "../briefing.js";
 import type { Runtime } from "../runtime.js";
-import { ASK_USER } from "./ask-user.js";
 import { messageFact, messageOfFact } from "./history.js";
 import { followUpKey, inputKey } from "./keys.js";
 import { outputInstructions } from "./output.js";
@@ -13,7 +11,6 @@ import { outputInstructions } from "./output.js";
 /** One run's messages, and its line to the model. Each message is recorded once, as a fact. */
 export class Conversation {
   private readonly messages: MessageRecord[] = [];
-  private readonly tools: readonly ModelTool[];
   /** The instructions and the thread's earlier turns. Read only when the model is really asked. */
   private opening: MessageRecord[] | undefined;
 
@@ -21,9 +18,8 @@ export class Conversation {
     private readonly runtime: Runtime,
     private readonly context: RunContext,
     private readonly agent: AgentDefinition,
-    toolSet: Definition["tools"],
+    private readonly tools: readonly ModelTool[],
   ) {
-    this.tools = agent.ask_user ? [...toolSet, ASK_USER] : toolSet;
     for (let fact = context.peek(inputKey(0)); fact; fact = context.peek(inputKey(this.messages.length))) {
       this.messages.push(messageOfFact(fact));
     }

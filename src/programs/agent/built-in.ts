@@ -1,0 +1,30 @@
+import type { Definition } from "../../catalogue/catalogue.js";
+import type { AgentDefinition } from "../../domain/config.js";
+import type { ToolCall } from "../../domain/message.js";
+import type { ModelTool } from "../../domain/model.js";
+import type { RunContext } from "../../engine/context.js";
+import type { Runtime } from "../runtime.js";
+import type { Told } from "./results.js";
+
+export type PinnedAgent = Definition & { agent: AgentDefinition };
+
+/** One call of the model's, and the run that it was made in. */
+export interface BuiltInCall {
+  runtime: Runtime;
+  context: RunContext;
+  definition: PinnedAgent;
+  /** Its arguments could be read, but have not been validated. */
+  call: ToolCall;
+  /** Names the call in the journal. A question or a child run takes it as it is, and anything more goes under it. */
+  key: string;
+}
+
+/** What looks like a tool to a model, but is no action: the program itself answers the call. */
+export interface BuiltIn {
+  /** None, if the agent does not have this. */
+  tools(definition: PinnedAgent): ModelTool[];
+  /** While it offers any tool, the model can neither see nor call the tool set. */
+  replacesToolSet?: boolean;
+  /** It is called again on every replay, so it awaits only the context. The calls of one reply run in parallel. */
+  answer(call: BuiltInCall): Promise<Told>;
+}

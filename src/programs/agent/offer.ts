@@ -1,0 +1,30 @@
+import type { ModelTool } from "../../domain/model.js";
+import { askUser } from "./ask-user.js";
+import type { BuiltIn, PinnedAgent } from "./built-in.js";
+
+const BUILT_INS: readonly BuiltIn[] = [askUser];
+
+export interface Offer {
+  /** The tools as the model gets them. */
+  tools: readonly ModelTool[];
+  /** By the name of each tool that is no action. */
+  builtIns: ReadonlyMap<string, BuiltIn>;
+  hidesToolSet: boolean;
+}
+
+const offers = new WeakMap<PinnedAgent, Offer>();
+
+/** What an agent's model is offered. */
+export function offerOf(definition: PinnedAgent): Offer {
+  const offer = offers.get(definition) ?? makeOffer(definition);
+  offers.set(definition, offer);
+  return offer;
+}
+
+function makeOffer(definition: PinnedAgent): Offer {
+  const own = BUILT_INS.flatMap((builtIn) => builtIn.tools(definition).map((tool) => ({ tool, builtIn })));
+  const builtIns = new Map(own.map(({ tool, builtIn }) => [tool.name, builtIn]));
+  const hidesToolSet = own.some(({ builtIn }) => builtIn.replacesToolSet);
+  const direct = hidesToolSet ? [] : definition.tools.filter(({ name }) => !builtIns.has(name));
+  return { tools: [...direct, ...own.map(({ tool }) => tool)], builtIns, hidesToolSet };
+}
