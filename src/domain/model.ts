@@ -6,6 +6,8 @@ export interface ModelTool {
   name: string;
   description: string;
   input_schema: JsonObject;
+  /** Where the provider can, the model writes bare text of this form. `input_schema` and the call are `{source}`. */
+  grammar?: { syntax: "lark" | "regex"; definition: string };
 }
 
 export interface ModelParams {

@@ -5,7 +5,7 @@ import type { NodeOf } from "../../../domain/workflow/schema.js";
 import { MESSAGES, slotsOf } from "../../../domain/workflow/state.js";
 import { renderText } from "../../../domain/workflow/template.js";
 import type { ChildSpec } from "../../../engine/context.js";
-import { agentInput } from "../../agent/history.js";
+import { agentChild } from "../../agent-child.js";
 import { type Briefing, briefingFact } from "../../briefing.js";
 import { inputFacts } from "../start.js";
 import { begin, evaluateAll, fail, fill, type Result, type Task } from "../task.js";
@@ -22,13 +22,10 @@ export async function runAgent(task: Task, { id, config }: NodeOf<"agent">): Pro
   }
   const content = config.input ? fill(task, renderText, config.input) : task.item && toText(task.item.value);
   if (content === undefined) briefing.after_messages = task.messageCount;
-  const { answer = "", output } = await runChild(task, {
-    kind: "agent",
-    // No stored agent has a slash in its name, so an inline one is never taken for one.
-    agent: config.agent_ref ?? `${plan.workflow.id ?? "workflow"}/${id}`,
-    definition,
-    input: [briefingFact(briefing), ...agentInput(content === undefined ? [] : [{ role: "user", content }])],
-  });
+  // No stored agent has a slash in its name, so an inline one is never taken for one.
+  const name = config.agent_ref ?? `${plan.workflow.id ?? "workflow"}/${id}`;
+  const child = agentChild(name, definition, content === undefined ? [] : [{ role: "user", content }], briefing);
+  const { answer = "", output } = await runChild(task, child);
   return { value: output ?? answer, reply: { role: "assistant", content: answer } };
 }
 
