@@ -5,6 +5,7 @@ import { DEFINITION_OPERATIONS } from "./tables/definitions.js";
 import { OVERSIGHT_OPERATIONS } from "./tables/oversight.js";
 import { PROJECT_OPERATIONS } from "./tables/projects.js";
 import { RUN_OPERATIONS } from "./tables/runs.js";
+import { WORKFLOW_LOOKUP_OPERATIONS } from "./tables/workflow-lookup.js";
 
 /** All that users can do. The library, the client, the HTTP routes and the OpenAPI document derive from it. */
 export const OPERATIONS = {
@@ -12,5 +13,6 @@ export const OPERATIONS = {
   ...ACCOUNT_OPERATIONS,
   ...DEFINITION_OPERATIONS,
   ...OVERSIGHT_OPERATIONS,
+  ...WORKFLOW_LOOKUP_OPERATIONS,
   ...PROJECT_OPERATIONS,
 } satisfies Record<OperationName, Operation>;

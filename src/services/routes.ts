@@ -3,6 +3,7 @@ import { DEFINITION_ROUTES } from "./routes/definitions.js";
 import { OVERSIGHT_ROUTES } from "./routes/oversight.js";
 import { PROJECT_ROUTES } from "./routes/projects.js";
 import { RUN_ROUTES } from "./routes/runs.js";
+import { WORKFLOW_LOOKUP_ROUTES } from "./routes/workflow-lookup.js";
 
 export type { Route } from "./routes/route.js";
 
@@ -15,6 +16,7 @@ export const ROUTES = {
   ...ACCOUNT_ROUTES,
   ...DEFINITION_ROUTES,
   ...OVERSIGHT_ROUTES,
+  ...WORKFLOW_LOOKUP_ROUTES,
   ...PROJECT_ROUTES,
 };
 

@@ -120,6 +120,11 @@ export const ROUTE_TABLE = {
   "workflows.versions": [READERS, { on: "workflow" }],
   "workflows.version": [READERS, { on: "workflow" }],
   "workflows.restore": [BUILDERS, { on: "workflow" }],
+  "workflows.all": [READERS, { lists: "anyWorkflow" }],
+  "workflows.find": [READERS, { on: "anyWorkflow" }],
+  "workflows.check": [BUILDERS, { body: { executable: FLOW } }],
+  "workflows.schema": [READERS],
+  "runs.workflow": [READERS, { on: "workflowRun" }],
   "triggers.list": [READERS, { lists: "hook" }],
   // No credential stands in for a signature.
   "hooks.deliver": [ROLES, { open: true, on: "hook", status: 401, stranger: 401 }],

@@ -55,6 +55,9 @@ const THINGS = {
   mySecrets: ({ holder, name }) => holder.mySecrets.set(name, { value: "a secret value" }),
   project,
   workflow,
+  anyWorkflow: async (given) => ({ id: (await workflow(given)).workflow_id }),
+  workflowRun: async (given) =>
+    given.team.runs.create({ workflow_id: (await workflow(given)).workflow_id, input: "Hi" }),
   async hook(given) {
     await given.team.secrets.set("HOOK", { value: `whsec_${btoa("a key of twenty-four bytes")}` });
     const hook = { id: "hook", type: "webhook_in", config: { secret_ref: "secret://HOOK" } };

@@ -31,16 +31,27 @@ export const getPolicy = operation({
   handle: viewPolicy,
 });
 
+const baseShape = {
+  base_version: z.string().optional().describe("The reply is 409 unless this is the current version."),
+};
+
 export const setPolicy = operation({
   summary: "Replace the stored policy, which adds to the config file's",
   roles: POLICY_MAKERS,
   // Checked by the handler, so that a fault in it is a 422 like any other definition's.
-  input: z.looseObject({}).describe("A policy, as in the config file.") as unknown as typeof policySchema,
+  input: z.looseObject(baseShape).describe("A policy, as in the config file.") as unknown as z.ZodObject<
+    typeof policySchema.shape & typeof baseShape
+  >,
   output: policyViewSchema,
-  async handle(call, input) {
+  async handle(call, { base_version, ...input }) {
     const policy = await checkPolicy(call, input);
     await commitOnce(call, POLICY_ENTITY.id, async () => {
       const before = await storedPolicy(call);
+      if (base_version !== undefined) {
+        const { version } = await call.catalogue.proposedPolicy(before?.body ?? {});
+        const message = "The policy has changed since you read it. Read it again before you save.";
+        if (version !== base_version) throw new OnceoverError("conflict", message, { version });
+      }
       const key = { workspace_id: call.caller.workspace_id, ...POLICY_ENTITY };
       return { put: [before ? changedEntity(before, policy) : newEntity(key, policy)] };
     });

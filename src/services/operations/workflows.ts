@@ -21,9 +21,11 @@ import { checkedWorkflow, type Draft, removalRows, versionRows } from "../projec
 import { joinRows } from "../triggers/sync.js";
 import { triggerSchema, triggersOf } from "../triggers/view.js";
 
-const executable = jsonSchema
+export const executableSchema = jsonSchema
   .refine((value) => value !== undefined, "is required (expected a workflow)")
   .describe("The workflow: entry_node, state, nodes and edges.");
+
+const base_version = z.int().positive().optional().describe("The reply is 409 unless this is the current version.");
 
 const storedWorkflowSchema = z.object({
   id: z.string(),
@@ -59,7 +61,7 @@ async function viewWorkflow(call: Call, { id, body }: Entity<StoredWorkflow>, nu
 export const createWorkflow = operation({
   summary: "Check a workflow and store it in a project",
   roles: EDITORS,
-  input: z.strictObject({ name: titleSchema, executable }),
+  input: z.strictObject({ name: titleSchema, executable: executableSchema }),
   output: storedWorkflowSchema,
   creates: true,
   async handle(call, input) {
@@ -74,7 +76,11 @@ export const createWorkflow = operation({
   },
 });
 
-async function saveNextVersion(call: Call, draftAfter: (before: StoredWorkflow) => Promise<Draft>) {
+async function saveNextVersion(
+  call: Call,
+  base: number | undefined,
+  draftAfter: (before: StoredWorkflow) => Promise<Draft>,
+) {
   const id = workflowIdOf(call);
   let planned = 0;
   const saved = await commitOnce(
@@ -82,8 +88,13 @@ async function saveNextVersion(call: Call, draftAfter: (before: StoredWorkflow) 
     () => `${id}/${planned}`,
     async () => {
       const before = await needWorkflow(call, id);
+      const { version } = before.body;
+      if (base !== undefined && base !== version) {
+        const message = `The workflow is at version ${version}, not ${base}. Read it again before you save.`;
+        throw new OnceoverError("conflict", message, { version });
+      }
       const draft = await draftAfter(before.body);
-      planned = before.body.version + 1;
+      planned = version + 1;
       return versionRows(call, id, before, draft, await checkedWorkflow(call, id, draft.executable));
     },
   );
@@ -93,19 +104,23 @@ async function saveNextVersion(call: Call, draftAfter: (before: StoredWorkflow) 
 export const updateWorkflow = operation({
   summary: "Check a workflow and store it as the next version",
   roles: EDITORS,
-  input: z.strictObject({ name: titleSchema.optional(), executable }),
+  input: z.strictObject({ name: titleSchema.optional(), executable: executableSchema, base_version }),
   output: storedWorkflowSchema,
-  handle: (call, { name, executable }) =>
-    saveNextVersion(call, async (before) => ({ name: name ?? before.name, executable, restored_from: null })),
+  handle: (call, { name, executable, base_version }) =>
+    saveNextVersion(call, base_version, async (before) => ({
+      name: name ?? before.name,
+      executable,
+      restored_from: null,
+    })),
 });
 
 export const restoreWorkflow = operation({
   summary: "Check an earlier version again and store it as the next one",
   roles: EDITORS,
-  input: noInput,
+  input: z.strictObject({ base_version }),
   output: storedWorkflowSchema,
-  handle: (call) =>
-    saveNextVersion(call, async ({ name }) => {
+  handle: (call, { base_version }) =>
+    saveNextVersion(call, base_version, async ({ name }) => {
       const { executable, version } = await namedVersion(call);
       return { name, executable, restored_from: version };
     }),

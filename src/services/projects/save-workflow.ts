@@ -27,7 +27,7 @@ export async function checkedWorkflow({ catalogue }: Call, id: string, sent: Jso
 }
 
 /** The id that its author gave it need not be unique, so its calls to itself go by the stored one. */
-function underId(id: string, workflow: Workflow): Workflow {
+export function underId(id: string, workflow: Workflow): Workflow {
   const nodes = workflow.nodes.map((node) =>
     node.type === "subworkflow" && node.config.workflow_id === workflow.id
       ? { ...node, config: { ...node.config, workflow_id: id } }
