@@ -90,6 +90,12 @@ export interface ApprovalMove {
   fact: NewFact;
 }
 
+/** How long people took to settle it. Null if they have not. */
+export function decidedAfterMs({ status, created_at, settled_at }: Approval): number | null {
+  const isDecided = status === "approved" || status === "rejected" || status === "answered";
+  return isDecided && settled_at ? Math.max(0, Date.parse(settled_at) - Date.parse(created_at)) : null;
+}
+
 export const QUESTION_ASKED = 0;
 export const QUESTION_SETTLED = 1;
 

@@ -3,6 +3,11 @@ import type { Clock } from "./clock.js";
 
 const base36 = (value: number, width: number) => value.toString(36).padStart(width, "0");
 
+/** Sorts before every id made from `ms` on, and after every earlier one. */
+export function firstIdAt(prefix: IdPrefix, ms: number): string {
+  return `${prefix}_${base36(Math.min(Math.max(ms, 0), 36 ** 9 - 1), 9)}`;
+}
+
 /** Ids sort by time, and those of one source sort in the order made. They are names, not secrets. */
 export function idSource(clock: Clock, random: () => number): (prefix: IdPrefix) => string {
   let lastMs = 0;

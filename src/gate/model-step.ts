@@ -31,7 +31,8 @@ export async function modelStep(scope: RunScope, prices: Prices, step: ModelStep
     const reply = await work(signal);
     const price = prices[String(reply.data.model)];
     if (!price || !reply.usage) return reply;
-    return { ...reply, usage: { cost_usd: costOf(price, reply.usage), ...reply.usage } };
+    const usage = { cost_usd: costOf(price, reply.usage), ...reply.usage };
+    return { ...reply, data: { ...reply.data, usage }, usage };
   });
 }
 

@@ -66,6 +66,7 @@ export interface Api extends PlainGroups {
   projects: Projects;
   events: Method<"events", AsyncIterable<WorkspaceEvent>>;
   stats: Method<"stats">;
+  overview: Method<"overview">;
 }
 
 /** Carries one call to its operation: in process, or over HTTP. */

@@ -6,6 +6,7 @@ import type { FactRecord, LiveEvent } from "../domain/fact.js";
 import type { JsonObject } from "../domain/json.js";
 import type { RunRecord, RunStatus } from "../domain/run.js";
 import type { ThreadRecord } from "../domain/thread.js";
+import type { Totals } from "./totals.js";
 
 export interface CommitOptions {
   nowMs: number;
@@ -62,7 +63,12 @@ export interface RunFilter {
   agent?: string;
   workflow_id?: string;
   thread_id?: string;
-  parent_id?: string;
+  /** Null finds the runs that have no parent. */
+  parent_id?: string | null;
+  kind?: string;
+  actor?: string;
+  /** Only the first run of each thread that still exists. */
+  opens_thread?: boolean;
 }
 
 export interface ActionFilter {
@@ -102,7 +108,7 @@ export interface Twins {
 
 /** Reads of one workspace. What they give may be shared, and must not be altered.
  * Another workspace's id finds nothing. A read that fails rejects with `store_unavailable`. */
-export interface WorkspaceReader {
+export interface WorkspaceReader extends Totals {
   run(id: string): Promise<RunRecord | undefined>;
   action(id: string): Promise<ActionRecord | undefined>;
   approval(id: string): Promise<ApprovalRecord | undefined>;

@@ -71,10 +71,12 @@ export const ROUTE_TABLE = {
   "actions.list": [ROLES, { ...OWN, lists: "action" }],
   "actions.get": [ROLES, { ...OWN, on: "action" }],
   "actions.resolve": [APPROVERS, { on: "action", body: { outcome: "abandon" } }],
+  "threads.list": [ROLES, { ...OWN, lists: "thread" }],
   "threads.get": [ROLES, { ...OWN, on: "thread" }],
   "threads.delete": [STARTERS, { ...OWN, on: "thread" }],
   events: [ROLES, { actors: true }],
   stats: [READERS],
+  overview: [READERS],
 
   "auth.register": [ROLES, { open: true, status: 201, body: ({ email }) => ({ email, password: PASSWORD }) }],
   "auth.login": [ROLES, { open: true, body: { email: "viewer@example.com", password: PASSWORD } }],

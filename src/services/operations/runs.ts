@@ -32,12 +32,15 @@ export const listRuns = operation({
     agent: z.string().optional(),
     workflow_id: z.string().optional(),
     thread_id: z.string().min(1).optional(),
-    parent_id: z.string().min(1).optional(),
+    parent_id: z.string().min(1).optional().describe(`A run's id, or "none" for the runs that have no parent.`),
+    kind: z.string().optional(),
+    actor: z.string().optional().describe("An actor's id."),
     ...pageShape("desc"),
   }),
   output: z.object({ runs: z.array(runSchema), next_cursor: nextCursorSchema }),
   async handle({ reader, caller }, input) {
-    const filter = { ...input, whose: confinementOf(caller) };
+    const parent_id = input.parent_id === "none" ? null : input.parent_id;
+    const filter = { ...input, parent_id, whose: confinementOf(caller) };
     const { rows, next_cursor } = await readPage(input, (page) => reader.runs(filter, page));
     return { runs: await Promise.all(rows.map((run) => viewRun(reader, run))), next_cursor };
   },

@@ -15,9 +15,11 @@ export const RUN_ROUTES = {
   "actions.list": { method: "GET", path: "/v1/actions" },
   "actions.get": { method: "GET", path: "/v1/actions/{id}" },
   "actions.resolve": { method: "POST", path: "/v1/actions/{id}/resolution" },
+  "threads.list": { method: "GET", path: "/v1/threads" },
   "threads.get": { method: "GET", path: "/v1/threads/{id}" },
   "threads.delete": { method: "DELETE", path: "/v1/threads/{id}" },
   "tools.list": { method: "GET", path: "/v1/tools" },
   events: { method: "GET", path: "/v1/events", streams: true },
   stats: { method: "GET", path: "/v1/stats" },
+  overview: { method: "GET", path: "/v1/overview" },
 } as const satisfies Routes;

@@ -1,9 +1,11 @@
 import type { Operation } from "../operation.js";
 import { getAction, listActions, listRunActions, resolveAction } from "../operations/actions.js";
 import { decideApproval, getApproval, listApprovals, resumeRun } from "../operations/approvals.js";
+import { getOverview } from "../operations/overview.js";
 import { cancelRun, getRun, listRuns, readJournal, streamRun } from "../operations/runs.js";
 import { startRun } from "../operations/start-run.js";
 import { deleteThread, getThread } from "../operations/threads.js";
+import { listThreads } from "../operations/threads-list.js";
 import { getStats, listTools, streamWorkspace } from "../operations/workspace.js";
 import type { RUN_ROUTES } from "../routes/runs.js";
 
@@ -22,9 +24,11 @@ export const RUN_OPERATIONS = {
   "actions.list": listActions,
   "actions.get": getAction,
   "actions.resolve": resolveAction,
+  "threads.list": listThreads,
   "threads.get": getThread,
   "threads.delete": deleteThread,
   "tools.list": listTools,
   events: streamWorkspace,
   stats: getStats,
+  overview: getOverview,
 } satisfies Record<keyof typeof RUN_ROUTES, Operation>;

@@ -7,8 +7,10 @@ export const MIGRATIONS = [
   `
   CREATE TABLE data.runs (
     workspace_id TEXT NOT NULL, id TEXT NOT NULL,
+    kind TEXT NOT NULL, actor_id TEXT NOT NULL,
     agent TEXT, workflow_id TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT, started_by TEXT NOT NULL, app_actor_id TEXT,
     status TEXT NOT NULL, phase TEXT NOT NULL, epoch INTEGER NOT NULL, wake_at_ms INTEGER,
+    input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost_usd REAL,
     record TEXT NOT NULL
   ) STRICT;
   CREATE UNIQUE INDEX data.runs_by_id ON runs (workspace_id, id);
@@ -45,7 +47,7 @@ export const MIGRATIONS = [
   CREATE TABLE data.approvals (
     workspace_id TEXT NOT NULL, id TEXT NOT NULL,
     run_id TEXT NOT NULL, root_run_id TEXT NOT NULL, tool TEXT,
-    status TEXT NOT NULL,
+    status TEXT NOT NULL, edited INTEGER NOT NULL, decided_after_ms INTEGER,
     record TEXT NOT NULL
   ) STRICT;
   CREATE UNIQUE INDEX data.approvals_by_id ON approvals (workspace_id, id);

@@ -9,6 +9,7 @@ import type { Tables } from "../batch/batch.js";
 import type { FeedEntry, Page, Subtree, Whose } from "../store.js";
 import { type Database, escaped, type SqlValue } from "./database.js";
 import type { RecentRows } from "./recent-rows.js";
+import { sqliteTotals } from "./totals.js";
 
 type FactRow = Omit<FactRecord, "key" | "data" | "internal" | "is_signal"> & { is_signal: number; body: string };
 
@@ -19,6 +20,8 @@ function factOf({ body, is_signal, ...columns }: FactRow): FactRecord {
 const SUBTREE = `run_id IN (
   WITH RECURSIVE subtree(id) AS (SELECT ? UNION ALL SELECT runs.id FROM runs JOIN subtree ON parent_id = subtree.id)
   SELECT id FROM subtree)`;
+
+const OPENS_THREAD = "turn = 0 AND EXISTS (SELECT 1 FROM threads WHERE workspace_id = ? AND id = runs.thread_id)";
 
 const FEED_ROWS_AT_ONCE = 64;
 
@@ -86,6 +89,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     db.get<{ n: number }>(`SELECT count(*) AS n FROM ${from} WHERE workspace_id = ? AND ${where}`, workspace)?.n ?? 0;
 
   return {
+    ...sqliteTotals(db, workspace),
     run: byId("runs"),
     action: byId("actions"),
     approval: byId("approvals"),
@@ -106,7 +110,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
       return list("entities", parent === undefined ? "id" : "parent", conditions, page);
     },
 
-    async runs({ status, agent, workflow_id, thread_id, parent_id, whose }, page) {
+    async runs({ status, agent, workflow_id, thread_id, parent_id, kind, actor, opens_thread, whose }, page) {
       const theirs = whose && runsOf(whose);
       const index = thread_id ? "thread" : parent_id ? "parent" : (theirs?.index ?? (status ? "status" : "id"));
       const conditions = {
@@ -115,7 +119,11 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
         "agent = ?": agent,
         "workflow_id = ?": workflow_id,
         "thread_id = ?": thread_id,
-        "parent_id = ?": parent_id,
+        "coalesce(parent_id, '') = ?": parent_id === null ? "" : undefined,
+        "parent_id = ?": parent_id ?? undefined,
+        "kind = ?": kind,
+        "actor_id = ?": actor,
+        [OPENS_THREAD]: opens_thread ? workspace : undefined,
       };
       return list<RunRecord>("runs", index, conditions, page);
     },

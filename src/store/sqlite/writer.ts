@@ -1,5 +1,5 @@
 import { type ActionRecord, repeatableAt } from "../../domain/action.js";
-import type { ApprovalRecord } from "../../domain/approval.js";
+import { type ApprovalRecord, decidedAfterMs } from "../../domain/approval.js";
 import type { FactRecord } from "../../domain/fact.js";
 import { stringifyJson } from "../../domain/json.js";
 import type { RunRecord } from "../../domain/run.js";
@@ -35,6 +35,8 @@ function table<Row extends WrittenRow["row"]>(name: string, fixed: Columns<Row>,
 const writeRuns = table<RunRecord>(
   "runs",
   {
+    kind: (run) => run.kind,
+    actor_id: (run) => escaped(run.actor.id),
     agent: (run) => escaped(run.agent),
     workflow_id: (run) => escaped(run.workflow_id),
     thread_id: (run) => run.thread_id,
@@ -48,6 +50,9 @@ const writeRuns = table<RunRecord>(
     phase: (run) => run.phase,
     epoch: (run) => run.epoch,
     wake_at_ms: ({ checkpoint }) => (checkpoint?.wake_at_ms == null ? null : Math.ceil(checkpoint.wake_at_ms)),
+    input_tokens: (run) => run.usage.input_tokens,
+    output_tokens: (run) => run.usage.output_tokens,
+    cost_usd: (run) => run.usage.cost_usd,
   },
 );
 
@@ -72,7 +77,11 @@ const writeActions = table<ActionRecord>(
   },
 );
 
-const writeApprovals = table<ApprovalRecord>("approvals", inTree, { status: (approval) => approval.status });
+const writeApprovals = table<ApprovalRecord>("approvals", inTree, {
+  status: (approval) => approval.status,
+  edited: ({ decisions }) => Number(decisions.some(({ decision }) => decision === "edit")),
+  decided_after_ms: decidedAfterMs,
+});
 const writeThreads = table<ThreadRecord>("threads", {}, {});
 
 /** Gives the rows that it wrote. */
