@@ -2,7 +2,7 @@ import { invariant, OnceoverError } from "../../domain/errors.js";
 import type { Program } from "../../engine/context.js";
 import type { Runtime } from "../runtime.js";
 import type { PinnedAgent } from "./built-in.js";
-import { makeCalls } from "./calls.js";
+import { makeCalls, objectionTo } from "./calls.js";
 import { Conversation } from "./conversation.js";
 import { replyKey } from "./keys.js";
 import { offerOf } from "./offer.js";
@@ -21,13 +21,19 @@ export function agentProgram(runtime: Runtime): Program {
     invariant(agent, "the pinned definition has no agent");
     const conversation = new Conversation(runtime, context, agent, offerOf(definition).tools);
     const maxSteps = agent.max_steps ?? limits.max_steps;
+    const run = { runtime, context, definition };
     let corrections = 0;
 
     for (let step = 1; step <= maxSteps; step++) {
       const key = replyKey(step);
       const { content: answer, tool_calls = [] } = await conversation.askModel(key);
       if (tool_calls.length > 0) {
-        conversation.followUp(key, await makeCalls({ runtime, context, definition }, key, tool_calls));
+        conversation.followUp(key, await makeCalls(run, key, tool_calls));
+        continue;
+      }
+      const objection = await objectionTo(run, key);
+      if (objection !== undefined) {
+        conversation.followUp(key, [{ role: "user", content: objection }]);
         continue;
       }
       if (!agent.output_schema) return { answer };

@@ -8,11 +8,14 @@ import type { Told } from "./results.js";
 
 export type PinnedAgent = Definition & { agent: AgentDefinition };
 
-/** One call of the model's, and the run that it was made in. */
-export interface BuiltInCall {
+export interface AgentRun {
   runtime: Runtime;
+  /** A replay has a new one, so what a built-in remembers of a run can be kept by this. */
   context: RunContext;
   definition: PinnedAgent;
+}
+
+export interface BuiltInCall extends AgentRun {
   /** Its arguments could be read, but have not been validated. */
   call: ToolCall;
   /** Names the call in the journal. A question or a child run takes it as it is, and anything more goes under it. */
@@ -27,4 +30,6 @@ export interface BuiltIn {
   replacesToolSet?: boolean;
   /** It is called again on every replay, so it awaits only the context. The calls of one reply run in parallel. */
   answer(call: BuiltInCall): Promise<Told>;
+  /** The model has answered under the key `reply`. Text keeps the run from ending: the model is told it, and asked again. */
+  beforeAnswer?(run: AgentRun, reply: string): Promise<string | undefined>;
 }

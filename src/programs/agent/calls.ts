@@ -1,13 +1,13 @@
 import type { Message, ToolCall } from "../../domain/message.js";
 import { quote, suggest } from "../../domain/problems.js";
-import type { BuiltInCall } from "./built-in.js";
+import type { AgentRun } from "./built-in.js";
 import { callKey } from "./keys.js";
 import { offerOf } from "./offer.js";
 import { failure, resultMessage, type Told, tellAction } from "./results.js";
 
 /** One result for each call, in the order of the calls. */
 export async function makeCalls(
-  { runtime, context, definition }: Omit<BuiltInCall, "call" | "key">,
+  { runtime, context, definition }: AgentRun,
   reply: string,
   calls: readonly ToolCall[],
 ): Promise<Message[]> {
@@ -39,4 +39,13 @@ export async function makeCalls(
   return keyed.map(({ key, call }) =>
     resultMessage(call, told.get(key) as Told, runtime.limits.tool_result_characters),
   );
+}
+
+/** Why the run cannot end on this reply, if a built-in has unfinished business. */
+export async function objectionTo(run: AgentRun, reply: string): Promise<string | undefined> {
+  for (const builtIn of new Set(offerOf(run.definition).builtIns.values())) {
+    const objection = await builtIn.beforeAnswer?.(run, reply);
+    if (objection !== undefined) return objection;
+  }
+  return undefined;
 }
