@@ -1,7 +1,8 @@
-// Compiles src/ to dist/, and adds the files that the API's reference page needs.
+// Compiles src/ to dist/, builds the console, and adds the files that the API's reference page needs.
 import { spawnSync } from "node:child_process";
 import { chmodSync, copyFileSync, mkdirSync } from "node:fs";
 import { fileURLToPath } from "node:url";
+import { buildConsole } from "./build-console.mjs";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
@@ -13,3 +14,4 @@ for (const file of ["swagger-ui.css", "swagger-ui-bundle.js", "LICENSE", "NOTICE
   copyFileSync(`node_modules/swagger-ui-dist/${file}`, `dist/assets/${file}`);
 }
 chmodSync("dist/cli/main.js", 0o755);
+await buildConsole();

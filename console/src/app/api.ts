@@ -1,0 +1,46 @@
+import { QueryClient } from "@tanstack/react-query";
+import { createClient, OnceoverError } from "../../../src/client.ts";
+import { basePath, dropSession, session } from "./session.ts";
+
+export type { Action, Approval, Run, RunEvent, WorkspaceEvent } from "../../../src/client.ts";
+export type { Role } from "../../../src/domain/caller.ts";
+export type { Json, JsonObject } from "../../../src/domain/json.ts";
+export { isJsonObject, parseJson, stringifyJson } from "../../../src/domain/json.ts";
+export { OnceoverError };
+
+export const serverUrl = location.origin + basePath;
+
+export async function signedFetch(url: string, init: RequestInit): Promise<Response> {
+  const token = session.get();
+  const headers = { ...init.headers, ...(token && { authorization: `Bearer ${token}` }) };
+  const response = await fetch(url, { ...init, headers });
+  // A wrong password is a 401 too, and says nothing of the session.
+  const isAboutSession = !/\/v1\/auth\/(login|register)$/.test(url);
+  if (response.status === 401 && isAboutSession && token === session.get()) dropSession();
+  return response;
+}
+
+/** The typed client, as whoever is signed in. */
+export const api = createClient({ url: serverUrl, fetch: signedFetch });
+
+/** What a method of `api` gives: `Reply<typeof api.tools.list>`. */
+export type Reply<Method extends (...given: never[]) => unknown> = Awaited<ReturnType<Method>>;
+
+export const queryClient = new QueryClient({
+  defaultOptions: {
+    queries: {
+      networkMode: "always",
+      staleTime: 2000,
+      retry: (failures, error) => failures < 1 && !(error instanceof OnceoverError && error.status < 500),
+    },
+    // By default a decision made offline would be held, and sent at some later time.
+    mutations: { networkMode: "always" },
+  },
+});
+
+session.subscribe(() => queryClient.clear());
+
+/** Reads again every query whose key starts with one of these words. */
+export async function refresh(...roots: string[]): Promise<void> {
+  await Promise.all(roots.map((root) => queryClient.invalidateQueries({ queryKey: [root] })));
+}

@@ -1,0 +1,79 @@
+import { useQuery } from "@tanstack/react-query";
+import { Link, Outlet } from "@tanstack/react-router";
+import { Menu, WifiOff } from "lucide-react";
+import { lazy, Suspense, useState } from "react";
+import { Button } from "../ui/button.tsx";
+import { Dialog } from "../ui/dialog.tsx";
+import { Logo } from "../ui/page.tsx";
+import { ErrorState, Loading } from "../ui/states.tsx";
+import { api } from "./api.ts";
+import { connection, useLiveFeed } from "./live.ts";
+import { MeContext } from "./me.ts";
+import { Navigation } from "./navigation.tsx";
+import { invite, session } from "./session.ts";
+
+const SignedOut = lazy(() => import("../auth/signed-out.tsx"));
+
+/** Signing in happens at the address that was asked for, so a link leads where it should afterwards. */
+export function Root() {
+  const token = session.useValue();
+  const isInvited = invite.useValue() !== null;
+  return <Suspense>{token && !isInvited ? <SignedIn key={token} /> : <SignedOut />}</Suspense>;
+}
+
+function SignedIn() {
+  const me = useQuery({ queryKey: ["me"], queryFn: () => api.auth.me() });
+  useLiveFeed();
+  if (!me.data) {
+    return (
+      <main className="mx-auto max-w-lg p-6">
+        {me.error ? <ErrorState error={me.error} onRetry={me.refetch} /> : <Loading />}
+      </main>
+    );
+  }
+  return (
+    <MeContext value={me.data}>
+      <Shell />
+    </MeContext>
+  );
+}
+
+function Shell() {
+  const [isMenuOpen, setMenuOpen] = useState(false);
+  const isDropped = connection.useValue() === "dropped";
+  return (
+    <div className="flex min-h-dvh flex-col md:pl-56">
+      <a href="#main" className="card fixed -top-20 left-2 z-50 px-3 py-2 focus:top-2">
+        Skip to the page
+      </a>
+      <aside className="fixed inset-y-0 left-0 hidden w-56 flex-col gap-4 overflow-y-auto border-r p-3 md:flex">
+        <Link to="/" className="px-2 pt-2">
+          <Logo />
+        </Link>
+        <Navigation />
+      </aside>
+      <header className="flex h-12 shrink-0 items-center justify-between border-b bg-surface pr-2 pl-4 md:hidden">
+        <Link to="/">
+          <Logo />
+        </Link>
+        <Button variant="ghost" icon={Menu} aria-label="Menu" onClick={() => setMenuOpen(true)} />
+      </header>
+      {isMenuOpen && (
+        <Dialog title="Menu" onClose={() => setMenuOpen(false)}>
+          <Navigation onGo={() => setMenuOpen(false)} />
+        </Dialog>
+      )}
+      <div role="status" className="sticky top-0 z-30">
+        {isDropped && (
+          <p className="flex items-center justify-center gap-2 border-b bg-warn-soft px-4 py-2 text-warn">
+            <WifiOff className="size-4 shrink-0" />
+            Connection lost, so this page may be out of date. Reconnecting…
+          </p>
+        )}
+      </div>
+      <main id="main" tabIndex={-1} className="flex min-w-0 flex-1 flex-col outline-none">
+        <Outlet />
+      </main>
+    </div>
+  );
+}

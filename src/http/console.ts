@@ -1,0 +1,55 @@
+import { readdir, readFile } from "node:fs/promises";
+import { promisify } from "node:util";
+import { gzip } from "node:zlib";
+import type { Context, Env, Hono } from "hono";
+import { accepts } from "hono/accepts";
+import { getMimeType } from "hono/utils/mime";
+
+// The build puts the console here. The path is the same from `src/http` and `dist/http`.
+const BUILT = new URL("../../dist/console/", import.meta.url);
+
+const POLICY =
+  "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; img-src 'self'; font-src 'self'; " +
+  "form-action 'none'; base-uri 'none'; frame-ancestors 'none'";
+
+const GUARDS = {
+  "content-security-policy": POLICY,
+  "x-frame-options": "DENY",
+  "x-content-type-options": "nosniff",
+  "referrer-policy": "no-referrer",
+  "cross-origin-opener-policy": "same-origin",
+};
+
+const compressed = new Map<string, Uint8Array<ArrayBuffer>>();
+
+async function asset(context: Context, name: string): Promise<Response> {
+  if (!(await readdir(new URL("assets/", BUILT))).includes(name)) return context.notFound();
+  const read = () => readFile(new URL(`assets/${name}`, BUILT));
+  const headers = {
+    ...GUARDS,
+    "content-type": getMimeType(name) ?? "application/octet-stream",
+    // The name holds a hash of the content.
+    "cache-control": "public, max-age=31536000, immutable",
+    vary: "accept-encoding",
+  };
+  const encoding = accepts(context, { header: "Accept-Encoding", supports: ["gzip"], default: "identity" });
+  if (encoding !== "gzip" || name.endsWith(".woff2")) return context.body(await read(), 200, headers);
+  const body = compressed.get(name) ?? (await promisify(gzip)(await read()));
+  compressed.set(name, body);
+  return context.body(body, 200, { ...headers, "content-encoding": "gzip" });
+}
+
+/** The web app. Add it last, since it answers a browser at any address that nothing else does. */
+export function addConsole<HostEnv extends Env>(app: Hono<HostEnv>, basePath: string): void {
+  async function page(context: Context): Promise<Response> {
+    const text = await readFile(new URL("index.html", BUILT), "utf8");
+    return context.html(text.replaceAll('="./', `="${basePath}/`), 200, { ...GUARDS, "cache-control": "no-store" });
+  }
+  app.get("/assets/:name", (context) => asset(context, context.req.param("name")));
+  // These are handed out as links, so they answer whatever follows one.
+  for (const path of ["/", "/approvals/:id", "/actions/:id"]) app.get(path, page);
+  app.get("/*", (context, next) => {
+    const isApi = `${context.req.path}/`.startsWith(`${basePath}/v1/`);
+    return !isApi && context.req.header("accept")?.includes("text/html") ? page(context) : next();
+  });
+}

@@ -1,0 +1,88 @@
+import { once } from "node:events";
+import { join } from "node:path";
+import { AxeBuilder } from "@axe-core/playwright";
+import { serve } from "@hono/node-server";
+import { chromium } from "playwright-core";
+import { afterAll, expect, onTestFinished } from "vitest";
+import { findProgram } from "./programs.js";
+
+const executablePath = findProgram("chromium");
+
+/** For `describe.skipIf(noBrowser)`. */
+export const noBrowser = !executablePath;
+
+const WIDE = { width: 1280, height: 800 };
+const NARROW = { width: 390, height: 844 };
+
+let launching: ReturnType<typeof chromium.launch> | undefined;
+afterAll(async () => (await launching)?.close());
+
+/** Puts an in-process Onceover, such as `startTeam` gives, on a free port until the test ends. Gives its origin. */
+export async function listen(onceover) {
+  const server = serve({ fetch: onceover.fetch, hostname: "127.0.0.1", port: 0, overrideGlobalObjects: false });
+  await once(server, "listening");
+  onTestFinished(() => {
+    server.close();
+    server.closeAllConnections();
+  });
+  return `http://127.0.0.1:${server.address().port}`;
+}
+
+/**
+ * A page of its own, in the file's one browser, signed in if a token or key is given. Build first: `npm test` does.
+ * The test fails on a script error, a breach of the content security policy, or a request to another origin.
+ */
+export async function openPage(url, token = undefined) {
+  launching ??= chromium.launch({ executablePath });
+  const context = await (await launching).newContext({ viewport: WIDE, locale: "en-GB", timezoneId: "UTC" });
+  const page = Object.assign(await context.newPage(), { faults: [] });
+  page.setDefaultTimeout(30_000);
+  page.on("pageerror", (error) => page.faults.push(error.stack));
+  page.on("console", (message) => {
+    // Chromium logs each refused request, which a page is meant to handle.
+    if (message.type() === "error" && !message.text().startsWith("Failed to load resource"))
+      page.faults.push(message.text());
+  });
+  page.on("request", (request) => {
+    if (new URL(request.url()).origin !== new URL(url).origin) page.faults.push(`A request to ${request.url()}`);
+  });
+  onTestFinished(async () => {
+    await context.close();
+    expect(page.faults).toEqual([]);
+  });
+  await page.goto(token ? `${url}#token=${token}` : url);
+  return page;
+}
+
+/** Waits until a locator is in view. It counts as an assertion. */
+export async function see(locator) {
+  await expect(locator.first().waitFor()).resolves.toBeUndefined();
+}
+
+/**
+ * Checks the page as it stands, light and dark, wide and narrow: nothing serious for axe, and no sideways scroll.
+ * If ONCEOVER_SCREENSHOTS names a folder, a picture of each form is saved there.
+ */
+export async function checkPage(page, name) {
+  await page.locator("[data-loading]").first().waitFor({ state: "hidden" });
+  const folder = process.env.ONCEOVER_SCREENSHOTS;
+  const found = [];
+  for (const size of [NARROW, WIDE]) {
+    await page.setViewportSize(size);
+    for (const colorScheme of ["dark", "light"]) {
+      const form = `${name}-${size.width}-${colorScheme}`;
+      await page.emulateMedia({ colorScheme });
+      if (folder) await page.screenshot({ path: join(folder, `${form}.png`), fullPage: true });
+      const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
+      // The themes differ only in their colours.
+      if (colorScheme === "dark") axe.withRules(["color-contrast", "link-in-text-block"]);
+      for (const { id, impact, nodes } of (await axe.analyze()).violations) {
+        if (impact === "serious" || impact === "critical")
+          found.push(`${form}: ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
+      }
+    }
+    const excess = await page.evaluate(() => document.documentElement.scrollWidth - innerWidth);
+    if (excess > 0) found.push(`${name} at ${size.width} scrolls sideways by ${excess} pixels`);
+  }
+  expect([...found, ...page.faults]).toEqual([]);
+}
