@@ -12,10 +12,10 @@ import type { Perform } from "../services/perform.js";
 import { fillPath, parametersOf } from "../services/routes/route.js";
 import { type OperationName, ROUTES, type Route } from "../services/routes.js";
 import { admitCaller, type Origin } from "./caller.js";
+import { addConsole } from "./console.js";
 import { addDocsPage } from "./docs-page.js";
 import { openApiDocument } from "./openapi.js";
 import { readBytes, readInput } from "./request.js";
-import { addSetupPage } from "./setup-page.js";
 import { type EventStream, sseResponse } from "./sse.js";
 
 export interface HttpOptions {
@@ -37,7 +37,6 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
   const { ambient, basePath } = options;
   const app = new Hono<Env>({ strict: false }).basePath(basePath);
 
-  addSetupPage(app, basePath);
   app.get("/healthz", () => json({ status: "ok" }));
   app.get("/readyz", () => options.checkReady().then(() => json({ status: "ready" })));
   let document: object | undefined;
@@ -67,6 +66,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     const refusal = new OnceoverError("method_not_allowed", `${path} takes ${allow}.`);
     app.all(patternOf(one), () => errorResponse(refusal, { allow }));
   }
+  addConsole(app, basePath);
 
   app.notFound(({ req }) => {
     const known = new Set(routes.map(([, { path }]) => basePath + path));

@@ -1,12 +1,12 @@
 import { stringifyJson } from "../../domain/json.js";
 
 /** What a terminal would obey or not show: controls, direction marks, fillers, tags and broken pairs. */
-const HIDDEN = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
+export const HIDDEN = /[\p{Cc}\p{Cf}\p{Cs}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu;
 
 // An emoji's own selector and joiner are part of a picture that is seen.
 const HARMLESS =
   /[\n\t]|(?<=\p{Extended_Pictographic})\ufe0f|(?<=\p{Extended_Pictographic}(?:\ufe0f|\p{Emoji_Modifier})?)\u200d(?=\p{Extended_Pictographic})/u;
-const HIDDEN_IN_PROSE = new RegExp(`(?!${HARMLESS.source})${HIDDEN.source}`, "gu");
+export const HIDDEN_IN_PROSE = new RegExp(`(?!${HARMLESS.source})${HIDDEN.source}`, "gu");
 
 /** The end of a text whose look may depend on what follows it. */
 const UNFINISHED = /(?:[\p{Extended_Pictographic}\p{Emoji_Modifier}\p{Cs}\r]|\u200d|\ufe0f){1,32}$/u;
