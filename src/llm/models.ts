@@ -4,6 +4,7 @@ import type { Config } from "../domain/config.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import type { ModelReply, ModelRequest, Models } from "../domain/model.js";
 import { type Answer, type Attempt, AttemptFailure } from "./attempt.js";
+import { saysTooLong } from "./context-window.js";
 import { type Connection, type Environment, findProvider } from "./providers.js";
 import { fakeAttempt, scriptedAttempt } from "./scripted.js";
 
@@ -69,7 +70,8 @@ export function createModels({ providers, env, ambient, stored }: ModelsOptions)
         const cause = ambient.redact(messageOf(error)).slice(0, LONGEST_CAUSE) + note;
         const failure = { model, status, cause, attempts };
         ambient.log.warn(failure, "A model call failed");
-        if (!retryable || isTooFarOff || attempts === ATTEMPTS_PER_MODEL) return failure;
+        const isHopeless = !retryable || isTooFarOff || saysTooLong(cause, status);
+        if (isHopeless || attempts === ATTEMPTS_PER_MODEL) return failure;
         await sleep(ambient.clock, pauseMs(attempts, retryAfterMs, ambient.random()), request.signal);
       }
     }
@@ -85,7 +87,8 @@ export function createModels({ providers, env, ambient, stored }: ModelsOptions)
         failures.push(outcome);
       }
       const message = failures.map(describe).join("\n") || "No model was named.";
-      throw new OnceoverError("model_error", message, { failures });
+      const too_long = failures.some(({ cause, status }) => saysTooLong(cause, status));
+      throw new OnceoverError("model_error", message, { failures, ...(too_long && { too_long }) });
     },
   };
 }

@@ -3,6 +3,7 @@ import type { Ambient } from "../../domain/ambient.js";
 import type { Clock } from "../../domain/clock.js";
 import type { ModelRequest } from "../../domain/model.js";
 import { type Answer, type Attempt, AttemptFailure } from "../attempt.js";
+import { saysTooLong } from "../context-window.js";
 import type { Connection } from "../providers.js";
 import { assistantMessage } from "../reply.js";
 import { callOptions } from "./call-options.js";
@@ -88,6 +89,7 @@ export function sdkAttempt(connection: Connection, ambient: Ambient): Attempt {
       return answerOf(await stream(modelId, request, full), request, false);
     } catch (error) {
       if (!(error instanceof AttemptFailure && BAD_REQUEST.includes(error.traits.status ?? 0))) throw error;
+      if (saysTooLong(error.message, error.traits.status)) throw error;
       // Providers word a refused signature in many ways, so any bad request earns one try without the extras.
       const hasState = partsByPosition.size > 0;
       if (!hasState && !full.responseFormat && !WANTS_THINKING_BLOCK.test(error.message)) throw error;

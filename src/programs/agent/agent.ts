@@ -5,7 +5,6 @@ import type { PinnedAgent } from "./built-in.js";
 import { makeCalls, objectionTo } from "./calls.js";
 import { Conversation } from "./conversation.js";
 import { replyKey } from "./keys.js";
-import { offerOf } from "./offer.js";
 import { correction, readOutput } from "./output.js";
 
 const MOST_CORRECTIONS = 2;
@@ -19,9 +18,9 @@ export function agentProgram(runtime: Runtime): Program {
     const { agent, unavailable } = definition;
     if (unavailable) return { status: "failed", error: unavailable };
     invariant(agent, "the pinned definition has no agent");
-    const conversation = new Conversation(runtime, context, agent, offerOf(definition).tools);
     const maxSteps = agent.max_steps ?? limits.max_steps;
     const run = { runtime, context, definition };
+    const conversation = new Conversation(run);
     let corrections = 0;
 
     for (let step = 1; step <= maxSteps; step++) {

@@ -1,74 +1,158 @@
-import type { AgentDefinition } from "../../domain/config.js";
+import type { FactBody } from "../../domain/fact.js";
 import type { Message, MessageRecord } from "../../domain/message.js";
-import type { ModelTool } from "../../domain/model.js";
-import type { RunContext } from "../../engine/context.js";
-import { briefingOf, earlierMessages } from "../briefing.js";
-import type { Runtime } from "../runtime.js";
-import { messageFact, messageOfFact } from "./history.js";
-import { followUpKey, inputKey } from "./keys.js";
-import { outputInstructions } from "./output.js";
+import type { ModelReply, ModelRequest } from "../../domain/model.js";
+import type { Usage } from "../../domain/run.js";
+import type { ModelWork } from "../../gate/model-step.js";
+import { isRefusedForLength } from "../../llm/context-window.js";
+import { SUMMARY } from "../earlier.js";
+import { clip } from "../writes.js";
+import type { AgentRun } from "./built-in.js";
+import { type Entry, entryId, messageFact, messageOfFact } from "./history.js";
+import { followUpKey, inputKey, summaryKey } from "./keys.js";
+import { offerOf } from "./offer.js";
+import { olderPart, type Summary, sizeOf, summaryRequest } from "./summary.js";
+import { Window } from "./window.js";
 
-/** One run's messages, and its line to the model. Each message is recorded once, as a fact. */
+// Shares of the room for messages. A summary, the record of writes and the request may each take `LONGEST`.
+const KEPT = 1 / 4;
+const SUMMARISED_AT_ONCE = 3 / 4;
+const LONGEST = 1 / 10;
+const LONGEST_CHARACTERS = 20_000;
+const LEAST_ROOM_BYTES = 2000;
+
+/** A request was not sent, because the model's limit is near. */
+class NearlyFull {
+  constructor(readonly room: number) {}
+}
+
+const usageOf = ({ input_tokens, output_tokens }: ModelReply) => ({ input_tokens, output_tokens });
+const unheard = () => {};
+
+/** One run's messages, and its line to the model. Each message and each summary is recorded once, as a fact. */
 export class Conversation {
-  private readonly messages: MessageRecord[] = [];
-  /** The instructions and the thread's earlier turns. Read only when the model is really asked. */
-  private opening: MessageRecord[] | undefined;
+  private readonly window: Window;
+  private readonly models: string[];
+  /** How many summaries the reply that is being asked for has needed. */
+  private summaries = 0;
 
-  constructor(
-    private readonly runtime: Runtime,
-    private readonly context: RunContext,
-    private readonly agent: AgentDefinition,
-    private readonly tools: readonly ModelTool[],
-  ) {
-    for (let fact = context.peek(inputKey(0)); fact; fact = context.peek(inputKey(this.messages.length))) {
-      this.messages.push(messageOfFact(fact));
+  constructor(private readonly run: AgentRun) {
+    const { context, definition } = run;
+    this.window = new Window(run);
+    this.models = [definition.agent.model, ...definition.agent.fallback_models];
+    const { own } = this.window;
+    for (let fact = context.peek(inputKey(0)); fact; fact = context.peek(inputKey(own.length))) {
+      own.push(this.entryOf(inputKey(own.length), fact));
     }
   }
 
   async askModel(key: string): Promise<MessageRecord> {
-    const { context, agent } = this;
-    const models = [agent.model, ...agent.fallback_models];
-    const fact = await this.runtime.gate.modelStep(context, { key, models }, async (signal) => {
-      this.opening ??= await this.readOpening();
-      const reply = await this.runtime.catalogues(context.run.workspace_id).models.ask({
-        models,
-        messages: this.opening.concat(this.messages),
-        tools: this.tools,
-        params: agent.model_params,
-        output_schema: agent.output_schema ?? null,
-        signal,
-        onDelta: (text) => context.emit({ type: "delta", text }),
-        onReset: () => context.emit({ type: "reset" }),
-      });
-      const usage = { input_tokens: reply.input_tokens, output_tokens: reply.output_tokens };
-      return { usage, ...messageFact(reply.message, { model: reply.model, usage }) };
-    });
-    const message = messageOfFact(fact);
-    this.messages.push(message);
-    return message;
+    const { context } = this.run;
+    for (this.summaries = 0; ; this.summaries += 1) {
+      const recorded = context.peek(summaryKey(key, this.summaries));
+      if (!recorded) break;
+      this.window.useSummary(recorded);
+    }
+    for (let mayPutOff = true; ; mayPutOff = false) {
+      try {
+        const fact = await this.step(key, (signal) => this.reply(signal, mayPutOff));
+        const entry = this.entryOf(key, fact);
+        const { input_tokens = 0, output_tokens = 0 } = (fact.data.usage ?? {}) as Partial<Usage>;
+        this.window.addReply(entry, input_tokens && input_tokens + output_tokens);
+        return entry.message;
+      } catch (error) {
+        if (error instanceof NearlyFull) await this.shorten(key, error.room);
+        else if (!(isRefusedForLength(error) && (await this.shorten(key)))) throw error;
+      }
+    }
   }
 
   /** Adds what follows a reply. All of it is recorded or none, and a replay keeps the wording that the model saw. */
   followUp(reply: string, messages: readonly Message[]): void {
-    const { context } = this;
+    const { context } = this.run;
     const facts = messages.map((message, index) => ({
       run_id: context.run.id,
       key: followUpKey(reply, index),
       ...messageFact(message),
     }));
     if (!this.hasFollowUp(reply)) void context.append({ facts });
-    for (const fact of facts) this.messages.push(messageOfFact(context.peek(fact.key) ?? fact));
+    for (const fact of facts) this.window.own.push(this.entryOf(fact.key, context.peek(fact.key) ?? fact));
   }
 
   hasFollowUp(reply: string): boolean {
-    return this.context.peek(followUpKey(reply, 0)) !== undefined;
+    return this.run.context.peek(followUpKey(reply, 0)) !== undefined;
   }
 
-  private async readOpening(): Promise<MessageRecord[]> {
-    const { output_schema } = this.agent;
-    const instructions = briefingOf(this.context).instructions ?? this.agent.instructions;
-    const content = [instructions, output_schema && outputInstructions(output_schema)].filter(Boolean).join("\n\n");
-    const earlier = await earlierMessages(this.runtime, this.context);
-    return content ? [{ role: "system", content }, ...earlier] : earlier;
+  private async reply(signal: AbortSignal, mayPutOff: boolean): ReturnType<ModelWork> {
+    const { context, definition } = this.run;
+    const recent = await this.window.recent();
+    const messages = await this.window.messages(recent);
+    const room = mayPutOff ? this.window.roomIfFull(recent) : undefined;
+    if (room !== undefined) throw new NearlyFull(room);
+    const reply = await this.ask({
+      messages,
+      tools: offerOf(definition).tools,
+      params: definition.agent.model_params,
+      output_schema: definition.agent.output_schema ?? null,
+      signal,
+      onDelta: (text) => context.emit({ type: "delta", text }),
+      onReset: () => context.emit({ type: "reset" }),
+    });
+    const usage = usageOf(reply);
+    return { usage, ...messageFact(reply.message, { model: reply.model, usage }) };
+  }
+
+  /** Summarises the older messages, a part at a time, until the rest leave room. False if there was nothing to take. */
+  private async shorten(reply: string, knownRoom?: number): Promise<boolean> {
+    const before = this.summaries;
+    const isRefused = knownRoom === undefined;
+    let recent = await this.run.context.hold(this.window.recent());
+    let room = Math.max(knownRoom ?? this.window.sizeWith(recent), LEAST_ROOM_BYTES);
+    while (this.summaries === before || sizeOf(recent) > room * KEPT) {
+      const older = olderPart(recent, room * KEPT, room * SUMMARISED_AT_ONCE);
+      // Results that the model has yet to read go last of all. A person's latest message never goes.
+      const isLastResort = isRefused && this.summaries === before && recent.at(-1)?.message.role === "tool";
+      const part = older.length === 0 && isLastResort ? recent : older;
+      if (part.length === 0) break;
+      try {
+        const key = summaryKey(reply, this.summaries);
+        this.window.useSummary(await this.step(key, (signal) => this.summarise(part, room, signal)));
+        this.summaries += 1;
+        recent = recent.slice(part.length);
+      } catch (error) {
+        if (!isRefusedForLength(error) || room <= LEAST_ROOM_BYTES) throw error;
+        room /= 2;
+      }
+    }
+    return this.summaries > before;
+  }
+
+  private async summarise(part: Entry[], room: number, signal: AbortSignal): ReturnType<ModelWork> {
+    const { context, definition } = this.run;
+    // What bounds the agent's answers would cut a summary short.
+    const { max_output_tokens: _most, stop_sequences: _stops, ...params } = definition.agent.model_params;
+    const longest = Math.min(Math.ceil(room * LONGEST), LONGEST_CHARACTERS);
+    const messages = summaryRequest(this.window.summary, part, room * SUMMARISED_AT_ONCE, longest);
+    const quiet = { onDelta: unheard, onReset: unheard };
+    const reply = await this.ask({ messages, tools: [], params, output_schema: null, signal, ...quiet });
+    const through = part.findLast(({ message }) => message.role !== "tool")?.id ?? "";
+    const summary: Summary = { through, text: clip(reply.message.content, longest), longest };
+    const owner = this.window.ownerOf(part);
+    if (owner) await context.record({ facts: [{ run_id: owner, type: SUMMARY, data: summary }] });
+    const usage = usageOf(reply);
+    return { type: SUMMARY, data: { ...summary, model: reply.model, usage }, usage };
+  }
+
+  private step(key: string, work: ModelWork): Promise<FactBody> {
+    return this.run.runtime.gate.modelStep(this.run.context, { key, models: this.models }, work);
+  }
+
+  private ask(request: Omit<ModelRequest, "models">): Promise<ModelReply> {
+    const { runtime, context } = this.run;
+    return runtime.catalogues(context.run.workspace_id).models.ask({ models: this.models, ...request });
+  }
+
+  private entryOf(key: string, fact: FactBody): Entry {
+    const { run } = this.run.context;
+    return { message: messageOfFact(fact), id: entryId(run.id, key), run };
   }
 }

@@ -4,9 +4,11 @@ import type { JsonObject } from "../../domain/json.js";
 import type { Limits } from "../../domain/limits.js";
 import type { Message, MessageRecord } from "../../domain/message.js";
 import { hasEnded } from "../../domain/run.js";
-import { EVERYTHING, type WorkspaceReader } from "../../store/store.js";
+import { endKey } from "../../engine/children.js";
+import { EVERYTHING, type Subtree, type WorkspaceReader } from "../../store/store.js";
+import { tellEnding } from "../child-result.js";
 import { callKey, inputKey } from "./keys.js";
-import { failure, resultMessage, tellAction, tellAnswer } from "./results.js";
+import { failure, resultMessage, type Told, tellAction, tellAnswer } from "./results.js";
 
 export function messageFact({ provider_state, ...message }: MessageRecord, about?: JsonObject): FactBody {
   const data = Object.assign(message as JsonObject, about);
@@ -22,25 +24,40 @@ export function agentInput(messages: readonly Message[]): Start["facts"] {
   return messages.map((message, index) => ({ key: inputKey(index), ...messageFact(message) }));
 }
 
-/** A thread's messages, from its runs' journals. Every call of an ended run has exactly one result. */
+/** A message, and where it is recorded. */
+export interface Entry {
+  message: MessageRecord;
+  /** Unique in a conversation. The results of an ended run's last calls have none. */
+  id?: string;
+  /** The run whose writes are this conversation's own. */
+  run?: Subtree;
+}
+
+export const entryId = (runId: string, key: string | number) => `${runId}/${key}`;
+
 export async function threadHistory(
   reader: WorkspaceReader,
   limits: Limits,
   threadId: string,
-  beforeTurn = Number.MAX_SAFE_INTEGER,
 ): Promise<MessageRecord[]> {
-  const facts = await reader.messages(threadId, beforeTurn);
-  const history: MessageRecord[] = [];
-  for (const [index, fact] of facts.entries()) {
-    const message = messageOfFact(fact);
-    history.push(message);
-    const isUnanswered = message.tool_calls?.length && facts[index + 1]?.run_id !== fact.run_id;
-    if (isUnanswered) history.push(...(await resultsOfEndedRun(reader, limits, fact, message)));
-  }
-  return history;
+  const entries = await entriesOf(reader, limits, await reader.messages(threadId, Number.MAX_SAFE_INTEGER));
+  return entries.map(({ message }) => message);
 }
 
-/** A run that ends in mid-turn records no results. They are read from its actions, so a late outcome shows too. */
+/** The messages of some runs' `message` facts. Every call of an ended run has exactly one result. */
+export async function entriesOf(reader: WorkspaceReader, limits: Limits, facts: FactRecord[]): Promise<Entry[]> {
+  const entries: Entry[] = [];
+  for (const [index, fact] of facts.entries()) {
+    const { run_id, root_run_id, key, seq } = fact;
+    const message = messageOfFact(fact);
+    entries.push({ message, id: entryId(run_id, key ?? seq), run: { id: run_id, root_run_id } });
+    if (!message.tool_calls?.length || facts[index + 1]?.run_id === run_id) continue;
+    for (const result of await resultsOfEndedRun(reader, limits, fact, message)) entries.push({ message: result });
+  }
+  return entries;
+}
+
+/** A run that ends in mid-turn records no results. They are read from its rows, so a late outcome shows too. */
 async function resultsOfEndedRun(
   reader: WorkspaceReader,
   limits: Limits,
@@ -53,14 +70,18 @@ async function resultsOfEndedRun(
     new Map(rows.filter((row) => row.run_id === run.id).map((row) => [row.key, row]));
   const actions = byKey(await reader.actions({ under: run }, EVERYTHING));
   const questions = byKey(await reader.approvals({ under: run }, EVERYTHING));
-  return tool_calls.map((call, index) => {
-    const key = callKey(fact.key ?? "", index);
-    const [action, question] = [actions.get(key), questions.get(key)];
-    const told = action
-      ? tellAction(action)
-      : question
-        ? tellAnswer(question)
-        : failure("The run ended before this call was made.");
-    return resultMessage(call, told, limits.tool_result_characters);
-  });
+  const children = new Map((await reader.runs({ parent_id: run.id }, EVERYTHING)).map((one) => [one.parent_key, one]));
+
+  async function tell(key: string): Promise<Told> {
+    const [action, question, child] = [actions.get(key), questions.get(key), children.get(endKey(key))];
+    if (action) return tellAction(action);
+    if (question) return tellAnswer(question);
+    return child ? tellEnding(reader, child, child) : failure("The run ended before this call was made.");
+  }
+
+  return Promise.all(
+    tool_calls.map(async (call, index) =>
+      resultMessage(call, await tell(callKey(fact.key ?? "", index)), limits.tool_result_characters),
+    ),
+  );
 }

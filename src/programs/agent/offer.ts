@@ -1,8 +1,9 @@
 import type { ModelTool } from "../../domain/model.js";
 import { askUser } from "./ask-user.js";
 import type { BuiltIn, PinnedAgent } from "./built-in.js";
+import { subAgents } from "./sub-agents.js";
 
-const BUILT_INS: readonly BuiltIn[] = [askUser];
+const BUILT_INS: readonly BuiltIn[] = [askUser, subAgents];
 
 export interface Offer {
   /** The tools as the model gets them. */
