@@ -14,6 +14,7 @@ import type { CompiledSchema } from "../tools/schema.js";
 import type { Names } from "./config-meaning.js";
 import type { EntityCache } from "./entity-cache.js";
 import type { FileDefinitions } from "./file-definitions.js";
+import type { Member } from "./team.js";
 import type { Vault } from "./vault.js";
 
 /** What a run pins when it starts. Editing the config changes later runs only. */
@@ -21,6 +22,8 @@ export interface Definition {
   agent?: AgentDefinition;
   /** The tool set, with globs expanded. */
   tools: ToolSpec[];
+  /** Every sub-agent that the agent can reach. */
+  team?: Member[];
   /** Why the tool set could not be worked out. The run fails with this. */
   unavailable?: ErrorInfo;
 }

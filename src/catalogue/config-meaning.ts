@@ -9,6 +9,7 @@ import { type Problem, quote, suggest } from "../domain/problems.js";
 import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
 import { checkKeywords } from "../tools/schema/keywords.js";
 import { compileSchema } from "../tools/schema.js";
+import { subAgentProblems } from "./team.js";
 
 /** What a config declares, including entries whose shape is wrong: a mention of those is no further fault. */
 export interface Names {
@@ -113,6 +114,7 @@ export async function agentProblems(agent: Config["agents"][string], names: Name
     ...agent.fallback_models.flatMap((model, index) => at(["fallback_models", index], unknownProvider(model, names))),
     ...agent.tools.flatMap((glob, index) => at(["tools", index], unmatched(glob, names))),
     ...agent.excluded_tools.flatMap((glob, index) => at(["excluded_tools", index], unmatched(glob, names))),
+    ...subAgentProblems(agent, names),
     ...at(["output_schema"], inspectSchema(agent.output_schema).fault),
     ...under(["policy"], await ruleProblems(agent.policy, names)),
   ];

@@ -45,7 +45,9 @@ export async function checkStored<Kind extends DefinitionKind>(
   // A key of the wrong shape is left out, so that what the other keys mean is still checked.
   const sound = Object.entries(config).filter(([key]) => !wrong.some(({ path }) => path[0] === key));
   const rest = z.object(schema.shape).safeParse(Object.fromEntries(sound)).data as Stored<Kind> | undefined;
-  const meant = rest ? await MEANINGS[kind](rest, names) : [];
+  // An agent may name itself as a sub-agent.
+  const known = kind === "agent" ? { ...names, agents: [...names.agents, name] } : names;
+  const meant = rest ? await MEANINGS[kind](rest, known) : [];
   const unrepeated = meant.filter(({ path }) => !wrong.some((one) => one.path[0] === path[0]));
   const problems = [...at(["name"], nameProblem(kind, name, names)), ...under(["config"], [...wrong, ...unrepeated])];
   return rest && problems.length === 0 ? { ok: true, value: rest } : { ok: false, problems };

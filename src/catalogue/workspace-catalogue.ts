@@ -22,6 +22,7 @@ import type { Names } from "./config-meaning.js";
 import { type EntityCache, oncePer } from "./entity-cache.js";
 import { FileDefinitions } from "./file-definitions.js";
 import { notFound, Pins } from "./pins.js";
+import { pinTeam } from "./team.js";
 import type { ToolGroups } from "./toolbox.js";
 import type { Vault } from "./vault.js";
 import { type FileProviders, workspaceModels } from "./workspace-models.js";
@@ -121,7 +122,11 @@ export class WorkspaceCatalogue implements Catalogue {
   }
 
   async pinInlineAgent(agent: AgentDefinition): Promise<Pinned> {
-    return this.pins.agent(agent, await this.toolbox.current());
+    const among = await this.toolbox.current();
+    return pinTeam(await this.pins.agent(agent, among), async (name) => {
+      const member = await this.agent(name);
+      return member && { name, description: member.description ?? "", ...(await this.pins.agent(member, among)) };
+    });
   }
 
   async pinTool(name: string): Promise<Pinned> {
@@ -143,13 +148,17 @@ export class WorkspaceCatalogue implements Catalogue {
   async policyOf(run: RunRecord): Promise<PolicyStack> {
     const agents = await Promise.all(run.chain.map((name) => this.agent(name)));
     // Removing an agent must not loosen its paused runs, and an agent that a workflow spells out has no name here.
-    if (run.kind === "agent" && (run.agent === null || !agents.at(-1)))
-      agents.push((await this.definitionOf(run)).agent);
+    for (let one: RunRecord | undefined = run; one; ) {
+      const isUnnamed = one.kind === "agent" && (one.agent === null || !agents[one.chain.length - 1]);
+      if (isUnnamed) agents.push((await this.definitionOf(one)).agent);
+      one =
+        one.parent_id !== null && agents.includes(undefined) ? await this.parts.reader.run(one.parent_id) : undefined;
+    }
     const tighter = [
       ...agents.flatMap((agent) => (agent?.policy ? this.compiled(agent.policy, "agent") : [])),
       ...run.policies.map((policy) => this.compiled(policy, "run")),
     ];
-    return [await this.policy(), ...(await Promise.all(tighter))];
+    return [await this.policy(), ...(await Promise.all(new Set(tighter)))];
   }
 
   schema(jsonSchema: JsonObject, agent?: string | null): CompiledSchema {

@@ -4,6 +4,7 @@ import type { Entity } from "./entity.js";
 import type { LiveEvent, NewFact } from "./fact.js";
 import type { JsonObject } from "./json.js";
 import type { Checkpoint, Ending, RunRecord } from "./run.js";
+import type { ErrorInfo } from "./schemas.js";
 import type { IfBusy } from "./thread.js";
 
 /** What a run began with, stored once under its content hash. */
@@ -26,6 +27,8 @@ export interface Start {
   facts: Omit<NewFact, "run_id">[];
   /** For a run on a thread: "new" makes the thread, and the rest say what to do if it is busy. */
   thread?: "new" | IfBusy;
+  /** The start counts against a run above it, which fails, ending all under it, once it has had more than `most`. */
+  quota?: { run_id: string; most: number; error: ErrorInfo } | undefined;
 }
 
 /** Facts, and the rows that they explain. */

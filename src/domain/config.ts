@@ -132,6 +132,8 @@ const agentSchema = z.strictObject({
   fallback_models: z.array(modelNameSchema).default([]),
   output_schema: anySchema.optional(),
   policy: policySchema.optional(),
+  agents: z.array(z.string().min(1)).optional(),
+  context_tokens: z.int().min(1000).optional(),
   ask_user: z.boolean().default(false),
   budget: budgetSchema.optional(),
 });

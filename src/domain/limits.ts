@@ -10,6 +10,7 @@ export const limitsSchema = z.strictObject({
   tool_result_characters: count.default(50_000),
   max_steps: count.default(50),
   child_depth: count.default(8),
+  sub_agent_runs: count.default(200),
   sign_in_failures: count.default(10),
   stop_seconds: z.number().nonnegative().default(30),
 });

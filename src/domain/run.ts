@@ -81,6 +81,8 @@ export interface RunRecord extends Omit<Run, "waiting_on"> {
   budget_raised: Budget | null;
   /** The writes that it and everything under it have sent. */
   write_calls: number;
+  /** The starts that were counted against it. */
+  quota_used?: number;
   /** The grants that end with it. */
   grant_ids: string[];
   store: boolean;

@@ -4,12 +4,12 @@ import { OnceoverError } from "../domain/errors.js";
 import { type Ending, newRun } from "../domain/run.js";
 import type { ChildSpec, RunContext } from "./context.js";
 
-const endKey = (key: string) => `${key}/end`;
+export const endKey = (key: string) => `${key}/end`;
 
 export async function spawn(
   context: RunContext,
   key: string,
-  { definition, input, ...spec }: ChildSpec,
+  { definition, input, quota, ...spec }: ChildSpec,
   { ambient, maxChildDepth }: { ambient: Ambient; maxChildDepth: number },
 ): Promise<string> {
   const parent = context.run;
@@ -21,7 +21,7 @@ export async function spawn(
     const child = newRun(ambient.newId("run"), { ...spec, definition: definition.hash }, at, parent, parent);
     void context.append({
       facts: [{ run_id: parent.id, key, type: "child.started", data: { run_id: child.id } }],
-      start: { run: { ...child, parent_key: endKey(key) }, definition, facts: input },
+      start: { run: { ...child, parent_key: endKey(key) }, definition, facts: input, quota },
     });
   }
   return (await context.wait(key)).data.run_id as string;

@@ -1,10 +1,11 @@
-import type { Pinned, Rows } from "../domain/change.js";
+import type { Pinned, Rows, Start } from "../domain/change.js";
 import type { FactBody, LiveEvent, NewFact } from "../domain/fact.js";
 import type { Ending, RunRecord, RunSpec, Wait } from "../domain/run.js";
 
 export interface ChildSpec extends Omit<RunSpec, "definition" | "thread_id"> {
   definition: Pinned;
   input: Omit<NewFact, "run_id">[];
+  quota?: Start["quota"];
 }
 
 /**

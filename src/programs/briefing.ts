@@ -1,11 +1,8 @@
 import type { Start } from "../domain/change.js";
-import { invariant } from "../domain/errors.js";
-import type { FactBody } from "../domain/fact.js";
 import type { MessageRecord } from "../domain/message.js";
-import type { RunRecord } from "../domain/run.js";
 import type { RunContext } from "../engine/context.js";
-import { EVERYTHING } from "../store/store.js";
-import { messageOfFact, threadHistory } from "./agent/history.js";
+import { BRIEFING } from "./agent/keys.js";
+import { earlierOf } from "./earlier.js";
 import type { Runtime } from "./runtime.js";
 
 /** What a parent tells a child run beside its input. */
@@ -14,34 +11,21 @@ export type Briefing = {
   instructions?: string;
   /** The child joins its parent's conversation after this many of the parent's own messages. None is copied. */
   after_messages?: number;
+  /** Or it speaks at its parent's table under this name, and has heard the turns so far. None is copied. */
+  speaker?: string;
+  /** For a sub-agent: the run that first delegated. */
+  head_run_id?: string;
 };
 
-const KEY = "briefing";
-
 export function briefingFact(briefing: Briefing): Start["facts"][number] {
-  return { key: KEY, type: KEY, data: briefing };
+  return { key: BRIEFING, type: BRIEFING, data: briefing };
 }
 
 export function briefingOf(context: RunContext): Briefing {
-  return context.peek(KEY)?.data ?? {};
+  return context.peek(BRIEFING)?.data ?? {};
 }
 
 /** The messages from before a run's own: its thread's earlier turns, or the conversation that it joined. */
-export function earlierMessages(runtime: Runtime, context: RunContext): Promise<MessageRecord[]> {
-  return before(runtime, context.run, context.peek(KEY));
-}
-
-async function before(runtime: Runtime, run: RunRecord, briefing: FactBody | undefined): Promise<MessageRecord[]> {
-  const reader = runtime.store.in(run.workspace_id);
-  if (run.thread_id !== null) {
-    return run.turn > 0 ? threadHistory(reader, runtime.limits, run.thread_id, run.turn) : [];
-  }
-  const { after_messages }: Briefing = briefing?.data ?? {};
-  if (after_messages === undefined || run.parent_id === null) return [];
-  const parent = await reader.run(run.parent_id);
-  invariant(parent, `${run.parent_id} is not in the store`);
-  const facts = await reader.journal(parent.id, 0, EVERYTHING.limit);
-  const own = facts.filter(({ type }) => type === "message").slice(0, after_messages);
-  const parentBriefing = facts.find(({ key }) => key === KEY);
-  return [...(await before(runtime, parent, parentBriefing)), ...own.map(messageOfFact)];
+export async function earlierMessages(runtime: Runtime, context: RunContext): Promise<MessageRecord[]> {
+  return (await earlierOf(runtime, context.run, briefingOf(context))).entries.map(({ message }) => message);
 }

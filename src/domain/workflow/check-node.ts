@@ -85,6 +85,7 @@ async function checkAgent({ config }: NodeOf<"agent">, known: Known, report: Rep
   if (system_prompt !== undefined && inline.instructions !== undefined) {
     report.add(["instructions"], "system_prompt says the same. Keep one of them.");
   }
+  for (const [path, name] of stringsIn(inline.agents, ["agents"])) report.expect(path, "agent", name, known.agents);
   const globs = [...stringsIn(inline.tools, ["tools"]), ...stringsIn(inline.excluded_tools, ["excluded_tools"])];
   for (const [path, glob] of globs) report.add(path, await known.toolProblem(glob));
   for (const { path, message } of inline.policy ? await policyProblems(inline.policy, known.toolProblem) : []) {

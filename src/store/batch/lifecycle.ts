@@ -29,6 +29,14 @@ export async function startRun(batch: Batch, start: Start): Promise<void> {
   }
   const isFirstInLine = thread_id === null || (await joinThread(batch, run, thread_id, start.thread));
   if (isFirstInLine) await makeRunnable(batch, run);
+  if (start.quota) await useQuota(batch, start.quota);
+}
+
+async function useQuota(batch: Batch, { run_id, most, error }: NonNullable<Start["quota"]>): Promise<void> {
+  const head = await batch.runs.need(run_id);
+  head.quota_used = (head.quota_used ?? 0) + 1;
+  batch.runs.set(head);
+  if (head.quota_used > most) await endRun(batch, head, { status: "failed", error });
 }
 
 async function joinThread(batch: Batch, run: RunRecord, id: string, mode: Start["thread"]): Promise<boolean> {
