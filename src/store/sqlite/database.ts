@@ -1,8 +1,7 @@
 import { DatabaseSync } from "@photostructure/sqlite";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
+import type { SqlValue } from "../sql/queries.js";
 import { MIGRATIONS } from "./migrations.js";
-
-export type SqlValue = string | number | null;
 
 /** All that the store needs from a SQLite binding. Each statement is prepared once. */
 export interface Database {
@@ -11,13 +10,6 @@ export interface Database {
   all<Row>(sql: string, ...values: SqlValue[]): Row[];
   transaction<Result>(work: () => Result): Result;
   close(): void;
-}
-
-/** The binding cuts text at a NUL, so text from outside is JSON-escaped before it is stored or compared. */
-export function escaped(text: string): string;
-export function escaped(text: string | null): string | null;
-export function escaped(text: string | null): string | null {
-  return text === null ? null : JSON.stringify(text).slice(1, -1);
 }
 
 // "ONCE", which marks a file as ours.

@@ -2,10 +2,11 @@ import type { Entity } from "../../domain/entity.js";
 import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import type { Tables } from "../batch/batch.js";
+import type { Queries, SqlValue } from "../sql/queries.js";
+import { sqlReader } from "../sql/reader.js";
+import { RecentRows } from "../sql/recent-rows.js";
 import type { DueRun, Notice, Store } from "../store.js";
-import { openDatabase } from "./database.js";
-import { sqliteReader } from "./reader.js";
-import { RecentRows } from "./recent-rows.js";
+import { type Database, openDatabase } from "./database.js";
 import { eraseBatch, writeBatch, writeEntities } from "./writer.js";
 
 // One process owns the file, so a lease is either this engine's own or a dead one's.
@@ -19,16 +20,33 @@ const NEXT_WAKE = "SELECT min(wake_at_ms) AS at FROM runs WHERE phase <> 'closed
 
 const BY_DUE_TIME = "SELECT record FROM entities WHERE kind = ? AND due_at_ms IS NOT NULL ORDER BY due_at_ms LIMIT +?";
 
+function queriesOf(db: Database, recent: RecentRows): Queries {
+  return {
+    all: async (sql, ...values) => db.all(sql, ...values),
+    records: async <Row>(table: string, sql: string, workspace: string, ...values: SqlValue[]) =>
+      db
+        .all<{ id: string; record: string }>(sql, workspace, ...values)
+        .map(({ id, record }) => (recent.get(table, workspace, id) ?? parseJson(record)) as Row),
+    recent: (table, workspace, id) => recent.get(table, workspace, id),
+    dialect: {
+      bodyField: (name) => `record ->> '$.body.${name}'`,
+      isDecidedBy: "? IN (SELECT value FROM json_each(decided_by))",
+      insertion: "rowid",
+    },
+  };
+}
+
 /** `file` may be ":memory:". */
 export function openSqliteStore(file: string): Store {
   const db = openDatabase(file);
   const listeners = new Set<(notice: Notice) => void>();
   const recent = new RecentRows();
+  const queries = queriesOf(db, recent);
   const readers = new Map<string, Tables>();
   let lastPosition = db.get<{ last: number | null }>("SELECT max(position) AS last FROM facts")?.last ?? 0;
 
   function tablesOf(workspaceId: string): Tables {
-    const reader = readers.get(workspaceId) ?? sqliteReader(db, recent, workspaceId);
+    const reader = readers.get(workspaceId) ?? sqlReader(queries, workspaceId);
     readers.set(workspaceId, reader);
     return reader;
   }

@@ -7,9 +7,8 @@ import { parseJson } from "../../domain/json.js";
 import type { RunRecord, RunStatus } from "../../domain/run.js";
 import type { Tables } from "../batch/batch.js";
 import type { FeedEntry, Page, Subtree, Whose } from "../store.js";
-import { type Database, escaped, type SqlValue } from "./database.js";
-import type { RecentRows } from "./recent-rows.js";
-import { sqliteTotals } from "./totals.js";
+import { escaped, type Queries, type SqlValue } from "./queries.js";
+import { sqlTotals } from "./totals.js";
 
 type FactRow = Omit<FactRecord, "key" | "data" | "internal" | "is_signal"> & { is_signal: number; body: string };
 
@@ -18,10 +17,13 @@ function factOf({ body, is_signal, ...columns }: FactRow): FactRecord {
 }
 
 const SUBTREE = `run_id IN (
-  WITH RECURSIVE subtree(id) AS (SELECT ? UNION ALL SELECT runs.id FROM runs JOIN subtree ON parent_id = subtree.id)
+  WITH RECURSIVE subtree(id) AS (SELECT id FROM runs WHERE workspace_id = ?1 AND id = ?
+    UNION ALL SELECT runs.id FROM runs JOIN subtree ON parent_id = subtree.id)
   SELECT id FROM subtree)`;
 
 const OPENS_THREAD = "turn = 0 AND EXISTS (SELECT 1 FROM threads WHERE workspace_id = ? AND id = runs.thread_id)";
+
+export const FEED_END = "SELECT max(last_position) AS n FROM feed WHERE workspace_id = ?";
 
 const FEED_ROWS_AT_ONCE = 64;
 
@@ -36,31 +38,40 @@ function runsOf(whose: Whose): { index: string; sql: string; value: string } {
   return { index: "starter", sql: "started_by = ? AND started_by <> 'owner'", value };
 }
 
-// The planner has no statistics to go by, so each query names the index that bounds its work.
+// SQLite's planner has no statistics to go by, so each query names the index that bounds its work.
 // A limit is written `+?` because SQLite plans a statement afresh each time that a bare `LIMIT ?` is bound.
-export function sqliteReader(db: Database, recent: RecentRows, workspace: string): Tables {
-  function records<Row>(from: string, where: string, ...values: SqlValue[]): Row[] {
+export function sqlReader(db: Queries, workspace: string): Tables {
+  function records<Row>(from: string, where: string, ...values: SqlValue[]): Promise<Row[]> {
     const [table = ""] = from.split(" ", 1);
-    const sql = `SELECT id, record FROM ${from} WHERE workspace_id = ? AND ${where}`;
-    const rows = db.all<{ id: string; record: string }>(sql, workspace, ...values);
-    return rows.map(({ id, record }) => (recent.get(table, workspace, id) ?? parseJson(record)) as Row);
+    return db.records(
+      table,
+      `SELECT id, record FROM ${from} WHERE workspace_id = ? AND ${where}`,
+      workspace,
+      ...values,
+    );
   }
 
   function byId<Row>(table: string): (id: string) => Promise<Row | undefined> {
-    const sql = `SELECT record FROM ${table} WHERE workspace_id = ? AND id = ?`;
-    return async (id) => {
-      const known = recent.get(table, workspace, id);
-      if (known) return known as Row;
-      const row = db.get<{ record: string }>(sql, workspace, escaped(id));
-      return row && (parseJson(row.record) as Row);
-    };
+    return async (id) => (db.recent(table, workspace, id) ?? (await records(table, "id = ?", escaped(id)))[0]) as Row;
   }
 
-  function list<Row>(table: string, index: string, conditions: Conditions, { order, cursor, limit }: Page): Row[] {
+  const facts = async (sql: string, ...values: SqlValue[]) =>
+    (await db.all<FactRow>(sql, workspace, ...values)).map(factOf);
+
+  /** What a query gives as `n`, or 0. */
+  const number = async (sql: string, ...values: SqlValue[]) =>
+    (await db.all<{ n: number | null }>(sql, workspace, ...values))[0]?.n ?? 0;
+
+  function list<Row>(
+    table: string,
+    index: string,
+    conditions: Conditions,
+    { order, cursor, limit }: Page,
+  ): Promise<Row[]> {
     const given = Object.entries({ [order === "asc" ? "id > ?" : "id < ?"]: cursor, ...conditions }).flatMap(
       ([sql, value]) => (value === undefined ? [] : [{ sql, value: escaped(value) }]),
     );
-    const where = `${["1", ...given.map(({ sql }) => sql)].join(" AND ")} ORDER BY id ${order} LIMIT +?`;
+    const where = `${["true", ...given.map(({ sql }) => sql)].join(" AND ")} ORDER BY id ${order} LIMIT +?`;
     return records(`${table} INDEXED BY ${table}_by_${index}`, where, ...given.map(({ value }) => value), limit);
   }
 
@@ -69,7 +80,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     { under, whose }: { under?: Subtree; whose?: Whose },
     conditions: Conditions,
     page: Page,
-  ): Row[] {
+  ): Promise<Row[]> {
     if (whose) {
       const { index, sql, value } = runsOf(whose);
       const theirs = `root_run_id IN (SELECT id FROM runs INDEXED BY runs_by_${index} WHERE workspace_id = ?1 AND ${sql})`;
@@ -80,16 +91,16 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     return list(table, "tree", { "root_run_id = ?": under.root_run_id, [SUBTREE]: branch, ...conditions }, page);
   }
 
-  function ofRun<Row>(table: string, run: Subtree, statuses: string): Row[] {
+  function ofRun<Row>(table: string, run: Subtree, statuses: string): Promise<Row[]> {
     const where = `root_run_id = ? AND run_id = ? AND status IN (${statuses}) ORDER BY id`;
     return records(`${table} INDEXED BY ${table}_by_tree`, where, run.root_run_id, run.id);
   }
 
   const count = (from: string, where: string) =>
-    db.get<{ n: number }>(`SELECT count(*) AS n FROM ${from} WHERE workspace_id = ? AND ${where}`, workspace)?.n ?? 0;
+    number(`SELECT count(*) AS n FROM ${from} WHERE workspace_id = ? AND ${where}`);
 
   return {
-    ...sqliteTotals(db, workspace),
+    ...sqlTotals(db, workspace),
     run: byId("runs"),
     action: byId("actions"),
     approval: byId("approvals"),
@@ -97,15 +108,17 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
     request: byId("requests"),
     definition: byId("definitions"),
     entity: async <Body>(kind: string, id: string) =>
-      records<Entity<Body>>("entities", "kind = ? AND id = ?", kind, escaped(id))[0],
+      (await records<Entity<Body>>("entities", "kind = ? AND id = ?", kind, escaped(id)))[0],
 
     async entities(kind, { parent, where = {}, since, until }, page) {
       const conditions = {
         "kind = ?": kind,
         "parent = ?": parent,
-        ...Object.fromEntries(Object.entries(where).map(([field, text]) => [`record ->> '$.body.${field}' = ?`, text])),
-        "record ->> '$.body.at' >= ?": since,
-        "record ->> '$.body.at' < ?": until,
+        ...Object.fromEntries(
+          Object.entries(where).map(([field, text]) => [`${db.dialect.bodyField(field)} = ?`, text]),
+        ),
+        [`${db.dialect.bodyField("at")} >= ?`]: since,
+        [`${db.dialect.bodyField("at")} < ?`]: until,
       };
       return list("entities", parent === undefined ? "id" : "parent", conditions, page);
     },
@@ -134,7 +147,7 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
         "tool = ?": filter.tool,
         "side_effect = ?": filter.side_effect,
         "actor_id = ?": filter.actor,
-        "? IN (SELECT value FROM json_each(decided_by))": filter.decided_by,
+        [db.dialect.isDecidedBy]: filter.decided_by,
         "created_at >= ?": filter.since,
         "created_at < ?": filter.until,
       };
@@ -151,11 +164,13 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
 
     async twins(repeatKey, sinceMs) {
       const where = `repeat_key = ? AND repeatable_at_ms >= ? AND repeatable_at_ms <= ?
-        ORDER BY repeatable_at_ms DESC, rowid DESC LIMIT 1`;
-      const latest = (fromMs: number, toMs: number) =>
-        records<ActionRecord>("actions INDEXED BY actions_by_repeat", where, repeatKey, fromMs, toMs)[0];
-      const newest = latest(sinceMs, STILL_OPEN);
-      return newest?.settled_at === null ? { open: newest, sent: latest(sinceMs, STILL_OPEN - 1) } : { sent: newest };
+        ORDER BY repeatable_at_ms DESC, ${db.dialect.insertion} DESC LIMIT 1`;
+      const latest = async (fromMs: number, toMs: number) =>
+        (await records<ActionRecord>("actions INDEXED BY actions_by_repeat", where, repeatKey, fromMs, toMs))[0];
+      const newest = await latest(sinceMs, STILL_OPEN);
+      return newest?.settled_at === null
+        ? { open: newest, sent: await latest(sinceMs, STILL_OPEN - 1) }
+        : { sent: newest };
     },
 
     targetQueue: async (targetKey, limit) =>
@@ -163,41 +178,46 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
 
     async lastLockTurn(targetKey) {
       const sql =
-        "SELECT max(lock_turn) AS turn FROM actions WHERE workspace_id = ? AND target_key = ? AND lock_turn IS NOT NULL";
-      return db.get<{ turn: number | null }>(sql, workspace, targetKey)?.turn ?? 0;
+        "SELECT max(lock_turn) AS n FROM actions WHERE workspace_id = ? AND target_key = ? AND lock_turn IS NOT NULL";
+      return number(sql, targetKey);
     },
 
     async journal(runId, afterSeq, limit) {
       const sql = "SELECT * FROM facts WHERE workspace_id = ? AND run_id = ? AND seq > ? ORDER BY seq LIMIT +?";
-      return db.all<FactRow>(sql, workspace, escaped(runId), afterSeq, limit).map(factOf);
+      return facts(sql, escaped(runId), afterSeq, limit);
     },
 
     async treeJournal(rootRunId, afterPosition, limit) {
       const sql = `SELECT * FROM facts WHERE workspace_id = ?1 AND position IN (
         SELECT * FROM (SELECT position FROM facts INDEXED BY facts_by_run
-          WHERE run_id = ?2 AND position > ?3 ORDER BY seq LIMIT +?4)
+          WHERE run_id = ?2 AND position > ?3 ORDER BY seq LIMIT +?4) AS own
         UNION ALL
         SELECT * FROM (SELECT position FROM facts INDEXED BY facts_of_children
-          WHERE root_run_id = ?2 AND root_run_id <> run_id AND position > ?3 ORDER BY position LIMIT +?4)
+          WHERE root_run_id = ?2 AND root_run_id <> run_id AND position > ?3 ORDER BY position LIMIT +?4) AS of_children
       ) ORDER BY position LIMIT +?4`;
-      return db.all<FactRow>(sql, workspace, escaped(rootRunId), afterPosition, limit).map(factOf);
+      return facts(sql, escaped(rootRunId), afterPosition, limit);
     },
 
     async messages(threadId, beforeTurn) {
-      const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts ON facts.run_id = runs.id
-        WHERE runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = 'message' ORDER BY turn, seq`;
-      return db.all<FactRow>(sql, workspace, escaped(threadId), beforeTurn).map(factOf);
+      const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts
+        WHERE facts.run_id = runs.id AND runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = 'message' ORDER BY turn, seq`;
+      return facts(sql, escaped(threadId), beforeTurn);
     },
 
     async lastOnThread(threadId, beforeTurn, type) {
-      const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts ON facts.run_id = runs.id
-        WHERE runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = ? ORDER BY turn DESC, seq DESC LIMIT 1`;
-      return db.all<FactRow>(sql, workspace, escaped(threadId), beforeTurn, type).map(factOf)[0];
+      const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts
+        WHERE facts.run_id = runs.id AND runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = ? ORDER BY turn DESC, seq DESC LIMIT 1`;
+      return (await facts(sql, escaped(threadId), beforeTurn, type))[0];
     },
 
     async feed(afterPosition) {
       const sql = "SELECT * FROM feed WHERE workspace_id = ? AND last_position > ? ORDER BY last_position LIMIT +?";
-      const rows = db.all<{ last_position: number; entries: string }>(sql, workspace, afterPosition, FEED_ROWS_AT_ONCE);
+      const rows = await db.all<{ last_position: number; entries: string }>(
+        sql,
+        workspace,
+        afterPosition,
+        FEED_ROWS_AT_ONCE,
+      );
       return rows
         .flatMap(({ last_position, entries }) =>
           (JSON.parse(entries) as FeedEntry[]).map((entry, index, all) => ({
@@ -208,23 +228,18 @@ export function sqliteReader(db: Database, recent: RecentRows, workspace: string
         .filter(({ position }) => position > afterPosition);
     },
 
-    feedEnd: async () => feedEnd(db, workspace),
+    feedEnd: () => number(FEED_END),
 
     async counts() {
       const sql = "SELECT status, count(*) AS n FROM runs WHERE workspace_id = ? GROUP BY status";
-      const byStatus = db.all<{ status: RunStatus; n: number }>(sql, workspace);
+      const byStatus = await db.all<{ status: RunStatus; n: number }>(sql, workspace);
       return {
         runs: Object.fromEntries(byStatus.map(({ status, n }) => [status, n])),
-        approvals_pending: count("approvals", "status = 'pending'"),
-        actions_uncertain: count("actions", "status = 'uncertain'"),
-        checkpoints: count("runs INDEXED BY runs_unclosed", "phase <> 'closed' AND phase = 'parked'"),
-        facts: count("facts", "1"),
+        approvals_pending: await count("approvals", "status = 'pending'"),
+        actions_uncertain: await count("actions", "status = 'uncertain'"),
+        checkpoints: await count("runs INDEXED BY runs_unclosed", "phase <> 'closed' AND phase = 'parked'"),
+        facts: await count("facts", "true"),
       };
     },
   };
-}
-
-export function feedEnd(db: Database, workspace: string): number {
-  const sql = "SELECT max(last_position) AS position FROM feed WHERE workspace_id = ?";
-  return db.get<{ position: number | null }>(sql, workspace)?.position ?? 0;
 }

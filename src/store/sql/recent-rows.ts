@@ -11,8 +11,8 @@ export interface WrittenRow {
 }
 
 /**
- * The rows that were last committed, since most reads are of those. One process owns the file, so they
- * cannot go stale. They are shared between readers, and never altered.
+ * The rows that were last committed, since most reads are of those. The backend drops any that go
+ * stale. They are shared between readers, and never altered.
  */
 export class RecentRows {
   private readonly rows = new LRUCache<string, WrittenRow>({ max: MOST_ROWS, maxSize: MOST_CHARACTERS });
@@ -28,5 +28,9 @@ export class RecentRows {
 
   drop(id: string): void {
     this.rows.delete(id);
+  }
+
+  clear(): void {
+    this.rows.clear();
   }
 }
