@@ -1,0 +1,13 @@
+// Runs a plugin whose command is a script. Node 20 cannot load TypeScript, and the folder may have nothing installed.
+import { Console } from "node:console";
+import { resolve } from "node:path";
+import { createJiti } from "jiti";
+import { OnceoverError } from "../domain/errors.js";
+import { servePlugin } from "./serve.js";
+
+// Before the script loads, since an import may log.
+globalThis.console = new Console(process.stderr);
+process.argv.splice(1, 1);
+const script = resolve(process.argv[1] ?? "");
+const virtualModules = { "onceover/plugin": { OnceoverError, servePlugin } };
+await createJiti(script, { virtualModules, fsCache: false }).import(script);

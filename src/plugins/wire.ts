@@ -1,0 +1,34 @@
+import { JSONRPCClient, JSONRPCErrorException, JSONRPCServer, JSONRPCServerAndClient } from "json-rpc-2.0";
+import { OnceoverError } from "../domain/errors.js";
+import { stringifyJson } from "../domain/json.js";
+
+export const HOST_METHODS = [
+  "prompt.get",
+  "history.page",
+  "state.get",
+  "state.set",
+  "resources.read",
+  "models.invoke",
+  "tools.call",
+] as const;
+export type HostMethod = (typeof HOST_METHODS)[number];
+
+const INVALID_PARAMS = -32602;
+const REFUSED = -32000;
+
+/** Our own code travels in `data.code`. */
+export function refusal(code: string, message: string): JSONRPCErrorException {
+  return new JSONRPCErrorException(message, code === "invalid_request" ? INVALID_PARAMS : REFUSED, { code });
+}
+
+export function asRefusal(error: unknown): unknown {
+  return error instanceof OnceoverError ? refusal(error.code, error.message) : error;
+}
+
+/** One end of JSON-RPC 2.0, one message a line. */
+export function openWire(write: (line: string) => void): JSONRPCServerAndClient {
+  // An error goes to the other end, and the library would also print it.
+  const quiet = { errorListener() {} };
+  const client = new JSONRPCClient((message) => write(`${stringifyJson(message)}\n`));
+  return new JSONRPCServerAndClient(new JSONRPCServer(quiet), client, quiet);
+}

@@ -1,0 +1,91 @@
+import { z } from "zod";
+import { agentDefinitionSchema } from "../../domain/config.js";
+import { type ErrorCode, OnceoverError } from "../../domain/errors.js";
+import type { Json, JsonObject } from "../../domain/json.js";
+import { messageSchema } from "../../domain/message.js";
+import type { ModelRequest } from "../../domain/model.js";
+import { quote, suggest } from "../../domain/problems.js";
+import { settingOfType } from "../../domain/runner-agent.js";
+import { type ErrorInfo, jsonObjectSchema, jsonSchema } from "../../domain/schemas.js";
+import type { ModelWork } from "../../gate/model-step.js";
+import { keySchema } from "./keyed-calls.js";
+import { paramsOf, type Setting } from "./setting.js";
+
+const { model, model_params } = agentDefinitionSchema.shape;
+
+const toolSchema = z.strictObject({
+  name: z.string(),
+  description: z.string().default(""),
+  input_schema: jsonObjectSchema,
+});
+
+const invokeSchema = z.strictObject({
+  key: keySchema,
+  model: model.optional(),
+  messages: z.array(z.strictObject({ ...messageSchema.shape, provider_state: jsonSchema.optional() })).min(1),
+  /** Offering a tool to a model runs nothing, so a runner may also describe its own. */
+  tools: z.array(z.union([z.string(), toolSchema])).default([]),
+  model_params,
+  output_schema: jsonObjectSchema.optional(),
+  /** The text goes to the run's stream as it comes. */
+  stream: z.boolean().default(false),
+});
+
+export async function invokeModel(setting: Setting, params: JsonObject): Promise<Json> {
+  const { runtime, context, runner, calls } = setting;
+  const { key: id, stream, ...given } = paramsOf(invokeSchema, params);
+  const name = given.model ?? (settingOfType(runner, "model") as string | undefined);
+  if (name === undefined) {
+    throw new OnceoverError("invalid_request", "model: is required, since the agent's settings name no model");
+  }
+  const request = {
+    models: [name],
+    messages: given.messages,
+    tools: given.tools.map((tool) => (typeof tool === "string" ? toolNamed(setting, tool) : tool)),
+    params: given.model_params,
+    output_schema: given.output_schema ?? null,
+  };
+  return calls.once("models.invoke", id, given, async (key) => {
+    const maxSteps = runner.max_steps ?? runtime.limits.max_steps;
+    if (++calls.modelCalls > maxSteps) {
+      throw new OnceoverError("limit_exceeded", `The runner has made ${maxSteps} model calls. Raise its max_steps.`);
+    }
+    const step = { key, models: request.models };
+    const { data, internal } = await runtime.gate.modelStep(context, step, replyFact(setting, request, stream));
+    const error = data.error as ErrorInfo | undefined;
+    if (error) throw new OnceoverError(error.code as ErrorCode, error.message);
+    return { ...data, message: { ...(data.message as JsonObject), ...internal } };
+  });
+}
+
+function toolNamed({ tools }: Setting, name: string) {
+  const tool = tools.find((one) => one.name === name);
+  if (tool) return tool;
+  const names = tools.map((one) => one.name);
+  throw new OnceoverError("invalid_request", `tools: the agent has no tool ${quote(name)}. ${suggest(name, names)}`);
+}
+
+/** A failure is a fact too, so that a runner that is started again takes the same path. */
+function replyFact(
+  { context, catalogue }: Setting,
+  request: Omit<ModelRequest, "signal" | "onDelta" | "onReset">,
+  stream: boolean,
+): ModelWork {
+  return async (signal): ReturnType<ModelWork> => {
+    try {
+      const { message, model, input_tokens, output_tokens } = await catalogue.models.ask({
+        ...request,
+        signal,
+        onDelta: (text) => stream && context.emit({ type: "delta", text }),
+        onReset: () => stream && context.emit({ type: "reset" }),
+      });
+      const { provider_state, ...shown } = message;
+      const usage = { input_tokens, output_tokens };
+      const internal = provider_state === undefined ? undefined : { provider_state };
+      return { type: "model.replied", data: { message: shown as JsonObject, model, usage }, internal, usage };
+    } catch (error) {
+      if (!(error instanceof OnceoverError) || error.code === "store_unavailable") throw error;
+      return { type: "model.failed", data: { error: { code: error.code, message: error.message } } };
+    }
+  };
+}

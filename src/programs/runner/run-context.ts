@@ -1,0 +1,53 @@
+import type { JsonObject } from "../../domain/json.js";
+import { type Message, publicMessage } from "../../domain/message.js";
+import { storedValue } from "../../domain/runner-agent.js";
+import { messageOfFact } from "../agent/history.js";
+import { inputKey } from "../agent/keys.js";
+import { earlierMessages } from "../briefing.js";
+import { availableApis } from "./host.js";
+import { eventIdOf, openingOf } from "./opening.js";
+import { attachedResources } from "./resources.js";
+import type { Setting } from "./setting.js";
+
+/** What a runner is told when it is started. It holds secrets, so it is never recorded. */
+export async function contextFor(setting: Setting): Promise<JsonObject> {
+  const { context, threadId } = setting;
+  const { run } = context;
+  const { event, conversation_id = threadId ?? run.root_run_id } = openingOf(context);
+  const available_apis = availableApis(setting);
+  return {
+    run_id: run.id,
+    event: { ...event, event_id: event?.event_id ?? eventIdOf(run.id) },
+    conversation: { workspace_id: run.workspace_id, conversation_id },
+    actor: run.actor,
+    input: await inputOf(setting),
+    config: await settingsWithSecrets(setting),
+    tools: setting.tools as unknown as JsonObject[],
+    resources: await attachedResources(setting),
+    available_apis,
+    context: { available_apis },
+  };
+}
+
+async function inputOf({ runtime, context }: Setting): Promise<JsonObject> {
+  const messages: Message[] = [];
+  for (let fact = context.peek(inputKey(0)); fact; fact = context.peek(inputKey(messages.length))) {
+    messages.push(publicMessage(messageOfFact(fact)));
+  }
+  // A workflow's node joins a conversation, and has no message of its own.
+  const hasJoined = messages.length === 0 && context.run.parent_id !== null;
+  const among = hasJoined ? await context.hold(earlierMessages(runtime, context)) : messages;
+  return { text: among.findLast(({ role }) => role === "user")?.content ?? "", messages: messages as JsonObject[] };
+}
+
+async function settingsWithSecrets({ context, catalogue, runner: { spec, settings } }: Setting): Promise<JsonObject> {
+  const config = { ...settings };
+  for (const field of spec.config_schema) {
+    const reference = storedValue(settings, field);
+    if (field.type !== "secret" || typeof reference !== "string") continue;
+    // Whose secret it is depends on the run's row, which may still be on its way to the store.
+    if (context.isAhead) await context.record({});
+    config[field.name] = await context.hold(catalogue.vault.read(reference, { run_id: context.run.id }));
+  }
+  return config;
+}

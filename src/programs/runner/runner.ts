@@ -1,0 +1,112 @@
+import { OnceoverError } from "../../domain/errors.js";
+import type { JsonObject } from "../../domain/json.js";
+import type { Ending } from "../../domain/run.js";
+import type { Program, RunContext } from "../../engine/context.js";
+import { ASK_USER } from "../agent/ask-user.js";
+import type { Runtime } from "../runtime.js";
+import { Events } from "./events.js";
+import { hostOf } from "./host.js";
+import { KeyedCalls } from "./keyed-calls.js";
+import { Presence } from "./presence.js";
+import { contextFor } from "./run-context.js";
+import type { Setting } from "./setting.js";
+
+const STARTED = "runner/started";
+const MOST_CALLS = 10_000;
+
+/** An agent's program: its plugin's loop if it has one, and otherwise the built-in one. */
+export function runnerOr(builtIn: Program, runtime: Runtime): Program {
+  return async (context) => {
+    const catalogue = runtime.catalogues(context.run.workspace_id);
+    const { runner, tools: toolSet } = await context.hold(catalogue.definitionOf(context.run));
+    if (!runner) return builtIn(context);
+    const tools = [
+      ...toolSet.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
+      ...(runner.allowed_platform_tools.includes("ask_user") ? [ASK_USER] : []),
+    ];
+    const threadId = await threadOf(runtime, context);
+    const setting = { runtime, context, catalogue, runner, tools, threadId, calls: new KeyedCalls(context) };
+    for (;;) {
+      const ending = await startRunner(setting, await contextFor(setting));
+      if (ending) return ending;
+    }
+  };
+}
+
+async function threadOf({ store }: Runtime, context: RunContext): Promise<string | null> {
+  const { workspace_id, root_run_id, parent_id, thread_id } = context.run;
+  if (thread_id !== null || parent_id === null) return thread_id;
+  // The root's row may still be on its way to the store.
+  await context.record({});
+  return (await context.hold(store.in(workspace_id).run(root_run_id)))?.thread_id ?? null;
+}
+
+/** Gives the run's end. If the run parks instead, it gives nothing, once there is reason to start the runner again. */
+async function startRunner(setting: Setting, told: JsonObject): Promise<Partial<Ending> | undefined> {
+  const { runtime, context, catalogue, runner } = setting;
+  const supervisor = catalogue.plugins.supervisorOf(runner);
+  const resumed = noteStart(setting);
+  const host = hostOf(setting);
+  const events = new Events(context, runtime.limits);
+  const presence = new Presence(context);
+  const { released } = context;
+  const visit = new AbortController();
+  const letGo = () => visit.abort();
+  if (released.aborted) letGo();
+  released.addEventListener("abort", letGo);
+  let calls = 0;
+  let fault: unknown;
+
+  /** What is not the runner's to handle. */
+  function abandon(error: unknown): void {
+    fault ??= error;
+    letGo();
+  }
+
+  try {
+    await supervisor.serve({
+      runner: runner.spec.name,
+      context: { ...told, resumed },
+      signal: visit.signal,
+      async onCall(method, params) {
+        if (++calls > MOST_CALLS) {
+          abandon(new OnceoverError("limit_exceeded", `The runner called the host more than ${MOST_CALLS} times.`));
+          throw fault;
+        }
+        const result = host(method, params);
+        presence.follow(result);
+        result.catch((error) => isOurFault(error) && abandon(error));
+        return result;
+      },
+      onEvent(params) {
+        presence.stir();
+        events.hear(params);
+        return events.ending !== undefined;
+      },
+    });
+  } catch (error) {
+    if (!visit.signal.aborted) throw error;
+  } finally {
+    released.removeEventListener("abort", letGo);
+    presence.end();
+  }
+  if (fault) throw fault;
+  if (events.ending) return events.ending;
+  await presence.nextResult();
+  if (fault) throw fault;
+  // A run that was taken away, and not parked, stops here.
+  await context.hold(Promise.resolve());
+  return undefined;
+}
+
+/** Says whether the runner has been started before. */
+function noteStart({ context, runner: { id, version } }: Setting): boolean {
+  const resumed = context.peek(STARTED) !== undefined;
+  const fact = { run_id: context.run.id, key: STARTED, type: "runner.started", data: { runner: id, version } };
+  if (!resumed) void context.append({ facts: [fact] });
+  return resumed;
+}
+
+function isOurFault(error: unknown): boolean {
+  return !(error instanceof OnceoverError) || error.code === "store_unavailable" || error.code === "internal_error";
+}

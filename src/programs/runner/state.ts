@@ -1,0 +1,79 @@
+import { z } from "zod";
+import { changedEntity, newEntity } from "../../domain/entity.js";
+import type { Json } from "../../domain/json.js";
+import { jsonSchema } from "../../domain/schemas.js";
+import { keySchema, shortDigest } from "./keyed-calls.js";
+import { type Method, paramsOf, type Setting } from "./setting.js";
+
+/** An entity of this kind holds one value. One of a conversation's has its thread as its parent. */
+export const RUNNER_STATE = "runner_state";
+
+const placeSchema = z.strictObject({
+  scope: z.enum(["conversation", "actor", "runner"]).default("conversation"),
+  key: keySchema,
+});
+type Place = z.output<typeof placeSchema>;
+
+const writeSchema = placeSchema.extend({ value: jsonSchema });
+
+/**
+ * State for one start of a runner. Each read or write is recorded under all that this start has done to that value
+ * so far. So a runner that retraces its steps reads what it read before, and writes nothing twice; and one that takes
+ * another path reads and writes the stored value from there on.
+ */
+export function stateMethods(setting: Setting) {
+  const { runtime, context, calls } = setting;
+  const { id: run_id, workspace_id } = context.run;
+  const reader = runtime.store.in(workspace_id);
+  const trails = new Map<string, string>();
+
+  function nextKey(id: string, move: Json): string {
+    const trail = shortDigest([trails.get(id) ?? id, move]);
+    trails.set(id, trail);
+    return `state/${trail}`;
+  }
+
+  const get: Method = async (params) => {
+    const place = paramsOf(placeSchema, params);
+    const id = idOf(setting, place);
+    const key = nextKey(id, "get");
+    return calls.inTurn(async () => {
+      const { data } = await context.step(key, async () => {
+        const value = (await reader.entity<{ value: Json }>(RUNNER_STATE, id))?.body.value ?? null;
+        return { type: "state.read", data: { ...place, value } };
+      });
+      return { value: data.value ?? null };
+    });
+  };
+
+  const set: Method = async (params) => {
+    const { value, ...place } = paramsOf(writeSchema, params);
+    const id = idOf(setting, place);
+    const key = nextKey(id, { value });
+    const facts = [{ run_id, key, type: "state.written", data: { ...place, value } }];
+    const parent = place.scope === "conversation" ? setting.threadId : null;
+    return calls.inTurn(async () => {
+      // The fact and the value land together. Of two runs that race, the loser reads again and is the later one.
+      while (!context.peek(key)) {
+        const before = await context.hold(reader.entity(RUNNER_STATE, id));
+        const blank = newEntity({ workspace_id, kind: RUNNER_STATE, id }, { value }, { parent });
+        const after = before ? changedEntity(before, { value }) : blank;
+        const rows = value === null ? { remove: before ? [before] : [] } : { put: [after] };
+        if (await context.record({ facts, ...rows })) break;
+      }
+      return {};
+    });
+  };
+
+  return { "state.get": get, "state.set": set };
+}
+
+function idOf({ context: { run }, runner, threadId }: Setting, { scope, key }: Place): string {
+  const owners = {
+    conversation: [threadId ?? run.root_run_id, run.agent],
+    // An app's ids are apart from the members'.
+    actor: [run.actor.id, run.acts_for],
+    runner: [],
+  };
+  return shortDigest([runner.id, scope, owners[scope], key]);
+}

@@ -1,0 +1,39 @@
+import { z } from "zod";
+import type { ActionRecord } from "../../domain/action.js";
+import { invariant } from "../../domain/errors.js";
+import type { Json, JsonObject } from "../../domain/json.js";
+import type { ToolCall } from "../../domain/message.js";
+import { jsonSchema } from "../../domain/schemas.js";
+import { ASK_USER, ask } from "../agent/ask-user.js";
+import { resultMessage, type Told, tellAction } from "../agent/results.js";
+import { keySchema } from "./keyed-calls.js";
+import { paramsOf, type Setting } from "./setting.js";
+
+const callSchema = z.strictObject({ key: keySchema, name: z.string().max(256), args: jsonSchema.default({}) });
+
+/** Every end of a call is a result, a refusal included. `text` is how the built-in agent would tell a model of it. */
+export async function callTool(setting: Setting, params: JsonObject): Promise<Json> {
+  const { runtime, context, runner, calls } = setting;
+  const { key: id, name, args } = paramsOf(callSchema, params);
+  const call: ToolCall = { id, name, args };
+  const worded = (told: Told) => ({
+    text: resultMessage(call, told, runtime.limits.tool_result_characters).content,
+    is_error: told.isError,
+  });
+  return calls.once("tools.call", id, [name, args], async (key) => {
+    if (name === ASK_USER.name && runner.allowed_platform_tools.includes("ask_user")) {
+      const told = await ask({ runtime, context, key, call });
+      return { ...outcomeOfQuestion(told), ...worded(told) };
+    }
+    const [action] = await runtime.gate.call(context, [{ key, tool: name, args, origin: "runner", tool_call_id: id }]);
+    invariant(action, "the gate gave no action");
+    const { status, result, error } = action;
+    return { action_id: action.id, status, result, error, ...worded(tellAction(action)) };
+  });
+}
+
+function outcomeOfQuestion({ text, isError }: Told): Pick<ActionRecord, "status" | "result" | "error"> & JsonObject {
+  return isError
+    ? { action_id: null, status: "failed", result: null, error: { code: "no_answer", message: text } }
+    : { action_id: null, status: "answered", result: text, error: null };
+}

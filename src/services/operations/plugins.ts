@@ -1,0 +1,81 @@
+import { z } from "zod";
+import { notFound } from "../../catalogue/pins.js";
+import { offeredBy, PLUGIN_CHOICE, type PluginChoice, type Standing } from "../../catalogue/workspace-plugins.js";
+import { changedEntity, newEntity } from "../../domain/entity.js";
+import { runnerSpecSchema } from "../../domain/plugin.js";
+import { quote, suggest } from "../../domain/problems.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, nextCursorSchema, operation, READERS } from "../operation.js";
+import { byNameSchema, invalidDefinition, POLICY_MAKERS, pageByName } from "./definitions.js";
+
+const pluginSchema = z.object({
+  id: z.string().describe("author/name"),
+  description: z.string().nullable(),
+  enabled: z.boolean(),
+  version: z.string().describe("The one that new runs use."),
+  versions: z.array(z.string()).describe("Those that are installed, newest first."),
+});
+
+const runnerSchema = z.object({ id: z.string(), plugin: z.string(), version: z.string(), ...runnerSpecSchema.shape });
+
+function viewOf({ id, enabled, version, versions }: Standing): z.output<typeof pluginSchema> {
+  const description = versions.find((one) => one.version === version)?.description ?? null;
+  return { id, description, enabled, version, versions: versions.map((one) => one.version) };
+}
+
+export const listRunners = operation({
+  summary: "List the runners that this workspace can use, with the installed plugins and the broken ones",
+  roles: READERS,
+  input: byNameSchema,
+  output: z.object({
+    runners: z.array(runnerSchema),
+    next_cursor: nextCursorSchema,
+    plugins: z.array(pluginSchema),
+    broken: z.array(z.object({ file: z.string(), message: z.string() })),
+  }),
+  async handle({ catalogue }, page) {
+    const standings = await catalogue.plugins.standings();
+    const { items, next_cursor } = pageByName(
+      offeredBy(standings).map((offered) => ({ name: offered.id, ...offered })),
+      page,
+    );
+    return {
+      runners: items.map(({ id, plugin, spec }) => ({ id, plugin: plugin.id, version: plugin.version, ...spec })),
+      next_cursor,
+      plugins: standings.map(viewOf).sort((one, other) => (one.id < other.id ? -1 : 1)),
+      broken: catalogue.plugins.installed.broken,
+    };
+  },
+});
+
+async function needPlugin({ catalogue }: Call, id: string): Promise<Standing> {
+  const standings = await catalogue.plugins.standings();
+  const standing = standings.find((one) => one.id === id);
+  if (standing) return standing;
+  const known = standings.map((one) => one.id);
+  throw notFound("plugin", id, known);
+}
+
+export const setPlugin = operation({
+  summary: "Turn a plugin on or off in this workspace, and choose its version",
+  roles: POLICY_MAKERS,
+  input: z.strictObject({
+    enabled: z.boolean().default(true),
+    version: z.string().nullable().default(null).describe("Null follows the newest that is installed."),
+  }),
+  output: pluginSchema,
+  async handle(call, choice: PluginChoice) {
+    const id = `${call.params.author}/${call.params.name}`;
+    await commitOnce(call, id, async () => {
+      const { versions } = viewOf(await needPlugin(call, id));
+      if (choice.version !== null && !versions.includes(choice.version)) {
+        const message = `${quote(choice.version)} is not installed. ${suggest(choice.version, versions)}`;
+        throw invalidDefinition([{ path: ["version"], message }]);
+      }
+      const before = await call.reader.entity<PluginChoice>(PLUGIN_CHOICE, id);
+      const place = { workspace_id: call.caller.workspace_id, kind: PLUGIN_CHOICE, id };
+      return { put: [before ? changedEntity(before, choice) : newEntity(place, choice)] };
+    });
+    return viewOf(await needPlugin(call, id));
+  },
+});
