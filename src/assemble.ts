@@ -8,6 +8,7 @@ import { Gate } from "./gate/gate.js";
 import type { HttpHandler } from "./http/app.js";
 import { agentProgram } from "./programs/agent/agent.js";
 import { loneCallProgram } from "./programs/lone-call.js";
+import { runnerOr } from "./programs/runner/runner.js";
 import { workflowProgram } from "./programs/workflow/workflow.js";
 import { type AccountOptions, createAccounts } from "./services/accounts/accounts.js";
 import { checkActor } from "./services/accounts/rights.js";
@@ -117,7 +118,11 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   }
 
   await engine.start({
-    byKind: { agent: agentProgram(services), tool: loneCallProgram(services), workflow: workflowProgram(services) },
+    byKind: {
+      agent: runnerOr(agentProgram(services), services),
+      tool: loneCallProgram(services),
+      workflow: workflowProgram(services),
+    },
     aftermath: gate.aftermath,
   });
   if (!parts.isCommand) triggers = await startTriggers(services, config);

@@ -1,11 +1,12 @@
 import type { Pinned } from "../domain/change.js";
 import type { AgentDefinition } from "../domain/config.js";
 import type { Entity } from "../domain/entity.js";
-import type { JsonObject } from "../domain/json.js";
+import type { Json, JsonObject } from "../domain/json.js";
 import type { Models } from "../domain/model.js";
 import type { CompiledPolicy, PolicyStack } from "../domain/policy.js";
 import type { Policy } from "../domain/policy-schema.js";
 import type { RunRecord } from "../domain/run.js";
+import type { PinnedRunner, RunnerAgent } from "../domain/runner-agent.js";
 import type { ErrorInfo } from "../domain/schemas.js";
 import type { DefinitionKind } from "../domain/stored-definitions.js";
 import type { Tool, ToolSpec } from "../domain/tool.js";
@@ -16,10 +17,13 @@ import type { EntityCache } from "./entity-cache.js";
 import type { FileDefinitions } from "./file-definitions.js";
 import type { Member } from "./team.js";
 import type { Vault } from "./vault.js";
+import type { WorkspacePlugins } from "./workspace-plugins.js";
 
 /** What a run pins when it starts. Editing the config changes later runs only. */
 export interface Definition {
   agent?: AgentDefinition;
+  /** In place of `agent`, if its loop is a plugin's. */
+  runner?: PinnedRunner;
   /** The tool set, with globs expanded. */
   tools: ToolSpec[];
   /** Every sub-agent that the agent can reach. */
@@ -39,6 +43,7 @@ export interface Catalogue {
   models: Models;
   file: FileDefinitions;
   vault: Vault;
+  plugins: WorkspacePlugins;
   /** Hides the config's secrets and this workspace's. `ambient.redact` hides every workspace's, which suits a log. */
   redact(text: string): string;
   /** Each kind is read once and then kept up to date, so use it only for small kinds. */
@@ -47,11 +52,13 @@ export interface Catalogue {
   /** What a definition may mention. No MCP server is contacted. */
   names(): Promise<Names>;
   providerNames(): Promise<string[]>;
-  agent(name: string): Promise<AgentDefinition | undefined>;
-  agents(): Promise<ReadonlyMap<string, AgentDefinition>>;
+  agent(name: string): Promise<AgentDefinition | RunnerAgent | undefined>;
+  agents(): Promise<ReadonlyMap<string, AgentDefinition | RunnerAgent>>;
   tools(): Promise<ToolListing>;
   /** The tool as it is now. Rejects with `tool_unavailable` while its server is down. */
   tool(name: string): Promise<Tool | undefined>;
+  /** The contents of an MCP server's resource. */
+  readResource(server: string, uri: string, signal: AbortSignal): Promise<Json[]>;
   /** Reject with `not_found` for an unknown name. */
   pinAgent(name: string): Promise<Pinned>;
   pinTool(name: string): Promise<Pinned>;

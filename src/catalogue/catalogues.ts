@@ -11,6 +11,7 @@ import { type Environment, growingRedactor } from "./secrets.js";
 import { Toolbox } from "./toolbox.js";
 import { Vault } from "./vault.js";
 import { WorkspaceCatalogue } from "./workspace-catalogue.js";
+import { WorkspacePlugins } from "./workspace-plugins.js";
 
 export interface CatalogueOptions {
   config: Config;
@@ -62,6 +63,7 @@ export function createCatalogues({ config, store, env, baseDir, dataFolder, ...g
       file,
       fileTools: new Toolbox(file, { ambient, baseDir }),
       fileProviders: isDefault ? { providers: config.providers, env } : undefined,
+      plugins: new WorkspacePlugins(config.plugins, entities, { ambient, limits: config.limits }),
       reader,
       entities,
       vault,
@@ -73,6 +75,8 @@ export function createCatalogues({ config, store, env, baseDir, dataFolder, ...g
     return workspace;
   }
 
+  for (const { file, message } of config.plugins.broken)
+    given.ambient.log.warn({ file }, `A plugin is off: ${message}`);
   open(DEFAULT_WORKSPACE);
   const stopWatching = store.watch((notice) => {
     for (const workspaceId of new Set(notice.entities.map(({ workspace_id }) => workspace_id))) {

@@ -5,7 +5,9 @@ import { check, formatPath } from "../domain/problems.js";
 import { type ConfigSource, configError, type PlacedProblem } from "./config-error.js";
 import { meaningProblems, namesIn } from "./config-meaning.js";
 import { expandVariables } from "./config-variables.js";
+import { readPlugins } from "./plugin-folders.js";
 import { type Environment, findSecrets, redactor } from "./secrets.js";
+import { installedRunners } from "./workspace-plugins.js";
 
 export type { ConfigSource };
 
@@ -28,13 +30,15 @@ export async function checkConfig(
   const expanded = expandVariables(input, env);
   const secrets = findSecrets(expanded.texts, env);
   const { workflows, problems: workflowProblems } = await workflowsOf(input, source?.file);
-  const shaped = check(schemaSuggesting(otherKeys), { ...expanded.input, workflows });
+  const [plugins, pluginProblems] = await readPlugins(input.plugins, source?.file);
+  const shaped = check(schemaSuggesting(otherKeys), { ...expanded.input, plugins, workflows });
   // A URL whose variable is missing is one fault, not two.
   const unexpanded = new Set(expanded.problems.map(({ path }) => formatPath(path)));
   const problems: PlacedProblem[] = [
     ...expanded.problems,
     ...(shaped.ok ? [] : shaped.problems.filter(({ path }) => !unexpanded.has(formatPath(path)))),
-    ...(await meaningProblems(expanded.input)),
+    ...(await meaningProblems(expanded.input, installedRunners(plugins))),
+    ...pluginProblems,
     ...workflowProblems,
   ];
   if (shaped.ok && problems.length === 0) return { config: shaped.value, secrets };

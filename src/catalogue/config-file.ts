@@ -49,10 +49,13 @@ export async function readConfigFile(file: string): Promise<{ input: unknown; so
   return { input, source: { file, lineOf }, baseDir: dirname(resolve(file)) };
 }
 
-/** The same for a workflow, which is never code. */
-export async function readWorkflowFile(file: string): Promise<{ input: unknown; source: ConfigSource }> {
+/** The same for a workflow or a manifest, which is never code. */
+export async function readWorkflowFile(
+  file: string,
+  kind = "workflow",
+): Promise<{ input: unknown; source: ConfigSource }> {
   const reader = READERS.get(extname(file).toLowerCase());
-  const text = await readText(file, "workflow");
+  const text = await readText(file, kind);
   if (!reader || reader === readModule)
     throw fileError(file, "expected a file whose name ends in .yaml, .yml or .json");
   if (text.trim() === "") throw fileError(file, "the file is empty");

@@ -6,10 +6,12 @@ import { isJsonObject, type JsonObject } from "../domain/json.js";
 import { policyProblems } from "../domain/policy.js";
 import { type Policy, policySchema } from "../domain/policy-schema.js";
 import { type Problem, quote, suggest } from "../domain/problems.js";
+import { type RunnerAgent, settingProblems, settingsOf } from "../domain/runner-agent.js";
 import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
 import { checkKeywords } from "../tools/schema/keywords.js";
 import { compileSchema } from "../tools/schema.js";
 import { subAgentProblems } from "./team.js";
+import type { RunnerLookup } from "./workspace-plugins.js";
 
 /** What a config declares, including entries whose shape is wrong: a mention of those is no further fault. */
 export interface Names {
@@ -17,6 +19,7 @@ export interface Names {
   tools: (string | undefined)[];
   servers: string[];
   agents: string[];
+  runners?: RunnerLookup;
 }
 
 const WRITE_ONLY_KEYS = [
@@ -39,10 +42,10 @@ export function namesIn(input: Record<string, unknown>): Names {
 }
 
 /** What is wrong beyond shape. Entries whose shape is wrong are skipped, so that the others are still checked. */
-export async function meaningProblems(input: Record<string, unknown>): Promise<Problem[]> {
+export async function meaningProblems(input: Record<string, unknown>, runners: RunnerLookup): Promise<Problem[]> {
   const { tools, mcp_servers, agents } = configSchema.shape;
   const toolList: unknown[] = Array.isArray(input.tools) ? input.tools : [];
-  const names = namesIn(input);
+  const names = { ...namesIn(input), runners };
   const problems = toolNameProblems(names);
   for (const [index, tool] of wellShaped([...toolList.entries()], tools.unwrap().element)) {
     problems.push(...under(["tools", index], toolProblems(tool)));
@@ -109,6 +112,7 @@ function declaredFields(schema: JsonObject): string[] | undefined {
 }
 
 export async function agentProblems(agent: Config["agents"][string], names: Names): Promise<Problem[]> {
+  if ("runner" in agent) return runnerAgentProblems(agent, names);
   return [
     ...at(["model"], unknownProvider(agent.model, names)),
     ...agent.fallback_models.flatMap((model, index) => at(["fallback_models", index], unknownProvider(model, names))),
@@ -116,6 +120,18 @@ export async function agentProblems(agent: Config["agents"][string], names: Name
     ...agent.excluded_tools.flatMap((glob, index) => at(["excluded_tools", index], unmatched(glob, names))),
     ...subAgentProblems(agent, names),
     ...at(["output_schema"], inspectSchema(agent.output_schema).fault),
+    ...under(["policy"], await ruleProblems(agent.policy, names)),
+  ];
+}
+
+async function runnerAgentProblems(agent: RunnerAgent, names: Names): Promise<Problem[]> {
+  const found = names.runners?.(agent.runner.id) ?? [];
+  const byVersion = typeof found === "string" ? [] : found.map((spec) => settingProblems(spec, settingsOf(agent)));
+  const [misfits = []] = byVersion.every((problems) => problems.length > 0) ? byVersion : [];
+  return [
+    ...at(["runner", "id"], typeof found === "string" && found),
+    ...under(["runner_config", agent.runner.id], misfits),
+    ...agent.allowed_tools.flatMap((glob, index) => at(["allowed_tools", index], unmatched(glob, names))),
     ...under(["policy"], await ruleProblems(agent.policy, names)),
   ];
 }

@@ -27,7 +27,9 @@ export interface ToolDefinition<Schema extends object = Untyped>
   extends Omit<FunctionToolConfig, keyof TypedKeys<Schema>>,
     TypedKeys<Schema> {}
 
-export interface OnceoverConfig extends Omit<ConfigInput, "tools" | "workflows"> {
+export interface OnceoverConfig extends Omit<ConfigInput, "tools" | "workflows" | "plugins"> {
+  /** Each is the folder of a plugin, or a folder of those. */
+  plugins?: readonly string[];
   tools?: readonly ToolDefinition[];
   /** Each is a workflow, or the path of a JSON or YAML file. In a record, the key is its id. */
   workflows?: readonly (WorkflowInput | string)[] | Record<string, WorkflowInput | string>;

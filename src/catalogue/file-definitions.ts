@@ -2,6 +2,7 @@ import type { AgentDefinition, Config } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import { type JsonObject, toJson } from "../domain/json.js";
 import type { Policy } from "../domain/policy-schema.js";
+import type { RunnerAgent } from "../domain/runner-agent.js";
 import type { DefinitionKind } from "../domain/stored-definitions.js";
 import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
 import { type CompiledSchema, compileSchema } from "../tools/schema.js";
@@ -10,7 +11,7 @@ import { type FileProviders, isFixedProvider } from "./workspace-models.js";
 
 /** What the config file and the environment define in a workspace. The API can neither change nor shadow it. */
 export class FileDefinitions {
-  readonly agents = new Map<string, AgentDefinition>();
+  readonly agents = new Map<string, AgentDefinition | RunnerAgent>();
   readonly policy: Policy;
   private readonly outputSchemas = new Map<string, CompiledSchema>();
 
@@ -20,7 +21,12 @@ export class FileDefinitions {
     private readonly providers: FileProviders,
   ) {
     this.policy = config.policy;
-    for (const [name, { output_schema, ...agent }] of Object.entries(config.agents)) {
+    for (const [name, given] of Object.entries(config.agents)) {
+      if ("runner" in given) {
+        this.agents.set(name, given);
+        continue;
+      }
+      const { output_schema, ...agent } = given;
       const schema = output_schema && compileSchema(output_schema);
       if (schema) this.outputSchemas.set(digest([name, schema.json_schema]), schema);
       this.agents.set(name, { ...agent, output_schema: schema?.json_schema });

@@ -5,6 +5,7 @@ import { digest } from "../domain/digest.js";
 import { invariant, OnceoverError } from "../domain/errors.js";
 import { type JsonObject, toJson } from "../domain/json.js";
 import { quote, suggest } from "../domain/problems.js";
+import type { PinnedRunner } from "../domain/runner-agent.js";
 import type { Tool } from "../domain/tool.js";
 import type { WorkspaceReader } from "../store/store.js";
 import type { Definition } from "./catalogue.js";
@@ -13,20 +14,28 @@ import { selectTools, type ToolGroups, type ToolMap } from "./toolbox.js";
 
 /** Fixes what a run begins with under its content hash, and reads it back. */
 export class Pins {
-  private readonly agents = new WeakMap<AgentDefinition, { groups: ToolMap[]; pinned: Pinned }>();
+  private readonly agents = new WeakMap<AgentDefinition | PinnedRunner, { groups: ToolMap[]; pinned: Pinned }>();
   private readonly pinnedTool = oncePer((tool: Tool) => pin({ tools: [tool.spec] }));
   private readonly definitions = new LRUCache<string, Definition>({ max: 256 });
 
   constructor(private readonly reader: WorkspaceReader) {}
 
-  async agent(agent: AgentDefinition, among: ToolGroups): Promise<Pinned> {
+  /** A text says why the runner cannot be had. */
+  async runner(runner: PinnedRunner | string, among: ToolGroups): Promise<Pinned> {
+    if (typeof runner !== "string") return this.agent(runner, among);
+    return pin({ tools: [], unavailable: { code: "plugin_unavailable", message: runner } });
+  }
+
+  async agent(agent: AgentDefinition | PinnedRunner, among: ToolGroups): Promise<Pinned> {
+    const isRunner = "spec" in agent;
+    const [globs, excluded] = isRunner ? [agent.allowed_tools, []] : [agent.tools, agent.excluded_tools];
     try {
-      const groups = await among.groupsFor(agent.tools, agent.excluded_tools);
+      const groups = await among.groupsFor(globs, excluded);
       const known = this.agents.get(agent);
       const isSame = known?.groups.length === groups.length && known.groups.every((one, at) => one === groups[at]);
       if (isSame) return known.pinned;
-      const tools = selectTools(groups, agent.tools, agent.excluded_tools).map(({ spec }) => spec);
-      const pinned = pin({ agent, tools });
+      const tools = selectTools(groups, globs, excluded).map(({ spec }) => spec);
+      const pinned = pin(isRunner ? { runner: agent, tools } : { agent, tools });
       this.agents.set(agent, { groups, pinned });
       return pinned;
     } catch (error) {

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { messageOf } from "../domain/errors.js";
 import type { JsonObject } from "../domain/json.js";
 import { type Checked, check, type Problem, quote } from "../domain/problems.js";
+import { namesRunner, runnerAgentSchema } from "../domain/runner-agent.js";
 import { type DefinitionKind, STORED_SCHEMAS, type Stored, WEBHOOK_OUT } from "../domain/stored-definitions.js";
 import { sideEffectOf } from "../tools/http/http-tool.js";
 import { at, connectionProblems, httpToolProblems, USE_A_SECRET } from "../tools/http/problems.js";
@@ -39,7 +40,7 @@ export async function checkStored<Kind extends DefinitionKind>(
   config: JsonObject,
   names: Names,
 ): Promise<Checked<Stored<Kind>>> {
-  const schema: z.ZodObject = STORED_SCHEMAS[kind];
+  const schema: z.ZodObject = kind === "agent" && namesRunner(config) ? runnerAgentSchema : STORED_SCHEMAS[kind];
   const shaped = check(schema, config);
   const wrong = shaped.ok ? [] : shaped.problems;
   // A key of the wrong shape is left out, so that what the other keys mean is still checked.

@@ -4,11 +4,12 @@ import type { Pinned } from "../domain/change.js";
 import type { AgentDefinition, Config } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import type { Entity } from "../domain/entity.js";
-import type { JsonObject } from "../domain/json.js";
+import type { Json, JsonObject } from "../domain/json.js";
 import type { Models } from "../domain/model.js";
 import { type CompiledPolicy, compilePolicy, type PolicyScope, type PolicyStack } from "../domain/policy.js";
 import type { Policy } from "../domain/policy-schema.js";
 import type { RunRecord } from "../domain/run.js";
+import { orRunnerAgent, type RunnerAgent } from "../domain/runner-agent.js";
 import { type DefinitionKind, POLICY_ENTITY, STORED_SCHEMAS, WEBHOOK_OUT } from "../domain/stored-definitions.js";
 import type { Tool } from "../domain/tool.js";
 import type { Workflow } from "../domain/workflow/schema.js";
@@ -26,6 +27,7 @@ import { pinTeam } from "./team.js";
 import type { ToolGroups } from "./toolbox.js";
 import type { Vault } from "./vault.js";
 import { type FileProviders, workspaceModels } from "./workspace-models.js";
+import type { WorkspacePlugins } from "./workspace-plugins.js";
 import { combinePolicies } from "./workspace-policy.js";
 import { WorkspaceTools } from "./workspace-tools.js";
 
@@ -34,6 +36,7 @@ interface Parts {
   file: Config;
   fileTools: ToolGroups;
   fileProviders: FileProviders;
+  plugins: WorkspacePlugins;
   reader: WorkspaceReader;
   entities: EntityCache;
   vault: Vault;
@@ -42,12 +45,14 @@ interface Parts {
 }
 
 const NO_POLICY: Policy = {};
-const storedAgent = oncePer(({ body }: Entity) => STORED_SCHEMAS.agent.parse(body));
+const eitherAgent = orRunnerAgent(STORED_SCHEMAS.agent);
+const storedAgent = oncePer(({ body }: Entity) => eitherAgent.parse(body));
 
 /** The config file's definitions first, and then the store's. */
 export class WorkspaceCatalogue implements Catalogue {
   readonly models: Models;
   readonly vault: Vault;
+  readonly plugins: WorkspacePlugins;
   readonly redact: Ambient["redact"];
   readonly file: FileDefinitions;
   readonly entities: EntityCache;
@@ -61,6 +66,7 @@ export class WorkspaceCatalogue implements Catalogue {
     const { file, fileTools, fileProviders, reader, entities, vault, outside, ambient } = parts;
     this.file = new FileDefinitions(file, fileTools, fileProviders);
     this.vault = vault;
+    this.plugins = parts.plugins;
     this.redact = ambient.redact;
     this.entities = entities;
     this.models = workspaceModels(fileProviders, entities, outside, ambient);
@@ -71,7 +77,8 @@ export class WorkspaceCatalogue implements Catalogue {
   async names(): Promise<Names> {
     const { functions, servers } = await this.toolbox.current();
     const [providers, agents] = [await this.providerNames(), [...(await this.agents()).keys()]];
-    return { providers, agents, tools: [...functions.keys()], servers: [...servers.keys()] };
+    const runners = await this.plugins.lookup();
+    return { providers, agents, runners, tools: [...functions.keys()], servers: [...servers.keys()] };
   }
 
   async providerNames(): Promise<string[]> {
@@ -79,13 +86,13 @@ export class WorkspaceCatalogue implements Catalogue {
     return [...new Set([...Object.keys(this.parts.file.providers), ...stored.keys(), ...BUILT_IN_PROVIDERS])];
   }
 
-  async agent(name: string): Promise<AgentDefinition | undefined> {
+  async agent(name: string): Promise<AgentDefinition | RunnerAgent | undefined> {
     const fixed = this.file.agents.get(name);
     const entity = fixed ? undefined : await this.entities.get("agent", name);
     return entity ? storedAgent(entity) : fixed;
   }
 
-  async agents(): Promise<ReadonlyMap<string, AgentDefinition>> {
+  async agents(): Promise<ReadonlyMap<string, AgentDefinition | RunnerAgent>> {
     const stored = [...(await this.entities.all("agent")).values()];
     return new Map([...stored.map((entity) => [entity.id, storedAgent(entity)] as const), ...this.file.agents]);
   }
@@ -115,17 +122,24 @@ export class WorkspaceCatalogue implements Catalogue {
     return this.webhook;
   }
 
+  async readResource(server: string, uri: string, signal: AbortSignal): Promise<Json[]> {
+    const { servers } = await this.toolbox.current();
+    const source = servers.get(server);
+    if (!source) throw notFound("MCP server", server, servers.keys());
+    return source.readResource(uri, signal);
+  }
+
   async pinAgent(name: string): Promise<Pinned> {
     const agent = await this.agent(name);
     if (!agent) throw notFound("agent", name, (await this.agents()).keys());
-    return this.pinInlineAgent(agent);
+    return "runner" in agent ? this.pinAlone(agent, await this.toolbox.current()) : this.pinInlineAgent(agent);
   }
 
   async pinInlineAgent(agent: AgentDefinition): Promise<Pinned> {
     const among = await this.toolbox.current();
     return pinTeam(await this.pins.agent(agent, among), async (name) => {
       const member = await this.agent(name);
-      return member && { name, description: member.description ?? "", ...(await this.pins.agent(member, among)) };
+      return member && { name, description: member.description ?? "", ...(await this.pinAlone(member, among)) };
     });
   }
 
@@ -146,11 +160,12 @@ export class WorkspaceCatalogue implements Catalogue {
   }
 
   async policyOf(run: RunRecord): Promise<PolicyStack> {
-    const agents = await Promise.all(run.chain.map((name) => this.agent(name)));
+    const agents: ({ policy?: Policy } | undefined)[] = await Promise.all(run.chain.map((name) => this.agent(name)));
     // Removing an agent must not loosen its paused runs, and an agent that a workflow spells out has no name here.
     for (let one: RunRecord | undefined = run; one; ) {
       const isUnnamed = one.kind === "agent" && (one.agent === null || !agents[one.chain.length - 1]);
-      if (isUnnamed) agents.push((await this.definitionOf(one)).agent);
+      const pinned = isUnnamed && (await this.definitionOf(one));
+      if (pinned) agents.push(pinned.agent ?? pinned.runner);
       one =
         one.parent_id !== null && agents.includes(undefined) ? await this.parts.reader.run(one.parent_id) : undefined;
     }
@@ -169,8 +184,12 @@ export class WorkspaceCatalogue implements Catalogue {
     return this.vault.read(reference);
   }
 
-  close(): Promise<void> {
-    return this.toolbox.close();
+  async close(): Promise<void> {
+    await Promise.all([this.toolbox.close(), this.plugins.close()]);
+  }
+
+  private async pinAlone(agent: AgentDefinition | RunnerAgent, among: ToolGroups): Promise<Pinned> {
+    return "runner" in agent ? this.pins.runner(await this.plugins.pin(agent), among) : this.pins.agent(agent, among);
   }
 
   private compiled(policy: Policy, scope: PolicyScope): Promise<CompiledPolicy> {

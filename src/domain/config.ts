@@ -3,7 +3,9 @@ import { budgetSchema, pricesSchema } from "./budget.js";
 import type { JsonObject } from "./json.js";
 import { limitsSchema } from "./limits.js";
 import type { Script } from "./model.js";
+import type { Installed } from "./plugin.js";
 import { policySchema } from "./policy-schema.js";
+import { orRunnerAgent } from "./runner-agent.js";
 import { jsonObjectSchema, secondsSchema } from "./schemas.js";
 import { type Reconciled, riskLevelSchema, sideEffectSchema, type ToolContext } from "./tool.js";
 import type { Workflow } from "./workflow/schema.js";
@@ -150,7 +152,9 @@ export const configSchema = z.strictObject({
   providers: z.record(nameSchema, providerSchema).default({}),
   tools: z.array(z.preprocess(withBoundMethods, functionToolSchema)).default([]),
   mcp_servers: z.record(nameSchema, mcpServerSchema).default({}),
-  agents: z.record(nameSchema, agentSchema).default({}),
+  agents: z.record(nameSchema, orRunnerAgent(agentSchema)).default({}),
+  /** `checkConfig` reads the folders that are given. */
+  plugins: z.custom<Installed>().default({ plugins: [], broken: [] }),
   /** By id. `checkConfig` reads the files, and checks each with `checkWorkflow`. */
   workflows: z.record(nameSchema, z.custom<Workflow>()).default({}),
   policy: policySchema.default({}),

@@ -11,6 +11,7 @@ export const limitsSchema = z.strictObject({
   max_steps: count.default(50),
   child_depth: count.default(8),
   sub_agent_runs: count.default(200),
+  runner_silence_seconds: z.number().positive().default(300),
   sign_in_failures: count.default(10),
   stop_seconds: z.number().nonnegative().default(30),
 });

@@ -68,6 +68,8 @@ export interface Tool {
 export interface ToolSource {
   /** Connects if need be. Rejects with `tool_unavailable` while the source is down. */
   tools(): Promise<ReadonlyMap<string, Tool>>;
+  /** The contents of a resource. Rejects with `tool_unavailable` or `resource_unavailable`. */
+  readResource(uri: string, signal: AbortSignal): Promise<Json[]>;
   close(): Promise<void>;
   /** Lets the calls in flight finish first. */
   closeWhenIdle(): Promise<void>;

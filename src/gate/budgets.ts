@@ -83,7 +83,8 @@ function raisedTo(budget: Budget, raised: Budget | undefined): Budget {
 
 async function budgetsAbove(scope: Scope, run: RunRecord): Promise<{ run_id: string; budget: Budget }[]> {
   const above = run.parent_id === null ? [] : await budgetsAbove(scope, await needRun(scope, run.parent_id));
-  const ofAgent = run.kind === "agent" ? (await scope.catalogue.definitionOf(run)).agent?.budget : undefined;
+  const definition = run.kind === "agent" ? await scope.catalogue.definitionOf(run) : undefined;
+  const ofAgent = (definition?.agent ?? definition?.runner)?.budget;
   return run.budget || ofAgent ? [...above, { run_id: run.id, budget: tightest(run.budget, ofAgent) }] : above;
 }
 

@@ -3,6 +3,7 @@ import type { OperationName } from "./routes.js";
 import { ACCOUNT_OPERATIONS } from "./tables/accounts.js";
 import { DEFINITION_OPERATIONS } from "./tables/definitions.js";
 import { OVERSIGHT_OPERATIONS } from "./tables/oversight.js";
+import { PLUGIN_OPERATIONS } from "./tables/plugins.js";
 import { PROJECT_OPERATIONS } from "./tables/projects.js";
 import { RUN_OPERATIONS } from "./tables/runs.js";
 import { WORKFLOW_LOOKUP_OPERATIONS } from "./tables/workflow-lookup.js";
@@ -13,6 +14,7 @@ export const OPERATIONS = {
   ...ACCOUNT_OPERATIONS,
   ...DEFINITION_OPERATIONS,
   ...OVERSIGHT_OPERATIONS,
+  ...PLUGIN_OPERATIONS,
   ...WORKFLOW_LOOKUP_OPERATIONS,
   ...PROJECT_OPERATIONS,
 } satisfies Record<OperationName, Operation>;

@@ -131,6 +131,10 @@ export const ROUTE_TABLE = {
   // No credential stands in for a signature.
   "hooks.deliver": [ROLES, { open: true, on: "hook", status: 401, stranger: 401 }],
 
+  "runners.list": [READERS],
+  "plugins.set": [ADMINS, { on: "plugin", body: { enabled: true }, stranger: 200 }],
+  "agents.debug": [BUILDERS, { on: "runnerAgent", body: { text: "Hi", wait: 0 } }],
+
   "grants.list": [ROLES, { ...OWN, lists: "grant" }],
   "grants.revoke": [[...APPROVERS, "caller"], { ...OWN, on: "grant" }],
   "budget.get": [READERS],

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { callTool } from "../../src/testing.js";
+import { PLUGINS } from "../plugins/fixtures.js";
 import { desk } from "../support/onceover.js";
 import { clientOf, startTeam } from "../support/team.js";
 import { ask } from "./fixtures.js";
@@ -16,7 +17,7 @@ async function startWalk() {
   ];
   const steps = [callTool("refund", { amount: 1 }), callTool("refund", { amount: 2 }), "Done."];
   const members = { ...Object.fromEntries(ROLES.map((role) => [role, role])), second: "caller" };
-  const team = await startTeam(desk(tools, steps, { policy: { rules } }), members);
+  const team = await startTeam(desk(tools, steps, { policy: { rules }, plugins: [PLUGINS.python] }), members);
   const routes = Object.entries((await team.nobody.http("GET", "/openapi.json")).body.paths).flatMap(
     ([path, methods]) =>
       Object.entries(methods).map(([method, { operationId }]) => [operationId, { method: method.toUpperCase(), path }]),
@@ -53,6 +54,8 @@ const THINGS = {
   key: ({ holder }) => holder.apiKeys.create({ name: "a key" }),
   secrets: ({ team, name }) => team.secrets.set(name, { value: "a secret value" }),
   mySecrets: ({ holder, name }) => holder.mySecrets.set(name, { value: "a secret value" }),
+  plugin: () => ({ author: "test", name: "probe" }),
+  runnerAgent: ({ team, name }) => team.agents.create({ name, config: { runner: { id: "plugin:test/probe/bare" } } }),
   project,
   workflow,
   anyWorkflow: async (given) => ({ id: (await workflow(given)).workflow_id }),

@@ -6,6 +6,7 @@ import { VERSION } from "../../src/domain/version.js";
 test.each([
   ["onceover", ["OnceoverError", "ToolError", "createOnceover", "defineConfig", "defineTool"]],
   ["onceover/client", ["OnceoverError", "createClient"]],
+  ["onceover/plugin", ["OnceoverError", "servePlugin"]],
   ["onceover/testing", ["callTool", "callTools", "movableClock", "say", "scripted", "turns"]],
 ])("%s exports what it promises and no more", async (name, expected) => {
   expect(Object.keys(await import(name)).sort()).toEqual(expected);

@@ -36,6 +36,7 @@ export async function check(files: string[], options: { config?: string }): Prom
   const drafts = Object.entries(config.workflows).map(([id, input]) => inConfig(id, input));
   const known = { ...namesIn(config), tools: names, servers: unavailable.map(({ server }) => server) };
   problems.push(...(await checkDrafts(drafts, known)).problems);
+  problems.push(...config.plugins.broken.map(({ message }) => ({ path: ["plugins"], message })));
   const placed = problems.map((problem) => ({ ...problem, line: given.source.lineOf(problem.path) }));
   if (placed.length > 0) throw configError(file, placed);
 
@@ -44,6 +45,7 @@ export async function check(files: string[], options: { config?: string }): Prom
   const warnings = missingKeys(config);
   const totals = [count(agents.length, "agent"), count(names.length, "tool"), count(servers.length, "MCP server")];
   if (drafts.length > 0) totals.push(count(drafts.length, "workflow"));
+  if (config.plugins.plugins.length > 0) totals.push(count(config.plugins.plugins.length, "plugin"));
   print(`${visibleLine(file)} is ${paint("green", "valid")}: ${totals.join(", ")}.`);
   for (const warning of warnings) print(`${paint("yellow", "Warning:")} ${visibleLine(warning)}`);
   printJson({ ok: true, config: file, agents, tools: names, mcp_servers: servers, warnings });
@@ -57,12 +59,17 @@ function inConfig(id: string, input: unknown): Draft {
 
 type PlacedGlob = { path: Problem["path"]; glob: string };
 
+function toolListsOf(agent: Config["agents"][string]): Record<string, string[]> {
+  if ("runner" in agent) return { allowed_tools: agent.allowed_tools };
+  return { tools: agent.tools, excluded_tools: agent.excluded_tools };
+}
+
 function globsIn({ agents, policy }: Config): PlacedGlob[] {
   const inRules = (base: Problem["path"], { rules = [] }: Policy = {}) =>
     rules.map(({ tool = "*" }, index) => ({ path: [...base, "policy", "rules", index, "tool"], glob: tool }));
   const inAgents = Object.entries(agents).flatMap(([name, agent]) => [
-    ...(["tools", "excluded_tools"] as const).flatMap((key) =>
-      agent[key].map((glob, index) => ({ path: ["agents", name, key, index], glob })),
+    ...Object.entries(toolListsOf(agent)).flatMap(([key, globs]) =>
+      globs.map((glob, index) => ({ path: ["agents", name, key, index], glob })),
     ),
     ...inRules(["agents", name], agent.policy),
   ]);
@@ -71,7 +78,9 @@ function globsIn({ agents, policy }: Config): PlacedGlob[] {
 
 /** Only warnings, since a config is often checked where its keys are not. */
 function missingKeys({ agents, providers }: Config): string[] {
-  const models = new Set(Object.values(agents).flatMap(({ model, fallback_models }) => [model, ...fallback_models]));
+  const models = new Set(
+    Object.values(agents).flatMap((one) => ("runner" in one ? [] : [one.model, ...one.fallback_models])),
+  );
   return [...models].flatMap((model) => {
     try {
       findProvider(model.slice(0, model.indexOf(":")), providers, process.env);

@@ -22,6 +22,7 @@ import { commitOnce } from "../commit-once.js";
 import { type Call, need, operation, STARTERS, waitShape } from "../operation.js";
 import { runEvents } from "../run-events.js";
 import { settledRun, viewRun } from "../run-state.js";
+import { openingFacts, runnerStartShape } from "./runner-start.js";
 
 const messagesSchema = z.strictObject({
   messages: z.array(z.strictObject({ role: z.enum(["system", "user", "assistant"]), content: z.string() })).min(1),
@@ -37,6 +38,7 @@ const inputSchema = z
       .union([z.string(), jsonObjectSchema], "expected text, or {messages: [{role, content}]}")
       .optional()
       .describe("Text or {messages: [{role, content}]}. A workflow also takes its state keys."),
+    ...runnerStartShape,
     thread_id: z.string().optional(),
     if_busy: ifBusySchema.optional(),
     tool: z.string().optional().describe("Runs one call through the gate, with no model."),
@@ -54,8 +56,11 @@ const inputSchema = z
       context.addIssue({ code: "custom", path: key ? [key] : [], message });
     if ([run.agent, run.workflow_id, run.tool].filter((name) => name !== undefined).length !== 1)
       return refuse(undefined, 'expected either "agent" or "tool" or "workflow_id"');
-    if (run.agent !== undefined && run.input === undefined)
+    if (run.agent !== undefined && run.input === undefined && !run.event)
       refuse("input", "is required (expected text or {messages})");
+    if (run.input !== undefined && run.event) refuse("event", 'expected either "input" or "event"');
+    for (const key of ["prompt", "event"] as const)
+      if (run.agent === undefined && run[key]) refuse(key, 'only a run with "agent" takes it');
     const [owner, misplaced] =
       run.tool === undefined
         ? ['"tool"', ["args"] as const]
@@ -101,9 +106,11 @@ export async function planStart(call: Call, id: string, input: Input): Promise<S
   return { run, definition, facts, thread: thread_id === undefined ? "new" : if_busy };
 }
 
-async function programOf({ caller, catalogue }: Call, { agent, workflow_id, tool = "", args = {}, input }: Input) {
+async function programOf(call: Call, { agent, workflow_id, tool = "", args = {}, input, prompt, event }: Input) {
+  const { caller, catalogue } = call;
   if (agent !== undefined) {
-    const facts = agentInput(messagesOf(input));
+    const opening = await openingFacts(call, agent, { prompt, event });
+    const facts = [...opening, ...agentInput(event ? [] : messagesOf(input))];
     checkMayStart(caller, input);
     return { kind: "agent", definition: await catalogue.pinAgent(agent), facts };
   }

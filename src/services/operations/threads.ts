@@ -4,6 +4,8 @@ import { OnceoverError } from "../../domain/errors.js";
 import { publicMessage } from "../../domain/message.js";
 import { publicThread, threadSchema } from "../../domain/thread.js";
 import { threadHistory } from "../../programs/agent/history.js";
+import { RUNNER_STATE } from "../../programs/runner/state.js";
+import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
 import { need, noInput, operation, STARTERS } from "../operation.js";
 
@@ -29,7 +31,8 @@ export const deleteThread = operation({
   async handle(call) {
     await commitOnce(call, call.id, async () => {
       const [run_id] = (await need(call, "thread")).line;
-      if (run_id === undefined) return { delete_thread: call.id };
+      const remove = await call.reader.entities(RUNNER_STATE, { parent: call.id }, EVERYTHING);
+      if (run_id === undefined) return { delete_thread: call.id, remove };
       throw new OnceoverError("thread_busy", `Run ${run_id} on this thread has not ended. Cancel it first.`, {
         run_id,
       });

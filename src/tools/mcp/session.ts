@@ -26,6 +26,8 @@ const { version } = createRequire(import.meta.url)("../../../package.json") as {
 // Each tool is checked later and alone, so that a bad one does not hide the rest.
 const pageSchema = z.object({ tools: z.array(jsonSchema), nextCursor: z.string().nullish() });
 
+const resourceSchema = z.object({ contents: z.array(jsonSchema) });
+
 export type Reply =
   | { kind: "answered"; result: CallResult }
   /** `forgotten`: the call did not run, because the session was over. */
@@ -85,6 +87,11 @@ export class Session {
       } while (cursor);
       return pages.flat();
     });
+  }
+
+  async readResource(uri: string, signal: AbortSignal): Promise<Json[]> {
+    const request = { method: "resources/read", params: { uri } };
+    return (await this.tracked(() => this.client.request(request, resourceSchema, { signal }))).contents;
   }
 
   async call(name: string, args: Json, { idempotency_key, signal }: ToolContext): Promise<Reply> {

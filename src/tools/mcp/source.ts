@@ -1,4 +1,5 @@
 import type { McpServerConfig } from "../../domain/config.js";
+import { OnceoverError } from "../../domain/errors.js";
 import { type Json, stringifyJson } from "../../domain/json.js";
 import type { Tool, ToolSource } from "../../domain/tool.js";
 import { Link, type SourceOptions } from "./link.js";
@@ -57,6 +58,12 @@ export function mcpSource(name: string, config: McpServerConfig, options: Source
       const { tools, faults } = await latest();
       if (faults.length > 0) throw link.unavailable(`the config does not fit it. ${faults.join(" ")}`);
       return tools;
+    },
+    async readResource(uri, signal) {
+      const session = await link.session();
+      return tracked(session.readResource(uri, signal)).catch((error) => {
+        throw new OnceoverError("resource_unavailable", `The MCP server "${name}" failed: ${session.explain(error)}`);
+      });
     },
     close: () => link.close(),
     async closeWhenIdle() {
