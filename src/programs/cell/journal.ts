@@ -1,0 +1,69 @@
+import { type CellLanguage, type CellOutcome, cleanSource } from "../../domain/cell.js";
+import type { Start } from "../../domain/change.js";
+import { OnceoverError } from "../../domain/errors.js";
+import type { FactBody } from "../../domain/fact.js";
+import type { Json, JsonObject } from "../../domain/json.js";
+import type { Limits } from "../../domain/limits.js";
+import type { Effect } from "../../sandbox/sandbox.js";
+import type { WorkspaceReader } from "../../store/store.js";
+
+// These name a cell's facts. They are part of the storage format: a paused run must find them after an upgrade.
+export const INPUT_KEY = "input";
+export const stepKey = (index: number) => `step/${index}`;
+export const callKey = (id: number) => `call/${id}`;
+const STEP = "cell.step";
+
+export type CellInput = {
+  language: CellLanguage;
+  source: string;
+  /** What `load` finds before it looks in the thread. */
+  given?: JsonObject;
+};
+
+export function cellInput({ source, ...input }: CellInput, limits: Limits): Start["facts"] {
+  const bytes = Buffer.byteLength(source);
+  if (bytes > limits.cell_source_bytes) {
+    const cause = `The code is ${bytes} bytes, and limits.cell_source_bytes is ${limits.cell_source_bytes}.`;
+    throw new OnceoverError("too_large", `${cause} Shorten it, and fetch its data with a tool.`);
+  }
+  return [{ key: INPUT_KEY, type: "input", data: { ...input, source: cleanSource(source) } }];
+}
+
+/** Undefined once the run is forgotten. */
+export async function readInput(reader: WorkspaceReader, runId: string): Promise<CellInput | undefined> {
+  const opening = await reader.journal(runId, 0, 2);
+  return opening.find(({ key }) => key === INPUT_KEY)?.data as CellInput | undefined;
+}
+
+export type Ask = Exclude<Effect, { kind: "store" | "text" }>;
+
+/** One stretch of a cell's life: what it was handed, and what it did before it had to wait again. */
+export type StepRecord = {
+  /** The call or sleep that was answered. Null for the first step. */
+  answered: number | null;
+  now_ms: number;
+  asks: Ask[];
+  texts: string[];
+  compute_ms: number;
+  /** The keys first loaded in this step. One that was not found has no value. */
+  loaded?: ([key: string] | [key: string, value: Json])[];
+  /** For a step that needed a new process. */
+  process?: { seed: string; version: string };
+  end?: CellOutcome;
+  has_diverged?: true;
+};
+
+export function stepFact({ answered, texts, ...internal }: StepRecord): FactBody {
+  return { type: STEP, data: { answered, texts }, internal };
+}
+
+export const stepOf = ({ data, internal }: FactBody) => ({ ...data, ...internal }) as StepRecord;
+
+export const textsIn = (facts: readonly FactBody[]): string[] =>
+  facts.flatMap(({ type, data }) => (type === STEP ? (data.texts as string[]) : []));
+
+export const slotOf = (key: string) => `cell/${key}`;
+
+export function storedFact(key: string, value: Json): FactBody & { slot: string } {
+  return { slot: slotOf(key), type: "cell.stored", data: { key, value } };
+}
