@@ -62,6 +62,8 @@ export interface Catalogue {
   /** Reject with `not_found` for an unknown name. */
   pinAgent(name: string): Promise<Pinned>;
   pinTool(name: string): Promise<Pinned>;
+  /** With no globs, every tool that a lone call could name just now. */
+  pinTools(globs?: readonly string[]): Promise<Pinned>;
   /** For an agent that a workflow node spells out. */
   pinInlineAgent(agent: AgentDefinition): Promise<Pinned>;
   workflow(id: string): Promise<Workflow | undefined>;

@@ -16,6 +16,7 @@ import { selectTools, type ToolGroups, type ToolMap } from "./toolbox.js";
 export class Pins {
   private readonly agents = new WeakMap<AgentDefinition | PinnedRunner, { groups: ToolMap[]; pinned: Pinned }>();
   private readonly pinnedTool = oncePer((tool: Tool) => pin({ tools: [tool.spec] }));
+  private lastTools: { tools: Tool[]; pinned: Pinned } | undefined;
   private readonly definitions = new LRUCache<string, Definition>({ max: 256 });
 
   constructor(private readonly reader: WorkspaceReader) {}
@@ -49,6 +50,19 @@ export class Pins {
       const tool = tools.get(name);
       if (!tool) throw notFound("tool", name, tools.keys());
       return this.pinnedTool(tool);
+    } catch (error) {
+      return pinUnavailable(error);
+    }
+  }
+
+  async tools(globs: readonly string[] | undefined, among: ToolGroups): Promise<Pinned> {
+    try {
+      const tools = globs ? selectTools(await among.groupsFor(globs, []), globs, []) : (await among.list()).tools;
+      const known = this.lastTools;
+      if (known?.tools.length === tools.length && known.tools.every((one, at) => one === tools[at]))
+        return known.pinned;
+      this.lastTools = { tools, pinned: pin({ tools: tools.map(({ spec }) => spec) }) };
+      return this.lastTools.pinned;
     } catch (error) {
       return pinUnavailable(error);
     }

@@ -147,6 +147,10 @@ export class WorkspaceCatalogue implements Catalogue {
     return this.pins.tool(name, await this.toolbox.current());
   }
 
+  async pinTools(globs?: readonly string[]): Promise<Pinned> {
+    return this.pins.tools(globs, await this.toolbox.current());
+  }
+
   definitionOf(run: RunRecord): Promise<Definition> {
     return this.pins.definition(run.definition);
   }

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { CellResult } from "../domain/cell.js";
 import type { RunEvent } from "../domain/event.js";
 import type { Run } from "../domain/run.js";
 import { canAsk, note, paint, print } from "./output.js";
 import type { Connection } from "./reach/connect.js";
 import { type Waiting, waitingCards } from "./view/cards.js";
+import { resultLines } from "./view/code.js";
 import { LiveView } from "./view/live.js";
 import { visible, visibleJson } from "./view/visible.js";
 import { whatWaits } from "./waiting.js";
@@ -56,6 +58,7 @@ function report(connection: Connection, run: Followed): Followed {
   if (kind === "tool" && status === "done" && output !== null) {
     print(typeof output === "string" ? visible(output) : visibleJson(output));
   }
+  if (kind === "code" && output !== null) for (const line of resultLines(output as CellResult)) print(line);
   for (const card of waitingCards(run, connection.hint)) print(`\n${card}`);
   if (status === "done") print(paint("dim", `\nRun ${id} is done.${run.thread_id ? ` Thread: ${run.thread_id}` : ""}`));
   else if (status === "waiting") print(`\nRun ${id} is waiting${waitingFor(run)}.`);

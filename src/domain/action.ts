@@ -1,6 +1,7 @@
 import { z } from "zod";
 import type { WriteCeiling } from "./budget.js";
 import { actorSchema } from "./caller.js";
+import type { CallSite } from "./cell.js";
 import type { FactBody, NewFact } from "./fact.js";
 import type { Json, JsonObject } from "./json.js";
 import { errorInfoSchema, jsonObjectSchema, jsonSchema, publicView, timeSchema } from "./schemas.js";
@@ -90,6 +91,7 @@ export interface ActionRecord extends Action {
   parsed_digest?: string | null;
   /** Of the arguments as the program gave them. A replay must give the same. */
   proposed_digest: string;
+  call_site?: CallSite;
   /** The budgets that the first dispatch must fit in. The store checks them. */
   write_ceilings?: WriteCeiling[];
   lock: "wanted" | "held" | null;

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { splitFields, versionKey } from "./action.js";
 import { overrunSchema } from "./budget.js";
 import { actorSchema } from "./caller.js";
+import { callSiteSchema } from "./cell.js";
 import type { NewFact } from "./fact.js";
 import { type GrantRecord, grantTermsSchema } from "./grant.js";
 import { jsonObjectSchema, jsonSchema, publicView, timeSchema } from "./schemas.js";
@@ -51,6 +52,8 @@ export const approvalSchema = z.object({
   args: jsonSchema,
   /** What the call would change, or the text of a question. */
   preview: z.string().nullable(),
+  /** For a call that a cell made. */
+  code: callSiteSchema.nullable(),
   /** For a question, the JSON Schema that an answer must fit. */
   answer_schema: jsonObjectSchema.nullable(),
   /** For a question whether to go on, the budget that was reached. */

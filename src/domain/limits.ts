@@ -2,6 +2,7 @@ import { z } from "zod";
 
 const MIB = 1024 * 1024;
 const count = z.int().positive();
+const memory = count.min(8 * MIB).max(1024 * MIB);
 
 export const limitsSchema = z.strictObject({
   request_bytes: count.default(8 * MIB),
@@ -12,6 +13,13 @@ export const limitsSchema = z.strictObject({
   child_depth: count.default(8),
   sub_agent_runs: count.default(200),
   runner_silence_seconds: z.number().positive().default(300),
+  cell_source_bytes: count.default(MIB),
+  cell_javascript_bytes: memory.default(64 * MIB),
+  cell_python_bytes: memory.default(256 * MIB),
+  cell_compute_seconds: z.number().positive().max(3600).default(30),
+  cell_output_bytes: count.default(MIB),
+  cell_calls: count.default(10_000),
+  cell_pauses: count.default(1000),
   sign_in_failures: count.default(10),
   stop_seconds: z.number().nonnegative().default(30),
 });

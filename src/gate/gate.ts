@@ -30,11 +30,24 @@ export class Gate {
    * and writes run one at a time.
    */
   async call(context: RunContext, proposals: readonly Proposal[], control?: Control): Promise<ActionRecord[]> {
-    const scope = runScopeOf(this.options, context, control);
+    return Promise.all(this.callEach(context, proposals, () => control));
+  }
+
+  /** The same, for a program that acts on each as it settles. */
+  callEach(
+    context: RunContext,
+    proposals: readonly Proposal[],
+    controlOf: (index: number) => Control | undefined,
+  ): Promise<ActionRecord>[] {
+    const scope = runScopeOf(this.options, context);
     const fresh = proposals.filter((proposal) => !isRecorded(scope, proposal));
-    if (fresh.length > 0) void context.append(await context.hold(propose(scope, fresh)));
+    const proposed = fresh.length > 0 && context.hold(propose(scope, fresh)).then((rows) => void context.append(rows));
     const lane = new WriteLane(context);
-    return Promise.all(proposals.map((proposal, index) => drive(scope, this.sender, proposal, lane, index)));
+    return proposals.map(async (proposal, index) => {
+      if (proposed) await proposed;
+      const control = controlOf(index);
+      return drive(control ? { ...scope, control } : scope, this.sender, proposal, lane, index);
+    });
   }
 
   ask(context: RunContext, question: Question, control?: Control): Promise<Approval> {

@@ -1,6 +1,7 @@
 import { type ActionPatch, type ActionRecord, repeatsSince } from "../domain/action.js";
-import { type Ask, evaluatePolicy, type PolicyStack, plainAsk, type Subject, type Verdict } from "../domain/policy.js";
+import { type Ask, type PolicyStack, plainAsk, type Subject, type Verdict } from "../domain/policy.js";
 import type { Tool } from "../domain/tool.js";
+import { agentBehind, verdictIn } from "./cell-policy.js";
 import { contextOf } from "./hooks.js";
 import type { Scope } from "./scope.js";
 
@@ -29,8 +30,8 @@ export async function judge(scope: Scope, action: ActionRecord, tool: Tool, isNe
   // A twin that came later is this write's repeat, and not the other way round, unless it was sent first.
   const open = isNew || (twins.open?.sent_at && twins.open.id !== action.id) ? twins.open : undefined;
   const repeat_of = action.repeat_of ?? open?.id ?? twins.sent?.id ?? null;
-  const subject = subjectOf(action, run.agent, context, repeat_of);
-  let verdict = evaluatePolicy(stack, subject);
+  const subject = subjectOf(action, agentBehind(run), context, repeat_of);
+  let verdict = verdictIn(run, stack, subject);
   if (twins.sent?.error?.code === UNCONFIRMED && verdict.then !== "deny") {
     const reason = `It repeats ${twins.sent.id}, which reported an error but may have taken effect.`;
     verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], REPEAT_AFTER_ERROR, reason)] };

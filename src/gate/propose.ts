@@ -20,6 +20,7 @@ export interface Proposal {
   args: Json;
   origin: ActionRecord["origin"];
   tool_call_id?: string;
+  call_site?: ActionRecord["call_site"];
   /** Why the arguments could not be read, if they could not. */
   problem?: string;
 }
@@ -170,5 +171,6 @@ function newAction({ run, newId, now, limits }: Scope, proposal: Proposal, spec:
     interruption: null,
     in_doubt: false,
     has_stray_attempt: false,
+    ...(proposal.call_site && { call_site: proposal.call_site }),
   };
 }

@@ -21,6 +21,7 @@ export function newApproval(scope: Scope, stack: PolicyStack, asks: readonly Ask
     tool_call_id: null,
     args: null,
     preview: null,
+    code: null,
     answer_schema: null,
     budget: null,
     grant_id: null,
@@ -66,7 +67,8 @@ export function requestApproval(
     ...(action.in_doubt ? ["An earlier attempt may have happened."] : []),
   ];
   const call = { action_id, replaces, tool, tool_call_id, args, risk_level, repeat_of, preview: shown(preview) };
-  const approval: ApprovalRecord = { ...blank, ...call, kind: "tool_call", reasons };
+  const code = action.call_site ? { ...action.call_site, source: null } : null;
+  const approval: ApprovalRecord = { ...blank, ...call, code, kind: "tool_call", reasons };
   const patch: ActionPatch = {
     status: "pending",
     approval_id: approval.id,

@@ -5,6 +5,7 @@ import type { FactRecord } from "../domain/fact.js";
 import { type Message, publicMessage } from "../domain/message.js";
 import { isWorking, type RunRecord } from "../domain/run.js";
 import { EVERYTHING, type LiveRecord, type Subtree, type WorkspaceReader } from "../store/store.js";
+import { viewApprovals } from "./approval-views.js";
 import { type Call, need } from "./operation.js";
 import { viewRun } from "./run-state.js";
 import type { News, Subscription } from "./watcher.js";
@@ -134,5 +135,5 @@ async function closingEvent(reader: WorkspaceReader, record: RunRecord): Promise
     return { type: "error", data: { ...head, code: error?.code ?? "", message: error?.message ?? "" } };
   if (status !== "waiting") return { type: "done", data: { ...head, answer, output, usage, error } };
   const pending = await reader.approvals({ under: record, status: "pending" }, EVERYTHING);
-  return { type: "interrupt", data: { ...head, waiting_on, approvals: pending.map(publicApproval) } };
+  return { type: "interrupt", data: { ...head, waiting_on, approvals: await viewApprovals(reader, pending) } };
 }

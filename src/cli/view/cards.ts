@@ -2,6 +2,7 @@ import type { Action } from "../../domain/action.js";
 import type { Approval } from "../../domain/approval.js";
 import { isJsonObject, type Json } from "../../domain/json.js";
 import { paint } from "../output.js";
+import { sourceLines } from "./code.js";
 import { ago, CUT_MARK, count, cut, duration, hang, valueLine } from "./format.js";
 import type { Hint } from "./hints.js";
 import { visible, visibleJson, visibleLine } from "./visible.js";
@@ -62,6 +63,9 @@ export function approvalCard(approval: Approval, isFull = false): string {
       ["Tool", `${paint("bold", visibleLine(tool ?? ""))}${risk_level ? ` (risk ${risk_level})` : ""}`],
       ["Preview", preview && prose(preview, most)],
       ...argumentRows(approval.args, most),
+      ...(approval.code ? sourceLines(approval.code, isFull) : []).map(
+        (line, at): Row => [at === 0 ? "Code" : "", line],
+      ),
       ...approval.reasons.map((reason, index): Row => [index === 0 ? "Why ask" : "", prose(reason, most)]),
       ["Repeat", repeat_of && paint("red", `This may repeat ${repeat_of}, a recent or open call like it.`)],
       ...common,

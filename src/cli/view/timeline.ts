@@ -37,6 +37,11 @@ function entryOf({ type, data }: Fact, sum: object, most: number): Entry {
   if (subject === "action") return actionEntry("tool" in data, verb, sum as Action, most);
   if (subject === "approval") return approvalEntry(verb, sum as Approval, most);
   if (subject === "input" || type === "run.parked") return undefined;
+  if (type === "cell.step") {
+    const texts = data.texts as string[];
+    return texts.length > 0 ? ["printed", cut(visible(texts.join("\n")), most)] : undefined;
+  }
+  if (type === "cell.stored") return ["stored", cut(valueLine(data.key ?? ""), most)];
   if (subject === "node")
     return verb === "started"
       ? ["node", valueLine(data.node ?? "")]

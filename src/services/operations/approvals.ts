@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type ApprovalRecord, approvalSchema, approvalStatusSchema, publicApproval } from "../../domain/approval.js";
+import { type ApprovalRecord, approvalSchema, approvalStatusSchema } from "../../domain/approval.js";
 import { ROLES } from "../../domain/caller.js";
 import { rowsOf } from "../../domain/change.js";
 import { OnceoverError } from "../../domain/errors.js";
@@ -9,6 +9,7 @@ import { jsonSchema } from "../../domain/schemas.js";
 import type { Choice } from "../../gate/decide.js";
 import { EVERYTHING } from "../../store/store.js";
 import { confinementOf } from "../accounts/visibility.js";
+import { viewApproval, viewApprovals } from "../approval-views.js";
 import { commitOnce } from "../commit-once.js";
 import { DECIDERS, need, nextCursorSchema, noInput, operation, pageShape, readPage, waitShape } from "../operation.js";
 import { waitForRoot } from "../run-state.js";
@@ -43,7 +44,7 @@ export const getApproval = operation({
   actors: true,
   input: noInput,
   output: approvalSchema,
-  handle: async (call) => publicApproval(await need(call, "approval")),
+  handle: async (call) => viewApproval(call.reader, await need(call, "approval")),
 });
 
 export const listApprovals = operation({
@@ -61,7 +62,7 @@ export const listApprovals = operation({
     const under = input.run_id === undefined ? undefined : await need(call, "run", input.run_id);
     const filter = { under, whose: under ? undefined : confinementOf(call.caller), ...input };
     const { rows, next_cursor } = await readPage(input, (page) => call.reader.approvals(filter, page));
-    return { approvals: rows.map(publicApproval), next_cursor };
+    return { approvals: await viewApprovals(call.reader, rows), next_cursor };
   },
 });
 
@@ -77,7 +78,7 @@ export const decideApproval = operation({
     );
     const approval = await need(call, "approval");
     await waitForRoot(call, approval, wait);
-    return publicApproval(approval);
+    return viewApproval(call.reader, approval);
   },
 });
 

@@ -3,7 +3,8 @@ import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import { type ActionRecord, actionSchema, publicAction } from "../../domain/action.js";
 import { invariant } from "../../domain/errors.js";
-import { type CompiledPolicy, evaluatePolicy, type Verdict } from "../../domain/policy.js";
+import type { CompiledPolicy, Verdict } from "../../domain/policy.js";
+import { agentBehind, verdictIn } from "../../gate/cell-policy.js";
 import { REPEAT_AFTER_ERROR, subjectOf } from "../../gate/judge.js";
 import { type Call, nextCursorSchema } from "../operation.js";
 
@@ -88,15 +89,16 @@ function judgeWith({ reader, catalogue }: Call, proposed: CompiledPolicy) {
     async memoMethod(id: string) {
       const run = await reader.run(id);
       invariant(run, `${id} is not in the store`);
-      return { agent: run.agent, tighter: (await catalogue.policyOf(run)).slice(1) };
+      return { run, tighter: (await catalogue.policyOf(run)).slice(1) };
     },
   });
   return async (action: ActionRecord): Promise<Verdict> => {
-    const { agent, tighter } = await runs.memo(action.run_id);
+    const { run, tighter } = await runs.memo(action.run_id);
     const asProposed = { ...action, args: action.original_args ?? action.args };
-    const verdict = evaluatePolicy(
+    const verdict = verdictIn(
+      run,
       [proposed, ...tighter],
-      subjectOf(asProposed, agent, action.context, action.repeat_of),
+      subjectOf(asProposed, agentBehind(run), action.context, action.repeat_of),
     );
     if (verdict.then !== "allow" || action.repeat_of === null || action.approval_id === null) return verdict;
     // No policy can save this question.

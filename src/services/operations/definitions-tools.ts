@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { Definition } from "../../catalogue/catalogue.js";
 import { checkStored } from "../../catalogue/stored-problems.js";
 import { ROLES } from "../../domain/caller.js";
 import { changedEntity, newEntity } from "../../domain/entity.js";
@@ -7,7 +6,8 @@ import { OnceoverError } from "../../domain/errors.js";
 import { formatProblem, quote } from "../../domain/problems.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import { toolNamesOf } from "../../llm/tool-names.js";
-import { ASK_USER } from "../../programs/agent/ask-user.js";
+import type { PinnedAgent } from "../../programs/agent/built-in.js";
+import { offerOf } from "../../programs/agent/offer.js";
 import { headerProblems } from "../../tools/http/problems.js";
 import type { Imported } from "../../tools/openapi/import.js";
 import { commitOnce } from "../commit-once.js";
@@ -25,20 +25,25 @@ export const listAgentTools = operation({
         tool: z.string().describe("What policy, the journal and people call it."),
         description: z.string(),
         input_schema: jsonObjectSchema,
+        grammar: z
+          .object({ syntax: z.string(), definition: z.string() })
+          .optional()
+          .describe("Sent in place of the schema, to providers that take one."),
       }),
     ),
   }),
   async handle({ catalogue, id }) {
-    const { agent, tools, unavailable } = (await catalogue.pinAgent(id)).body as unknown as Definition;
-    if (unavailable) throw new OnceoverError("tool_unavailable", unavailable.message);
-    const all = agent?.ask_user ? [...tools, ASK_USER] : tools;
+    const definition = (await catalogue.pinAgent(id)).body as unknown as PinnedAgent;
+    if (definition.unavailable) throw new OnceoverError("tool_unavailable", definition.unavailable.message);
+    const all = offerOf(definition).tools;
     const { aliasOf } = toolNamesOf(all);
     return {
-      tools: all.map(({ name, description, input_schema }) => ({
+      tools: all.map(({ name, description, input_schema, grammar }) => ({
         name: aliasOf(name),
         tool: name,
         description,
         input_schema,
+        ...(grammar && { grammar }),
       })),
     };
   },

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { approvalSchema, publicApproval } from "../../domain/approval.js";
+import { approvalSchema } from "../../domain/approval.js";
 import { budgetSchema } from "../../domain/budget.js";
 import type { Entity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
@@ -8,6 +8,7 @@ import { runSchema } from "../../domain/run.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import { ifBusySchema } from "../../domain/thread.js";
 import { EVERYTHING } from "../../store/store.js";
+import { viewApprovals } from "../approval-views.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, DECIDERS, MOST_WAIT_SECONDS, operation, STARTERS } from "../operation.js";
 import { needProject, needWorkflow, type StoredWorkflow, WORKFLOW } from "../projects/records.js";
@@ -113,6 +114,6 @@ async function replyOf(call: Call, run_id: string): Promise<Reply> {
     error,
     waiting_on,
     usage,
-    approvals: pending.map(publicApproval),
+    approvals: await viewApprovals(call.reader, pending),
   };
 }
