@@ -1,0 +1,53 @@
+import type { Policy } from "../../domain/policy-schema.js";
+import type { TurnEnd, TurnStart } from "../../domain/roundtable.js";
+import type { Ending } from "../../domain/run.js";
+import type { RunContext } from "../../engine/context.js";
+import { agentChild } from "../agent-child.js";
+import { tellEnding } from "../child-result.js";
+import { type Spoken, TURN_ENDED } from "../earlier.js";
+import type { Runtime } from "../runtime.js";
+import type { PinnedTable, Speaker } from "./pin.js";
+
+/** One run of a table. */
+export interface Sitting {
+  runtime: Runtime;
+  context: RunContext;
+  pinned: PinnedTable;
+}
+
+/** One speaker's turn, as a child run. It is handed only its prompt: it reads what was said from our journal. */
+export async function takeTurn(
+  { runtime, context, pinned }: Sitting,
+  { role, agent, definition }: Speaker,
+  round: number,
+  prompt: string,
+): Promise<{ turn: TurnEnd; ending: Ending }> {
+  const { id: run_id, root_run_id, workspace_id } = context.run;
+  const speaker = `${role}/${agent}`;
+  // These keys are part of the storage format.
+  const key = `round/${round}/${speaker}`;
+  const child = agentChild(agent, definition, [{ role: "user", content: prompt }], { speaker });
+  const child_run_id = await context.spawn(`${key}/run`, { ...child, policy: policyOf(pinned) });
+  const start: TurnStart = { round, role, agent, child_run_id };
+  if (!context.peek(`${key}/start`)) {
+    void context.append({ facts: [{ run_id, key: `${key}/start`, type: "turn.started", data: start }] });
+  }
+  const ending = await context.join(`${key}/run`);
+  const { data } = await context.step(`${key}/end`, async () => {
+    const { status, error = null } = ending;
+    const { text } = await tellEnding(runtime.store.in(workspace_id), { id: child_run_id, root_run_id }, ending);
+    const lead = `In round ${round}, ${agent} ${status === "done" ? "said" : "gave no answer"}:`;
+    const internal: Spoken = { speaker, lead: role === "seat" ? lead : null };
+    return { type: TURN_ENDED, data: { ...start, status, text, error } satisfies TurnEnd, internal };
+  });
+  return { turn: data as TurnEnd, ending };
+}
+
+/** It joins the stack as a run's policy does, and so can only tighten. */
+function policyOf({ table: { write_policy, approval_timeout_seconds } }: PinnedTable): Policy | undefined {
+  const policy = {
+    ...(write_policy && { write_policy }),
+    ...(approval_timeout_seconds && { approval_timeout_seconds }),
+  };
+  return Object.keys(policy).length > 0 ? policy : undefined;
+}

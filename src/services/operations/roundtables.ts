@@ -1,0 +1,118 @@
+import { z } from "zod";
+import { needRoundtable, roundtablesOf } from "../../catalogue/roundtables.js";
+import { ROLES } from "../../domain/caller.js";
+import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { check, quote } from "../../domain/problems.js";
+import { ROUNDTABLE, type Roundtable, roundtableProblems, roundtableSchema } from "../../domain/roundtable.js";
+import { runSchema } from "../../domain/run.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, nextCursorSchema, noInput, operation, STARTERS } from "../operation.js";
+import { byNameSchema, DEFINERS, invalidDefinition, pageByName } from "./definitions.js";
+import { startRun } from "./start-run.js";
+
+const viewSchema = roundtableSchema.extend({ id: z.string(), source: z.enum(["api", "config"]) });
+type View = z.output<typeof viewSchema>;
+
+// Without their defaults, so that a change leaves the other keys alone.
+const changesSchema = z.strictObject(
+  Object.fromEntries(
+    Object.entries(roundtableSchema.shape).map(([key, schema]) => [
+      key,
+      (schema instanceof z.ZodDefault ? schema.unwrap() : schema).nullish(),
+    ]),
+  ) as unknown as {
+    [Key in keyof Roundtable]-?: z.ZodOptional<z.ZodNullable<z.ZodType<Roundtable[Key], Roundtable[Key]>>>;
+  },
+);
+
+function viewOf({ catalogue }: Call, id: string, table: Roundtable): View {
+  return { id, source: catalogue.file.roundtables.has(id) ? "config" : "api", ...table };
+}
+
+async function checked({ catalogue }: Call, given: object): Promise<Roundtable> {
+  const shaped = check(roundtableSchema, given);
+  if (!shaped.ok) throw invalidDefinition(shaped.problems);
+  const problems = roundtableProblems(shaped.value, [...(await catalogue.agents()).keys()]);
+  if (problems.length > 0) throw invalidDefinition(problems);
+  return shaped.value;
+}
+
+async function needStored(call: Call): Promise<Entity<Roundtable>> {
+  const entity = await call.reader.entity<Roundtable>(ROUNDTABLE, call.id);
+  if (entity) return entity;
+  await needRoundtable(call.catalogue, call.id);
+  throw new OnceoverError("conflict", `The roundtable ${quote(call.id)} belongs to the config file. Change it there.`);
+}
+
+export const createRoundtable = operation({
+  summary: "Store a new roundtable",
+  roles: DEFINERS,
+  input: roundtableSchema,
+  output: viewSchema,
+  creates: true,
+  async handle(call, table) {
+    const key = { workspace_id: call.caller.workspace_id, kind: ROUNDTABLE, id: call.ambient.newId("rtb") };
+    const id = await commitOnce(call, key.id, async () => ({ put: [newEntity(key, await checked(call, table))] }));
+    return viewOf(call, id, table);
+  },
+});
+
+export const listRoundtables = operation({
+  summary: "List the roundtables",
+  roles: ROLES,
+  input: byNameSchema,
+  output: z.object({ roundtables: z.array(viewSchema), next_cursor: nextCursorSchema }),
+  async handle(call, page) {
+    const all = [...(await roundtablesOf(call.catalogue))].map(([name, table]) => ({ name, table }));
+    const { items, next_cursor } = pageByName(all, page);
+    return { roundtables: items.map(({ name, table }) => viewOf(call, name, table)), next_cursor };
+  },
+});
+
+export const getRoundtable = operation({
+  summary: "Get a roundtable",
+  roles: ROLES,
+  input: noInput,
+  output: viewSchema,
+  handle: async (call) => viewOf(call, call.id, await needRoundtable(call.catalogue, call.id)),
+});
+
+export const updateRoundtable = operation({
+  summary: "Change some keys of a stored roundtable; null removes a key",
+  roles: DEFINERS,
+  input: changesSchema,
+  output: viewSchema,
+  async handle(call, changes) {
+    await commitOnce(call, call.id, async () => {
+      const before = await needStored(call);
+      const given = Object.entries(changes).filter(([, value]) => value !== undefined);
+      const kept = [...new Map([...Object.entries(before.body), ...given])].filter(([, value]) => value !== null);
+      return { put: [changedEntity(before, await checked(call, Object.fromEntries(kept)))] };
+    });
+    return viewOf(call, call.id, (await needStored(call)).body);
+  },
+});
+
+export const deleteRoundtable = operation({
+  summary: "Delete a stored roundtable. Its runs go on",
+  roles: DEFINERS,
+  input: noInput,
+  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  async handle(call) {
+    await commitOnce(call, call.id, async () => ({ remove: [await needStored(call)] }));
+    return { id: call.id, deleted: true as const };
+  },
+});
+
+const { input, thread_id, if_busy, metadata, actor, policy, budget, store, stream, wait } = startRun.input.shape;
+
+export const runRoundtable = operation({
+  summary: "Start a run of a roundtable",
+  roles: STARTERS,
+  actors: true,
+  input: z.strictObject({ input, thread_id, if_busy, metadata, actor, policy, budget, store, stream, wait }),
+  output: runSchema,
+  creates: true,
+  handle: (call, given) => startRun.handle(call, { ...given, roundtable_id: call.id }),
+});
