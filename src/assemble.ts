@@ -8,6 +8,7 @@ import { Gate } from "./gate/gate.js";
 import type { HttpHandler } from "./http/app.js";
 import { agentProgram } from "./programs/agent/agent.js";
 import { loneCallProgram } from "./programs/lone-call.js";
+import { roundtableProgram } from "./programs/roundtable/roundtable.js";
 import { runnerOr } from "./programs/runner/runner.js";
 import { workflowProgram } from "./programs/workflow/workflow.js";
 import { type AccountOptions, createAccounts } from "./services/accounts/accounts.js";
@@ -122,6 +123,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       agent: runnerOr(agentProgram(services), services),
       tool: loneCallProgram(services),
       workflow: workflowProgram(services),
+      roundtable: roundtableProgram(services),
     },
     aftermath: gate.aftermath,
   });

@@ -31,7 +31,15 @@ interface Opened {
   close(): Promise<void>;
 }
 
-const NO_DEFINITIONS = { providers: {}, tools: [], mcp_servers: {}, agents: {}, workflows: {}, policy: {} };
+const NO_DEFINITIONS = {
+  providers: {},
+  tools: [],
+  mcp_servers: {},
+  agents: {},
+  workflows: {},
+  roundtables: {},
+  policy: {},
+};
 
 /** Call it before anything else watches the store, so that no other watcher can read a stale definition. */
 export function createCatalogues({ config, store, env, baseDir, dataFolder, ...given }: CatalogueOptions): Opened {

@@ -6,6 +6,7 @@ import { isJsonObject, type JsonObject } from "../domain/json.js";
 import { policyProblems } from "../domain/policy.js";
 import { type Policy, policySchema } from "../domain/policy-schema.js";
 import { type Problem, quote, suggest } from "../domain/problems.js";
+import { roundtableProblems, roundtableSchema } from "../domain/roundtable.js";
 import { type RunnerAgent, settingProblems, settingsOf } from "../domain/runner-agent.js";
 import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
 import { checkKeywords } from "../tools/schema/keywords.js";
@@ -19,6 +20,7 @@ export interface Names {
   tools: (string | undefined)[];
   servers: string[];
   agents: string[];
+  roundtables?: string[];
   runners?: RunnerLookup;
 }
 
@@ -38,6 +40,7 @@ export function namesIn(input: Record<string, unknown>): Names {
     tools: toolList.map((tool) => (isJsonObject(tool) && typeof tool.name === "string" ? tool.name : undefined)),
     servers: keysOf(input.mcp_servers),
     agents: keysOf(input.agents),
+    roundtables: keysOf(input.roundtables),
   };
 }
 
@@ -57,6 +60,9 @@ export async function meaningProblems(input: Record<string, unknown>, runners: R
   }
   for (const [name, agent] of wellShaped(entriesOf(input.agents), agents.unwrap().valueType)) {
     problems.push(...under(["agents", name], await agentProblems(agent, names)));
+  }
+  for (const [id, table] of wellShaped(entriesOf(input.roundtables), roundtableSchema)) {
+    problems.push(...under(["roundtables", id], roundtableProblems(table, names.agents)));
   }
   problems.push(...under(["allowed_hosts"], await hostProblems(input.allowed_hosts)));
   return [...problems, ...under(["policy"], await ruleProblems(policySchema.safeParse(input.policy).data, names))];

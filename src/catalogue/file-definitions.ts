@@ -2,6 +2,7 @@ import type { AgentDefinition, Config } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import { type JsonObject, toJson } from "../domain/json.js";
 import type { Policy } from "../domain/policy-schema.js";
+import type { Roundtable } from "../domain/roundtable.js";
 import type { RunnerAgent } from "../domain/runner-agent.js";
 import type { DefinitionKind } from "../domain/stored-definitions.js";
 import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
@@ -12,6 +13,7 @@ import { type FileProviders, isFixedProvider } from "./workspace-models.js";
 /** What the config file and the environment define in a workspace. The API can neither change nor shadow it. */
 export class FileDefinitions {
   readonly agents = new Map<string, AgentDefinition | RunnerAgent>();
+  readonly roundtables: ReadonlyMap<string, Roundtable>;
   readonly policy: Policy;
   private readonly outputSchemas = new Map<string, CompiledSchema>();
 
@@ -20,6 +22,7 @@ export class FileDefinitions {
     private readonly tools: ToolGroups,
     private readonly providers: FileProviders,
   ) {
+    this.roundtables = new Map(Object.entries(config.roundtables));
     this.policy = config.policy;
     for (const [name, given] of Object.entries(config.agents)) {
       if ("runner" in given) {

@@ -90,6 +90,7 @@ export async function checkDrafts(drafts: Draft[], names: Names, others: Record<
     providers: new Set(names.providers),
     agents: new Set(names.agents),
     workflows: new Set(inputs.keys()),
+    roundtables: new Set(names.roundtables),
     toolProblem: (glob) => unmatched(glob, names),
     stateKeysOf(id) {
       const input = inputs.get(id);

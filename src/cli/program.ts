@@ -90,12 +90,13 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .addOption(new Option("--signup <mode>", "open lets anyone register").choices(["invite", "open"]).default("invite"))
     .action(async (options) => (await import("./commands/serve.js")).serve(options));
 
-  clientCommand("run", "run an agent, a workflow or one tool call")
+  clientCommand("run", "run an agent, a workflow, a roundtable or one tool call")
     .argument("[agent]", "may be left out if there is only one")
     .argument("[input]", 'in quotes, or "-" to read standard input')
     .allowExcessArguments()
     .option("--agent <name>", "the agent")
     .option("--workflow <id>", "a workflow, in place of an agent")
+    .option("--roundtable <id>", "a roundtable, in place of an agent")
     .option("--thread <id>", "go on with a conversation")
     .option("--tool <name>", "call one tool through the gate, with no model")
     .option("--args <json>", "the arguments for --tool, or the starting state for --workflow")

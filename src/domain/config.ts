@@ -5,6 +5,7 @@ import { limitsSchema } from "./limits.js";
 import type { Script } from "./model.js";
 import type { Installed } from "./plugin.js";
 import { policySchema } from "./policy-schema.js";
+import { roundtableSchema } from "./roundtable.js";
 import { orRunnerAgent } from "./runner-agent.js";
 import { jsonObjectSchema, secondsSchema } from "./schemas.js";
 import { type Reconciled, riskLevelSchema, sideEffectSchema, type ToolContext } from "./tool.js";
@@ -157,6 +158,7 @@ export const configSchema = z.strictObject({
   plugins: z.custom<Installed>().default({ plugins: [], broken: [] }),
   /** By id. `checkConfig` reads the files, and checks each with `checkWorkflow`. */
   workflows: z.record(nameSchema, z.custom<Workflow>()).default({}),
+  roundtables: z.record(nameSchema, roundtableSchema).default({}),
   policy: policySchema.default({}),
   prices: pricesSchema.default({}),
   limits: limitsSchema.prefault({}),

@@ -2,6 +2,7 @@ import type { Action } from "./action.js";
 import type { Approval } from "./approval.js";
 import type { Json, JsonObject } from "./json.js";
 import type { Message } from "./message.js";
+import type { RoundtableStart, TurnEnd, TurnStart } from "./roundtable.js";
 import type { Run } from "./run.js";
 import type { ErrorInfo } from "./schemas.js";
 
@@ -28,6 +29,9 @@ export type RunEvent = { id?: string } & (
   | { type: "message"; data: FromRun<Message> }
   | { type: "node_start"; data: FromRun<{ node: string }> }
   | { type: "node_end"; data: FromRun<NodeEnd> }
+  | { type: "roundtable_start"; data: FromRun<RoundtableStart> }
+  | { type: "turn_start"; data: FromRun<TurnStart> }
+  | { type: "turn_end"; data: FromRun<TurnEnd> }
   | { type: "custom"; data: FromRun<{ channel: string; payload: Json }> }
   | { type: "action"; data: Action }
   | { type: "approval"; data: Approval }

@@ -28,6 +28,7 @@ export const runSchema = z.object({
   agent: z.string().nullable(),
   tool: z.string().nullable(),
   workflow_id: z.string().nullable(),
+  roundtable_id: z.string().nullable(),
   thread_id: z.string().nullable(),
   parent_id: z.string().nullable(),
   root_run_id: z.string(),
@@ -106,6 +107,7 @@ export interface RunSpec {
   agent?: string;
   tool?: string;
   workflow_id?: string;
+  roundtable_id?: string;
   thread_id?: string;
   metadata?: JsonObject;
   policy?: Policy;
@@ -139,6 +141,7 @@ export function newRun(id: string, spec: RunSpec, at: string, starter: Starter, 
     agent: spec.agent ?? null,
     tool: spec.tool ?? null,
     workflow_id: spec.workflow_id ?? null,
+    roundtable_id: spec.roundtable_id ?? null,
     thread_id: spec.thread_id ?? null,
     parent_id: parent?.id ?? null,
     root_run_id: parent?.root_run_id ?? id,

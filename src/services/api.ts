@@ -58,12 +58,20 @@ interface Projects extends Omit<Group<"projects">, "run"> {
   run(id: string, input?: ProjectRun & { stream?: true }, options?: CallOptions): Promise<AsyncIterable<RunEvent>>;
 }
 
-type PlainGroups = { [Prefix in Exclude<GroupName, "runs" | "projects">]: Group<Prefix> };
+type RoundtableRun = InputOf<"roundtables.run">;
+
+interface Roundtables extends Omit<Group<"roundtables">, "run"> {
+  run(id: string, input: RoundtableRun & { stream: true }, options?: CallOptions): Promise<AsyncIterable<RunEvent>>;
+  run(id: string, input?: RoundtableRun & { stream?: false }, options?: CallOptions): Promise<Run>;
+}
+
+type PlainGroups = { [Prefix in Exclude<GroupName, "runs" | "projects" | "roundtables">]: Group<Prefix> };
 
 /** The methods that the library and the HTTP client share. */
 export interface Api extends PlainGroups {
   runs: Runs;
   projects: Projects;
+  roundtables: Roundtables;
   events: Method<"events", AsyncIterable<WorkspaceEvent>>;
   stats: Method<"stats">;
   overview: Method<"overview">;

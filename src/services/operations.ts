@@ -5,6 +5,7 @@ import { DEFINITION_OPERATIONS } from "./tables/definitions.js";
 import { OVERSIGHT_OPERATIONS } from "./tables/oversight.js";
 import { PLUGIN_OPERATIONS } from "./tables/plugins.js";
 import { PROJECT_OPERATIONS } from "./tables/projects.js";
+import { ROUNDTABLE_OPERATIONS } from "./tables/roundtables.js";
 import { RUN_OPERATIONS } from "./tables/runs.js";
 import { WORKFLOW_LOOKUP_OPERATIONS } from "./tables/workflow-lookup.js";
 
@@ -13,6 +14,7 @@ export const OPERATIONS = {
   ...RUN_OPERATIONS,
   ...ACCOUNT_OPERATIONS,
   ...DEFINITION_OPERATIONS,
+  ...ROUNDTABLE_OPERATIONS,
   ...OVERSIGHT_OPERATIONS,
   ...PLUGIN_OPERATIONS,
   ...WORKFLOW_LOOKUP_OPERATIONS,

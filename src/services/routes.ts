@@ -3,6 +3,7 @@ import { DEFINITION_ROUTES } from "./routes/definitions.js";
 import { OVERSIGHT_ROUTES } from "./routes/oversight.js";
 import { PLUGIN_ROUTES } from "./routes/plugins.js";
 import { PROJECT_ROUTES } from "./routes/projects.js";
+import { ROUNDTABLE_ROUTES } from "./routes/roundtables.js";
 import { RUN_ROUTES } from "./routes/runs.js";
 import { WORKFLOW_LOOKUP_ROUTES } from "./routes/workflow-lookup.js";
 
@@ -16,6 +17,7 @@ export const ROUTES = {
   ...RUN_ROUTES,
   ...ACCOUNT_ROUTES,
   ...DEFINITION_ROUTES,
+  ...ROUNDTABLE_ROUTES,
   ...OVERSIGHT_ROUTES,
   ...PLUGIN_ROUTES,
   ...WORKFLOW_LOOKUP_ROUTES,

@@ -12,10 +12,13 @@ import type { News, Subscription } from "./watcher.js";
 
 const FACTS_AT_ONCE = 500;
 
-/** A workflow's facts that are events as they stand. */
+/** A program's facts that are events as they stand. */
 const NODE_EVENTS = new Map([
   ["node.started", "node_start"],
   ["node.ended", "node_end"],
+  ["roundtable.started", "roundtable_start"],
+  ["turn.started", "turn_start"],
+  ["turn.ended", "turn_end"],
   ["custom", "custom"],
 ]);
 

@@ -25,6 +25,7 @@ export const CONFIGS = {
   providers: { type: "openai-compatible", base_url: "https://models.example.com/v1" },
   mcpServers: { url: "https://mcp.example.com/mcp" },
 };
+export const TABLE = { task_text: "Talk.", seat_agent_ids: ["desk"] };
 const DOCUMENT = {
   openapi: "3.1.0",
   info: { title: "CRM", version: "1" },
@@ -93,6 +94,13 @@ export const ROUTE_TABLE = {
   "apiKeys.list": [ROLES, { lists: "key" }],
   "apiKeys.delete": [ROLES, { on: "key" }],
   "audit.list": [ADMINS, { lists: "invite" }],
+
+  "roundtables.create": [BUILDERS, { status: 201, body: TABLE, stranger: 422 }],
+  "roundtables.list": [ROLES, { lists: "roundtable" }],
+  "roundtables.get": [ROLES, { on: "roundtable" }],
+  "roundtables.update": [BUILDERS, { on: "roundtable", body: { max_rounds: 1 } }],
+  "roundtables.delete": [BUILDERS, { on: "roundtable" }],
+  "roundtables.run": [STARTERS, { actors: true, status: 201, on: "roundtable" }],
 
   ...definitionRows("agents", ROLES),
   ...definitionRows("tools"),

@@ -4,7 +4,7 @@ import { PLUGINS } from "../plugins/fixtures.js";
 import { desk } from "../support/onceover.js";
 import { clientOf, startTeam } from "../support/team.js";
 import { ask } from "./fixtures.js";
-import { CONFIGS, FLOW, ROLES, ROUTE_TABLE } from "./route-table.js";
+import { CONFIGS, FLOW, ROLES, ROUTE_TABLE, TABLE } from "./route-table.js";
 
 async function startWalk() {
   const tools = [
@@ -56,6 +56,7 @@ const THINGS = {
   mySecrets: ({ holder, name }) => holder.mySecrets.set(name, { value: "a secret value" }),
   plugin: () => ({ author: "test", name: "probe" }),
   runnerAgent: ({ team, name }) => team.agents.create({ name, config: { runner: { id: "plugin:test/probe/bare" } } }),
+  roundtable: ({ team }) => team.roundtables.create(TABLE),
   project,
   workflow,
   anyWorkflow: async (given) => ({ id: (await workflow(given)).workflow_id }),

@@ -48,7 +48,7 @@ test.each([
   [[], "config: expected a plain object"],
   [Promise.resolve({}), "config: expected a plain object"],
   [{ mcpServers: {} }, 'mcpServers: unknown key "mcpServers". Did you mean "mcp_servers"?'],
-  [{ roundtables: {} }, 'roundtables: unknown key "roundtables"'],
+  [{ committees: {} }, 'committees: unknown key "committees"'],
   [{ agents: [] }, "agents: expected object, received array"],
   [{ agents: { a: {} } }, "agents.a.model: is required (expected string)"],
   [{ agents: { "a b": { model: "fake:x" } } }, 'agents["a b"]: expected a name of 1 to 64'],

@@ -9,6 +9,7 @@ const known = {
   providers: new Set(["fake"]),
   agents: new Set(["desk"]),
   workflows: new Set(["other"]),
+  roundtables: new Set(["board"]),
   stateKeysOf: (id) => (id === "other" ? ["total"] : undefined),
   toolProblem: (name) => (name === "refund" ? undefined : `no tool ${name}`),
 };
@@ -58,7 +59,7 @@ test.each([
   [{ ...one("start"), entry_node: "b" }, '/entry_node unknown node "b"'],
   [{ ...one("start"), edgs: [] }, '/edgs unknown key "edgs". Did you mean "edges"?'],
   [one("code", { source: "1" }), '/nodes/0/type a "code" node is not supported'],
-  [one("roundtable"), '/nodes/0/type a "roundtable" node is not supported'],
+  [one("roundtable", { roundtable_id: "bord" }), '/nodes/0/config/roundtable_id unknown roundtable "bord"'],
   [one("start", {}, { on_error: "b" }), '/nodes/0/on_error unknown node "b"'],
   [one("start", {}, { on_error: "a" }), "/nodes/0 the cycle a → a"],
   [chain({ n: "bool add" }, node("a", "start")), '/state/n/reducer a bool takes the reducer "last"'],

@@ -8,6 +8,7 @@ import { type Place, withConnection } from "../reach/connect.js";
 interface Options extends Place {
   agent?: string;
   workflow?: string;
+  roundtable?: string;
   thread?: string;
   tool?: string;
   args?: string;
@@ -35,6 +36,7 @@ export async function run(words: string[], options: Options): Promise<number> {
 }
 
 function wantedRun(words: string[], options: Options) {
+  if (options.roundtable !== undefined) return roundtableRun(words, options);
   if (options.tool !== undefined) return toolRun(words, options);
   return options.workflow === undefined ? agentRun(words, options) : workflowRun(words, options);
 }
@@ -45,6 +47,13 @@ async function workflowRun(words: string[], { workflow, args, agent, thread }: O
   }
   const input = args === undefined ? await inputOf(words) : jsonObject("--args", args);
   return { workflow_id: workflow, input, thread_id: thread };
+}
+
+async function roundtableRun(words: string[], { roundtable, thread, agent, workflow, tool, args }: Options) {
+  if (words.length > 1 || (agent ?? workflow ?? tool ?? args) !== undefined) {
+    throw usageError("--roundtable takes at most one input, in quotes, and no agent, workflow or tool.");
+  }
+  return { roundtable_id: roundtable, input: await inputOf(words), thread_id: thread };
 }
 
 async function inputOf(words: string[]): Promise<string | undefined> {

@@ -22,7 +22,7 @@ export function runs(options: Options): Promise<number> {
       `${id.padEnd(page.runs[0]?.id.length ?? 0)}  ${state}  ${started.padEnd(15)}  ${what}`;
     print(page.runs[0] ? paint("dim", columns("RUN", "STATUS   ", "STARTED", "WHAT")) : "There are no runs.");
     for (const run of page.runs) {
-      const what = visibleLine(run.agent ?? run.tool ?? run.workflow_id ?? run.kind);
+      const what = visibleLine(run.agent ?? run.tool ?? run.workflow_id ?? run.roundtable_id ?? run.kind);
       print(columns(run.id, paintStatus(run.status.padEnd(9)), ago(run.created_at), what));
     }
     if (page.next_cursor) print(paint("dim", `There are more: add --cursor ${page.next_cursor}`));

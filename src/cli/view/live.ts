@@ -1,8 +1,9 @@
 import type { Action } from "../../domain/action.js";
 import type { RunEvent } from "../../domain/event.js";
+import type { TurnEnd } from "../../domain/roundtable.js";
 import { paint, print, write } from "../output.js";
 import { callLine, cut, paintStatus, valueLine } from "./format.js";
-import { VisibleStream, visibleLine } from "./visible.js";
+import { VisibleStream, visible, visibleLine } from "./visible.js";
 
 const MOST = 200;
 
@@ -16,6 +17,7 @@ export class LiveView {
   show(event: RunEvent): void {
     if (event.type === "action") this.showAction(event.data);
     else if (event.type === "done" && event.data.answer !== this.lastMessage) this.showMessage(event.data.answer ?? "");
+    else if (event.type === "turn_end" && (event.data.role === "seat" || event.data.error)) this.showTurn(event.data);
     // A child's words are for its parent.
     else if ("run_id" in event.data) return;
     else if (event.type === "delta") this.showDelta(event.data.text);
@@ -46,6 +48,11 @@ export class LiveView {
     this.showDelta(content.slice(this.streamed.length));
     this.endText();
     this.lastMessage = content;
+  }
+
+  private showTurn({ round, agent, text }: TurnEnd): void {
+    print(paint("dim", `Round ${round}, ${visibleLine(agent)}:`));
+    print(`${visible(text)}\n`);
   }
 
   private showAction({ id, tool, args, status, result, error, origin }: Action): void {

@@ -38,6 +38,8 @@ export async function checkNode(node: WorkflowNode, around: Surroundings, report
   switch (node.type) {
     case "agent":
       return checkAgent(node, known, report);
+    case "roundtable":
+      return report.expect(["roundtable_id"], "roundtable", node.config.roundtable_id, known.roundtables);
     case "subworkflow":
       return checkSubworkflow(node, around, report);
     case "human_input":

@@ -7,6 +7,7 @@ export interface Known {
   providers: ReadonlySet<string>;
   agents: ReadonlySet<string>;
   workflows: ReadonlySet<string>;
+  roundtables: ReadonlySet<string>;
   /** Undefined if there is no such workflow. */
   stateKeysOf(workflowId: string): Answer<readonly string[] | undefined>;
   /** For a tool's name, or a glob. */

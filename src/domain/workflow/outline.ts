@@ -22,7 +22,6 @@ const frameSchema = workflowSchema.extend({
 
 const UNSUPPORTED = new Map<unknown, string>([
   ["code", 'a "code" node is not supported. Use a "transform", or a "tool_call" to a function.'],
-  ["roundtable", 'a "roundtable" node is not supported. Use "agent" nodes.'],
 ]);
 
 export const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);

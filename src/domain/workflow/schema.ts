@@ -73,6 +73,7 @@ export const nodeSchema = z.discriminatedUnion("type", [
     ...output,
   }),
   nodeWith("subworkflow", { workflow_id: text, input_mapping: mapping, output_mapping: mapping }),
+  nodeWith("roundtable", { roundtable_id: text, task: text.optional(), ...output }),
   nodeWith("transform", { expression: text, ...output }),
   nodeWith("tool_call", { tool_id: text, input_mapping: mapping, ...output }),
   nodeWith("human_input", {

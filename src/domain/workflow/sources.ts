@@ -32,6 +32,7 @@ export const templatesOf = sourcesIn({
   agent: ["system_prompt", "instructions", "input"],
   llm: ["prompt"],
   classifier: ["instructions", "input"],
+  roundtable: ["task"],
   human_input: ["prompt"],
   handoff: ["reason"],
   webhook_out: ["url", "headers", "body"],

@@ -1,4 +1,5 @@
 import type { Catalogue } from "../../catalogue/catalogue.js";
+import { roundtablesOf } from "../../catalogue/roundtables.js";
 import { SCHEMA_CHECKS } from "../../catalogue/workflow-known.js";
 import { canMatchUnder, matchesGlob } from "../../domain/glob.js";
 import { quote, suggest } from "../../domain/problems.js";
@@ -13,6 +14,7 @@ export async function checkWorkflowIn(catalogue: Catalogue, input: unknown): Pro
     providers: new Set(await catalogue.providerNames()),
     agents: new Set((await catalogue.agents()).keys()),
     workflows: new Set(await catalogue.workflowIds()),
+    roundtables: new Set((await roundtablesOf(catalogue)).keys()),
     async stateKeysOf(id) {
       const workflow = await catalogue.workflow(id);
       return workflow && Object.keys(workflow.state);

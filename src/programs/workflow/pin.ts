@@ -8,10 +8,11 @@ import { quote } from "../../domain/problems.js";
 import type { ErrorInfo } from "../../domain/schemas.js";
 import type { ToolSpec } from "../../domain/tool.js";
 import type { NodeOf, Workflow, WorkflowNode } from "../../domain/workflow/schema.js";
+import { pinRoundtable } from "../roundtable/pin.js";
 
 export interface PinnedWorkflow {
   workflow: Workflow;
-  /** By node. */
+  /** Agents and roundtables, by node. */
   agents: [string, Pinned][];
   /** The nodes whose tool could not be had when the run began. */
   unavailable: [string, ErrorInfo][];
@@ -33,6 +34,8 @@ export async function pinWorkflow(catalogue: Catalogue, main: Workflow): Promise
 
   async function pinNode(node: WorkflowNode, pinned: PinnedWorkflow): Promise<void> {
     if (node.type === "agent") pinned.agents.push([node.id, await pinAgentOf(catalogue, node)]);
+    if (node.type === "roundtable")
+      pinned.agents.push([node.id, await pinRoundtable(catalogue, node.config.roundtable_id)]);
     const builtIn = node.type === "webhook_out" && (await catalogue.tool(node.type));
     if (builtIn) tools.set(builtIn.spec.name, builtIn.spec);
     if (node.type === "tool_call") {

@@ -71,7 +71,7 @@ export async function recorded(
 }
 
 function timeoutMessage({ type, timeout_seconds }: WorkflowNode): string {
-  const mayCall = ["tool_call", "webhook_out", "agent", "subworkflow", "parallel_fanout"].includes(type);
+  const mayCall = ["tool_call", "webhook_out", "agent", "roundtable", "subworkflow", "parallel_fanout"].includes(type);
   const caution = mayCall ? " A call that it had already sent may still take effect: see the run's actions." : "";
   return `It took more than its timeout_seconds, ${timeout_seconds}.${caution}`;
 }

@@ -15,6 +15,7 @@ import { jsonObjectSchema } from "../../domain/schemas.js";
 import { ifBusySchema } from "../../domain/thread.js";
 import { agentInput } from "../../programs/agent/history.js";
 import { loneCallInput } from "../../programs/lone-call.js";
+import { roundtableStart } from "../../programs/roundtable/pin.js";
 import { workflowStart } from "../../programs/workflow/start.js";
 import { checkMayActAs, hasActingKey } from "../accounts/rights.js";
 import { checkMayStart } from "../accounts/start-rights.js";
@@ -34,6 +35,7 @@ const inputSchema = z
   .strictObject({
     agent: z.string().optional(),
     workflow_id: z.string().optional(),
+    roundtable_id: z.string().optional(),
     input: z
       .union([z.string(), jsonObjectSchema], "expected text, or {messages: [{role, content}]}")
       .optional()
@@ -54,8 +56,8 @@ const inputSchema = z
   .superRefine((run, context) => {
     const refuse = (key: string | undefined, message: string) =>
       context.addIssue({ code: "custom", path: key ? [key] : [], message });
-    if ([run.agent, run.workflow_id, run.tool].filter((name) => name !== undefined).length !== 1)
-      return refuse(undefined, 'expected either "agent" or "tool" or "workflow_id"');
+    if ([run.agent, run.workflow_id, run.roundtable_id, run.tool].filter((name) => name !== undefined).length !== 1)
+      return refuse(undefined, 'expected either "agent" or "tool" or "workflow_id" or "roundtable_id"');
     if (run.agent !== undefined && run.input === undefined && !run.event)
       refuse("input", "is required (expected text or {messages})");
     if (run.input !== undefined && run.event) refuse("event", 'expected either "input" or "event"');
@@ -64,13 +66,13 @@ const inputSchema = z
     const [owner, misplaced] =
       run.tool === undefined
         ? ['"tool"', ["args"] as const]
-        : ['"agent" or "workflow_id"', ["input", "thread_id", "if_busy"] as const];
+        : ['"agent", "workflow_id" or "roundtable_id"', ["input", "thread_id", "if_busy"] as const];
     for (const key of misplaced) if (run[key] !== undefined) refuse(key, `only a run with ${owner} takes it`);
   });
 type Input = z.output<typeof inputSchema>;
 
 export const startRun = operation({
-  summary: "Start a run of an agent, a workflow or one tool call",
+  summary: "Start a run of an agent, a workflow, a roundtable or one tool call",
   roles: STARTERS,
   actors: true,
   input: inputSchema,
@@ -94,25 +96,54 @@ export const startRun = operation({
 
 export async function planStart(call: Call, id: string, input: Input): Promise<Start> {
   const starter = starterOf(call, input.actor);
-  const { metadata, policy, budget, store, agent, tool, workflow_id, thread_id, if_busy = "reject" } = input;
+  const {
+    metadata,
+    policy,
+    budget,
+    store,
+    agent,
+    tool,
+    workflow_id,
+    roundtable_id,
+    thread_id,
+    if_busy = "reject",
+  } = input;
   const [problem] = policy ? await ruleProblems(policy, await call.catalogue.names()) : [];
   if (problem) throw new OnceoverError("invalid_request", `policy.${formatProblem(problem)}`);
   const { kind, definition, facts } = await programOf(call, input);
   const at = isoTime(call.ambient.clock.now());
-  const spec = { kind, agent, tool, workflow_id, metadata, policy, budget, store, definition: definition.hash };
+  const spec = {
+    kind,
+    agent,
+    tool,
+    workflow_id,
+    roundtable_id,
+    metadata,
+    policy,
+    budget,
+    store,
+    definition: definition.hash,
+  };
   if (kind === "tool") return { run: newRun(id, spec, at, starter), definition, facts };
   if (thread_id !== undefined) await checkThread(call, thread_id, if_busy);
   const run = newRun(id, { thread_id: thread_id ?? call.ambient.newId("thr"), ...spec }, at, starter);
   return { run, definition, facts, thread: thread_id === undefined ? "new" : if_busy };
 }
 
-async function programOf(call: Call, { agent, workflow_id, tool = "", args = {}, input, prompt, event }: Input) {
+async function programOf(
+  call: Call,
+  { agent, workflow_id, roundtable_id, tool = "", args = {}, input, prompt, event }: Input,
+) {
   const { caller, catalogue } = call;
   if (agent !== undefined) {
     const opening = await openingFacts(call, agent, { prompt, event });
     const facts = [...opening, ...agentInput(event ? [] : messagesOf(input))];
     checkMayStart(caller, input);
     return { kind: "agent", definition: await catalogue.pinAgent(agent), facts };
+  }
+  if (roundtable_id !== undefined) {
+    checkMayStart(caller, input);
+    return roundtableStart(catalogue, roundtable_id, input === undefined ? [] : messagesOf(input));
   }
   if (workflow_id === undefined) {
     return { kind: "tool", definition: await catalogue.pinTool(tool), facts: loneCallInput(args) };

@@ -54,7 +54,7 @@ const WITHDRAWN: Ending = {
   error: { code: "withdrawn", message: "The node that started it timed out or failed." },
 };
 
-async function runChild(task: Task, child: ChildSpec): Promise<Ending> {
+export async function runChild(task: Task, child: ChildSpec): Promise<Ending> {
   const { context } = task.setting;
   const { slot, withdrawal } = task;
   const [key, wait_key] = [`${task.key}/run`, `${task.key}/run/waiting`];

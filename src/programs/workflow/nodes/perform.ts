@@ -6,6 +6,7 @@ import { fanOut } from "./fan-out.js";
 import { emitEvent, loop, route, sleep, transform } from "./logic.js";
 import { askModel, classify } from "./models.js";
 import { askPerson, handOff } from "./people.js";
+import { runRoundtable } from "./roundtable.js";
 
 export async function perform(task: Task, node: WorkflowNode): Promise<Result> {
   switch (node.type) {
@@ -39,6 +40,8 @@ export async function perform(task: Task, node: WorkflowNode): Promise<Result> {
       return handOff(task, node);
     case "agent":
       return runAgent(task, node);
+    case "roundtable":
+      return runRoundtable(task, node);
     case "subworkflow":
       return runSubworkflow(task, node);
     case "parallel_fanout":
