@@ -4,7 +4,7 @@ import { defineConfig } from "vitest/config";
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    globalSetup: "test/support/programs.ts",
+    globalSetup: ["test/support/programs.ts", "test/support/postgres-server.mjs"],
     // Many tests wait on child processes, so a small machine gains from a second worker.
     maxWorkers: Math.max(2, availableParallelism() - 1),
     // Generous, because tests wait on conditions: the limit only ends one that hangs.

@@ -36,11 +36,16 @@ export interface Onceover extends Doors {
   close(): Promise<void>;
 }
 
+/** An `api` node drives no run, and a `worker` serves no API over HTTP. */
+export const NODE_ROLES = ["both", "api", "worker"] as const;
+export type NodeRole = (typeof NODE_ROLES)[number];
+
 export interface Parts extends AccountOptions, CatalogueOptions {
   /** How many parked runs stay in memory for a short while. */
   warmRuns: number;
   /** True for one short command, which must not fire schedules. */
   isCommand?: boolean | undefined;
+  role?: NodeRole | undefined;
   /** The origin that the server listens on. */
   listeningAt?: string | undefined;
 }
@@ -54,15 +59,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const engine = new Engine({ ambient, store, warmRuns, maxChildDepth: limits.child_depth });
   const accounts = createAccounts(store, ambient.clock, limits, parts);
   let triggers: Triggers | undefined;
-  const commit = (change: Change) =>
-    engine.commit(change).catch((error) => {
-      // It may have landed, with no notice to tell the caches.
-      const touched = [...(change.put ?? []), ...(change.remove ?? [])];
-      catalogues(change.workspace_id).entities.refresh(touched);
-      accounts.credentials.forget(touched);
-      triggers?.onCommitFailed(change, error);
-      throw error;
-    });
+  const commit = (change: Change) => engine.commit(change);
   const base = { ambient, limits, store, catalogues, commit };
   const gate = new Gate({ prices: config.prices, ...base });
   const links = linksOf(config, parts.listeningAt);
@@ -78,7 +75,13 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   };
   async function checkReady(): Promise<void> {
     checkOpen();
-    await store.nextWakeAtMs();
+    await Promise.all([store.cluster?.catchUp(), store.nextWakeAtMs()]);
+  }
+  // What another node has acknowledged, such as a revoked key or a new policy, holds here for every later request.
+  function admitRequest(): Promise<void> | undefined {
+    checkOpen();
+    if (parts.role !== "worker") return store.cluster?.catchUp();
+    throw new OnceoverError("not_found", 'This node has the role "worker", and serves no API. Use another node.');
   }
   async function close(): Promise<void> {
     triggers?.stop();
@@ -100,6 +103,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       perform: performIfOpen,
       credentials: accounts.credentials,
       checkReady,
+      admitRequest,
     });
   }
 
@@ -107,6 +111,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   function doorsFor(actor?: Actor): Doors {
     async function callerOf(): Promise<Caller> {
       checkOpen();
+      if (store.cluster) await store.cluster.catchUp();
       return Object.assign({}, await accounts.credentials.operator(), { actor, via });
     }
     return {
@@ -118,16 +123,16 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     };
   }
 
-  await engine.start({
-    byKind: {
-      agent: runnerOr(agentProgram(services), services),
-      tool: loneCallProgram(services),
-      workflow: workflowProgram(services),
-      roundtable: roundtableProgram(services),
-    },
-    aftermath: gate.aftermath,
-  });
-  if (!parts.isCommand) triggers = await startTriggers(services, config);
+  const byKind = {
+    agent: runnerOr(agentProgram(services), services),
+    tool: loneCallProgram(services),
+    workflow: workflowProgram(services),
+    roundtable: roundtableProgram(services),
+  };
+  if (parts.role !== "api") {
+    await engine.start({ byKind, aftermath: gate.aftermath });
+    if (!parts.isCommand) triggers = await startTriggers(services, config);
+  }
   return {
     ...doorsFor(),
     as: (actor) => doorsFor(checkActor(actor)),

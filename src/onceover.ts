@@ -1,6 +1,5 @@
-import { resolve } from "node:path";
 import { z } from "zod";
-import { assemble, type Onceover, type Parts } from "./assemble.js";
+import { assemble, NODE_ROLES, type NodeRole, type Onceover, type Parts } from "./assemble.js";
 import { type ConfigSource, checkConfig } from "./catalogue/check-config.js";
 import type { OnceoverConfig } from "./catalogue/define.js";
 import { redactor } from "./catalogue/secrets.js";
@@ -10,15 +9,17 @@ import type { Clock } from "./domain/clock.js";
 import { OnceoverError } from "./domain/errors.js";
 import { idSource } from "./domain/ids.js";
 import { check, formatProblem } from "./domain/problems.js";
-import { systemClock } from "./engine/system-clock.js";
+import { shiftedClock, systemClock } from "./engine/system-clock.js";
 import { standardLog } from "./log.js";
-import { DEFAULT_DATA_FOLDER, databaseFileIn, ensureStoredKey, makeDataFolder } from "./store/data-folder.js";
-import { openSqliteStore } from "./store/sqlite/sqlite-store.js";
+import { DEFAULT_DATA_FOLDER, ensureStoredKey } from "./store/data-folder.js";
+import { folderOf, isDatabaseUrl, isDataPlace, MEMORY, openStore, passwordsIn } from "./store/open.js";
 
 /** What belongs to a process, and so is not in a config file. */
 export interface HostOptions {
-  /** A folder, or ":memory:". Default: "./.onceover". */
+  /** A folder, ":memory:", or a postgres:// URL. Default: "./.onceover". */
   data?: string;
+  /** For one of several nodes on PostgreSQL. Default: "both". */
+  role?: NodeRole;
   /** The owner's key for `fetch`. Default: ONCEOVER_API_KEY, or else one kept in the data folder. */
   api_key?: string;
   /** "open" lets anyone register, and get a workspace of their own. Default: "invite". */
@@ -31,7 +32,6 @@ export interface HostOptions {
 
 export interface OnceoverOptions extends OnceoverConfig, HostOptions {}
 
-const MEMORY = ":memory:";
 const WARM_RUNS = 256;
 
 const hasMethods = (...names: string[]) =>
@@ -46,8 +46,12 @@ const hostSchema = z.object({
   data: z
     .string()
     .min(1)
-    .refine((data) => !/^\w+:\/\//.test(data), `expected a folder or "${MEMORY}", not a URL`)
+    .refine(
+      isDataPlace,
+      `expected a folder, "${MEMORY}" or a postgres:// URL, with any @, / or # in its password escaped`,
+    )
     .optional(),
+  role: z.enum(NODE_ROLES).optional(),
   api_key: keySchema.optional(),
   ONCEOVER_API_KEY: keySchema.optional(),
   signup: signupSchema.optional(),
@@ -57,13 +61,14 @@ const hostSchema = z.object({
 
 export async function createOnceover({
   data,
+  role,
   api_key,
   signup,
   clock,
   log,
   ...config
 }: OnceoverOptions = {}): Promise<Onceover> {
-  return openOnceover({ input: config, baseDir: process.cwd() }, { data, api_key, signup, clock, log });
+  return openOnceover({ input: config, baseDir: process.cwd() }, { data, role, api_key, signup, clock, log });
 }
 
 /** A config that has not been checked. `source` is given if it came from a file, so that errors can name lines. */
@@ -82,16 +87,20 @@ export async function openOnceover(
   const keyFromEnv = host.api_key === undefined ? env.ONCEOVER_API_KEY?.trim() || undefined : undefined;
   const checked = check(hostSchema, { ...host, ONCEOVER_API_KEY: keyFromEnv });
   if (!checked.ok) throw new OnceoverError("invalid_config", checked.problems.map(formatProblem).join("\n"));
-  const otherKeys = source ? [] : ["data", "api_key", "signup", "clock", "log"];
+  const otherKeys = source ? [] : ["data", "role", "api_key", "signup", "clock", "log"];
   const { config, secrets } = await checkConfig(input, { env, source, otherKeys });
 
-  const { data = DEFAULT_DATA_FOLDER, signup, clock = systemClock, log = standardLog() } = host;
-  const folder = data === MEMORY ? undefined : resolve(data);
-  if (folder) makeDataFolder(folder);
-  const store = openSqliteStore(folder ? databaseFileIn(folder) : MEMORY);
+  const { data = DEFAULT_DATA_FOLDER, role = "both", signup, log = standardLog() } = host;
+  if (role !== "both" && !isDatabaseUrl(data)) {
+    const message = `The role "${role}" needs other nodes, and so a postgres:// URL for the data. Leave the role out.`;
+    throw new OnceoverError("invalid_config", message);
+  }
+  const folder = folderOf(data);
+  const store = await openStore(data, config.limits.lease_seconds * 1000);
+  const clock = host.clock ?? (store.cluster ? shiftedClock(store.cluster.clockOffsetMs) : systemClock);
   try {
     const apiKey = host.api_key ?? keyFromEnv ?? (folder && ensureStoredKey(folder));
-    const redact = redactor(apiKey ? [...secrets, apiKey] : secrets);
+    const redact = redactor([...secrets, ...(apiKey ? [apiKey] : []), ...passwordsIn(data)]);
     const ambient = { clock, log, redact, random: Math.random, newId: idSource(clock, Math.random) };
     return await assemble({
       config,
@@ -102,6 +111,7 @@ export async function openOnceover(
       dataFolder: folder,
       apiKey,
       signup,
+      role,
       isCommand,
       listeningAt,
       warmRuns: WARM_RUNS,

@@ -43,7 +43,7 @@ const NO_DEFINITIONS = {
 
 /** Call it before anything else watches the store, so that no other watcher can read a stale definition. */
 export function createCatalogues({ config, store, env, baseDir, dataFolder, ...given }: CatalogueOptions): Opened {
-  const key = secretKeyOf(env, dataFolder);
+  const key = secretKeyOf(env, dataFolder, store.cluster !== undefined);
   const everywhere = growingRedactor(given.ambient.redact);
   const guard = addressGuard(config.allowed_hosts);
   const opened = new Map<string, { catalogue: WorkspaceCatalogue; entities: EntityCache }>();
@@ -87,6 +87,7 @@ export function createCatalogues({ config, store, env, baseDir, dataFolder, ...g
     given.ambient.log.warn({ file }, `A plugin is off: ${message}`);
   open(DEFAULT_WORKSPACE);
   const stopWatching = store.watch((notice) => {
+    if (notice.source === "doubt") for (const { entities } of opened.values()) entities.clear();
     for (const workspaceId of new Set(notice.entities.map(({ workspace_id }) => workspace_id))) {
       opened.get(workspaceId)?.entities.refresh(notice.entities.filter((one) => one.workspace_id === workspaceId));
     }

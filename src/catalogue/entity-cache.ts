@@ -25,6 +25,11 @@ export class EntityCache {
     }
   }
 
+  /** Everything is read again when it is next wanted. */
+  clear(): void {
+    this.byKind.clear();
+  }
+
   private async load(kind: string): Promise<Entities> {
     return new Map((await this.reader.entities(kind, {}, EVERYTHING)).map((entity) => [entity.id, entity]));
   }

@@ -10,8 +10,8 @@ export interface SecretKey {
   ensure(): Buffer;
 }
 
-/** ONCEOVER_SECRET_KEY, or else a key kept in the data folder. With no folder it lasts as long as the data does. */
-export function secretKeyOf(env: Environment, dataFolder: string | undefined): SecretKey {
+/** ONCEOVER_SECRET_KEY, or else a key kept in the data folder, or in memory beside data that is. */
+export function secretKeyOf(env: Environment, dataFolder: string | undefined, isShared = false): SecretKey {
   const given = env.ONCEOVER_SECRET_KEY?.trim();
   const file = dataFolder && join(dataFolder, "secret-key");
   let key = given ? parseKey(given, "ONCEOVER_SECRET_KEY") : undefined;
@@ -21,6 +21,10 @@ export function secretKeyOf(env: Environment, dataFolder: string | undefined): S
     return key;
   }
   function make(): Buffer {
+    if (isShared) {
+      const fix = 'Give every node the same ONCEOVER_SECRET_KEY, as "openssl rand -hex 32" prints.';
+      throw new OnceoverError("conflict", `There is no key to encrypt secrets with. ${fix}`);
+    }
     const made = randomBytes(32);
     if (file) writeFileSync(file, `${made.toString("hex")}\n`, { mode: 0o600, flag: "wx", flush: true });
     key = made;

@@ -84,7 +84,8 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
 
   command("serve", "serve the HTTP API")
     .option(...CONFIG)
-    .option(...DATA)
+    .option("--data <place>", "the data folder (default: .onceover), or a postgres:// URL")
+    .option("--role <role>", "on PostgreSQL: api, worker or both", oneOf("api", "worker", "both"), "both")
     .option("--host <host>", "the address to listen on", "127.0.0.1")
     .option("--port <port>", "0 picks a free one", wholeNumber(0, 65_535), 4680)
     .addOption(new Option("--signup <mode>", "open lets anyone register").choices(["invite", "open"]).default("invite"))

@@ -21,6 +21,7 @@ export const limitsSchema = z.strictObject({
   cell_calls: count.default(10_000),
   cell_pauses: count.default(1000),
   sign_in_failures: count.default(10),
+  lease_seconds: z.number().min(1).max(3600).default(10),
   stop_seconds: z.number().nonnegative().default(30),
 });
 

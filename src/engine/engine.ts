@@ -44,11 +44,11 @@ export class Engine {
 
   constructor(private readonly options: EngineOptions) {
     const { ambient, store, maxChildDepth } = options;
-    this.owner = Math.floor(ambient.random() * 2 ** 52).toString(36);
+    this.owner = store.cluster?.node ?? Math.floor(ambient.random() * 2 ** 52).toString(36);
     this.sweeper = new Sweeper(ambient, () => this.sweep());
     const committer = new Committer(
       store,
-      () => ({ nowMs: ambient.clock.now(), taker: this.programs ? this.owner : null }),
+      () => ({ nowMs: ambient.clock.now(), taker: this.programs ? this.owner : (store.cluster?.nextWorker() ?? null) }),
       (cause) => this.onCommitFailed(cause),
     );
     this.host = { ambient, store, committer, maxChildDepth, onLost: (driver, cause) => this.onLost(driver, cause) };
@@ -58,6 +58,7 @@ export class Engine {
   /** Starts taking work, beginning with the runs that were interrupted and the timers that are overdue. */
   async start(programs: Programs): Promise<void> {
     this.programs = programs;
+    await this.options.store.cluster?.setTakesWork(true);
     await this.sweeper.now();
   }
 
@@ -73,6 +74,8 @@ export class Engine {
 
   /** Takes no more work, and lets go of every run. The next start takes them up. Commits still work. */
   stop(): void {
+    // If the others are not told, they take back what they handed over once this node has left.
+    if (this.programs) this.options.store.cluster?.setTakesWork(false).catch(() => {});
     this.programs = undefined;
     this.sweeper.stop();
     for (const driver of this.drivers.values()) this.drop(driver);
@@ -107,10 +110,18 @@ export class Engine {
     return driver;
   }
 
-  private onNotice({ runs, entries, taken }: Notice): void {
+  private onNotice({ source, runs, entries, taken }: Notice): void {
+    if (source === "doubt") this.onDoubt();
+    if (source === "peer") for (const run of runs) this.dropIfAhead(run.id);
     const factsByRun = new Map<string, FactRecord[]>(runs.map((run) => [run.id, []]));
     for (const entry of entries) if ("seq" in entry) factsByRun.get(entry.run_id)?.push(entry);
     for (const run of runs) this.onRun(run, factsByRun.get(run.id) ?? [], taken.has(run.id));
+  }
+
+  /** What it foresaw left out another node's commit. */
+  private dropIfAhead(runId: string): void {
+    const driver = this.drivers.get(runId);
+    if (driver?.isAhead) this.drop(driver);
   }
 
   private onRun(run: RunRecord, facts: FactRecord[], wasTaken: boolean): void {
@@ -126,6 +137,8 @@ export class Engine {
       else this.drive(run, facts);
     } else if (isOurs && wasTaken) this.drive(run, facts);
     else if (driver) this.drop(driver);
+    if (!this.programs) return;
+    if (run.phase === "queued") void this.sweeper.now();
     if (run.checkpoint?.wake_at_ms != null) this.sweeper.at(run.checkpoint.wake_at_ms);
   }
 
@@ -173,9 +186,14 @@ export class Engine {
     this.sweeper.afterFailure(cause);
   }
 
-  /** The sweep finds the parked runs that the commit may have woken. The rest must look for themselves. */
   private onCommitFailed(cause: unknown): void {
     this.sweeper.afterFailure(cause);
+    this.options.store.doubt();
+  }
+
+  /** The sweep finds the parked runs that an untold commit woke. The rest must look for themselves. */
+  private onDoubt(): void {
+    this.sweeper.afterDoubt();
     for (const driver of this.drivers.values()) if (driver.state !== "parked") void driver.recheck();
   }
 
@@ -191,6 +209,8 @@ export class Engine {
       hasMore = due.length === limit;
     }
     if (!this.programs) return;
+    // No notice says that a node has died.
+    if (store.cluster) this.sweeper.at(ambient.clock.now() + store.cluster.beatMs);
     const wakeAtMs = await store.nextWakeAtMs();
     if (wakeAtMs !== null) this.sweeper.at(wakeAtMs);
   }

@@ -36,6 +36,11 @@ export class Sweeper {
     this.at(this.retryAtMs);
   }
 
+  /** Never at once, or a commit that keeps failing would be tried without a pause. */
+  afterDoubt(): void {
+    this.at(Math.max(this.retryAtMs, this.ambient.clock.now() + FIRST_RETRY_MS));
+  }
+
   /** Whether the store has failed lately. */
   get isInOutage(): boolean {
     return this.ambient.clock.now() < this.retryAtMs + LAST_RETRY_MS;

@@ -23,8 +23,12 @@ type Interrupted = ActionRecord & { interruption: Interruption };
 
 /** Takes an action that was dispatched, and whose outcome nobody knows, one move on. It finds out; it never guesses. */
 export async function recover(scope: RunScope, sender: Sender, action: ActionRecord): Promise<Pause> {
-  if (action.interruption === null)
-    return void (await recordMove(scope, action, ...interruption(scope, action, CRASHED)));
+  if (action.interruption === null) {
+    const [patch, verb] = interruption(scope, action, CRASHED);
+    // A lapsed lease proves no death: the node may wake, and its call arrive, at any time.
+    if (sender.mayHaveLivePeers) patch.has_stray_attempt = true;
+    return void (await recordMove(scope, action, patch, verb));
+  }
   const interrupted = action as Interrupted;
   if (action.side_effect === "read") return runAgain(scope, interrupted);
   const tool = await currentTool(scope, action.tool);
@@ -62,7 +66,9 @@ async function askReceiver(scope: RunScope, action: Interrupted, tool: Tool, obs
   // "Not found" counts only once the request can no longer arrive.
   const settlesWithin = tool.spec.settles_within_seconds;
   if (action.has_stray_attempt || settlesWithin === null) {
-    const cause = action.has_stray_attempt ? "the call was still running" : "the tool sets no settles_within_seconds";
+    const cause = action.has_stray_attempt
+      ? "the call may still be running"
+      : "the tool sets no settles_within_seconds";
     return leaveToPerson(scope, action, `The tool's check did not find it, but it could still arrive: ${cause}.`);
   }
   const settledAtMs = action.interruption.at_ms + settlesWithin * 1000;

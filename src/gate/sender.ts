@@ -64,6 +64,15 @@ export class Sender {
     return this.flights.get(actionId)?.recorded;
   }
 
+  /** Whether a sender that left no outcome may be stalled on another node, and not dead. */
+  get mayHaveLivePeers(): boolean {
+    return this.options.store.cluster !== undefined;
+  }
+
+  private get holdsLease(): boolean {
+    return this.options.store.cluster?.holdsLease() ?? true;
+  }
+
   abort(actionId: string): void {
     this.flights.get(actionId)?.attempt?.abort();
   }
@@ -120,7 +129,7 @@ export class Sender {
     // The record comes before the call, so that a crash leaves a trace.
     const isRecorded = await context.record(rowsOf([dispatched]));
     // The epoch fences only our own writes, so the lease is checked once more before the world is touched.
-    const isTooLate = context.released.aborted || scope.clock.now() >= flight.sendByMs;
+    const isTooLate = context.released.aborted || !this.holdsLease || scope.clock.now() >= flight.sendByMs;
     if (isTooLate) return recordUnsent(late, before, action, patch);
     if (!isRecorded) return;
 

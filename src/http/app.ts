@@ -26,6 +26,8 @@ export interface HttpOptions {
   credentials: Credentials;
   /** Rejects unless the server can take work. */
   checkReady(): Promise<void>;
+  /** Comes before each request to the API. It rejects if this node cannot answer. */
+  admitRequest(): Promise<void> | undefined;
 }
 
 export type HttpHandler = (request: Request, origin: Origin) => Promise<Response>;
@@ -53,6 +55,10 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
       app.on(route.method, patternOf(route), (context) => serve(options, context, name, route));
     }
   }
+  app.use("/v1/*", async (_context, next) => {
+    await options.admitRequest();
+    return next();
+  });
   addRoutes(true);
   // Before the body is read, and before a stranger can learn which routes exist.
   app.use("/v1/*", async ({ req, env }, next) => {

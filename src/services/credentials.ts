@@ -37,7 +37,7 @@ export class Credentials {
     operatorKey: string | undefined,
   ) {
     this.operatorHash = operatorKey === undefined ? undefined : hashToken(operatorKey);
-    store.watch(({ entities }) => this.forget(entities));
+    store.watch(({ source, entities }) => (source === "doubt" ? this.forgetAll() : this.forget(entities)));
   }
 
   /** Rejects with `unauthorized` unless the token is someone's. */
@@ -111,13 +111,19 @@ export class Credentials {
   }
 
   /** Drops what rests on these entities. */
-  forget(entities: readonly EntityKey[]): void {
+  private forget(entities: readonly EntityKey[]): void {
     for (const key of entities) {
       if (key.kind !== "credential" && key.kind !== "member") continue;
       this.generation += 1;
       for (const [hash, identity] of this.known) if (restsOn(identity, key)) this.known.delete(hash);
       for (const [onLapse, identity] of this.watchers) if (restsOn(identity, key)) onLapse();
     }
+  }
+
+  private forgetAll(): void {
+    this.generation += 1;
+    this.known.clear();
+    for (const onLapse of this.watchers.keys()) onLapse();
   }
 
   private hint(): string {

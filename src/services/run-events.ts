@@ -99,12 +99,19 @@ export async function* runEvents(
     let run = await need(call, "run", id);
     yield { type: "ready", data: { run_id: id, thread_id: run.thread_id } };
     const narrator = new Narrator(id, after);
-    for (let hasMore = !early; hasMore && !subscription.isClosed; ) {
-      const facts = await call.reader.treeJournal(root_run_id, narrator.position, FACTS_AT_ONCE);
-      for (const fact of facts) yield* narrator.onFact(fact);
-      hasMore = facts.length === FACTS_AT_ONCE;
+    async function* readOn(): AsyncGenerator<RunEvent> {
+      for (let hasMore = true; hasMore && !subscription.isClosed; ) {
+        const facts = await call.reader.treeJournal(root_run_id, narrator.position, FACTS_AT_ONCE);
+        for (const fact of facts) yield* narrator.onFact(fact);
+        hasMore = facts.length === FACTS_AT_ONCE;
+      }
     }
+    if (!early) yield* readOn();
     while (!subscription.isClosed) {
+      while (subscription.takeDoubt()) {
+        run = await need(call, "run", id);
+        yield* readOn();
+      }
       for (const news of withoutFinishedText(subscription.take(), narrator.position)) {
         if ("run" in news) run = news.run.id === id ? news.run : run;
         else yield* "seq" in news ? narrator.onFact(news) : narrator.onLive(news);

@@ -26,6 +26,7 @@ export async function settledRun(call: Call, { id, root_run_id }: Subtree, secon
   try {
     let run = await need(call, "run", id);
     while (isWorking(run) && (await subscription.hasMore())) {
+      if (subscription.takeDoubt()) run = await need(call, "run", id);
       for (const news of subscription.take()) if ("run" in news && news.run.id === id) run = news.run;
     }
     return run;

@@ -17,6 +17,7 @@ export class Subscription {
   isClosed = false;
   /** Why it was closed, unless its own reader closed it. */
   private failure: OnceoverError | undefined;
+  private isInDoubt = false;
   private unread: News[] = [];
   private wake: (() => void) | undefined;
   private stopListening = (): void => {};
@@ -28,6 +29,20 @@ export class Subscription {
     this.wake?.();
   }
 
+  doubt(): void {
+    this.isInDoubt = true;
+    // An older state of a run must not follow the one that its reader is about to read.
+    this.unread = this.unread.filter((news) => !("run" in news));
+    this.wake?.();
+  }
+
+  /** Whether news may have been missed since the last call. */
+  takeDoubt(): boolean {
+    const { isInDoubt } = this;
+    this.isInDoubt = false;
+    return isInDoubt;
+  }
+
   /** What has come since the last call. */
   take(): News[] {
     return this.unread.splice(0);
@@ -35,7 +50,7 @@ export class Subscription {
 
   /** Waits for news. False once the subscription is closed. */
   async hasMore(): Promise<boolean> {
-    if (this.unread.length === 0 && !this.isClosed) {
+    if (this.unread.length === 0 && !this.isInDoubt && !this.isClosed) {
       await new Promise<void>((resolve) => {
         this.wake = resolve;
       });
@@ -114,7 +129,8 @@ export class Watcher {
     for (const subscription of this.topics.get(topic) ?? []) subscription.push(news);
   }
 
-  private onNotice({ runs, entries, taken }: Notice): void {
+  private onNotice({ source, runs, entries, taken }: Notice): void {
+    if (source === "doubt") this.onDoubt();
     for (const entry of entries) {
       this.trackPartial(entry);
       this.publish(entry.root_run_id, entry);
@@ -129,6 +145,14 @@ export class Watcher {
       // Nothing more can come, and a stream that was asked for and never read must not stay for ever.
       if (run.phase === "closed") this.topics.delete(run.id);
     }
+  }
+
+  private onDoubt(): void {
+    for (const subscriptions of this.topics.values()) for (const one of subscriptions) one.doubt();
+    for (const [run_id, { root_run_id }] of this.partials) {
+      this.publish(root_run_id, { run_id, root_run_id, live: { type: "reset" } });
+    }
+    this.partials.clear();
   }
 
   private trackPartial(entry: FactRecord | LiveRecord): void {

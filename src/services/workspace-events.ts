@@ -13,6 +13,7 @@ export async function* workspaceEvents(call: Call, after: number): AsyncGenerato
     let position = after;
     for (let isUpToDate = false; !subscription.isClosed && (!isUpToDate || (await subscription.hasMore())); ) {
       subscription.take();
+      subscription.takeDoubt();
       const entries = await call.reader.feed(position);
       for (const next of entries) {
         position = next.position;

@@ -12,6 +12,8 @@ export interface CommitOptions {
   nowMs: number;
   /** The engine that takes, in the same transaction, each run that the batch makes runnable. */
   taker: string | null;
+  /** Whether an engine's lease stands. Only a backend with several nodes gives it. */
+  isLive?(owner: string): boolean;
 }
 
 export interface LiveRecord {
@@ -22,6 +24,11 @@ export interface LiveRecord {
 
 /** What one commit changed. It is given out only once it is durable. */
 export interface Notice {
+  /**
+   * `peer` is another node's commit. `doubt` names nothing: it says that commits may have landed untold, so
+   * whatever a listener remembers of the store must be read again.
+   */
+  source: "own" | "peer" | "doubt";
   runs: RunRecord[];
   /** The runs that this commit leased. An epoch is never driven twice, so only these may get a new driver. */
   taken: ReadonlySet<string>;
@@ -145,7 +152,27 @@ export interface DueRun {
   epoch: number;
 }
 
+/** What a store that several nodes share knows of them. */
+export interface Cluster {
+  /** This node's name, as the owner of runs. */
+  node: string;
+  /** How often leases are renewed, and so how often to look for one that has lapsed. */
+  beatMs: number;
+  /** False once the other nodes may take this one for dead. */
+  holdsLease(): boolean;
+  /** Add it to this machine's time to get the database's. */
+  clockOffsetMs(): number;
+  /** Whether the other nodes may hand runs to this one. */
+  setTakesWork(takesWork: boolean): Promise<void>;
+  /** Another node that takes work, if there is one. */
+  nextWorker(): string | null;
+  /** Resolves once the listeners have heard every commit that had landed when it was called. */
+  catchUp(): Promise<void>;
+}
+
 export interface Store {
+  /** Absent if one process owns the data. Then every earlier owner is known to be dead. */
+  cluster?: Cluster;
   /**
    * One transaction and one wait for the disk. Each change lands (null) or conflicts. A rejection proves
    * nothing: the batch may have landed. The caller starts no commit until the one before has returned.
@@ -153,6 +180,8 @@ export interface Store {
   commit(changes: readonly Change[], options: CommitOptions): Promise<(Conflict | null)[]>;
   /** The listener hears of a commit before that commit returns. Returns a function that ends the watch. */
   watch(listener: (notice: Notice) => void): () => void;
+  /** Gives the listeners a notice of doubt. */
+  doubt(): void;
   in(workspaceId: string): WorkspaceReader;
   /** Runs that are queued, past their wake time, or leased to an engine that is gone or is `owner` itself. */
   due(owner: string, nowMs: number, limit: number): Promise<DueRun[]>;

@@ -2,10 +2,15 @@ import { onTestFinished } from "vitest";
 import { moveAction, openAction } from "../../src/domain/action.js";
 import { rowsOf } from "../../src/domain/change.js";
 import { newRun } from "../../src/domain/run.js";
+import { openPostgresStore } from "../../src/store/postgres/postgres-store.js";
 import { openSqliteStore } from "../../src/store/sqlite/sqlite-store.js";
+import { emptyDatabase, hasPostgres } from "../support/postgres.js";
 
 /** Every backend is held to the one suite. */
-export const STORES = [{ name: "SQLite", open: async () => openSqliteStore(":memory:") }];
+export const STORES = [
+  { name: "SQLite", open: async () => openSqliteStore(":memory:") },
+  ...(hasPostgres ? [{ name: "PostgreSQL", open: async () => openPostgresStore(await emptyDatabase(), 10_000) }] : []),
+];
 
 export const NOW_MS = Date.parse("2026-01-01T00:00:00Z");
 export const AT = new Date(NOW_MS).toISOString();

@@ -99,7 +99,8 @@ describe.each(STORES)("the journal on $name", ({ open }) => {
     const queued = start("run_b", { thread: "queue", thread_id: "thr_a" });
     await expect(commit(queued, { ...(await driverOf("run_a")), ...fact("run_a", "k", cyclic) })).rejects.toThrow();
     expect([await reader.run("run_a"), await reader.thread("thr_a")]).toEqual(before);
-    expect([await reader.run("run_b"), notices.length]).toEqual([undefined, 1]);
+    expect(await reader.run("run_b")).toBeUndefined();
+    expect(notices.filter(({ source }) => source === "own")).toHaveLength(1);
   });
 
   test("another workspace finds and changes nothing", async () => {

@@ -2,6 +2,7 @@ import { onTestFinished } from "vitest";
 import { assemble } from "../../src/assemble.js";
 import { checkConfig } from "../../src/catalogue/check-config.js";
 import { redactor } from "../../src/catalogue/secrets.js";
+import { isDatabaseUrl, openStore } from "../../src/store/open.js";
 import { openSqliteStore } from "../../src/store/sqlite/sqlite-store.js";
 import { movableClock, scripted } from "../../src/testing.js";
 import { testAmbient } from "./ambient.js";
@@ -15,7 +16,7 @@ export const CACHE_MODES = [
 ];
 
 /**
- * A real instance with a movable clock, closed when the test ends. `file` is its database, for restarts, and
+ * A real instance with a movable clock, closed when the test ends. `file` is its database (a path or URL), for restarts, and
  * `wrapStore` lets a test put faults around the real store.
  */
 export async function startOnceover(
@@ -27,12 +28,15 @@ export async function startOnceover(
     env = {},
     wrapStore = (store) => store,
     signup = "invite",
+    role = "both",
   } = {},
 ) {
   const { config, secrets } = await checkConfig(input, { env });
   const ambient = testAmbient({ clock, redact: redactor(secrets) });
-  const store = wrapStore(openSqliteStore(file));
-  const accounts = { apiKey: API_KEY, signup, passwordCost: 16 };
+  const store = wrapStore(
+    isDatabaseUrl(file) ? await openStore(file, config.limits.lease_seconds * 1000) : openSqliteStore(file),
+  );
+  const accounts = { apiKey: API_KEY, signup, role, passwordCost: 16 };
   const onceover = await assemble({ config, ambient, store, env, baseDir: process.cwd(), warmRuns, ...accounts });
   onTestFinished(() => onceover.close());
   return { ...onceover, ...shortcuts(onceover), clock, store, logged: ambient.logged };

@@ -1,4 +1,4 @@
-import { accessSync, constants, existsSync } from "node:fs";
+import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 
 /** What some tests need besides Node. `setting` names the program's path, if it is not on PATH. */
@@ -9,6 +9,14 @@ const PROGRAMS = {
     tests: "the console's tests",
     debian: "chromium",
   },
+  initdb: {
+    names: ["initdb"],
+    setting: "INITDB_PATH",
+    // Debian keeps the server's programs off PATH.
+    folders: () => foldersIn("/usr/lib/postgresql").map((version) => join(version, "bin")),
+    tests: "the tests on PostgreSQL",
+    debian: "postgresql",
+  },
   bwrap: { names: ["bwrap"], tests: "the tests of cells inside bubblewrap", debian: "bubblewrap" },
   python3: {
     names: ["python3"],
@@ -16,6 +24,8 @@ const PROGRAMS = {
     debian: "python3",
   },
 };
+
+const foldersIn = (parent) => (existsSync(parent) ? readdirSync(parent).map((name) => join(parent, name)) : []);
 
 function isProgram(path) {
   try {
@@ -28,10 +38,10 @@ function isProgram(path) {
 
 /** The program's path, or undefined: `describe.skipIf(!findProgram("chromium"))`. */
 export function findProgram(program) {
-  const { names, setting } = PROGRAMS[program];
+  const { names, setting, folders: more = () => [] } = PROGRAMS[program];
   const named = setting && process.env[setting];
   if (named) return existsSync(named) ? named : undefined;
-  const folders = (process.env.PATH ?? "").split(delimiter);
+  const folders = [...(process.env.PATH ?? "").split(delimiter), ...more()];
   return names.flatMap((name) => folders.map((folder) => join(folder, name))).find(isProgram);
 }
 

@@ -1,11 +1,12 @@
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { resolve } from "node:path";
-import type { Onceover } from "../../assemble.js";
+import type { NodeRole, Onceover } from "../../assemble.js";
 import type { Signup } from "../../domain/account.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { openOnceover } from "../../onceover.js";
 import { DEFAULT_DATA_FOLDER, keyFileIn } from "../../store/data-folder.js";
+import { folderOf, MEMORY, nameOfData } from "../../store/open.js";
 import { EXIT, exit, reportFailure, stopSignal, usageError } from "../exit.js";
 import { note, paint, print, printJson } from "../output.js";
 import { type Listener, listen } from "../reach/listener.js";
@@ -19,13 +20,21 @@ interface Options {
   host: string;
   port: number;
   signup: Signup;
+  role: NodeRole;
 }
 
 /** Returns once it is listening. A signal ends the process. */
-export async function serve({ host, port, signup, data = DEFAULT_DATA_FOLDER, ...options }: Options): Promise<void> {
+export async function serve({
+  host,
+  port,
+  signup,
+  role,
+  data = DEFAULT_DATA_FOLDER,
+  ...options
+}: Options): Promise<void> {
   // Node would take an empty host to mean every address.
   if (host.trim() === "") throw usageError("--host is empty. Give an address, such as 127.0.0.1.");
-  const folder = data === ":memory:" ? undefined : resolve(data);
+  const folder = folderOf(data);
   const hasOwnKey = Boolean(process.env.ONCEOVER_API_KEY?.trim());
   if (!folder && !hasOwnKey)
     throw usageError("With no data folder there is nowhere to keep a key. Set ONCEOVER_API_KEY.");
@@ -41,7 +50,7 @@ export async function serve({ host, port, signup, data = DEFAULT_DATA_FOLDER, ..
   const secret = randomUUID();
   const listener = await listen({ host, port, secret, handle: async (...given) => (await opening).fetch(...given) });
   const stop = stopSignal();
-  const opening = openOnceover(given, { data, signup }, { listeningAt: listener.origin });
+  const opening = openOnceover(given, { data, role, signup }, { listeningAt: listener.origin });
   const onceover = await opening;
   const url = listener.origin + config.base_path.replace(/\/$/, "");
   try {
@@ -51,12 +60,14 @@ export async function serve({ host, port, signup, data = DEFAULT_DATA_FOLDER, ..
     throw error;
   }
 
-  const setupToken = await onceover.setupToken();
+  const setupToken = role === "worker" ? undefined : await onceover.setupToken();
   const setupUrl = setupToken ? `${url}/#invite=${setupToken}` : null;
   const keyFile = folder && !hasOwnKey ? keyFileIn(folder) : null;
   print(`Onceover is listening on ${paint("cyan", url)}`);
   print(`  Config     ${visibleLine(file)}`);
-  print(`  Data       ${visibleLine(folder ?? "in memory: it is lost when the server stops")}`);
+  print(
+    `  Data       ${visibleLine(data === MEMORY ? "in memory: it is lost when the server stops" : nameOfData(data))}`,
+  );
   print(`  API key    in ${visibleLine(keyFile ?? "ONCEOVER_API_KEY")}`);
   print(`  Reference  ${url}/docs`);
   if (setupUrl) print(`  Setup      ${setupUrl}\n\n${setupHint(url, setupToken)}`);
@@ -65,7 +76,7 @@ export async function serve({ host, port, signup, data = DEFAULT_DATA_FOLDER, ..
     port: listener.port,
     pid: process.pid,
     config: resolve(file),
-    data: folder ?? data,
+    data: nameOfData(data),
     key_file: keyFile,
     setup_url: setupUrl,
     setup_token: setupToken ?? null,

@@ -1,5 +1,4 @@
 import { DEFAULT_WORKSPACE } from "../../domain/caller.js";
-import type { Change } from "../../domain/change.js";
 import type { Config } from "../../domain/config.js";
 import type { EntityKey } from "../../domain/entity.js";
 import { hasEnded } from "../../domain/run.js";
@@ -12,12 +11,8 @@ import { planTick } from "./tick.js";
 import { TRIGGER } from "./triggered-run.js";
 
 const FIRST_READ = 16;
-/** The end of a run goes unannounced if its commit lands and is reported as failed, so a queue also looks for itself. */
-const QUEUE_PATIENCE_MS = 60_000;
 
 export interface Triggers {
-  /** Such a change may have landed with no notice, so the schedules are read again. */
-  onCommitFailed(change: Change, cause: unknown): void;
   stop(): void;
 }
 
@@ -42,12 +37,9 @@ class Scheduler implements Triggers {
   ) {
     this.sweeper = new Sweeper(services.ambient, () => this.sweep());
     this.stopWatching = services.store.watch((notice) => {
-      if (concernsSchedules(notice)) void this.sweeper.now();
+      if (notice.source === "doubt") this.sweeper.afterDoubt();
+      else if (concernsSchedules(notice)) void this.sweeper.now();
     });
-  }
-
-  onCommitFailed({ put = [] }: Change, cause: unknown): void {
-    if (!this.isStopped && put.some(({ kind }) => kind === SCHEDULE)) this.sweeper.afterFailure(cause);
   }
 
   stop(): void {
@@ -89,7 +81,7 @@ class Scheduler implements Triggers {
         work.hasNews = false;
         const schedule = await this.services.store.in(workspace_id).entity<Schedule>(SCHEDULE, id);
         const move = schedule && (await planTick(this.services, schedule));
-        if (!move) this.rest(schedule?.body);
+        if (!move) this.wakeAt(schedule?.body.next_tick_ms);
         else if (!this.isStopped) {
           await this.services.commit({ workspace_id, ...move });
           work.hasNews = true;
@@ -100,11 +92,6 @@ class Scheduler implements Triggers {
     } finally {
       this.active.delete(id);
     }
-  }
-
-  private rest(schedule: Schedule | undefined): void {
-    this.wakeAt(schedule?.next_tick_ms);
-    if (schedule?.queued.length) this.wakeAt(this.services.ambient.clock.now() + QUEUE_PATIENCE_MS);
   }
 
   private wakeAt(atMs: number | null | undefined): void {

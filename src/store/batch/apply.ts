@@ -76,7 +76,7 @@ async function applyToDriven(batch: Batch, run: RunRecord, { live, usage, park, 
 
 async function cameTrue(batch: Batch, { run_id, epoch, signals }: NonNullable<Change["foreseen"]>): Promise<boolean> {
   const run = await batch.runs.need(run_id);
-  return run.phase === "driven" && run.epoch === epoch && run.signals === signals;
+  return run.phase === "driven" && run.owner === batch.options.taker && run.epoch === epoch && run.signals === signals;
 }
 
 /** A driver built on something that did not land. Passing its epoch keeps its later facts out, so the journal has no hole. */

@@ -2,19 +2,23 @@ import type { NewFact } from "../../domain/fact.js";
 import { hasEnded, isWorking, type Phase, type RunRecord, type RunStatus } from "../../domain/run.js";
 import type { Batch } from "./batch.js";
 
-/** Leases the run to the committing engine, or queues it if that engine takes no work. */
+/**
+ * Leases the run to the commit's taker, or queues it if there is none. A run that a live node drives stays there,
+ * since only that node can learn the outcome of the writes that it has in flight.
+ */
 export async function makeRunnable(batch: Batch, run: RunRecord): Promise<void> {
-  const { taker } = batch.options;
+  const taker = run.owner !== null && batch.options.isLive?.(run.owner) ? run.owner : batch.options.taker;
   if (taker !== null) {
     run.epoch += 1;
     batch.taken.add(run.id);
   }
+  run.owner = taker;
   await setPhase(batch, run, taker === null ? "queued" : "driven");
 }
 
 export async function setPhase(batch: Batch, run: RunRecord, phase: Phase): Promise<void> {
   run.phase = phase;
-  run.owner = phase === "driven" ? batch.options.taker : null;
+  if (phase !== "driven") run.owner = null;
   if (phase !== "parked") run.checkpoint = null;
   batch.runs.set(run);
   await setStatus(batch, run, statusOf(run));

@@ -2,10 +2,11 @@ import type { Entity } from "../../domain/entity.js";
 import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import type { Tables } from "../batch/batch.js";
+import { Listeners, noticeOf } from "../notices.js";
 import type { Queries, SqlValue } from "../sql/queries.js";
 import { sqlReader } from "../sql/reader.js";
 import { RecentRows } from "../sql/recent-rows.js";
-import type { DueRun, Notice, Store } from "../store.js";
+import type { DueRun, Store } from "../store.js";
 import { type Database, openDatabase } from "./database.js";
 import { eraseBatch, writeBatch, writeEntities } from "./writer.js";
 
@@ -39,11 +40,11 @@ function queriesOf(db: Database, recent: RecentRows): Queries {
 /** `file` may be ":memory:". */
 export function openSqliteStore(file: string): Store {
   const db = openDatabase(file);
-  const listeners = new Set<(notice: Notice) => void>();
+  const listeners = new Listeners();
   const recent = new RecentRows();
   const queries = queriesOf(db, recent);
   const readers = new Map<string, Tables>();
-  let lastPosition = db.get<{ last: number | null }>("SELECT max(position) AS last FROM facts")?.last ?? 0;
+  let position = db.get<{ last: number | null }>("SELECT max(position) AS last FROM facts")?.last ?? 0;
 
   function tablesOf(workspaceId: string): Tables {
     const reader = readers.get(workspaceId) ?? sqlReader(queries, workspaceId);
@@ -53,10 +54,10 @@ export function openSqliteStore(file: string): Store {
 
   return {
     async commit(changes, options) {
-      const { conflicts, batches, entities } = await applyChanges(changes, tablesOf, options);
-      const runs = batches.flatMap((batch) => [...batch.runs.changed.values()]);
-      const entries = batches.flatMap((batch) => batch.entries);
-      for (const entry of entries) if ("seq" in entry) entry.position = ++lastPosition;
+      const applied = await applyChanges(changes, tablesOf, options);
+      const { conflicts, batches, entities } = applied;
+      const { notice, lastPosition } = noticeOf(applied, position);
+      position = lastPosition;
       // The transaction is synchronous, so no read on this connection ever sees half of it.
       const { written, erased } = db.transaction(() => {
         writeEntities(db, entities);
@@ -67,15 +68,11 @@ export function openSqliteStore(file: string): Store {
       });
       for (const row of written) recent.keep(row);
       for (const id of erased) recent.drop(id);
-      const taken = new Set(batches.flatMap((batch) => [...batch.taken]));
-      const notice = { runs, entries, taken, entities: [...entities.changed.values()].map(({ key }) => key) };
-      for (const listener of listeners) listener(notice);
+      listeners.tell(notice);
       return conflicts;
     },
-    watch(listener) {
-      listeners.add(listener);
-      return () => listeners.delete(listener);
-    },
+    watch: (listener) => listeners.add(listener),
+    doubt: () => listeners.doubt(),
     in: tablesOf,
     due: async (_owner, nowMs, limit) => db.all<DueRun>(DUE, nowMs, limit),
     nextWakeAtMs: async () => db.get<{ at: number | null }>(NEXT_WAKE)?.at ?? null,

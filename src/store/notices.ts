@@ -1,0 +1,34 @@
+import type { Applied } from "./batch/apply.js";
+import type { Notice } from "./store.js";
+
+/** What a commit's listeners are told. It gives each fact its position, counting on from `position`. */
+export function noticeOf({ batches, entities }: Applied, position: number): { notice: Notice; lastPosition: number } {
+  const entries = batches.flatMap((batch) => batch.entries);
+  let lastPosition = position;
+  for (const entry of entries) if ("seq" in entry) entry.position = ++lastPosition;
+  const notice: Notice = {
+    source: "own",
+    runs: batches.flatMap((batch) => [...batch.runs.changed.values()]),
+    entries,
+    taken: new Set(batches.flatMap((batch) => [...batch.taken])),
+    entities: [...entities.changed.values()].map(({ key }) => key),
+  };
+  return { notice, lastPosition };
+}
+
+export class Listeners {
+  private readonly listeners = new Set<(notice: Notice) => void>();
+
+  add(listener: (notice: Notice) => void): () => void {
+    this.listeners.add(listener);
+    return () => this.listeners.delete(listener);
+  }
+
+  tell(notice: Notice): void {
+    for (const listener of this.listeners) listener(notice);
+  }
+
+  doubt(): void {
+    this.tell({ source: "doubt", runs: [], entries: [], taken: new Set(), entities: [] });
+  }
+}

@@ -1,0 +1,35 @@
+import { resolve } from "node:path";
+import { unescape as unescapeUrl } from "node:querystring";
+import { databaseFileIn, makeDataFolder } from "./data-folder.js";
+import type { Store } from "./store.js";
+
+export const MEMORY = ":memory:";
+
+const isUrl = (data: string) => /^\w+:\/\//.test(data);
+
+export const isDatabaseUrl = (data: string) => /^postgres(ql)?:\/\//i.test(data) && URL.canParse(data);
+
+export const isDataPlace = (data: string) => !isUrl(data) || isDatabaseUrl(data);
+
+export const folderOf = (data: string) => (data === MEMORY || isUrl(data) ? undefined : resolve(data));
+
+/** For showing: a URL is given without its password and its parameters, which may hold one. */
+export function nameOfData(data: string): string {
+  if (!isDatabaseUrl(data)) return folderOf(data) ?? data;
+  const { protocol, host, pathname } = new URL(data);
+  return `${protocol}//${host}${pathname}`;
+}
+
+export function passwordsIn(data: string): string[] {
+  if (!isDatabaseUrl(data)) return [];
+  const { password, searchParams } = new URL(data);
+  return [password, unescapeUrl(password), ...searchParams.getAll("password")].filter(Boolean);
+}
+
+/** Only the backend in use is loaded. */
+export async function openStore(data: string, leaseMs: number): Promise<Store> {
+  if (isDatabaseUrl(data)) return (await import("./postgres/postgres-store.js")).openPostgresStore(data, leaseMs);
+  const folder = folderOf(data);
+  if (folder) makeDataFolder(folder);
+  return (await import("./sqlite/sqlite-store.js")).openSqliteStore(folder ? databaseFileIn(folder) : MEMORY);
+}

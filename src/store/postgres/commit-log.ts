@@ -1,0 +1,166 @@
+import { OnceoverError } from "../../domain/errors.js";
+import { type Connection, connect, type Query } from "./connection.js";
+import type { Membership, Roster } from "./membership.js";
+import type { Statement } from "./statement.js";
+
+/** A commit that has been worked out against what this node has heard. */
+export interface Draft<Result> {
+  statement: Statement;
+  lastPosition: number;
+  /** What the other nodes are told, if there is anything. */
+  noticeText(): string | undefined;
+  /** It holds only what is shown live, and stores nothing. */
+  isFleeting: boolean;
+  /** Called once it has landed, before anything later is heard. */
+  finish(): Result;
+}
+
+export interface Hearer {
+  /** Another node's commit. */
+  hear(noticeText: string): void;
+  /** There may have been commits that will never be told. */
+  doubt(): void;
+}
+
+type HeadRow = Roster & { head: number; position: number; notice: string | null; seq: number | null };
+
+/** For this long after another node's commit, a commit takes the lock first, since it would probably lose a race. */
+const CONTENDED_FOR_MS = 200;
+
+const catchUpSql = (roster: string, after: string | number) => `
+  SELECT head.seq AS head, position, ${roster}, notices.seq, notice
+  FROM head LEFT JOIN notices ON notices.seq > ${after} WHERE is_head ORDER BY notices.seq`;
+
+/**
+ * All the nodes' commits have one order. A commit moves the row `head` on from the value that its node had heard up
+ * to, so it lands only if nothing that it read has changed. Each node hears the others' commits in that order.
+ */
+export class CommitLog {
+  private connection: Connection | undefined;
+  private queue: Promise<unknown> = Promise.resolve();
+  private nextCatchUp: Promise<void> | undefined;
+  private heard = { seq: 0, position: 0 };
+  private contendedUntilMs = 0;
+  private isClosed = false;
+
+  constructor(
+    private readonly url: string,
+    private readonly membership: Membership,
+    private readonly hearer: Hearer,
+  ) {}
+
+  /** Resolves once every commit that had landed when it was called has been heard. Callers share a round trip. */
+  catchUp(): Promise<void> {
+    this.nextCatchUp ??= this.inTurn(
+      async ({ query }) => this.absorb(await query(catchUpSql(this.membership.rosterSql, "$1"), this.heard.seq)),
+      () => {
+        this.nextCatchUp = undefined;
+      },
+    );
+    return this.nextCatchUp;
+  }
+
+  commit<Result>(draftOf: (query: Query, lastPosition: number) => Promise<Draft<Result>>): Promise<Result> {
+    return this.inTurn(async (connection) => {
+      if (performance.now() >= this.contendedUntilMs) {
+        // Without the lock its reads may disagree with one another. Then the head has moved, and it is drafted again.
+        const draft = await draftOf(connection.query, this.heard.position).catch(() => undefined);
+        if (draft?.isFleeting && !this.membership.hasPeers) return draft.finish();
+        if (draft && (await this.write(connection, draft))) return this.landed(draft);
+      }
+      const lock = "BEGIN; SELECT FROM head WHERE is_head FOR UPDATE";
+      this.absorb(await connection.script(`${lock}; ${catchUpSql(this.membership.rosterSql, this.heard.seq)}`));
+      const draft = await draftOf(connection.query, this.heard.position);
+      if (!(await this.write(connection, draft))) throw new Error("the head moved while it was locked");
+      await connection.script("COMMIT");
+      return this.landed(draft);
+    });
+  }
+
+  /** Work on the node's own connection, after all that was asked for before it. */
+  inTurn<Result>(work: (connection: Connection) => Promise<Result>, onTurn?: () => void): Promise<Result> {
+    const result = this.queue.then(async () => {
+      onTurn?.();
+      const connection = this.connection ?? (await this.join());
+      return work(connection).catch((error) => {
+        this.lose(connection);
+        throw error;
+      });
+    });
+    this.queue = result.catch(() => {});
+    return result;
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    if (this.connection) await this.inTurn(({ query }) => this.membership.leave(query)).catch(() => {});
+    await this.queue;
+    await this.connection?.close();
+    this.connection = undefined;
+  }
+
+  /** Joining moves the head, so a commit that was left in the air by a lost connection can no longer land. */
+  private async join(): Promise<Connection> {
+    if (this.isClosed) throw new OnceoverError("store_unavailable", "The store has been closed.");
+    let connection: Connection | undefined;
+    connection = await connect(this.url, {
+      onNotification: () => void this.catchUp().catch(() => {}),
+      onLost: () => connection && this.lose(connection),
+    });
+    try {
+      await connection.script("LISTEN onceover");
+      this.heard = await this.membership.announce(connection.query);
+      this.absorb(await connection.query(catchUpSql(this.membership.rosterSql, "$1"), this.heard.seq));
+    } catch (error) {
+      void connection.close();
+      throw error;
+    }
+    this.connection = connection;
+    this.hearer.doubt();
+    return connection;
+  }
+
+  private lose(connection: Connection): void {
+    if (this.connection !== connection) return;
+    this.connection = undefined;
+    this.hearer.doubt();
+    void connection.close();
+  }
+
+  private absorb(rows: HeadRow[]): void {
+    const [first] = rows;
+    if (!first) throw new OnceoverError("data_unreadable", "The table onceover.head is empty. Restore a backup.");
+    const told = rows.filter(({ seq }) => seq !== null);
+    const isWhole = told.length === first.head - this.heard.seq;
+    this.heard = { seq: first.head, position: first.position };
+    this.membership.roster = first;
+    if (!isWhole) this.hearer.doubt();
+    for (const { notice } of isWhole ? told : []) {
+      if (notice === null) continue;
+      this.contendedUntilMs = performance.now() + CONTENDED_FOR_MS;
+      this.hearer.hear(notice);
+    }
+  }
+
+  /** False if another commit came first. */
+  private async write({ query }: Connection, draft: Draft<unknown>): Promise<boolean> {
+    const { statement, lastPosition, isFleeting } = draft;
+    const [position, seq] = [lastPosition, this.heard.seq].map((value) => statement.parameter(value));
+    const parts = [...statement.parts];
+    const effects = isFleeting ? ["set_config('synchronous_commit', 'off', true)"] : [];
+    if (this.membership.hasPeers) {
+      const notice = statement.parameter(draft.noticeText() ?? null);
+      parts.push(`INSERT INTO notices (seq, notice) SELECT seq, ${notice} FROM moved`);
+      effects.push("pg_notify('onceover', '')");
+    }
+    const moved = `UPDATE head SET seq = seq + 1, position = ${position} WHERE is_head AND seq = ${seq} RETURNING seq`;
+    const steps = [`moved AS (${moved})`, ...parts.map((part, index) => `part${index} AS (${part})`)];
+    const sql = `WITH ${steps.join(", ")} SELECT ${["seq", ...effects].join(", ")} FROM moved`;
+    return (await query(sql, ...statement.values)).length === 1;
+  }
+
+  private landed<Result>(draft: Draft<Result>): Result {
+    this.heard = { seq: this.heard.seq + 1, position: draft.lastPosition };
+    return draft.finish();
+  }
+}

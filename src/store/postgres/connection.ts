@@ -1,0 +1,79 @@
+import pg from "pg";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
+
+/** Each statement is prepared once for each connection. It rejects with `store_unavailable`. */
+export type Query = <Row>(sql: string, ...values: unknown[]) => Promise<Row[]>;
+
+export interface Connection {
+  query: Query;
+  /** Several statements with no parameters, in one round trip. Gives the rows of the last. */
+  script<Row>(sql: string): Promise<Row[]>;
+  close(): Promise<void>;
+}
+
+interface Listeners {
+  onNotification?(): void;
+  onLost?(): void;
+}
+
+/** How long a stalled node can hold up the others' commits. */
+const STALL_MS = 3000;
+const CONNECT_MS = 5000;
+/** Ends a wait on a connection that was cut without a word. */
+const ANSWER_MS = 20_000;
+const READ_CONNECTIONS = 6;
+
+// Every query has an index. A plan made while a table was small would otherwise go on scanning it as it grows.
+const SESSION = `
+  SET search_path = onceover; SET enable_seqscan = off; SET jit = off;
+  SET default_transaction_isolation = 'read committed';
+  SET idle_in_transaction_session_timeout = ${STALL_MS}; SET tcp_user_timeout = ${STALL_MS};
+  SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
+
+// Ours alone: the app that embeds Onceover may use the same copy of the driver.
+const types = new pg.TypeOverrides();
+for (const type of [pg.types.builtins.INT8, pg.types.builtins.NUMERIC]) types.setTypeParser(type, Number);
+
+function settingsFor(url: string): pg.ClientConfig {
+  const timeouts = { connectionTimeoutMillis: CONNECT_MS, query_timeout: ANSWER_MS, keepAlive: true };
+  return { connectionString: url, fallback_application_name: "onceover", types, ...timeouts };
+}
+
+export async function connect(url: string, { onNotification, onLost }: Listeners = {}): Promise<Connection> {
+  const client = new pg.Client(settingsFor(url));
+  client.on("error", () => onLost?.()).on("notification", () => onNotification?.());
+  const connection: Connection = {
+    query: queryOf(client),
+    script: async (sql) => [await client.query(sql).catch(unavailable)].flat().at(-1)?.rows ?? [],
+    close: () => client.end(),
+  };
+  try {
+    await client.connect().catch(unavailable);
+    await connection.script(SESSION);
+    return connection;
+  } catch (error) {
+    void connection.close();
+    throw error;
+  }
+}
+
+export function openPool(url: string): Pick<Connection, "query" | "close"> {
+  const onConnect = async (client: pg.ClientBase) => void (await client.query(SESSION));
+  const pool = new pg.Pool({ ...settingsFor(url), max: READ_CONNECTIONS, onConnect });
+  // The pool has already dropped the idle connection that failed.
+  pool.on("error", () => {});
+  return { query: queryOf(pool), close: () => pool.end() };
+}
+
+const statementNames = new Map<string, string>();
+
+function queryOf(client: pg.Client | pg.Pool): Query {
+  return async (text, ...values) => {
+    if (!statementNames.has(text)) statementNames.set(text, `onceover_${statementNames.size}`);
+    return (await client.query({ name: statementNames.get(text), text, values }).catch(unavailable)).rows;
+  };
+}
+
+function unavailable(error: unknown): never {
+  throw new OnceoverError("store_unavailable", `The database did not answer (${messageOf(error)}).`);
+}

@@ -1,0 +1,88 @@
+import { randomUUID } from "node:crypto";
+import type { Query } from "./connection.js";
+
+/** The nodes whose leases have not lapsed, and those of them that take work. */
+export interface Roster {
+  live: string[];
+  workers: string[];
+}
+
+const IS_LIVE = "expires_at > clock_timestamp()";
+export const LIVE_NODES = `SELECT id::text FROM nodes WHERE ${IS_LIVE}`;
+
+const EXPIRY = "clock_timestamp() + $2 * interval '1 millisecond'";
+const NOW_MS = "extract(epoch FROM clock_timestamp()) * 1000 AS now_ms";
+
+/** A change to the nodes is a commit too, so no node goes on believing that it is alone. */
+const announced = (change: string) => `
+  WITH moved AS (UPDATE head SET seq = seq + 1 WHERE is_head RETURNING seq, position),
+    told AS (INSERT INTO notices (seq) SELECT seq FROM moved), changed AS (${change})
+  SELECT seq, position, ${NOW_MS}, pg_notify('onceover', '') FROM moved`;
+
+const ANNOUNCE = announced(`INSERT INTO nodes SELECT $1, $3, ${EXPIRY} FROM moved
+  ON CONFLICT (id) DO UPDATE SET takes_work = excluded.takes_work, expires_at = excluded.expires_at`);
+const LEAVE = announced("DELETE FROM nodes WHERE id = $1 AND EXISTS (TABLE moved)");
+
+// A notice is kept for a lease, after which any node that has not heard it has lapsed and reads everything afresh.
+const RENEW = `
+  WITH old_notices AS (DELETE FROM notices WHERE seq IN
+      (SELECT seq FROM notices WHERE at < now() - $2 * interval '1 millisecond' FOR UPDATE SKIP LOCKED)),
+    old_nodes AS (DELETE FROM nodes WHERE id IN
+      (SELECT id FROM nodes WHERE id <> $1 AND expires_at < now() - interval '1 hour' FOR UPDATE SKIP LOCKED))
+  UPDATE nodes SET expires_at = ${EXPIRY} WHERE id = $1 AND ${IS_LIVE} RETURNING ${NOW_MS}`;
+
+/** This node's row among the others. One lease, on the database's clock, covers every run that the node drives. */
+export class Membership {
+  readonly id = randomUUID();
+  readonly rosterSql = `ARRAY(${LIVE_NODES}) AS live, ARRAY(${LIVE_NODES} AND takes_work ORDER BY id) AS workers`;
+  roster: Roster = { live: [], workers: [] };
+  takesWork = false;
+  /** How far the database's clock is ahead of this machine's. */
+  clockOffsetMs = 0;
+  /** By both clocks, since the steady one stands still while a machine sleeps. */
+  private renewedAt = { steadyMs: Number.NEGATIVE_INFINITY, wallMs: 0 };
+  private assigned = 0;
+
+  constructor(readonly leaseMs: number) {}
+
+  get hasPeers(): boolean {
+    return this.roster.live.some((id) => id !== this.id);
+  }
+
+  get holdsLease(): boolean {
+    const { steadyMs, wallMs } = this.renewedAt;
+    return Math.max(performance.now() - steadyMs, Date.now() - wallMs) < this.leaseMs;
+  }
+
+  /** Each of the other nodes that take work, in turn. */
+  nextWorker(): string | null {
+    const others = this.roster.workers.filter((id) => id !== this.id);
+    return others[this.assigned++ % others.length] ?? null;
+  }
+
+  async announce(query: Query): Promise<{ seq: number; position: number }> {
+    const row = await this.leased<{ seq: number; position: number }>(query, ANNOUNCE, this.takesWork);
+    return { seq: row?.seq ?? 0, position: row?.position ?? 0 };
+  }
+
+  async renew(query: Query): Promise<void> {
+    if (!(await this.leased(query, RENEW))) await this.announce(query);
+  }
+
+  async leave(query: Query): Promise<void> {
+    this.renewedAt.steadyMs = Number.NEGATIVE_INFINITY;
+    await query(LEAVE, this.id);
+  }
+
+  private async leased<Row>(query: Query, sql: string, ...more: unknown[]): Promise<Row | undefined> {
+    const askedAt = { steadyMs: performance.now(), wallMs: Date.now() };
+    const [row] = await query<Row & { now_ms: number }>(sql, this.id, this.leaseMs, ...more);
+    if (!row) return undefined;
+    this.renewedAt = askedAt;
+    // The database read its clock between the question and the answer. The offset moves only as far as it must.
+    this.clockOffsetMs = Math.round(
+      Math.min(Math.max(this.clockOffsetMs, row.now_ms - Date.now()), row.now_ms - askedAt.wallMs),
+    );
+    return row;
+  }
+}

@@ -1,0 +1,149 @@
+import type { Change, Conflict } from "../../domain/change.js";
+import type { Entity } from "../../domain/entity.js";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
+import { parseJson } from "../../domain/json.js";
+import { applyChanges } from "../batch/apply.js";
+import { Listeners, noticeOf } from "../notices.js";
+import { sqlReader } from "../sql/reader.js";
+import type { Cluster, CommitOptions, DueRun, Store, WorkspaceReader } from "../store.js";
+import { CommitLog, type Draft } from "./commit-log.js";
+import { connect, openPool, type Query } from "./connection.js";
+import { LIVE_NODES, Membership } from "./membership.js";
+import { Memory } from "./memory.js";
+import { migrate } from "./migrations.js";
+import { preload } from "./preload.js";
+import { queriesOf } from "./queries.js";
+import { Statement } from "./statement.js";
+import { writeAll } from "./writer.js";
+
+const BEATS_PER_LEASE = 5;
+
+const DUE = `
+  SELECT workspace_id, id AS run_id, epoch FROM runs WHERE phase <> 'closed' AND phase IN ('queued', 'driven')
+    AND (owner IS NULL OR owner = $1 OR owner NOT IN (${LIVE_NODES}))
+  UNION ALL
+  SELECT workspace_id, id, epoch FROM runs WHERE phase <> 'closed' AND phase = 'parked' AND wake_at_ms <= $2
+  LIMIT $3`;
+
+const NEXT_WAKE = "SELECT min(wake_at_ms) AS at FROM runs WHERE phase <> 'closed' AND phase = 'parked'";
+
+const BY_DUE_TIME = "SELECT record FROM entities WHERE kind = $1 AND due_at_ms IS NOT NULL ORDER BY due_at_ms LIMIT $2";
+
+/** One node's store. `leaseMs` is how long the others wait for a silent node before they take its runs. */
+export async function openPostgresStore(url: string, leaseMs: number): Promise<Store & { cluster: Cluster }> {
+  const listeners = new Listeners();
+  const memory = new Memory();
+  const membership = new Membership(leaseMs);
+  const log = new CommitLog(url, membership, {
+    hear: (text) => listeners.tell(memory.hear(text)),
+    doubt() {
+      memory.clear();
+      listeners.doubt();
+    },
+  });
+  await prepare(url, log);
+  const pool = openPool(url);
+  const readers = new Map<string, WorkspaceReader>();
+  const beatMs = leaseMs / BEATS_PER_LEASE;
+  const stopBeating = repeat(beatMs, () =>
+    log.inTurn(({ query }) => membership.renew(query)).then(() => log.catchUp()),
+  );
+
+  function readerOf(workspaceId: string): WorkspaceReader {
+    const tables = sqlReader(queriesOf(pool.query, memory.rows), workspaceId);
+    // Whoever reads the feed goes on to read its objects, which must not come from an older memory.
+    const feed: WorkspaceReader["feed"] = async (after) => {
+      const entries = await tables.feed(after);
+      if (entries.length > 0) await log.catchUp();
+      return entries;
+    };
+    const reader = Object.assign({}, memory.over(tables, workspaceId), { feed });
+    readers.set(workspaceId, reader);
+    return reader;
+  }
+
+  async function draft(
+    changes: readonly Change[],
+    options: CommitOptions,
+    query: Query,
+    position: number,
+  ): Promise<Draft<(Conflict | null)[]>> {
+    const queries = queriesOf(query, memory.rows);
+    const preloaded = await preload(query, memory.rows, changes, options.nowMs);
+    const tablesOf = (workspaceId: string) =>
+      preloaded(memory.over(sqlReader(queries, workspaceId), workspaceId), workspaceId);
+    const isLive = (owner: string) => membership.roster.live.includes(owner);
+    const applied = await applyChanges(changes, tablesOf, { isLive, ...options });
+    const { notice, lastPosition } = noticeOf(applied, position);
+    const statement = new Statement();
+    const written = writeAll(statement, applied, (workspaceId, hash) => memory.hasDefinition(workspaceId, hash));
+    return {
+      statement,
+      lastPosition,
+      isFleeting: statement.parts.length === 0 && changes.every(({ live }) => live),
+      noticeText: () => memory.describe(notice, applied),
+      finish() {
+        memory.keep(written, applied);
+        listeners.tell(notice);
+        return applied.conflicts;
+      },
+    };
+  }
+
+  return {
+    commit: (changes, options) => log.commit((query, position) => draft(changes, options, query, position)),
+    watch: (listener) => listeners.add(listener),
+    doubt: () => listeners.doubt(),
+    in: (workspaceId) => readers.get(workspaceId) ?? readerOf(workspaceId),
+    due: (owner, nowMs, limit) => pool.query<DueRun>(DUE, owner, Math.floor(nowMs), limit),
+    nextWakeAtMs: async () => (await pool.query<{ at: number | null }>(NEXT_WAKE))[0]?.at ?? null,
+    entitiesByDueTime: async <Body>(kind: string, limit: number) =>
+      (await pool.query<{ record: string }>(BY_DUE_TIME, kind, limit)).map(
+        ({ record }) => parseJson(record) as unknown as Entity<Body>,
+      ),
+    cluster: {
+      node: membership.id,
+      beatMs,
+      holdsLease: () => membership.holdsLease,
+      clockOffsetMs: () => membership.clockOffsetMs,
+      nextWorker: () => membership.nextWorker(),
+      catchUp: () => log.catchUp(),
+      async setTakesWork(takesWork) {
+        membership.takesWork = takesWork;
+        await log.inTurn(({ query }) => membership.announce(query));
+      },
+    },
+    async close() {
+      if (!stopBeating()) return;
+      await Promise.all([log.close(), pool.close()]);
+      memory.clear();
+    },
+  };
+}
+
+async function prepare(url: string, log: CommitLog): Promise<void> {
+  try {
+    const connection = await connect(url);
+    await migrate(connection).finally(() => connection.close());
+    await log.catchUp();
+  } catch (error) {
+    if (error instanceof OnceoverError && error.code !== "store_unavailable") throw error;
+    const fix = "Check that PostgreSQL is running, and the host, user, password and database in the URL.";
+    throw new OnceoverError("data_unreadable", `Cannot open the data. ${messageOf(error)} ${fix}`);
+  }
+}
+
+/** A failure is left for the next round. The function that it returns says whether it was still going. */
+function repeat(everyMs: number, work: () => Promise<void>): () => boolean {
+  let isGoing = true;
+  const timer = setTimeout(async () => {
+    await work().catch(() => {});
+    if (isGoing) timer.refresh();
+  }, everyMs);
+  return () => {
+    const wasGoing = isGoing;
+    isGoing = false;
+    clearTimeout(timer);
+    return wasGoing;
+  };
+}

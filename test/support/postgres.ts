@@ -1,0 +1,22 @@
+import { randomUUID } from "node:crypto";
+import pg from "pg";
+import { inject, onTestFinished } from "vitest";
+
+const shared = inject("postgresUrl");
+
+export const hasPostgres = shared !== undefined;
+
+/** Runs SQL on a connection of its own, and gives the rows. */
+export async function sql(url, text, values = undefined) {
+  const client = new pg.Client(url);
+  await client.connect();
+  return (await client.query(text, values).finally(() => client.end())).rows;
+}
+
+/** The URL of a new database on the shared server. It is dropped when the test ends. */
+export async function emptyDatabase() {
+  const name = `test_${randomUUID().replaceAll("-", "")}`;
+  await sql(shared, `CREATE DATABASE ${name}`);
+  onTestFinished(() => sql(shared, `DROP DATABASE ${name} WITH (FORCE)`));
+  return new URL(name, shared).href;
+}
