@@ -103,7 +103,9 @@ export class Life {
     const { due, nextWakeAtMs, entitiesByDueTime } = reads(store);
     return {
       commit: this.mortal((changes, options) => this.#commit(changes, options)),
-      watch: (listener) => store.watch((notice) => this.isDead || this.#isMuted || listener(notice)),
+      watch: (listener) =>
+        store.watch((notice) => this.isDead || (this.#isMuted && notice.source !== "doubt") || listener(notice)),
+      doubt: () => this.isDead || store.doubt(),
       in: (workspace) => reads(store.in(workspace)),
       due,
       nextWakeAtMs,
