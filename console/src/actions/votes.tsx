@@ -1,0 +1,59 @@
+import type { ReactNode } from "react";
+import type { Action, Approval } from "../app/api.ts";
+import { useNames } from "../app/me.ts";
+import { formatTime, plural } from "../ui/format.ts";
+import { Text } from "../ui/text.tsx";
+import { FoldedText, Value } from "../ui/value.tsx";
+
+const DEEDS = { approve: "approved", reject: "rejected", edit: "edited and approved", respond: "answered" };
+const OUTCOMES = { happened: "said that it happened", retry: "had it sent again", abandon: "abandoned it" };
+
+interface DeedProps {
+  by: string;
+  deed: string;
+  at: string | undefined;
+  comment: string | null;
+  children?: ReactNode;
+}
+
+function Deed({ by, deed, at, comment, children }: DeedProps) {
+  const nameOf = useNames();
+  return (
+    <div>
+      <span className="font-medium">
+        <Text>{nameOf(by)}</Text>
+      </span>{" "}
+      {deed}
+      {at && <span className="text-muted"> on {formatTime(at)}</span>}
+      {comment && (
+        <blockquote className="mt-1 border-l-2 pl-2 text-muted">
+          <FoldedText>{comment}</FoldedText>
+        </blockquote>
+      )}
+      {children}
+    </div>
+  );
+}
+
+/** What each person decided. */
+export function Votes({ approval, dated }: { approval: Approval; dated?: boolean }) {
+  return approval.decisions.map(({ by, at, decision, comment, value, grant }, index) => {
+    const deed = DEEDS[decision] + (grant ? `, with a grant for ${plural(grant.calls, "more call")}` : "");
+    return (
+      <Deed key={index} by={by} deed={deed} at={dated ? at : undefined} comment={comment}>
+        {decision === "respond" && (
+          <div className="mt-1 border-l-2 pl-2">
+            <Value value={value} />
+          </div>
+        )}
+      </Deed>
+    );
+  });
+}
+
+/** How a person settled an uncertain action. */
+export function Resolution({ action: { resolution }, dated }: { action: Action; dated?: boolean }) {
+  if (!resolution) return null;
+  const { by, outcome, at, comment } = resolution;
+  return <Deed by={by} deed={OUTCOMES[outcome]} at={dated ? at : undefined} comment={comment} />;
+}
