@@ -19,6 +19,7 @@ export async function providerMock(type, ...replies) {
     const raw = await text(incoming);
     const send = (event) => response.write(`data: ${typeof event === "string" ? event : JSON.stringify(event)}\n\n`);
     const request = { url: incoming.url, headers: incoming.headers, raw, body: JSON.parse(raw), send, closed: false };
+    request.end = () => response.end();
     response.on("close", () => Object.assign(request, { closed: true }));
     const reply = replies[requests.push(request) - 1] ?? { status: 418, message: "The mock has no reply left." };
     if (reply.status) {
