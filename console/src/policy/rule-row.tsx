@@ -1,0 +1,153 @@
+import { ChevronDown, Trash2 } from "lucide-react";
+import { useState } from "react";
+import type { Json, JsonObject } from "../app/api.ts";
+import {
+  type Choice,
+  ChoiceField,
+  DurationField,
+  LinesField,
+  NumberField,
+  TextField,
+  YES_OR_NO,
+} from "../editor/fields.tsx";
+import { listIn, textIn, withValue } from "../editor/values.ts";
+import { Badge, type Tone } from "../ui/badge.tsx";
+import { Button } from "../ui/button.tsx";
+import { humanize } from "../ui/format.ts";
+import { Text } from "../ui/text.tsx";
+import { Value } from "../ui/value.tsx";
+import { APPROVERS_HINT } from "./defaults.tsx";
+import { below, besides, type Problems, RULE_KEYS, without, wordsOf } from "./draft.ts";
+import { OtherKeys } from "./other-keys.tsx";
+
+const TONES: Record<string, Tone> = { allow: "good", ask: "warn", deny: "bad" };
+const VERDICTS: Choice[] = [
+  ["allow", "Allow it"],
+  ["ask", "Ask people"],
+  ["deny", "Deny it"],
+];
+const CONDITION_HINT =
+  "Such as args.amount > 100. It can read args, context, actor, agent, origin, risk_level and repeat.";
+
+interface Editing {
+  /** With paths that start at the rule. */
+  problems: Problems;
+  tools: string[];
+  isNew: boolean;
+  onChange(rule: JsonObject): void;
+  onRemove(): void;
+}
+
+/** A rule in one line, which opens to its form, or to its other keys if it cannot be edited. */
+export function RuleRow({ rule, editing }: { rule: JsonObject; editing?: Editing }) {
+  const [isOpen, setOpen] = useState(editing?.isNew ?? false);
+  const rest = without(rule, ["then", "tool", "when"]);
+  const approvers = rule.then === "ask" ? listIn(rule.approvers).join(", ") : "";
+  const notes = [rule.reason, approvers && `Asks ${rule.quorum ? `${rule.quorum} of ` : ""}${approvers}`].filter(
+    Boolean,
+  );
+  return (
+    <li>
+      <details
+        className="group"
+        open={isOpen || !!editing?.problems.length}
+        onToggle={({ currentTarget }) => setOpen(currentTarget.open)}
+        onInvalid={() => setOpen(true)}
+      >
+        <summary className="flex list-none items-start gap-3 px-4 py-2.5 -outline-offset-2 hover:bg-sunken/50">
+          <span className="w-12 shrink-0">
+            <Badge tone={TONES[textIn(rule.then)]}>{humanize(textIn(rule.then))}</Badge>
+          </span>
+          <span className="min-w-0 flex-1">
+            <span className="font-medium">
+              <Text>{textIn(rule.tool) || "Every tool"}</Text>
+            </span>
+            {rule.when && (
+              <>
+                <span className="text-muted"> when </span>
+                <code className="text-[0.8125rem]">
+                  <Text>{textIn(rule.when)}</Text>
+                </code>
+              </>
+            )}
+            {notes.length > 0 && (
+              <span className="block text-xs text-muted">
+                <Text>{notes.join(" · ")}</Text>
+              </span>
+            )}
+          </span>
+          <ChevronDown className="mt-0.5 size-4 shrink-0 text-muted group-open:rotate-180" />
+        </summary>
+        <div className="px-4 pt-1 pb-4">
+          {editing ? (
+            <RuleForm rule={rule} {...editing} />
+          ) : Object.keys(rest).length > 0 ? (
+            <Value value={rest} />
+          ) : (
+            <p className="text-muted">It says nothing more.</p>
+          )}
+        </div>
+      </details>
+    </li>
+  );
+}
+
+function RuleForm({ rule, problems, tools, onChange, onRemove }: Editing & { rule: JsonObject }) {
+  const at = (key: string) => ({
+    value: rule[key],
+    error: wordsOf(below(problems, key)),
+    onChange: (value: Json | undefined) => onChange(withValue(rule, [key], value)),
+  });
+  return (
+    <div className="grid gap-x-5 gap-y-3 sm:grid-cols-2">
+      <TextField
+        label="Tool"
+        placeholder="Every tool"
+        hint="* stands for any characters."
+        suggestions={tools}
+        {...at("tool")}
+      />
+      <ChoiceField label="Verdict" choices={VERDICTS} {...at("then")} />
+      <TextField
+        label="Condition"
+        placeholder="Always"
+        hint={CONDITION_HINT}
+        isCode
+        className="col-span-full"
+        {...at("when")}
+      />
+      <TextField label="Reason" hint="Why it asks or denies." {...at("reason")} />
+      <TextField label="Name" hint="Each call that it decides records this." {...at("id")} />
+      {rule.then === "ask" && (
+        <>
+          <LinesField
+            label="Approvers"
+            placeholder="The default approvers"
+            hint={APPROVERS_HINT}
+            {...at("approvers")}
+          />
+          <NumberField label="How many must approve" placeholder="1" {...at("quorum")} />
+          <ChoiceField
+            label="The requester may approve"
+            placeholder="Yes (default)"
+            choices={YES_OR_NO}
+            {...at("allow_self")}
+          />
+          <DurationField label="Expires after" placeholder="The default" unit="hours" {...at("timeout_seconds")} />
+          <DurationField
+            label="A grant lasts at most"
+            placeholder="The default"
+            unit="hours"
+            {...at("max_grant_seconds")}
+          />
+        </>
+      )}
+      <OtherKeys object={rule} known={RULE_KEYS} error={wordsOf(besides(problems, RULE_KEYS))} onChange={onChange} />
+      <div className="col-span-full">
+        <Button variant="danger" size="small" icon={Trash2} onClick={onRemove}>
+          Remove this rule
+        </Button>
+      </div>
+    </div>
+  );
+}

@@ -1,0 +1,83 @@
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import type { Policy } from "../../../src/domain/policy-schema.ts";
+import { api, type JsonObject, OnceoverError, queryClient, refresh } from "../app/api.ts";
+import { isStale } from "../editor/comparison.tsx";
+import { isSame } from "../editor/write-text.ts";
+import { type Draft, draftOf, type Problems, policyOf } from "./draft.ts";
+
+/** As data, since a newer server may have keys that this page was not built with. */
+export interface Stored {
+  policy: JsonObject;
+  file: JsonObject;
+  version: string;
+}
+
+const DAY_MS = 86_400_000;
+
+/** A change goes from the form to a backtest, and only then to the store. */
+export function usePolicyEditor(latest: Stored) {
+  const [base, setBase] = useState(latest);
+  const [draft, setDraft] = useState(() => draftOf(base.policy));
+  const [isReviewing, setReviewing] = useState(false);
+  const policy = policyOf(draft, latest.file);
+  const isChanged = !isSame(policy, policyOf(draftOf(base.policy), latest.file));
+
+  function take(stored: Stored): void {
+    setBase(stored);
+    setDraft(draftOf(stored.policy));
+    setReviewing(false);
+  }
+  if (!isChanged && latest.version !== base.version) take(latest);
+
+  const test = useMutation({
+    mutationFn(days: number) {
+      const since = days ? new Date(Date.now() - days * DAY_MS).toISOString() : undefined;
+      return api.policy.test({ policy: policy as Policy, replaces: "stored", since, limit: 20 });
+    },
+    onSuccess: () => setReviewing(true),
+  });
+  const save = useMutation({
+    mutationFn: () => api.policy.set({ ...(policy as Policy), base_version: base.version }),
+    async onSuccess(saved) {
+      await queryClient.cancelQueries({ queryKey: ["policy"] });
+      queryClient.setQueryData(["policy"], saved);
+    },
+    onError: () => refresh("policy"),
+  });
+  // Once the page has the saved version, that is what the form starts from.
+  if (save.data?.version === latest.version && isReviewing) take(latest);
+
+  const found = test.error instanceof OnceoverError ? test.error.details.problems : undefined;
+  function forget(): void {
+    test.reset();
+    save.reset();
+  }
+  function review(days = test.variables ?? 30): void {
+    save.reset();
+    test.mutate(days);
+  }
+  return {
+    ...{ base, draft, policy, isChanged, isReviewing, test, save, review },
+    problems: (found ?? []) as unknown as Problems,
+    isInConflict: isStale(save.error) && latest.version !== base.version,
+    edit(next: Draft) {
+      // Problems name rules by their places.
+      if (next.rules.length < draft.rules.length) test.reset();
+      setDraft(next);
+    },
+    discard() {
+      forget();
+      take(latest);
+    },
+    stopReviewing() {
+      forget();
+      setReviewing(false);
+    },
+    /** The review comes again, against what the other person saved. */
+    keepMine() {
+      setBase(latest);
+      review();
+    },
+  };
+}

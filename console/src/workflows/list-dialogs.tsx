@@ -1,0 +1,90 @@
+import { useMutation } from "@tanstack/react-query";
+import { useNavigate } from "@tanstack/react-router";
+import { useState } from "react";
+import { api, refresh, serverUrl } from "../app/api.ts";
+import { ChoiceField } from "../editor/fields.tsx";
+import { textIn } from "../editor/values.ts";
+import { Field, Input } from "../ui/field.tsx";
+import { FormDialog } from "./form-dialog.tsx";
+import { BLANK_WORKFLOW } from "./model/edits.ts";
+import type { Project, Summary } from "./queries.ts";
+
+function Name({ label, value, onChange }: { label: string; value: string; onChange(value: string): void }) {
+  return (
+    <Field label={label}>
+      <Input required maxLength={200} value={value} onChange={({ target }) => onChange(target.value)} />
+    </Field>
+  );
+}
+
+interface Props {
+  project: Project | undefined;
+  onClose(): void;
+}
+
+export function NewWorkflow({ projects, project, onClose }: Props & { projects: Project[] }) {
+  const [name, setName] = useState("");
+  const [projectId, setProjectId] = useState((project ?? projects[0])?.id ?? "");
+  const [projectName, setProjectName] = useState("");
+  const navigate = useNavigate();
+  const create = useMutation({
+    async mutationFn() {
+      const parent = projectId || (await api.projects.create({ name: projectName })).id;
+      // So that a second try does not make a second project.
+      setProjectId(parent);
+      const { id } = await api.workflows.create(parent, { name, executable: BLANK_WORKFLOW });
+      await navigate({ to: "/workflows/$workflowId", params: { workflowId: id } });
+    },
+    onSettled: () => refresh("workflows"),
+  });
+  return (
+    <FormDialog title="New workflow" verb="Create" action={create} onClose={onClose}>
+      <Name label="Name" value={name} onChange={setName} />
+      {projects.length > 0 && (
+        <ChoiceField
+          label="Project"
+          placeholder="A new project"
+          choices={projects.map((one) => [one.id, one.name])}
+          value={projectId || undefined}
+          onChange={(id) => setProjectId(textIn(id))}
+        />
+      )}
+      {!projectId && <Name label="The new project's name" value={projectName} onChange={setProjectName} />}
+    </FormDialog>
+  );
+}
+
+/** Makes a project, or changes one. */
+export function ProjectDialog({ project, workflows, onClose }: Props & { workflows: Summary[] }) {
+  const [name, setName] = useState(project?.name ?? "");
+  const [api_workflow_id, setEndpoint] = useState(project?.config.api_workflow_id ?? null);
+  const onSuccess = () => refresh("workflows").then(onClose);
+  const save = useMutation({
+    mutationFn: () =>
+      project ? api.projects.update(project.id, { name, config: { api_workflow_id } }) : api.projects.create({ name }),
+    onSuccess,
+  });
+  const remove = useMutation({ mutationFn: () => api.projects.delete(project?.id ?? ""), onSuccess });
+  const warning = "Its workflows go with it, and so do their versions and triggers.";
+  return (
+    <FormDialog
+      title={project ? "Project settings" : "New project"}
+      verb={project ? "Save" : "Create"}
+      action={save}
+      removal={project && { action: remove, name: project.name, warning }}
+      onClose={onClose}
+    >
+      <Name label="Name" value={name} onChange={setName} />
+      {project && (
+        <ChoiceField
+          label="Its endpoint runs"
+          hint={`POST ${serverUrl}/v1/projects/${project.id}/run`}
+          placeholder="Its only workflow"
+          choices={workflows.map((one) => [one.id, one.name])}
+          value={api_workflow_id ?? undefined}
+          onChange={(id) => setEndpoint(textIn(id) || null)}
+        />
+      )}
+    </FormDialog>
+  );
+}

@@ -1,0 +1,78 @@
+import { keepPreviousData, useQuery } from "@tanstack/react-query";
+import { useEffect, useMemo, useState } from "react";
+import { api, type JsonObject, type Reply, stringifyJson } from "../app/api.ts";
+import { type Path, pathOfPointer } from "../editor/text.ts";
+import { nodeTypesOf, stateSlotSchemaOf } from "./model/node-types.ts";
+
+export type Found = Reply<typeof api.workflows.find>;
+export type Summary = Omit<Found, "executable">;
+export type Project = Reply<typeof api.projects.get>;
+export type Shapes = ReturnType<typeof shapesOf>;
+
+const shapesOf = (schema: JsonObject) => ({ types: nodeTypesOf(schema), slot: stateSlotSchemaOf(schema) });
+
+export function useShapes() {
+  return useQuery({
+    queryKey: ["workflow-schema"],
+    staleTime: Number.POSITIVE_INFINITY,
+    queryFn: async () => shapesOf((await api.workflows.schema()).schema),
+  });
+}
+
+export const useAllWorkflows = () => useQuery({ queryKey: ["workflows", "all"], queryFn: () => api.workflows.all() });
+
+export function useProjects() {
+  return useQuery({
+    queryKey: ["workflows", "projects"],
+    async queryFn() {
+      const projects: Project[] = [];
+      let cursor: string | undefined;
+      do {
+        const page = await api.projects.list({ cursor, limit: 1000 });
+        projects.push(...page.projects);
+        cursor = page.next_cursor ?? undefined;
+      } while (cursor);
+      return projects;
+    },
+  });
+}
+
+export interface Problem {
+  path: Path;
+  message: string;
+}
+
+const PAUSE_MS = 300;
+
+/** The server's verdict, asked for whenever typing pauses. */
+export function useCheck(document: JsonObject, enabled: boolean) {
+  const [settled, setSettled] = useState(document);
+  useEffect(() => {
+    const timer = setTimeout(setSettled, PAUSE_MS, document);
+    return () => clearTimeout(timer);
+  }, [document]);
+  const { data, error, isPlaceholderData } = useQuery({
+    queryKey: ["workflow-check", useMemo(() => stringifyJson(settled), [settled])],
+    enabled,
+    gcTime: 0,
+    placeholderData: keepPreviousData,
+    queryFn: ({ signal }) => api.workflows.check({ executable: settled }, { signal }),
+  });
+  const problems: Problem[] = useMemo(
+    () => (data?.problems ?? []).map(({ pointer, message }) => ({ path: pathOfPointer(pointer), message })),
+    [data],
+  );
+  return { problems, error, isCurrent: !!data && !isPlaceholderData && settled === document };
+}
+
+/** The problems at a path or below it, with paths that start there. */
+export function under(problems: readonly Problem[], ...path: Path): Problem[] {
+  return problems
+    .filter((problem) => path.every((step, depth) => String(step) === problem.path[depth]))
+    .map((problem) => ({ ...problem, path: problem.path.slice(path.length) }));
+}
+
+export function wordsOf(problems: readonly Problem[]): string | undefined {
+  const lines = problems.map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message));
+  return lines.join(" ") || undefined;
+}

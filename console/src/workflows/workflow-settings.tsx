@@ -1,0 +1,50 @@
+import { useMutation } from "@tanstack/react-query";
+import { useNavigate } from "@tanstack/react-router";
+import { useState } from "react";
+import { api, queryClient, refresh } from "../app/api.ts";
+import { Field, Input } from "../ui/field.tsx";
+import { FormDialog } from "./form-dialog.tsx";
+import type { Found } from "./queries.ts";
+
+interface Props {
+  workflow: Found;
+  onRenamed(workflow: Found): void;
+  onClose(): void;
+}
+
+export function WorkflowSettings({ workflow, onRenamed, onClose }: Props) {
+  const { id, executable, version } = workflow;
+  const project = workflow.project_id ?? "";
+  const [name, setName] = useState(workflow.name);
+  const navigate = useNavigate();
+  const rename = useMutation({
+    async mutationFn() {
+      const input = { name, executable, base_version: version ?? undefined };
+      if (name !== workflow.name) onRenamed({ ...workflow, ...(await api.workflows.update(project, id, input)) });
+    },
+    onSuccess: onClose,
+    onSettled: () => refresh("workflows"),
+  });
+  const remove = useMutation({
+    mutationFn: () => api.workflows.delete(project, id),
+    async onSuccess() {
+      await navigate({ to: "/workflows", ignoreBlocker: true });
+      queryClient.removeQueries({ queryKey: ["workflows", "one", id] });
+      await refresh("workflows");
+    },
+  });
+  const warning = "Its versions and triggers go with it. Runs that have begun carry on.";
+  return (
+    <FormDialog
+      title="Rename or delete"
+      verb="Rename"
+      action={rename}
+      removal={{ action: remove, name: workflow.name, warning }}
+      onClose={onClose}
+    >
+      <Field label="Name">
+        <Input required maxLength={200} value={name} onChange={({ target }) => setName(target.value)} />
+      </Field>
+    </FormDialog>
+  );
+}

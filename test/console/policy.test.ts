@@ -1,0 +1,88 @@
+import { describe, expect, test } from "vitest";
+import { draftOf, policyOf } from "../../console/src/policy/draft.js";
+import { checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
+import { counting } from "../support/onceover.js";
+import { startTeam } from "../support/team.js";
+
+const button = (page, name) => page.getByRole("button", { name, exact: true });
+const field = (page, label) => page.getByLabel(label, { exact: true });
+
+const FILE = {
+  approval_timeout_seconds: 7200,
+  rules: [{ tool: "close_account", then: "deny", reason: "Only by hand" }],
+};
+const BIG = {
+  id: "big",
+  tool: "refund",
+  when: "args.amount > 1000",
+  then: "ask",
+  approvers: ["group:finance"],
+  quorum: 2,
+};
+
+async function start() {
+  const tools = ["refund", "close_account"].map((name) => counting(name)[0]);
+  const team = await startTeam({ tools, policy: FILE }, { admin: "admin", builder: "builder" });
+  await team.policy.set({ rules: [BIG] });
+  const url = `${await listen(team)}/policy`;
+  return { team, open: (member) => openPage(url, member.token), stored: async () => (await team.policy.get()).policy };
+}
+
+test("keys that the form does not know are saved as they came", () => {
+  const policy = { later: { a: 1 }, rules: [{ ...BIG, later: [2n ** 64n] }] };
+  expect(policyOf(draftOf(policy), {})).toEqual(policy);
+});
+
+test("a rule that stops asking leaves its approvers behind, and the file's settings are not saved", () => {
+  const draft = draftOf({ approval_timeout_seconds: 60, rules: [{ then: "allow", quorum: 2, later: 1 }] });
+  expect(policyOf(draft, FILE)).toEqual({ rules: [{ then: "allow", later: 1 }] });
+});
+
+describe.skipIf(noBrowser)("the policy page", () => {
+  test("a rule's problems show by their fields, and its backtest comes before it is saved", async () => {
+    const { team, open, stored } = await start();
+    await team.decide(await team.call("refund", { order_id: "A17", amount: 10 }));
+    await team.decide(await team.call("refund", { order_id: "B20", amount: 20 }), { decision: "reject" });
+    const page = await open(team.admin);
+    await see(page.getByRole("region", { name: "Rules from the config file" }).getByText("Only by hand"));
+    expect(await field(page, "An approval expires after").isDisabled()).toBe(true);
+    await button(page, "Add a rule").click();
+    const rule = page.locator("details[open]");
+    await field(rule, "Tool").fill("refund");
+    await field(rule, "Verdict").selectOption("Allow it");
+    await field(rule, "Condition").fill("arg.amount <= 25");
+    await field(page, "A grant to an actor lasts at most").fill("1.5");
+    await button(page, "Backtest and save…").click();
+    await expect.poll(() => field(rule, "Condition").getAttribute("aria-invalid")).toBe("true");
+    await see(field(rule, "Condition").and(page.locator(":focus")));
+    await checkPage(page, "policy");
+
+    await field(rule, "Condition").fill("args.amount <= 25");
+    await button(page, "Backtest and save…").click();
+    await field(page, "Replay the calls of").selectOption("All time");
+    await see(page.getByText("people were asked about 2. With this policy it would be 0."));
+    await see(page.getByRole("dialog").getByRole("listitem").getByText("B20"));
+    await checkPage(page, "policy-backtest");
+    expect(await stored()).toEqual({ rules: [BIG] });
+    await button(page, "Save the policy").click();
+    await see(page.getByText("It applies to every call from now on."));
+    const small = { tool: "refund", when: "args.amount <= 25", then: "allow" };
+    expect(await stored()).toEqual({ max_grant_seconds: 5400, rules: [BIG, small] });
+  });
+
+  test("a save that lost a race changes nothing, and a builder can only read", async () => {
+    const { team, open, stored } = await start();
+    const page = await open(team.admin);
+    await field(page, "A write that no rule matches").selectOption("Allow it");
+    await button(page, "Backtest and save…").click();
+    await team.policy.set({ write_policy: "read_only" });
+    await button(page, "Save the policy").click();
+    await button(page, "Discard mine").click();
+    await see(page.getByText("No rules are stored."));
+    expect(await stored()).toEqual({ write_policy: "read_only" });
+
+    const reader = await open(team.builder);
+    expect(await field(reader, "A write that no rule matches").isDisabled()).toBe(true);
+    expect(await button(reader, "Add a rule").count()).toBe(0);
+  });
+});
