@@ -1,0 +1,79 @@
+import { resolve } from "node:path";
+import { lenderNameSchema } from "../../domain/gateway.js";
+import { DEFAULT_DATA_FOLDER } from "../../store/data-folder.js";
+import { EXIT, usageError } from "../exit.js";
+import { launchFor, sharedFolder, showInbox, stopServer } from "../mcp/folder.js";
+import { Forwarder } from "../mcp/forwarder.js";
+import { atUrl, inFolder, type Locate } from "../mcp/locate.js";
+import { Remote } from "../mcp/remote.js";
+import { readClient } from "../mcp/stdio.js";
+import type { Place } from "../reach/connect.js";
+import { hintsFor } from "../view/hints.js";
+
+interface Options extends Place {
+  name?: string;
+  askReads?: boolean;
+  inbox?: boolean;
+  stop?: boolean;
+  background?: boolean;
+}
+
+const fromEnvironment = (name: string) => process.env[name]?.trim() || undefined;
+
+export async function mcp([command, ...args]: string[], options: Options): Promise<number> {
+  checkOptions(command !== undefined, options);
+  const isShared = command !== undefined || options.inbox || options.stop;
+  const config = options.config && resolve(options.config);
+  const folder = resolve(options.data ?? (isShared && !config ? sharedFolder() : DEFAULT_DATA_FOLDER));
+  if (options.background) return (await import("../mcp/background.js")).serveInBackground(folder, config);
+  if (options.stop) return stopServer(folder);
+
+  const key = options.apiKey?.trim() || fromEnvironment("ONCEOVER_API_KEY");
+  const local = inFolder(folder, key, async () => launchFor(folder, isShared ? config : await projectConfig(config)));
+  if (options.inbox) return showInbox(folder, local);
+  // A flag beats the environment.
+  const url = options.url ?? (options.data === undefined ? fromEnvironment("ONCEOVER_URL") : undefined);
+  const locate = url === undefined ? local : atUrl(url.trim(), key);
+  if (command === undefined) return bridge(locate);
+
+  // Onceover's keys can approve, so the wrapped server is not given them.
+  const variables = Object.entries(process.env).filter(([name]) => !name.startsWith("ONCEOVER_"));
+  const program = { command, args, cwd: process.cwd(), env: Object.fromEntries(variables) as Record<string, string> };
+  const inbox = hintsFor(folder === sharedFolder() ? {} : { data: folder }, "npx onceover")("mcp --inbox");
+  const signInHint =
+    url === undefined ? `To sign in the first time, the user runs in their own terminal: ${inbox}` : undefined;
+  const { wrap } = await import("../mcp/wrapper.js");
+  return wrap(program, new Remote(locate), { name: options.name, askReads: options.askReads ?? false, signInHint });
+}
+
+function checkOptions(isWrapper: boolean, { name, askReads, inbox, stop, url, data, config }: Options): void {
+  if ([isWrapper, inbox, stop].filter(Boolean).length > 1)
+    throw usageError("Give one of a command, --inbox and --stop.");
+  if (!isWrapper && (name !== undefined || askReads)) {
+    throw usageError("--name and --ask-reads are for a wrapped server. Put its command after --.");
+  }
+  if (url !== undefined && (inbox || stop || data !== undefined || config !== undefined)) {
+    throw usageError("--inbox, --stop, --data and --config are for a local server, so they do not go with --url.");
+  }
+  if (data !== undefined && /^(\w+:\/\/|:memory:$|$)/.test(data)) {
+    throw usageError("--data takes a folder. For a server's address, use --url.");
+  }
+  const problem = name !== undefined && lenderNameSchema.safeParse(name).error?.issues[0]?.message;
+  if (problem) throw usageError(`--name: ${problem}.`);
+}
+
+async function projectConfig(given: string | undefined): Promise<string> {
+  return resolve((await import("../reach/load-config.js")).configFileOf(given));
+}
+
+/** Offers a server's gateway over stdio, until the client goes. */
+async function bridge(locate: Locate): Promise<number> {
+  // A client shows what a server said as it exited, which is where a wrong config is best reported.
+  await locate(true);
+  const forwarder = new Forwarder(new Remote(locate));
+  await readClient((message) => {
+    if (message.method === "notifications/cancelled") forwarder.cancel(message);
+    else if ("method" in message && "id" in message) void forwarder.request(message);
+  });
+  return EXIT.done;
+}

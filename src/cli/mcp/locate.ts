@@ -1,0 +1,92 @@
+import { spawn } from "node:child_process";
+import { closeSync, existsSync, openSync, readFileSync, statSync } from "node:fs";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { fileURLToPath } from "node:url";
+import { OnceoverError } from "../../domain/errors.js";
+import { makeDataFolder, readStoredKey } from "../../store/data-folder.js";
+import { usageError } from "../exit.js";
+import { findServer } from "../reach/server-file.js";
+
+export interface Address {
+  url: string;
+  key: string;
+}
+
+/** `mayStart` is false if a server that has stopped should stay so. */
+export type Locate = (mayStart: boolean) => Promise<Address>;
+
+/** How to start a folder's server when none runs. */
+export interface Launch {
+  config: string | undefined;
+  env: NodeJS.ProcessEnv;
+  cwd: string;
+}
+
+const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
+const START_PATIENCE_MS = 45_000;
+/** The exit code of a server that lost the race for the folder, or found the last one still stopping. */
+export const FOLDER_IN_USE = 75;
+
+export const logFileIn = (folder: string) => join(folder, "server.log");
+
+export function atUrl(url: string, key: string | undefined): Locate {
+  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
+    throw usageError("The server's URL must start with http:// or https://, as in http://127.0.0.1:4680.");
+  }
+  if (!key) throw usageError(`There is no key for ${url}. Give --api-key, or set ONCEOVER_API_KEY.`);
+  return async () => ({ url: url.replace(/(\/mcp)?\/*$/, ""), key });
+}
+
+/** The server is proved to be the folder's own each time, since anything may take a dead one's port. */
+export function inFolder(folder: string, givenKey: string | undefined, launch: () => Promise<Launch>): Locate {
+  let starting: Promise<string> | undefined;
+  return async (mayStart) => {
+    let url = await findServer(folder);
+    if (!url && !mayStart) throw new OnceoverError("server_unreachable", `No server is running on ${folder}.`);
+    if (!url) {
+      starting ??= launch()
+        .then((how) => start(folder, how))
+        .finally(() => {
+          starting = undefined;
+        });
+      url = await starting;
+    }
+    const key = givenKey ?? readStoredKey(folder);
+    if (!key) throw usageError(`The server at ${url} took its key from ONCEOVER_API_KEY. Set it here too.`);
+    return { url, key };
+  };
+}
+
+/** Anyone may try: the database's lock lets one server live, and the others find it. */
+async function start(folder: string, launch: Launch): Promise<string> {
+  makeDataFolder(folder);
+  const log = logFileIn(folder);
+  const logStart = existsSync(log) ? statSync(log).size : 0;
+  let server = spawnServer(folder, launch);
+  for (const giveUpAt = Date.now() + START_PATIENCE_MS; Date.now() < giveUpAt; await sleep(100)) {
+    const url = await findServer(folder);
+    if (url) return url;
+    if (server.exitCode === FOLDER_IN_USE) server = spawnServer(folder, launch);
+    else if (server.exitCode !== null || server.signalCode !== null) break;
+  }
+  const said = readFileSync(log).toString("utf8", logStart).trim().slice(-2000);
+  const cause = said || "Another command, or an app that embeds Onceover, may be holding the folder.";
+  throw new OnceoverError("data_in_use", `Onceover's server did not start on ${folder}. ${cause}`);
+}
+
+function spawnServer(folder: string, { config, env, cwd }: Launch) {
+  const log = openSync(logFileIn(folder), "a", 0o600);
+  const args = [MAIN, "mcp", "--background", "--data", folder, ...(config ? ["--config", config] : [])];
+  const server = spawn(process.execPath, args, {
+    cwd,
+    env,
+    detached: true,
+    stdio: ["ignore", log, log],
+    windowsHide: true,
+  });
+  closeSync(log);
+  // A failure to spawn shows in `exitCode`.
+  server.on("error", () => {}).unref();
+  return server;
+}

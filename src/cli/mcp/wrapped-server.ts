@@ -1,0 +1,87 @@
+import { randomUUID } from "node:crypto";
+import { type JSONRPCMessage, ProtocolError } from "@modelcontextprotocol/client";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../domain/json.js";
+import { isRefusal } from "../../tools/mcp/failure.js";
+import { callResultSchema } from "../../tools/mcp/result.js";
+import type { Reply } from "../../tools/mcp/session.js";
+import { StdioTransport } from "../../tools/mcp/stdio-transport.js";
+import type { Command } from "./identity.js";
+
+const MOST_PAGES = 1000;
+
+/** The wrapped process. Our own requests share its pipe with the client's, under ids that no client would choose. */
+export class WrappedServer {
+  /** Gives the reason, once the process is gone. */
+  readonly ended: Promise<string>;
+  private readonly transport: StdioTransport;
+  private readonly prefix = `onceover-${randomUUID()}-`;
+  private readonly unanswered = new Map<string, (response: JsonObject) => void>();
+
+  constructor(program: Command, forClient: (message: JsonObject) => void) {
+    const transport = new StdioTransport(program);
+    this.transport = transport;
+    transport.onErrorOutput = (text) => process.stderr.write(text);
+    transport.onmessage = (received) => {
+      const message = received as JsonObject;
+      const { id } = message;
+      if ("method" in message || typeof id !== "string" || !id.startsWith(this.prefix)) return forClient(message);
+      this.unanswered.get(id)?.(message);
+      this.unanswered.delete(id);
+    };
+    this.ended = new Promise((resolve) => {
+      transport.onclose = () => resolve(transport.ending ?? "it closed its output");
+    });
+  }
+
+  start(): Promise<void> {
+    return this.transport.start();
+  }
+
+  close(): Promise<void> {
+    return this.transport.close();
+  }
+
+  send(message: JsonObject): void {
+    // The SDK cannot write a huge integer. No tool's arguments come this way with one.
+    void this.transport.send(JSON.parse(stringifyJson(message)) as JSONRPCMessage);
+  }
+
+  async listTools(): Promise<JsonObject[]> {
+    const pages: JsonObject[][] = [];
+    let cursor: Json | undefined;
+    do {
+      const { result, error } = await this.request(randomUUID(), "tools/list", cursor ? { cursor } : {});
+      if (!isJsonObject(result) || !Array.isArray(result.tools) || pages.length === MOST_PAGES) {
+        throw new Error(`The wrapped server did not list its tools. ${isJsonObject(error) ? error.message : ""}`);
+      }
+      pages.push(result.tools.filter(isJsonObject));
+      cursor = result.nextCursor;
+    } while (cursor);
+    return pages.flat();
+  }
+
+  /** Only for a call that has passed the gate. */
+  async call(id: string, params: Json): Promise<Reply> {
+    const { result, error } = await this.request(id, "tools/call", params);
+    if (isJsonObject(error)) {
+      const cause = String(error.message);
+      return { kind: isRefusal(new ProtocolError(Number(error.code), cause)) ? "refused" : "lost", cause };
+    }
+    const { data } = callResultSchema.safeParse(result);
+    return data ? { kind: "answered", result: data } : { kind: "lost", cause: "its answer was not a tool's result" };
+  }
+
+  cancel(id: string): void {
+    const requestId = this.prefix + id;
+    this.send({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } });
+    this.unanswered.get(requestId)?.({});
+    this.unanswered.delete(requestId);
+  }
+
+  private request(id: string, method: string, params: Json): Promise<JsonObject> {
+    return new Promise((resolve) => {
+      this.unanswered.set(this.prefix + id, resolve);
+      this.send({ jsonrpc: "2.0", id: this.prefix + id, method, params });
+    });
+  }
+}

@@ -1,0 +1,42 @@
+import { z } from "zod";
+import { jsonObjectSchema, secondsSchema } from "./schemas.js";
+
+export const gatewaySchema = z.strictObject({
+  /** Globs of tools, and exact names of agents and workflows. */
+  tools: z.array(z.string().min(1)).default([]),
+  /** Under the 60 s after which the official clients give up. */
+  hold_seconds: z.number().nonnegative().max(3600).default(45),
+  repeat_seconds: secondsSchema.default(3600),
+});
+export type GatewayConfig = z.output<typeof gatewaySchema>;
+
+export const LOAN = "loan";
+
+export const lenderNameSchema = z.string().regex(/^[\w-]{1,64}$/, "expected 1 to 64 letters, digits, - or _");
+
+/** What a wrapper says of the server that it runs. It is kept, so that the tools are known while the wrapper is away. */
+export const loanSchema = z.strictObject({
+  /** Tells approvers where calls go. It is only ever shown. */
+  about: z.string().max(4000),
+  trust_annotations: z.boolean(),
+  /** As the server listed them. */
+  tools: z.array(jsonObjectSchema).max(10_000),
+});
+export type Loan = z.output<typeof loanSchema>;
+
+/** Names the wrapper whose client makes a request, as `name/id`. */
+export const LENDER_HEADER = "onceover-lender";
+
+export const WAIT_TOOL = {
+  name: "onceover_wait",
+  description:
+    "Waits for a call that was answered as pending, and gives its result. If it is still pending, call this again. " +
+    "It cannot approve anything: only a person can.",
+  inputSchema: {
+    type: "object" as const,
+    properties: { action_id: { type: "string", description: "The id in the pending answer." } },
+    required: ["action_id"],
+    additionalProperties: false,
+  },
+  annotations: { readOnlyHint: true },
+};

@@ -1,0 +1,104 @@
+import type { HonoRequest } from "hono";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
+import { type GatewayConfig, LENDER_HEADER } from "../../domain/gateway.js";
+import { type Json, parseJson } from "../../domain/json.js";
+import type { Limits } from "../../domain/limits.js";
+import { quote } from "../../domain/problems.js";
+import { checkRole, type GatewayCall } from "../../services/gateway/call.js";
+import { Gateway } from "../../services/gateway/gateway.js";
+import { LENDERS } from "../../services/gateway/loans.js";
+import { checkDepth, tooDeep } from "../../services/input-limits.js";
+import { type Services, STARTERS } from "../../services/operation.js";
+import { admitCaller, type Origin } from "../caller.js";
+import { readBytes } from "../request.js";
+import { serveLending } from "./lending.js";
+import { protocolServer } from "./protocol.js";
+
+export interface McpOptions {
+  services: Services;
+  config: GatewayConfig;
+  /** Throws once Onceover is stopping. */
+  checkOpen(): void;
+}
+
+export type McpDoor = (request: HonoRequest, origin: Origin) => Promise<Response>;
+
+/** As much as a stdio server may send in one message. */
+const REPLY_BYTES = 64 * 1024 * 1024;
+
+/** `/mcp`, and `/mcp/{part}` for wrappers. */
+export function createMcpDoor({ services, config, checkOpen }: McpOptions): McpDoor {
+  const serveProtocol = protocolServer(new Gateway(config));
+  const ownOrigin = URL.parse(services.links.page("/"))?.origin;
+
+  return async (request, origin) => {
+    checkOrigin(request.header("origin"), ownOrigin);
+    const part = request.param("part");
+    const wrapper = wrapperOf(request, part !== undefined);
+    async function admit() {
+      const admitted = await admitCaller(services.accounts.credentials, request, origin);
+      checkRole(admitted.caller, wrapper ? LENDERS : STARTERS, !wrapper);
+      return admitted;
+    }
+    await admit();
+    // A stopping server is waiting for just these replies.
+    if (part !== "replies") checkOpen();
+    const limits = part === "replies" ? { ...services.limits, request_bytes: REPLY_BYTES } : services.limits;
+    const body = request.method === "POST" ? await readJson(request.raw, limits) : undefined;
+    if (body !== undefined && part !== "replies") checkDepth(body, limits);
+    // Again, so that a slow upload does not carry rights that were taken away meanwhile.
+    const { caller, watch } = await admit();
+
+    const ending = new AbortController();
+    const end = () => ending.abort();
+    const call: GatewayCall = {
+      ...services,
+      caller,
+      wrapper,
+      reader: services.store.in(caller.workspace_id),
+      catalogue: services.catalogues(caller.workspace_id),
+      name: part ? `mcp.${part}` : "mcp",
+      input: {},
+      params: {},
+      id: "",
+      address: origin.address,
+      signal: ending.signal,
+      raw: undefined,
+      idempotency_key: undefined,
+      request: undefined,
+    };
+    function endWithCaller(): void {
+      const stopWatching = watch?.(end);
+      ending.signal.addEventListener("abort", () => stopWatching?.());
+      request.raw.signal.addEventListener("abort", end);
+      if (request.raw.signal.aborted) end();
+    }
+    const exchange = { call, request: request.raw, body, end, endWithCaller };
+    return part && wrapper ? serveLending(exchange, part, wrapper) : serveProtocol(exchange);
+  };
+}
+
+/** A browser always sends the header, so this stops other sites' pages, even under a name that leads here. */
+function checkOrigin(given: string | undefined, own: string | undefined): void {
+  if (given === undefined || given === own) return;
+  const fix = "Only pages of this server, or of its public_url, may.";
+  throw new OnceoverError("forbidden", `A page from ${quote(given)} may not call this endpoint. ${fix}`);
+}
+
+function wrapperOf(request: HonoRequest, isNeeded: boolean): GatewayCall["wrapper"] {
+  const header = request.header(LENDER_HEADER);
+  if (header === undefined && !isNeeded) return undefined;
+  const [, name, id] = /^([\w-]{1,64})\/([\w-]{1,64})$/.exec(header ?? "") ?? [];
+  if (name && id) return { name, id };
+  throw new OnceoverError("invalid_request", 'This is for "onceover mcp -- COMMAND". MCP clients connect to /mcp.');
+}
+
+async function readJson(request: Request, limits: Limits): Promise<Json> {
+  const bytes = await readBytes(request, limits);
+  try {
+    return parseJson(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  } catch (error) {
+    if (error instanceof RangeError) throw tooDeep(limits);
+    throw new OnceoverError("invalid_request", `The body is not JSON in UTF-8: ${messageOf(error)}`);
+  }
+}

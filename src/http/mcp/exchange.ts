@@ -1,0 +1,13 @@
+import type { Json } from "../../domain/json.js";
+import type { GatewayCall } from "../../services/gateway/call.js";
+
+/** One request, from a caller who has been let in. */
+export interface Exchange {
+  call: GatewayCall;
+  request: Request;
+  body: Json | undefined;
+  /** Fires the call's signal. */
+  end(): void;
+  /** Also ends it when the client goes or its rights change. Whoever asks for this must call `end` in time. */
+  endWithCaller(): void;
+}

@@ -1,0 +1,47 @@
+import { z } from "zod";
+import { OnceoverError } from "../../domain/errors.js";
+import { loanSchema } from "../../domain/gateway.js";
+import { check, formatProblem, quote } from "../../domain/problems.js";
+import { connectLender, putLoan } from "../../services/gateway/loans.js";
+import { callResultSchema } from "../../tools/mcp/result.js";
+import { sseResponse } from "../sse.js";
+import type { Exchange } from "./exchange.js";
+
+const ordersSchema = z.strictObject({ about_digest: z.string() });
+const replySchema = z.strictObject({
+  id: z.string(),
+  reply: z.discriminatedUnion("kind", [
+    z.strictObject({ kind: z.literal("answered"), result: callResultSchema }),
+    z.strictObject({ kind: z.enum(["refused", "lost"]), cause: z.string() }),
+  ]),
+});
+
+/** A wrapper says what it lends, keeps a stream of orders open, and posts a reply to each call. */
+export async function serveLending(
+  { call, body, end, endWithCaller }: Exchange,
+  part: string,
+  { name, id }: { name: string; id: string },
+): Promise<Response> {
+  if (part === "orders") {
+    const { about_digest } = read(ordersSchema, body);
+    endWithCaller();
+    try {
+      return sseResponse((await connectLender(call, name, id, about_digest)).orders, end, call.ambient);
+    } catch (error) {
+      end();
+      throw error;
+    }
+  }
+  if (part === "loan") await putLoan(call, name, read(loanSchema, body));
+  else if (part === "replies") {
+    const given = read(replySchema, body);
+    for (const lender of call.catalogue.lenders.named(name)) lender.answer(given.id, given.reply);
+  } else throw new OnceoverError("not_found", `There is no ${quote(part)} under /mcp.`);
+  return new Response(null, { status: 204 });
+}
+
+function read<Schema extends z.ZodType>(schema: Schema, body: unknown): z.output<Schema> {
+  const checked = check(schema, body);
+  if (checked.ok) return checked.value;
+  throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"));
+}

@@ -1,0 +1,100 @@
+import { randomUUID } from "node:crypto";
+import {
+  type CallToolResult,
+  createMcpHandler,
+  INTERNAL_ERROR,
+  INVALID_PARAMS,
+  ProtocolError,
+  Server,
+} from "@modelcontextprotocol/server";
+import { LRUCache } from "lru-cache";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../domain/json.js";
+import { VERSION } from "../../domain/version.js";
+import { errorAnswer } from "../../services/gateway/answers.js";
+import { clientOf, type GatewayCall } from "../../services/gateway/call.js";
+import type { Gateway } from "../../services/gateway/gateway.js";
+import type { Exchange } from "./exchange.js";
+
+const SESSION_HEADER = "mcp-session-id";
+/** A cancel this soon after a result crossed it on the way, so the client threw the result away. */
+const CROSSING_MS = 5000;
+
+/**
+ * Serves each request alone, so a restart loses nothing. Before the 2026 protocol a cancel is a request of its own:
+ * the session id that we hand out serves only to tell whose request it names.
+ */
+export function protocolServer(gateway: Gateway): (exchange: Exchange) => Promise<Response> {
+  const holds = new Map<string, () => void>();
+  const justDelivered = new LRUCache<string, () => void>({ max: 10_000, ttl: CROSSING_MS });
+  const exchanges = new WeakMap<object, Exchange>();
+
+  function serverFor(exchange: Exchange): Server {
+    const { call } = exchange;
+    const server = new Server({ name: "onceover", version: VERSION }, { capabilities: { tools: {} } });
+    server.setRequestHandler("tools/list", async () => ({
+      tools: await gateway.list(call).catch((error) => Promise.reject(protocolError(call, error))),
+    }));
+    server.setRequestHandler("tools/call", async ({ params }, { mcpReq }): Promise<CallToolResult> => {
+      const key = requestKey(exchange, mcpReq.id);
+      holds.set(key, exchange.end);
+      // Closing ends the reply's stream with no answer on it, as a cancel asks.
+      const hangUp = () => void server.close();
+      call.signal?.addEventListener("abort", hangUp);
+      mcpReq.signal.addEventListener("abort", exchange.end);
+      exchange.endWithCaller();
+      try {
+        const { result, markDelivered } = await gateway.call(call, params.name, (params.arguments ?? {}) as JsonObject);
+        if (markDelivered && !call.signal?.aborted) {
+          markDelivered(true);
+          justDelivered.set(key, () => markDelivered(false));
+        }
+        return result;
+      } catch (error) {
+        if (isForModel(error)) return errorAnswer(error.message);
+        throw protocolError(call, error);
+      } finally {
+        if (holds.get(key) === exchange.end) holds.delete(key);
+        call.signal?.removeEventListener("abort", hangUp);
+        exchange.end();
+      }
+    });
+    return server;
+  }
+
+  const handler = createMcpHandler(({ authInfo }) => serverFor(exchanges.get(authInfo as object) as Exchange));
+
+  return async (exchange) => {
+    const { request, body } = exchange;
+    // One reply that carried several results could not say which of them were delivered.
+    if (Array.isArray(body)) throw new OnceoverError("invalid_request", "Send one JSON-RPC message in each request.");
+    const { method, params } = isJsonObject(body) ? body : ({} as JsonObject);
+    if (method === "notifications/cancelled" && isJsonObject(params)) {
+      const key = requestKey(exchange, params.requestId ?? null);
+      (holds.get(key) ?? justDelivered.get(key))?.();
+    }
+    // The SDK hands this object to the factory untouched.
+    const authInfo = { token: "", clientId: "", scopes: [] };
+    exchanges.set(authInfo, exchange);
+    const response = await handler.fetch(request, { authInfo, parsedBody: body });
+    if (method === "initialize") response.headers.set(SESSION_HEADER, randomUUID());
+    return response;
+  };
+}
+
+function requestKey({ call, request }: Exchange, id: Json): string {
+  return stringifyJson([clientOf(call.caller), request.headers.get(SESSION_HEADER), id]);
+}
+
+/** The protocol keeps its own errors for an unknown tool and for a server's faults. */
+function isForModel(error: unknown): error is OnceoverError {
+  return error instanceof OnceoverError && error.code !== "not_found" && error.code !== "internal_error";
+}
+
+function protocolError({ ambient }: GatewayCall, error: unknown): ProtocolError {
+  if (error instanceof OnceoverError && error.code === "not_found")
+    return new ProtocolError(INVALID_PARAMS, error.message);
+  const stack = ambient.redact((error instanceof Error && error.stack) || messageOf(error));
+  ambient.log.error({ route: "/mcp", stack }, "A request failed");
+  return new ProtocolError(INTERNAL_ERROR, "Onceover failed to handle this request. Its log says why.");
+}

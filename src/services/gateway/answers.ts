@@ -1,0 +1,84 @@
+import { type CallToolResult, isCallToolResult } from "@modelcontextprotocol/server";
+import type { ActionRecord } from "../../domain/action.js";
+import { WAIT_TOOL } from "../../domain/gateway.js";
+import { isJsonObject, type Json, stringifyJson, toText } from "../../domain/json.js";
+import type { RunRecord } from "../../domain/run.js";
+import { tellAction } from "../../programs/agent/results.js";
+import { isBeyondDoubles } from "../../tools/schema/big-integers.js";
+import { someLeaf } from "../../tools/schema/values.js";
+import { viewRun } from "../run-state.js";
+import type { GatewayCall } from "./call.js";
+import type { Standing } from "./hold.js";
+
+const textPart = (text: string) => ({ type: "text" as const, text });
+
+export const errorAnswer = (text: string): CallToolResult => ({ content: [textPart(text)], isError: true });
+
+export async function answerFor(call: GatewayCall, { run, action, isOver }: Standing): Promise<CallToolResult> {
+  if (!isOver) return pendingAnswer(call, run, action);
+  const answer = action ? actionAnswer(action) : runAnswer(run);
+  const facts = { status: action?.status ?? run.status, action_id: action?.id ?? null, run_id: run.id };
+  return { ...answer, _meta: { "onceover/call": facts } };
+}
+
+function actionAnswer(action: ActionRecord): CallToolResult {
+  const { status, result, original_args, args } = action;
+  if (status !== "succeeded" || result === null) {
+    const { text, isError } = tellAction(action);
+    return { content: [textPart(text)], ...(isError && { isError }) };
+  }
+  const answer = isWhole(result)
+    ? (result as CallToolResult)
+    : { content: [textPart(toText(result))], ...structured(result) };
+  if (original_args === null) return answer;
+  const edit = `A person changed this call's arguments to ${stringifyJson(args)}. Do not retry the original call.`;
+  return { ...answer, content: [textPart(edit), ...answer.content] };
+}
+
+function runAnswer({ status, answer, output, error }: RunRecord): CallToolResult {
+  if (status !== "done") return errorAnswer(`The run ended as ${status}. ${error?.message ?? ""}`.trim());
+  return { content: [textPart(answer || toText(output))], ...structured(output) };
+}
+
+const isExact = (value: Json) => !someLeaf(value, (leaf) => typeof leaf === "bigint" || isBeyondDoubles(leaf));
+
+/** A client would round a huge integer, so a value that has one is only text. */
+function structured(value: Json) {
+  return isJsonObject(value) && isExact(value) ? { structuredContent: value } : {};
+}
+
+/** Whether it is an MCP result already, as one from an MCP server is. */
+function isWhole(result: Json): boolean {
+  if (!isJsonObject(result) || !Array.isArray(result.content) || !isExact(result)) return false;
+  return (
+    Object.keys(result).every((key) => key === "content" || key === "structuredContent") && isCallToolResult(result)
+  );
+}
+
+/**
+ * It is marked as an error, so that no program takes it for the tool's result, and no client holds it to the tool's
+ * output schema.
+ */
+async function pendingAnswer(call: GatewayCall, run: RunRecord, lone: ActionRecord | undefined) {
+  const { links, reader } = call;
+  const [wait] = (await viewRun(reader, run)).waiting_on;
+  const approval = wait?.kind === "approval" ? await reader.approval(wait.id) : undefined;
+  const waiter = wait?.id.startsWith("act_") ? wait.id : approval?.action_id;
+  const action_id = lone?.id ?? waiter ?? run.id;
+  const page = action_id === run.id ? links.page(`/runs/${run.id}`) : links.action(action_id);
+  const url = approval ? links.approval(approval.id) : page;
+  const isUncertain = wait?.kind === "resolution" || lone?.status === "uncertain";
+  const [status, state] = approval
+    ? ["pending", "This call is pending: it waits for a person's decision. Give the user this link:"]
+    : isUncertain
+      ? [
+          "uncertain",
+          "This call is uncertain: it may or may not have happened. Ask the user to check, and to say which at",
+        ]
+      : ["running", "This call is pending: it has not finished. The user can follow it at"];
+  const lines = [
+    `${state} ${url}`,
+    `Then call ${WAIT_TOOL.name} with {"action_id": "${action_id}"} for its result. Do not do the same by other means.`,
+  ];
+  return { ...errorAnswer(lines.join("\n")), _meta: { "onceover/call": { status, action_id, run_id: run.id, url } } };
+}

@@ -1,0 +1,72 @@
+import type { Start } from "../../domain/change.js";
+import { digest } from "../../domain/digest.js";
+import { changedEntity, newEntity } from "../../domain/entity.js";
+import { invariant, messageOf } from "../../domain/errors.js";
+import type { Json } from "../../domain/json.js";
+import { clientOf, type GatewayCall } from "./call.js";
+import { standingOf } from "./hold.js";
+
+const KIND = "gateway_write";
+
+/** The latest run of one client's write. Its id is the digest of the key, the tool and the arguments. */
+interface Attachment {
+  client: string;
+  run_id: string;
+  is_delivered: boolean;
+}
+
+/** Tells a retry of a write from a new write that happens to be the same. */
+export class Attachments {
+  /** By client. Its next write must see that the one before was delivered. */
+  private readonly marking = new Map<string, Promise<void>>();
+
+  constructor(private readonly repeatSeconds: number) {}
+
+  /** Gives the run to hold for. The row and its run land in one commit, so of two racing twins one starts it. */
+  async startOrAttach(call: GatewayCall, tool: string, args: Json, plan: () => Promise<Start>): Promise<string> {
+    const { workspace_id } = call.caller;
+    const client = clientOf(call.caller);
+    const id = digest([client, tool, args]);
+    await this.marking.get(client);
+    // Each conflict means that someone else has moved the row, so this ends.
+    for (;;) {
+      const before = await call.reader.entity<Attachment>(KIND, id);
+      if (before && (await this.isOwed(call, before.body))) return before.body.run_id;
+      const start = await plan();
+      const body = { client, run_id: start.run.id, is_delivered: false };
+      const place = { parent: start.run.id };
+      const row = before
+        ? changedEntity(before, body, place)
+        : newEntity({ workspace_id, kind: KIND, id }, body, place);
+      const conflict = await call.commit({ workspace_id, start, put: [row] });
+      if (conflict === null) return start.run.id;
+      invariant(conflict === "stale", `a new run conflicted (${conflict})`);
+    }
+  }
+
+  /** Not awaited before the reply: after a crash between the two, a retry must find the result still owed. */
+  mark(call: GatewayCall, runId: string, isDelivered: boolean): void {
+    const client = clientOf(call.caller);
+    const marked = Promise.resolve(this.marking.get(client))
+      .then(() => store(call, client, runId, isDelivered))
+      .catch((error) =>
+        call.ambient.log.warn({ run_id: runId, cause: messageOf(error) }, "A delivery was not recorded"),
+      )
+      .finally(() => this.marking.get(client) === marked && this.marking.delete(client));
+    this.marking.set(client, marked);
+  }
+
+  private async isOwed(call: GatewayCall, { run_id, is_delivered }: Attachment): Promise<boolean> {
+    const run = is_delivered ? undefined : await call.reader.run(run_id);
+    if (!run) return false;
+    const { isOver, action } = await standingOf(call, run);
+    const ageMs = call.ambient.clock.now() - Date.parse(action?.settled_at ?? run.updated_at);
+    return !isOver || ageMs < this.repeatSeconds * 1000;
+  }
+}
+
+async function store({ reader, commit }: GatewayCall, client: string, runId: string, is_delivered: boolean) {
+  const [row] = await reader.entities<Attachment>(KIND, { parent: runId }, { limit: 1, order: "asc" });
+  if (row?.body.client !== client || row.body.is_delivered === is_delivered) return;
+  await commit({ workspace_id: row.workspace_id, put: [changedEntity(row, { ...row.body, is_delivered })] });
+}

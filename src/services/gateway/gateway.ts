@@ -1,0 +1,81 @@
+import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
+import { notFound } from "../../catalogue/pins.js";
+import type { Start } from "../../domain/change.js";
+import { invariant, OnceoverError } from "../../domain/errors.js";
+import { type GatewayConfig, WAIT_TOOL } from "../../domain/gateway.js";
+import type { JsonObject } from "../../domain/json.js";
+import { quote } from "../../domain/problems.js";
+import { loneCallInput } from "../../programs/lone-call.js";
+import { need } from "../operation.js";
+import { planStart } from "../operations/start-run.js";
+import { answerFor } from "./answers.js";
+import { Attachments } from "./attachments.js";
+import type { GatewayCall } from "./call.js";
+import { hold } from "./hold.js";
+import { findOffer, listOffers, type Offer } from "./offers.js";
+
+export interface Answer {
+  result: CallToolResult;
+  /** Says whether the client got it. Absent if that changes nothing. */
+  markDelivered?(isDelivered: boolean): void;
+}
+
+/** What an MCP client can do: list, call and wait. Nothing here decides an approval. */
+export class Gateway {
+  private readonly attachments: Attachments;
+
+  constructor(private readonly config: GatewayConfig) {
+    this.attachments = new Attachments(config.repeat_seconds);
+  }
+
+  async list(call: GatewayCall): Promise<Tool[]> {
+    const tools = [...(await listOffers(call, this.config))].map(([name, { spec }]) => ({
+      name,
+      description: spec.description,
+      inputSchema: spec.input_schema as Tool["inputSchema"],
+      annotations: { readOnlyHint: spec.side_effect === "read" },
+    }));
+    return [...tools, WAIT_TOOL];
+  }
+
+  /** Rejects with `not_found` for a tool that is not offered. */
+  async call(call: GatewayCall, name: string, args: JsonObject): Promise<Answer> {
+    const runId = name === WAIT_TOOL.name ? await runBehind(call, args) : await this.start(call, name, args);
+    const standing = await hold(call, runId, this.config.hold_seconds);
+    const result = await answerFor(call, standing);
+    if (!standing.isOver) return { result };
+    return { result, markDelivered: (isDelivered) => this.attachments.mark(call, runId, isDelivered) };
+  }
+
+  private async start(call: GatewayCall, name: string, args: JsonObject): Promise<string> {
+    const offer = await findOffer(call, this.config, name);
+    if (!offer) throw notFound("tool", name, call.wrapper ? [] : (await listOffers(call, this.config)).keys());
+    const plan = () => planRun(call, offer, args);
+    if (offer.spec.side_effect === "write") return this.attachments.startOrAttach(call, offer.spec.name, args, plan);
+    const start = await plan();
+    invariant((await call.commit({ workspace_id: call.caller.workspace_id, start })) === null, "a new run conflicted");
+    return start.run.id;
+  }
+}
+
+async function planRun(call: GatewayCall, { kind, spec: { name }, validate }: Offer, args: JsonObject): Promise<Start> {
+  const id = call.ambient.newId("run");
+  const metadata = { via: "mcp", ...(call.wrapper && { wrapper: call.wrapper.id }) };
+  if (kind === "tool")
+    return { ...(await planStart(call, id, { tool: name, metadata })), facts: loneCallInput(args, "mcp") };
+  const validation = await validate(args);
+  if (!validation.ok) {
+    throw new OnceoverError("invalid_arguments", `The arguments are not valid for ${name}: ${validation.problem}.`);
+  }
+  const program = kind === "agent" ? { agent: name, input: String(args.input) } : { workflow_id: name, input: args };
+  return planStart(call, id, { ...program, metadata });
+}
+
+/** Only what this member began here: an admin's key must not open every result in the workspace to a model. */
+async function runBehind(call: GatewayCall, { action_id: id }: JsonObject): Promise<string> {
+  if (typeof id !== "string") throw new OnceoverError("invalid_arguments", "Give action_id, from the pending answer.");
+  const runId = (await call.reader.action(id))?.root_run_id ?? id;
+  const run = (await call.reader.run(runId)) && (await need(call, "run", runId).catch(() => undefined));
+  if (run?.metadata.via === "mcp" && run.started_by === call.caller.member.id) return run.id;
+  throw new OnceoverError("invalid_arguments", `No call of yours has the id ${quote(id)}. Use a pending answer's.`);
+}

@@ -1,0 +1,43 @@
+import { type ActionRecord, isSettled } from "../../domain/action.js";
+import { hasEnded, isWorking, type RunRecord } from "../../domain/run.js";
+import { systemClock } from "../../engine/system-clock.js";
+import { type Call, need } from "../operation.js";
+
+/** However short the hold, a call that needs nobody gets this long to finish. */
+const LEAST_WORKING_SECONDS = 5;
+
+export interface Standing {
+  run: RunRecord;
+  /** The action of a lone call, once it has been proposed. */
+  action: ActionRecord | undefined;
+  isOver: boolean;
+}
+
+export async function standingOf({ reader }: Call, run: RunRecord): Promise<Standing> {
+  const [action] = run.kind === "tool" ? await reader.actions({ under: run }, { limit: 1, order: "asc" }) : [];
+  // A write that was sent outlives a cancelled run.
+  return { run, action, isOver: action ? isSettled(action) : hasEnded(run) };
+}
+
+/** Where a run stands once it is over, or when the hold ends. Nothing here affects the run. */
+export async function hold(call: Call, runId: string, seconds: number): Promise<Standing> {
+  const subscription = call.watcher.tree(runId).closeOn(call.signal);
+  const startMs = systemClock.now();
+  let cancelTimer = () => {};
+  try {
+    let run = await need(call, "run", runId);
+    for (;;) {
+      const standing = isWorking(run) ? undefined : await standingOf(call, run);
+      if (standing?.isOver) return standing;
+      cancelTimer();
+      // A client's patience is in real time, whatever a test does to the clock.
+      const patience = isWorking(run) ? Math.max(seconds, LEAST_WORKING_SECONDS) : seconds;
+      cancelTimer = systemClock.schedule(startMs + patience * 1000, subscription.close);
+      if (!(await subscription.hasMore())) return await standingOf(call, await need(call, "run", runId));
+      for (const news of subscription.take()) if ("run" in news && news.run.id === runId) run = news.run;
+    }
+  } finally {
+    cancelTimer();
+    subscription.close();
+  }
+}

@@ -1,0 +1,73 @@
+import { moveAction } from "../../domain/action.js";
+import { rowsOf } from "../../domain/change.js";
+import { isoTime } from "../../domain/clock.js";
+import { digest } from "../../domain/digest.js";
+import { changedEntity, newEntity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { LOAN, type Loan } from "../../domain/gateway.js";
+import { quote } from "../../domain/problems.js";
+import { EVERYTHING } from "../../store/store.js";
+import { Lender } from "../../tools/lent/lender.js";
+import { commitOnce } from "../commit-once.js";
+import type { Call } from "../operation.js";
+
+/** A lender says which of its tools only read, which loosens policy. */
+export const LENDERS = ["owner", "admin"];
+
+/** Stores what a wrapper lends. */
+export async function putLoan(call: Call, name: string, loan: Loan): Promise<void> {
+  const { catalogue, caller } = call;
+  const stored = () => call.reader.entity<Loan>(LOAN, name);
+  const isRival = catalogue.lenders.named(name).some(({ about }) => about !== loan.about);
+  const isDefined =
+    catalogue.file.claims("mcp_server", name) ||
+    (await catalogue.stored("mcp_server")).has(name) ||
+    (await catalogue.names()).tools.some((tool) => tool?.startsWith(`${name}.`));
+  if (isRival || isDefined) {
+    const holder = isRival ? "a wrapper with another command" : "a server or tool of this workspace";
+    throw new OnceoverError("conflict", `The name ${quote(name)} is taken by ${holder}. Choose another with --name.`);
+  }
+  if (digest((await stored())?.body ?? null) === digest(loan)) return;
+  await commitOnce(call, name, async () => {
+    const before = await stored();
+    const key = { workspace_id: caller.workspace_id, kind: LOAN, id: name };
+    return { put: [before ? changedEntity(before, loan) : newEntity(key, loan)] };
+  });
+}
+
+/** Takes a wrapper's connection until the call's signal fires, and wakes the calls that waited for it. */
+export async function connectLender(call: Call, name: string, id: string, aboutDigest: string): Promise<Lender> {
+  const { lenders } = call.catalogue;
+  const about = (await call.reader.entity<Loan>(LOAN, name))?.body.about;
+  if (about === undefined || digest(about) !== aboutDigest) {
+    throw new OnceoverError("conflict", `This command is not lent as ${quote(name)}. Choose another with --name.`);
+  }
+  const lender = new Lender(name, id, about);
+  // A connection that the wrapper has given up may still look open from here.
+  for (const former of lenders.named(name)) if (former.id === id) lenders.remove(former);
+  lenders.add(lender);
+  call.signal?.addEventListener("abort", () => lenders.remove(lender));
+  try {
+    call.signal?.throwIfAborted();
+    await wakeWaiters(call, name);
+  } catch (error) {
+    lenders.remove(lender);
+    throw error;
+  }
+  lender.order({ type: "ready", data: {} });
+  return lender;
+}
+
+async function wakeWaiters({ reader, commit, caller, ambient }: Call, name: string): Promise<void> {
+  const { workspace_id } = caller;
+  // Commits land in order, so after this one the store has every action that found the wrapper away.
+  await commit({ workspace_id });
+  const ready = await reader.actions({ status: "ready" }, EVERYTHING);
+  const at = isoTime(ambient.clock.now());
+  // A conflict means that the action has moved on by itself.
+  await Promise.all(
+    ready
+      .filter(({ tool }) => tool.startsWith(`${name}.`))
+      .map((action) => commit({ workspace_id, ...rowsOf([moveAction(action, {}, at, "tool_back")]) })),
+  );
+}

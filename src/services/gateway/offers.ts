@@ -1,0 +1,77 @@
+import { type GatewayConfig, WAIT_TOOL } from "../../domain/gateway.js";
+import { matchesGlob } from "../../domain/glob.js";
+import type { JsonObject } from "../../domain/json.js";
+import type { Tool } from "../../domain/tool.js";
+import type { Workflow } from "../../domain/workflow/schema.js";
+import { MESSAGES } from "../../domain/workflow/state.js";
+import { toolNamesOf } from "../../llm/tool-names.js";
+import { compileTool } from "../../tools/spec.js";
+import type { GatewayCall } from "./call.js";
+
+/** Something that a client may call. */
+export interface Offer extends Pick<Tool, "spec" | "validate"> {
+  kind: "tool" | "agent" | "workflow";
+}
+
+const MESSAGE = { type: "string", description: "What to ask or tell it." };
+const STATE_SCHEMAS: Record<string, JsonObject> = {
+  str: { type: "string" },
+  int: { type: "integer" },
+  float: { type: "number" },
+  bool: { type: "boolean" },
+  "list[str]": { type: "array", items: { type: "string" } },
+  "list[json]": { type: "array", items: {} },
+  json: {},
+};
+
+/** By the name that the client sees. Many models refuse a dot in a name, so it is an alias. */
+export async function listOffers(call: GatewayCall, { tools: globs }: GatewayConfig): Promise<Map<string, Offer>> {
+  const { catalogue, ambient } = call;
+  const { tools, unavailable } = await catalogue.tools(globs);
+  const offers = tools.filter(({ spec }) => isListed(globs, spec.name)).map(toolOffer);
+  for (const glob of new Set(globs)) {
+    if (offers.some(({ spec }) => matchesGlob(glob, spec.name))) continue;
+    const program = await programOffer(call, glob);
+    if (program) offers.push(program);
+    else ambient.log.warn({ entry: glob, unavailable }, "An entry of gateway.tools matches nothing");
+  }
+  const { aliasOf } = toolNamesOf(offers.map(({ spec }) => spec));
+  const named = offers.map((offer) => [aliasOf(offer.spec.name), offer] as const);
+  return new Map(named.filter(([name]) => name !== WAIT_TOOL.name));
+}
+
+/** Takes the alias or the real name. Rejects with `tool_unavailable` while the tool's server is down. */
+export async function findOffer(call: GatewayCall, config: GatewayConfig, name: string): Promise<Offer | undefined> {
+  const { catalogue, wrapper } = call;
+  // Trying the likely names first spares a call the other servers, which may be slow or down.
+  const likely = wrapper ? [`${wrapper.name}.${name}`] : [name, name.replace("__", ".")];
+  for (const candidate of likely.filter((one) => wrapper || isListed(config.tools, one))) {
+    const tool = candidate === "webhook_out" ? undefined : await catalogue.tool(candidate);
+    if (tool) return toolOffer(tool);
+  }
+  if (wrapper) return undefined;
+  const program = config.tools.includes(name) ? await programOffer(call, name) : undefined;
+  return program ?? (await listOffers(call, config)).get(name);
+}
+
+const isListed = (globs: readonly string[], name: string) => globs.some((glob) => matchesGlob(glob, name));
+const toolOffer = ({ spec, validate }: Tool): Offer => ({ kind: "tool", spec, validate });
+
+async function programOffer({ catalogue }: GatewayCall, name: string): Promise<Offer | undefined> {
+  const agent = await catalogue.agent(name);
+  if (agent) {
+    const input_schema = { properties: { input: MESSAGE }, required: ["input"], additionalProperties: false };
+    const description = agent.description ?? `Asks the agent "${name}", and gives its answer.`;
+    return { kind: "agent", ...compileTool({ name, description, input_schema }) };
+  }
+  const workflow = await catalogue.workflow(name);
+  const description = `Runs the workflow "${name}", and gives its result.`;
+  return workflow && { kind: "workflow", ...compileTool({ name, description, input_schema: inputOf(workflow) }) };
+}
+
+function inputOf({ state }: Workflow): JsonObject {
+  const keys = Object.entries(state).flatMap(([key, { type }]) =>
+    STATE_SCHEMAS[type] ? [[key, STATE_SCHEMAS[type]]] : [],
+  );
+  return { properties: { ...Object.fromEntries(keys), [MESSAGES]: MESSAGE }, additionalProperties: false };
+}
