@@ -44,7 +44,7 @@ export class Lenders {
     };
     const config = { trust_annotations, definite_errors: false, tools: {} };
     const options = { ambient: this.ambient, baseDir: ".", preview: about };
-    const { tools } = listingReader(name, config, options, sender(name, { session, markHealthy() {} }, false))(listed);
+    const { tools } = listingReader(name, config, options, sender(name, { session }, false))(listed);
     for (const tool of tools.values()) tool.isAway = () => able().length === 0;
     return { tools: async () => tools, close: async () => {}, closeWhenIdle: async () => {} };
   }

@@ -1,16 +1,13 @@
-import { LRUCache } from "lru-cache";
 import type { McpServerConfig } from "../../domain/config.js";
-import { digest } from "../../domain/digest.js";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
-import type { Tool, ToolSource } from "../../domain/tool.js";
 import { NotSent } from "../http/failure.js";
 import type { Outside } from "../http/send.js";
 import { referencesIn, withSecrets } from "../http/template.js";
-import type { SourceOptions } from "./link.js";
+import { Link, type SourceOptions } from "./link.js";
+import type { Upstream } from "./send.js";
 import { mcpSource } from "./source.js";
 
 const OWN = "secret://me/";
-const MOST_SESSIONS = 256;
 
 type Secret = Outside["secret"];
 
@@ -30,9 +27,9 @@ export function mcpSourceWithSecrets(name: string, config: McpServerConfig, opti
     }
     return (options.fetch ?? fetch)(url, { ...init, headers: filled });
   };
-  const shared = mcpSource(name, { ...config, headers: {} }, { ...options, fetch: send });
-  if (!references.some((reference) => reference.startsWith(OWN))) return shared;
-  return personalSource(shared, (own) => mcpSource(name, { ...config, headers: own }, options), headers, secret);
+  const isPersonal = references.some((reference) => reference.startsWith(OWN));
+  const callers = isPersonal ? memberLinks(name, config, options, secret) : undefined;
+  return mcpSource(name, { ...config, headers: {} }, { ...options, fetch: send }, callers);
 }
 
 /** Tools are listed for nobody in particular: with the workspace's secret of the same name, or without that header. */
@@ -48,47 +45,27 @@ async function sharedHeaders(headers: Record<string, string>, secret: Secret): P
   return (await Promise.all(filled)).flat();
 }
 
-function personalSource(
-  shared: ToolSource,
-  connect: (headers: Record<string, string>) => ToolSource,
-  headers: Record<string, string>,
-  secret: Secret,
-): ToolSource {
-  const open = new Set([shared]);
-  const retire = (source: ToolSource) => void source.closeWhenIdle().then(() => open.delete(source));
-  const sources = new LRUCache<string, ToolSource>({ max: MOST_SESSIONS, dispose: retire });
-  let latest: { listed: unknown; tools: Map<string, Tool> } | undefined;
+function memberLinks(name: string, config: McpServerConfig, options: SourceOptions, secret: Secret): Upstream {
+  // A member's token is the latest that one of their calls has read.
+  const members = new Map<string, { link: Link; headers: Record<string, string> }>();
 
-  const sendAsMember =
-    (name: string): Tool["send"] =>
-    async (args, context) => {
-      let tool: Tool | undefined;
-      try {
-        const own = await withSecrets(headers, (reference) => secret(reference, context));
-        const key = digest([context.actor.id, own]);
-        const source = sources.get(key) ?? connect(own);
-        sources.set(key, source);
-        open.add(source);
-        tool = (await source.tools()).get(name);
-        if (!tool) throw new Error(`The server does not offer ${name} to this member.`);
-      } catch (error) {
-        return { kind: "refused", error: { code: "tool_unavailable", message: messageOf(error) } };
-      }
-      return tool.send(args, context);
+  function linkOf(memberId: string): Link {
+    const send: typeof fetch = (url, init) => {
+      const headers = new Headers(init?.headers);
+      for (const header of Object.entries(members.get(memberId)?.headers ?? {})) headers.set(...header);
+      return (options.fetch ?? fetch)(url, { ...init, headers });
     };
+    return new Link(name, { ...config, headers: {} }, { ...options, fetch: send });
+  }
 
   return {
-    async tools() {
-      const listed = await shared.tools();
-      if (latest?.listed !== listed) {
-        latest = {
-          listed,
-          tools: new Map([...listed].map(([name, tool]) => [name, { ...tool, send: sendAsMember(name) }])),
-        };
-      }
-      return latest.tools;
+    async session(context) {
+      // This rejects unless the actor is the member who started the run.
+      const headers = await withSecrets(config.headers ?? {}, (reference) => secret(reference, context));
+      const link = members.get(context.actor.id)?.link ?? linkOf(context.actor.id);
+      members.set(context.actor.id, { link, headers });
+      return link.session();
     },
-    close: async () => void (await Promise.all([...open].map((source) => source.close()))),
-    closeWhenIdle: async () => void (await Promise.all([...open].map((source) => source.closeWhenIdle()))),
+    close: async () => void (await Promise.all([...members.values()].map(({ link }) => link.close()))),
   };
 }
