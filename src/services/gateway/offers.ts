@@ -61,7 +61,8 @@ async function programOffer({ catalogue }: GatewayCall, name: string): Promise<O
   const agent = await catalogue.agent(name);
   if (agent) {
     const input_schema = { properties: { input: MESSAGE }, required: ["input"], additionalProperties: false };
-    const description = agent.description ?? `Asks the agent "${name}", and gives its answer.`;
+    const description =
+      ("description" in agent && agent.description) || `Asks the agent "${name}", and gives its answer.`;
     return { kind: "agent", ...compileTool({ name, description, input_schema }) };
   }
   const workflow = await catalogue.workflow(name);

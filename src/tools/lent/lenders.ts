@@ -1,4 +1,5 @@
 import type { Ambient } from "../../domain/ambient.js";
+import { OnceoverError } from "../../domain/errors.js";
 import type { Loan } from "../../domain/gateway.js";
 import type { ToolContext, ToolSource } from "../../domain/tool.js";
 import type { WorkspaceReader } from "../../store/store.js";
@@ -46,6 +47,9 @@ export class Lenders {
     const options = { ambient: this.ambient, baseDir: ".", preview: about };
     const { tools } = listingReader(name, config, options, sender(name, { session }, false))(listed);
     for (const tool of tools.values()) tool.isAway = () => able().length === 0;
-    return { tools: async () => tools, close: async () => {}, closeWhenIdle: async () => {} };
+    const readResource = async () => {
+      throw new OnceoverError("resource_unavailable", `The wrapper "${name}" lends only tools.`);
+    };
+    return { tools: async () => tools, readResource, close: async () => {}, closeWhenIdle: async () => {} };
   }
 }
