@@ -11,6 +11,7 @@ import type { ErrorInfo } from "../domain/schemas.js";
 import type { DefinitionKind } from "../domain/stored-definitions.js";
 import type { Tool, ToolSpec } from "../domain/tool.js";
 import type { Workflow } from "../domain/workflow/schema.js";
+import type { Lenders } from "../tools/lent/lenders.js";
 import type { CompiledSchema } from "../tools/schema.js";
 import type { Names } from "./config-meaning.js";
 import type { EntityCache } from "./entity-cache.js";
@@ -44,6 +45,7 @@ export interface Catalogue {
   file: FileDefinitions;
   vault: Vault;
   plugins: WorkspacePlugins;
+  lenders: Lenders;
   /** Hides the config's secrets and this workspace's. `ambient.redact` hides every workspace's, which suits a log. */
   redact(text: string): string;
   /** Each kind is read once and then kept up to date, so use it only for small kinds. */
@@ -54,7 +56,8 @@ export interface Catalogue {
   providerNames(): Promise<string[]>;
   agent(name: string): Promise<AgentDefinition | RunnerAgent | undefined>;
   agents(): Promise<ReadonlyMap<string, AgentDefinition | RunnerAgent>>;
-  tools(): Promise<ToolListing>;
+  /** With globs, only the servers that they could match are contacted. */
+  tools(globs?: readonly string[]): Promise<ToolListing>;
   /** The tool as it is now. Rejects with `tool_unavailable` while its server is down. */
   tool(name: string): Promise<Tool | undefined>;
   /** The contents of an MCP server's resource. */

@@ -69,7 +69,7 @@ export function createCatalogues({ config, store, env, baseDir, dataFolder, ...g
     const file = isDefault ? config : { ...config, ...NO_DEFINITIONS };
     const catalogue = new WorkspaceCatalogue({
       file,
-      fileTools: new Toolbox(file, { ambient, baseDir }),
+      fileTools: new Toolbox(file, { ambient, baseDir }, outside.secret),
       fileProviders: isDefault ? { providers: config.providers, env } : undefined,
       plugins: new WorkspacePlugins(config.plugins, entities, { ambient, limits: config.limits }),
       reader,

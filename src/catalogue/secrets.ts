@@ -26,6 +26,7 @@ export function findSecrets(settings: readonly NamedText[], env: Environment): s
 }
 
 function secretsIn([name, text]: NamedText): string[] {
+  if (/^(\w+ )?secret:\/\/\S+$/.test(text)) return [];
   // `--token=abc` and `X-Api-Key: abc` carry a name of their own.
   const [, label = "", labelled = ""] = /^([\w-]+)[=:](?!\/\/)\s*(.*)$/s.exec(text) ?? [];
   const named = [looksSecret(name) ? text : "", looksSecret(label) ? labelled : ""];

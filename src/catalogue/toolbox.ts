@@ -5,7 +5,8 @@ import { canMatchUnder, matchesGlob } from "../domain/glob.js";
 import { quote, suggest } from "../domain/problems.js";
 import type { Tool, ToolSource } from "../domain/tool.js";
 import { functionTool } from "../tools/function-tool.js";
-import { mcpSource } from "../tools/mcp/source.js";
+import type { Outside } from "../tools/http/send.js";
+import { mcpSourceWithSecrets } from "../tools/mcp/personal.js";
 import type { ToolListing } from "./catalogue.js";
 
 export type ToolMap = ReadonlyMap<string, Tool>;
@@ -40,9 +41,10 @@ export class ToolGroups {
     return [this.functions, ...(await Promise.all(needed.map(([, server]) => server.tools())))];
   }
 
-  async list(): Promise<ToolListing> {
+  async list(globs: readonly string[] = ["*"]): Promise<ToolListing> {
     const unavailable: ToolListing["unavailable"] = [];
-    const groups = [...this.servers].map(([server, source]) =>
+    const needed = [...this.servers].filter(([name]) => globs.some((glob) => canMatchUnder(glob, `${name}.`)));
+    const groups = needed.map(([server, source]) =>
       source.tools().catch((error): ToolMap => {
         unavailable.push({ server, message: messageOf(error) });
         return new Map();
@@ -61,10 +63,15 @@ export class ToolGroups {
 
 /** The config's functions and MCP servers. */
 export class Toolbox extends ToolGroups {
-  constructor(config: Config, options: { ambient: Ambient; baseDir: string }) {
+  constructor(config: Config, options: { ambient: Ambient; baseDir: string }, secret: Outside["secret"]) {
     super(
       new Map(config.tools.map((tool) => [tool.name, functionTool(tool)])),
-      new Map(Object.entries(config.mcp_servers).map(([name, server]) => [name, mcpSource(name, server, options)])),
+      new Map(
+        Object.entries(config.mcp_servers).map(([name, server]) => [
+          name,
+          mcpSourceWithSecrets(name, server, options, secret),
+        ]),
+      ),
     );
   }
 }

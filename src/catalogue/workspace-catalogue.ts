@@ -17,6 +17,7 @@ import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
 import type { WorkspaceReader } from "../store/store.js";
 import type { Outside } from "../tools/http/send.js";
 import { webhookOut } from "../tools/http/webhook-out.js";
+import { Lenders } from "../tools/lent/lenders.js";
 import { type CompiledSchema, compileSchema } from "../tools/schema.js";
 import type { Catalogue, Definition, ToolListing } from "./catalogue.js";
 import type { Names } from "./config-meaning.js";
@@ -53,6 +54,7 @@ export class WorkspaceCatalogue implements Catalogue {
   readonly models: Models;
   readonly vault: Vault;
   readonly plugins: WorkspacePlugins;
+  readonly lenders: Lenders;
   readonly redact: Ambient["redact"];
   readonly file: FileDefinitions;
   readonly entities: EntityCache;
@@ -70,7 +72,8 @@ export class WorkspaceCatalogue implements Catalogue {
     this.redact = ambient.redact;
     this.entities = entities;
     this.models = workspaceModels(fileProviders, entities, outside, ambient);
-    this.toolbox = new WorkspaceTools(fileTools, entities, outside, ambient);
+    this.lenders = new Lenders(reader, ambient);
+    this.toolbox = new WorkspaceTools(fileTools, entities, outside, ambient, this.lenders);
     this.pins = new Pins(reader);
   }
 
@@ -111,8 +114,8 @@ export class WorkspaceCatalogue implements Catalogue {
     return this.entities.all(kind);
   }
 
-  async tools(): Promise<ToolListing> {
-    return (await this.toolbox.current()).list();
+  async tools(globs?: readonly string[]): Promise<ToolListing> {
+    return (await this.toolbox.current()).list(globs);
   }
 
   async tool(name: string): Promise<Tool | undefined> {
@@ -189,6 +192,7 @@ export class WorkspaceCatalogue implements Catalogue {
   }
 
   async close(): Promise<void> {
+    this.lenders.close();
     await Promise.all([this.toolbox.close(), this.plugins.close()]);
   }
 

@@ -72,6 +72,7 @@ function report(connection: Connection, run: Followed): Followed {
 
 function waitingFor({ waiting_on, approvals, uncertain }: Followed): string {
   if (approvals.length + uncertain.length > 0) return " for a decision";
+  if (waiting_on.some(({ kind }) => kind === "tool")) return " for the MCP client whose wrapper lends the tool";
   const isBehindAnother = waiting_on.some(({ kind }) => kind === "target");
   return isBehindAnother ? " for an earlier write to the same target, which may be in the inbox" : " on a timer";
 }

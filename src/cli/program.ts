@@ -175,6 +175,20 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .argument("<run>", "the run")
     .action(async (id, options) => finish(await (await import("./commands/cancel.js")).cancel(id, options)));
 
+  command("mcp", "offer the gateway's tools over stdio, or wrap the MCP server that follows --")
+    .argument("[command...]", "a stdio MCP server, whose calls then take the gate")
+    .option("--name <name>", "the wrapped server's name in the inbox and in rules")
+    .option("--ask-reads", "treat the wrapped server's tools as writes, whatever they say")
+    .option("--inbox", "show how to open the wrappers' inbox")
+    .option("--stop", "stop the server that was started on demand")
+    .addOption(new Option("--background").hideHelp())
+    .optionsGroup("Where:")
+    .option("--url <url>", "a running server (or ONCEOVER_URL)")
+    .option("--api-key <key>", "its key (or ONCEOVER_API_KEY)")
+    .option("--data <folder>", "the data folder (default: ~/.onceover-mcp for wrappers, or else .onceover)")
+    .option("--config <file>", "for a server that is started on demand")
+    .action(async (words, options) => finish(await (await import("./commands/mcp.js")).mcp(words, options)));
+
   clientCommand("password", "reset an account's password, and end its sessions")
     .argument("<email>", "the account")
     .option("--stdin", "read the new password from standard input, in place of making one")

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { budgetSchema, pricesSchema } from "./budget.js";
+import { gatewaySchema } from "./gateway.js";
 import type { JsonObject } from "./json.js";
 import { limitsSchema } from "./limits.js";
 import type { Script } from "./model.js";
@@ -160,6 +161,7 @@ export const configSchema = z.strictObject({
   workflows: z.record(nameSchema, z.custom<Workflow>()).default({}),
   roundtables: z.record(nameSchema, roundtableSchema).default({}),
   policy: policySchema.default({}),
+  gateway: gatewaySchema.prefault({}),
   prices: pricesSchema.default({}),
   limits: limitsSchema.prefault({}),
   /** Private hosts that URLs set through the API may reach: names, addresses or CIDR ranges, each with an optional port. */

@@ -9,7 +9,7 @@ export const runStatusSchema = z.enum(["queued", "running", "waiting", "done", "
 export type RunStatus = z.output<typeof runStatusSchema>;
 
 export const waitingOnSchema = z.object({
-  kind: z.enum(["approval", "resolution", "timer", "target"]),
+  kind: z.enum(["approval", "resolution", "timer", "target", "tool"]),
   /** An approval's id, or else the id of the action that waits. */
   id: z.string(),
 });

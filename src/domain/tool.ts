@@ -36,7 +36,8 @@ export interface ToolContext {
 
 /** What one send proved. */
 export type Outcome =
-  | { kind: "succeeded"; result: unknown }
+  /** `whole` is an MCP server's result with all its parts, which an MCP client gets in place of `result`. */
+  | { kind: "succeeded"; result: unknown; whole?: unknown }
   /** The receiver refused it, or it provably never left. */
   | { kind: "refused"; error: ErrorInfo }
   /** The receiver answered with an error that does not prove that nothing changed: an MCP error result. */
@@ -62,6 +63,8 @@ export interface Tool {
   context?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<JsonObject>;
   /** A rejection means "cannot tell". */
   reconcile?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<Reconciled>;
+  /** True while whoever lends the tool is not connected. Allowed calls wait, and are woken on its return. */
+  isAway?(): boolean;
 }
 
 /** A named group of tools that lives elsewhere, such as an MCP server. Its tools are named `source.tool`. */

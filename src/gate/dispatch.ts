@@ -10,10 +10,15 @@ import { requestApproval } from "./request.js";
 import { type RunScope, recordMove } from "./scope.js";
 import type { Sender } from "./sender.js";
 
+/** What `dispatch` gives, having made no move, if the action must wait for its tool. */
+export const TOOL_AWAY = Symbol();
+
 /** Takes a ready action one move on, in the one order: check the budgets, lock the target, check again, commit, send. */
-export async function dispatch(scope: RunScope, sender: Sender, action: ActionRecord): Promise<void> {
+export async function dispatch(scope: RunScope, sender: Sender, action: ActionRecord): Promise<unknown> {
   const tool = await currentTool(scope, action.tool);
   if (typeof tool === "string") return holdBack(scope, action, refusal("tool_unavailable", tool));
+  // A read that nobody was asked about is of no use later, so it is left to fail.
+  if (tool.isAway?.() && (action.side_effect === "write" || action.consent)) return TOOL_AWAY;
   const accounts = isUncountedWrite(action) ? await checkBudgets(scope, ["write_calls"]) : [];
   // Waiting for people holds no lock.
   if (!accounts) return action.lock === null ? undefined : recordMove(scope, action, { lock: null }, "target_released");

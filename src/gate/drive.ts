@@ -2,7 +2,7 @@ import { type ActionRecord, isSettled, nextKey, replayAction, versionKey } from 
 import { sleep } from "../domain/clock.js";
 import { awaitGoAhead, isHalted } from "./budget-question.js";
 import { waitAside } from "./control.js";
-import { dispatch, isUncountedWrite } from "./dispatch.js";
+import { dispatch, isUncountedWrite, TOOL_AWAY } from "./dispatch.js";
 import { expire } from "./expire.js";
 import type { Proposal } from "./propose.js";
 import { recover } from "./recover.js";
@@ -58,7 +58,10 @@ async function move(scope: RunScope, sender: Sender, action: ActionRecord): Prom
 
   const inFlight = sender.inFlight(id);
   if (inFlight) return context.hold(inFlight);
-  if (status === "ready") return context.hold(dispatch(scope, sender, action));
+  if (status === "ready") {
+    const isAway = (await context.hold(dispatch(scope, sender, action))) === TOOL_AWAY;
+    return isAway && waitAside(control, context.wait(next, { kind: "tool", id }));
+  }
   // A withdrawn write is recovered as one whose run has ended: its outcome is found out, and it is not sent again.
   const recovering = isWithdrawn() ? { ...scope, run: { ...scope.run, status: "cancelled" as const } } : scope;
   const pause = await context.hold(recover(recovering, sender, action));

@@ -12,7 +12,8 @@ export type Step = [patch: ActionPatch, verb?: string];
 
 /** What an attempt's report proves about the action. */
 export function stepAfter(scope: Scope, action: ActionRecord, { outcome, stray }: Report): Step {
-  if (outcome.kind === "succeeded") return [success(scope, action, outcome.result)];
+  if (outcome.kind === "succeeded")
+    return [success(scope, action, (action.origin === "mcp" && outcome.whole) || outcome.result)];
   const error = {
     code: outcome.error.code,
     message: redactorFor(scope, action)(outcome.error.message).slice(0, LONGEST_ERROR),

@@ -14,6 +14,7 @@ import { type OperationName, ROUTES, type Route } from "../services/routes.js";
 import { admitCaller, type Origin } from "./caller.js";
 import { addConsole } from "./console.js";
 import { addDocsPage } from "./docs-page.js";
+import type { McpDoor, McpOptions } from "./mcp/door.js";
 import { openApiDocument } from "./openapi.js";
 import { readBytes, readInput } from "./request.js";
 import { type EventStream, sseResponse } from "./sse.js";
@@ -24,6 +25,7 @@ export interface HttpOptions {
   basePath: string;
   perform: Perform;
   credentials: Credentials;
+  mcp: McpOptions;
   /** Rejects unless the server can take work. */
   checkReady(): Promise<void>;
   /** Comes before each request to the API. It rejects if this node cannot answer. */
@@ -47,6 +49,11 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     return json(document);
   });
   addDocsPage(app);
+  let mcp: Promise<McpDoor> | undefined;
+  app.all("/mcp/:part?", async ({ req, env }) => {
+    mcp ??= import("./mcp/door.js").then(({ createMcpDoor }) => createMcpDoor(options.mcp));
+    return (await mcp)(req, env);
+  });
 
   const routes = Object.entries(ROUTES) as [OperationName, Route][];
   const patternOf = (route: Route) => fillPath(route, (name) => `:${name}`);

@@ -4,8 +4,8 @@ import type { Json } from "../domain/json.js";
 import type { Program } from "../engine/context.js";
 import type { Runtime } from "./runtime.js";
 
-export function loneCallInput(args: Json): Start["facts"] {
-  return [{ key: "input", type: "input", data: { args } }];
+export function loneCallInput(args: Json, origin?: "mcp"): Start["facts"] {
+  return [{ key: "input", type: "input", data: { args, ...(origin && { origin }) } }];
 }
 
 /** One tool call with no model. The run's output is the call's result, and any other end fails the run. */
@@ -15,7 +15,8 @@ export function loneCallProgram({ gate, catalogues }: Runtime): Program {
     const { unavailable } = await context.hold(catalogues(run.workspace_id).definitionOf(run));
     if (unavailable) return { status: "failed", error: unavailable };
     const args = context.peek("input")?.data.args ?? {};
-    const [action] = await gate.call(context, [{ key: "call", tool: run.tool ?? "", args, origin: "api" }]);
+    const origin = context.peek("input")?.data.origin === "mcp" ? "mcp" : "api";
+    const [action] = await gate.call(context, [{ key: "call", tool: run.tool ?? "", args, origin }]);
     invariant(action, "the gate gave no action");
     return action.error ? { status: "failed", error: action.error } : { output: action.result };
   };

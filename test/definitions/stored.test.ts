@@ -50,7 +50,7 @@ test("an invalid definition gets every problem at once, and nothing is stored", 
 test.each([
   ["mcp-servers", { url: "https://example.com", command: "true", env: {} }, ["config.command", "config.env"]],
   ["mcp-servers", { url: `https://example.com/$\{HOME}` }, ["config.url"]],
-  ["mcp-servers", { url: "https://example.com", headers: { a: "secret://me/K" } }, ["config"]],
+  ["providers", { type: "openai", api_key: "secret://me/K" }, ["config"]],
   ["providers", { type: "scripted", script: "x" }, ["config.script", "config.type"]],
   ["providers", { type: "openai" }, ["config.api_key"]],
 ])("/v1/%s refuses %j", async (plural, config, paths) => {

@@ -46,8 +46,8 @@ describe.each([
       ["pay", "balance", LONG_NAME, "reply", "about", "change_tools"].map((n) => `s.${n}`),
     );
     expect(second).toBe(first);
-    expect(await call("pay", PAYMENT)).toEqual({ kind: "succeeded", result: "Paid 5 to a." });
-    expect(await call(LONG_NAME)).toEqual({ kind: "succeeded", result: "100" });
+    expect(await call("pay", PAYMENT)).toMatchObject({ kind: "succeeded", result: "Paid 5 to a." });
+    expect(await call(LONG_NAME)).toMatchObject({ kind: "succeeded", result: "100" });
     expect(bank.payments()).toEqual([{ event: "paid", ...PAYMENT, key: "key-1" }]);
   });
 
@@ -115,7 +115,7 @@ describe("outcomes", () => {
   test("an output that misfits its schema is still a success", async () => {
     const { call } = connect((await httpBank()).config);
     const result = { content: [], structuredContent: { n: "seven" } };
-    expect(await call("reply", { result })).toEqual({ kind: "succeeded", result: { n: "seven" } });
+    expect(await call("reply", { result })).toMatchObject({ kind: "succeeded", result: { n: "seven" } });
   });
 
   test("an integer beyond 2^53 is never rounded in silence", async () => {

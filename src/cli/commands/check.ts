@@ -4,7 +4,7 @@ import { redactor } from "../../catalogue/secrets.js";
 import { Toolbox } from "../../catalogue/toolbox.js";
 import { checkDrafts, type Draft } from "../../catalogue/workflow-config.js";
 import type { Config } from "../../domain/config.js";
-import { messageOf } from "../../domain/errors.js";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { canMatchUnder, matchesGlob } from "../../domain/glob.js";
 import type { Policy } from "../../domain/policy-schema.js";
 import { type Problem, quote, suggest } from "../../domain/problems.js";
@@ -18,11 +18,15 @@ import { visibleLine } from "../view/visible.js";
 import { checkWorkflowFiles } from "./check-workflows.js";
 
 /** Opens no data, and calls no model or tool. */
+const noSecret = async (reference: string): Promise<never> => {
+  throw new OnceoverError("not_found", `"check" opens no data, so it cannot read ${reference}.`);
+};
+
 export async function check(files: string[], options: { config?: string }): Promise<number> {
   if (files.length > 0) return checkWorkflowFiles(files, options.config);
   const file = configFileOf(options.config);
   const { given, config, secrets } = await loadConfig(file);
-  const toolbox = new Toolbox(config, { ambient: bareAmbient(redactor(secrets)), baseDir: given.baseDir });
+  const toolbox = new Toolbox(config, { ambient: bareAmbient(redactor(secrets)), baseDir: given.baseDir }, noSecret);
   const { tools, unavailable } = await toolbox.list().finally(() => toolbox.close());
   const names = tools.map(({ spec }) => spec.name);
 

@@ -88,13 +88,13 @@ export function variableProblems(template: Json | undefined, path: Problem["path
   return at(path, namesVariable && `only the config file can read an environment variable. ${USE_A_SECRET}`);
 }
 
-/** For a provider or an MCP server, which every member shares, and which has no arguments. */
+/** For a provider or an MCP server, neither of which has arguments. */
 export function connectionProblems(
   settings: { headers: Record<string, string> },
   url: string | undefined,
   key: string,
 ) {
-  const isPersonal = referencesIn(settings).some((reference) => reference.startsWith("secret://me/"));
+  const isPersonal = key === "base_url" && referencesIn(settings).some((one) => one.startsWith("secret://me/"));
   const hasPlaceholder = argumentsIn(settings.headers).length > 0;
   return [
     ...(url ? credentialsInUrl(url, [key]) : []),
@@ -103,6 +103,9 @@ export function connectionProblems(
     ...headerProblems(settings.headers),
     ...malformedTokens(settings.headers, ["headers"]),
     ...at(["headers"], hasPlaceholder && "only an HTTP tool takes {{ placeholders }}"),
-    ...at([], isPersonal && "secret://me/ works only in an HTTP tool, because members share this connection"),
+    ...at(
+      [],
+      isPersonal && "secret://me/ works only in an HTTP tool or an MCP server, because members share a provider",
+    ),
   ];
 }

@@ -19,7 +19,8 @@ export function blamesOutput(message: string): boolean {
 }
 
 export function outcomeOf(result: CallResult, definiteErrors: boolean): Outcome {
-  if (!result.isError) return { kind: "succeeded", result: compact(result) };
+  const whole = { content: result.content ?? [], structuredContent: result.structuredContent ?? undefined };
+  if (!result.isError) return { kind: "succeeded", result: compact(result), whole };
   const message =
     textOf(result) || toText(result.structuredContent ?? "The tool reported an error and gave no reason.");
   const kind = definiteErrors && !blamesOutput(message) ? "refused" : "unconfirmed";

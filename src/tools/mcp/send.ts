@@ -2,9 +2,8 @@ import { messageOf } from "../../domain/errors.js";
 import type { Json } from "../../domain/json.js";
 import type { Outcome, ToolContext } from "../../domain/tool.js";
 import { someLeaf } from "../schema/values.js";
-import type { Link } from "./link.js";
 import { outcomeOf } from "./result.js";
-import type { Reply } from "./session.js";
+import type { Reply, Session } from "./session.js";
 
 /** The SDK cannot write such an integer, and a server built on it would round it and act on another number. */
 export function bigIntegerProblem(args: Json): string | undefined {
@@ -12,9 +11,16 @@ export function bigIntegerProblem(args: Json): string | undefined {
   return "an integer beyond 2^53 cannot be sent to an MCP server, which might round it. Send it as a string if the tool takes one";
 }
 
-export function sender(server: string, link: Link, definiteErrors: boolean) {
+export interface Upstream {
+  /** Rejects if there is none to be had. */
+  session(context: ToolContext): Promise<Pick<Session, "call">>;
+  markHealthy?(): void;
+  close?(): Promise<void>;
+}
+
+export function sender(server: string, link: Upstream, definiteErrors: boolean) {
   async function sendOnce(tool: string, args: Json, context: ToolContext): Promise<Reply> {
-    const session = await unlessAborted(() => link.session(), context.signal);
+    const session = await unlessAborted(() => link.session(context), context.signal);
     return session.call(tool, args, context);
   }
 
@@ -30,7 +36,7 @@ export function sender(server: string, link: Link, definiteErrors: boolean) {
       return { kind: "refused", error: { code: "tool_unavailable", message: messageOf(error) } };
     }
     if (reply.kind === "answered") {
-      link.markHealthy();
+      link.markHealthy?.();
       return outcomeOf(reply.result, definiteErrors);
     }
     if (reply.kind === "lost") {

@@ -4,7 +4,7 @@ import { type Json, stringifyJson } from "../../domain/json.js";
 import type { Tool, ToolSource } from "../../domain/tool.js";
 import { Link, type SourceOptions } from "./link.js";
 import { listingReader } from "./listing.js";
-import { sender } from "./send.js";
+import { sender, type Upstream } from "./send.js";
 import type { Session } from "./session.js";
 
 interface Listing {
@@ -15,10 +15,18 @@ interface Listing {
   faults: string[];
 }
 
-/** The tools of one MCP server, keyed by `name.tool`. Nothing is loaded, started or contacted until they are asked for. */
-export function mcpSource(name: string, config: McpServerConfig, options: SourceOptions): ToolSource {
+/**
+ * The tools of one MCP server, keyed by `name.tool`. Nothing is loaded, started or contacted until they are asked for.
+ * With `callers`, calls go over its sessions, and only the listing over the config's.
+ */
+export function mcpSource(
+  name: string,
+  config: McpServerConfig,
+  options: SourceOptions,
+  callers?: Upstream,
+): ToolSource {
   const link = new Link(name, config, options);
-  const send = sender(name, link, config.definite_errors);
+  const send = sender(name, callers ?? link, config.definite_errors);
   const read = listingReader(name, config, options, (...call) => tracked(send(...call)));
   const inFlight = new Set<Promise<unknown>>();
   let listing: Listing | undefined;
@@ -53,6 +61,10 @@ export function mcpSource(name: string, config: McpServerConfig, options: Source
     return refreshing;
   }
 
+  async function close(): Promise<void> {
+    await Promise.all([link.close(), callers?.close?.()]);
+  }
+
   return {
     async tools() {
       const { tools, faults } = await latest();
@@ -65,10 +77,10 @@ export function mcpSource(name: string, config: McpServerConfig, options: Source
         throw new OnceoverError("resource_unavailable", `The MCP server "${name}" failed: ${session.explain(error)}`);
       });
     },
-    close: () => link.close(),
+    close,
     async closeWhenIdle() {
       while (inFlight.size > 0) await Promise.allSettled(inFlight);
-      await link.close();
+      await close();
     },
   };
 }

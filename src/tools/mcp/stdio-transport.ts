@@ -26,6 +26,7 @@ export class StdioTransport implements Transport {
   onclose?: () => void;
   onerror?: (error: Error) => void;
   onmessage?: (message: JSONRPCMessage) => void;
+  onErrorOutput?: (text: string) => void;
   /** Why the process is gone, once it is. */
   ending?: string;
   /** The end of what it wrote to stderr. */
@@ -64,6 +65,7 @@ export class StdioTransport implements Transport {
     child.stdout.once("end", () => void this.close());
     child.stdout.on("data", (chunk: Buffer) => this.receive(chunk));
     child.stderr.setEncoding("utf8").on("data", (text: string) => {
+      this.onErrorOutput?.(text);
       this.errorOutput = (this.errorOutput + text).slice(-STDERR_KEPT);
     });
     await once(child, "spawn");
