@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../domain/json.js";
+import type { Json } from "../domain/json.js";
 
 /** JavaScript includes TypeScript, whose types are stripped. */
 export type Language = "javascript" | "python";
@@ -24,8 +24,8 @@ export interface CellStart {
   now_ms: number;
   /** The names under `tools`, as the cell spells them. Any other raises an error with the code `unknown_tool`. */
   tools: string[];
-  /** What `load` finds, unless the cell has stored the key itself. A value crosses over only when it is loaded. */
-  stored: JsonObject;
+  /** Asked once for each key that the cell loads without having stored it. A rejection rejects the step. */
+  load(key: string): Promise<Json | undefined>;
   /** Answers `search_tools(query)`. It must give the same answer on replay. */
   searchTools(query: string): Json;
   limits: SandboxLimits;
@@ -77,13 +77,13 @@ export interface Session {
   /** Names the engine and the prelude. A replay under another version may diverge. */
   readonly version: string;
   readonly first: Step;
-  /** One at a time. Whatever the cell does comes back as a step: this rejects only after an abort or `kill`. */
+  /** One at a time. Whatever the cell does comes back as a step: this rejects only on an abort, `kill` or failed `load`. */
   deliver(delivery: Delivery): Promise<Step>;
   kill(): void;
 }
 
 export interface Sandbox {
-  /** Runs a cell's first step in a process of its own. The signal kills it, then or later. */
+  /** Runs a cell's first step in a process of its own. The signal kills it, then or later. Rejects if none starts. */
   start(cell: CellStart, signal: AbortSignal): Promise<Session>;
   /** Resolves when the pool is full of started, unused processes for the language. */
   warm(language: Language): Promise<void>;
@@ -95,4 +95,8 @@ export interface SandboxOptions {
   log: { warn(message: string): void };
   /** Default true: use bubblewrap if it is installed and works. */
   bubblewrap?: boolean;
+  /** Where Python's start-up snapshot is kept. Default: a folder of this user's in the system's temporary folder. */
+  cacheFolder?: string;
+  /** Default 60 s. A language's warm processes end when no cell has asked for one for this long. */
+  idleMs?: number;
 }
