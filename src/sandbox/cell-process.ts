@@ -90,8 +90,9 @@ export class CellProcess {
 
   keepServerAlive(keeps: boolean): void {
     for (const handle of [this.#child, ...(this.#child.stdio as (Socket | null)[])]) {
-      if (keeps || this.#isKilled) handle?.ref();
-      else handle?.unref();
+      if (!handle || ("destroyed" in handle && handle.destroyed)) continue;
+      if (keeps || this.#isKilled) handle.ref();
+      else handle.unref();
     }
   }
 

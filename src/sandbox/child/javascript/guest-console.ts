@@ -52,11 +52,29 @@ export function installConsole(host: Host, util: Pick<typeof Util, "format" | "i
     indent += "  ";
   }
 
+  function table(data: unknown, only?: string[]) {
+    if (typeof data !== "object" || data === null) return log(data);
+    const show = (value: unknown) => util.inspect(value, { depth: 0, maxArrayLength: 3, breakLength: Infinity });
+    const rows = Object.entries(data).map(([index, row]) => {
+      const cells = Object.entries(typeof row === "object" && row !== null ? row : { Values: row });
+      return new Map([["(index)", index], ...cells.map(([name, value]) => [name, show(value)] as const)]);
+    });
+    const found = [...new Set(rows.flatMap((row) => [...row.keys()].slice(1)))];
+    const names = ["(index)", ...(only ?? found.sort((a, b) => Number(a === "Values") - Number(b === "Values")))];
+    const grid = [names, ...rows.map((row) => names.map((name) => row.get(name) ?? ""))];
+    const widths = names.map((_, at) => grid.reduce((most, cells) => Math.max(most, cells[at]?.length ?? 0), 0));
+    const rule = (ends: string) => ends[0] + widths.map((width) => "─".repeat(width + 2)).join(ends[1]) + ends[2];
+    const [head, ...body] = grid.map(
+      (cells) => `│ ${cells.map((cell, at) => cell.padEnd(widths[at] ?? 0)).join(" │ ")} │`,
+    );
+    log([rule("┌┬┐"), head, rule("├┼┤"), ...body, rule("└┴┘")].join("\n"));
+  }
+
   Object.assign(globalThis, {
     text: (...values: unknown[]) =>
       print(values.map((value) => (typeof value === "object" ? toJson(value) : String(value))).join(" ")),
     console: {
-      ...Object.fromEntries(["log", "info", "warn", "error", "debug", "trace", "table"].map((name) => [name, log])),
+      ...Object.fromEntries(["log", "info", "warn", "error", "debug", "trace"].map((name) => [name, log])),
       dir: (value: unknown, options?: Util.InspectOptions) => log(util.inspect(value, options)),
       assert(holds: unknown, ...values: unknown[]) {
         if (!holds) log(values.length > 0 ? `Assertion failed: ${util.format(...values)}` : "Assertion failed");
@@ -67,6 +85,7 @@ export function installConsole(host: Host, util: Pick<typeof Util, "format" | "i
       },
       time: (label = "default") => void timings.set(label, Date.now()),
       timeEnd: (label = "default") => log(`${label}: ${Date.now() - (timings.get(label) ?? Date.now())}ms`),
+      table,
       group,
       groupCollapsed: group,
       groupEnd() {

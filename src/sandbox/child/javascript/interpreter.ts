@@ -6,6 +6,7 @@ import { type Channel, type Files, type Interpreter, rehearsalChannel, sendFailu
 import { installConsole } from "./guest-console.js";
 import { installIntl } from "./guest-intl.js";
 import { createRunner } from "./guest-runner.js";
+import { installSearchParams } from "./guest-url.js";
 import { callIntl } from "./intl.js";
 
 const EXTENSIONS = ["url", "encoding", "headers", "crypto", "structured-clone"];
@@ -63,6 +64,7 @@ export async function open(files: Files): Promise<Interpreter> {
 ${readFileSync(path("inspect"), "utf8")}\n; delete globalThis.Atomics; return module.exports;`;
   const prelude = `(host) => {
   (${installIntl})(host);
+  (${installSearchParams})();
   const util = (function () { ${inspection} })();
   return (${createRunner})(host, (${installConsole})(host, util));
 }`;
