@@ -157,7 +157,7 @@ test("a seat summarises a long table once, and keeps the record of its writes", 
   const app = await startBoard({ agents, table: { max_rounds: 20 }, policy: ALLOW });
   expect((await app.sit()).output.turns.filter(({ status }) => status !== "done")).toEqual([]);
   expect(model.summarised.filter((text) => text.includes("point 2."))).toHaveLength(1);
-  expect(model.asked.at(-1)[0].content).toContain('- pay {"round":1}: succeeded');
+  expect(model.asked.at(-1)[0].content).toMatch(/- pay {"round":1}: succeeded[\s\S]*Settle it/);
 });
 
 test("ten times the rounds store at most twelve times the bytes", async () => {

@@ -44,8 +44,9 @@ export async function threadHistory(
   return entries.map(({ message }) => message);
 }
 
-/** The messages of some runs' `message` facts. Every call of an ended run has exactly one result. */
-export async function entriesOf(reader: WorkspaceReader, limits: Limits, facts: FactRecord[]): Promise<Entry[]> {
+/** The messages of some runs' journals. Every call of an ended run has exactly one result. */
+export async function entriesOf(reader: WorkspaceReader, limits: Limits, journal: FactRecord[]): Promise<Entry[]> {
+  const facts = journal.filter(({ type }) => type === "message");
   const entries: Entry[] = [];
   for (const [index, fact] of facts.entries()) {
     const { run_id, root_run_id, key, seq } = fact;

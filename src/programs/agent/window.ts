@@ -115,7 +115,8 @@ export class Window {
     }
     const firstReply = this.own.findIndex(({ message }) => message.role === "assistant");
     const input = this.own.slice(0, Math.max(firstReply, 0)).findLast(({ message }) => message.role === "user");
-    const request = input && covered.includes(input) ? input.message.content : "";
+    const asked = [...(this.earlier?.task ?? []), ...(input ? [input] : [])].filter((entry) => covered.includes(entry));
+    const request = asked.map(({ message }) => message.content).join("\n\n");
     return summaryMessage(summary, tellWrites([...writes.values()], summary.longest), clip(request, summary.longest));
   }
 }

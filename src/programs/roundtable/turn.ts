@@ -4,7 +4,7 @@ import type { Ending } from "../../domain/run.js";
 import type { RunContext } from "../../engine/context.js";
 import { agentChild } from "../agent-child.js";
 import { tellEnding } from "../child-result.js";
-import { type Spoken, TURN_ENDED } from "../earlier.js";
+import { type Spoken, TURN_ENDED } from "../hearing.js";
 import type { Runtime } from "../runtime.js";
 import type { PinnedTable, Speaker } from "./pin.js";
 

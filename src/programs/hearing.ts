@@ -1,0 +1,59 @@
+import { LRUCache } from "lru-cache";
+import type { FactBody, FactRecord } from "../domain/fact.js";
+import { EVERYTHING, type Store, type Subtree } from "../store/store.js";
+import { type Entry, entriesOf, entryId } from "./agent/history.js";
+import { SUMMARY } from "./agent/keys.js";
+import type { Runtime } from "./runtime.js";
+
+/** The type of the fact by which a parent notes that one of its speakers has had a turn. */
+export const TURN_ENDED = "turn.ended";
+/** That fact's `internal`. The others hear `lead` and then the turn's text, or nothing if it is null. */
+export type Spoken = { speaker: string; lead: string | null };
+
+/** A table as one speaker knows it: its own turns in full, and what the others said. */
+export interface Hearing {
+  /** The table's facts from before its first turn ended. */
+  opening: FactRecord[];
+  entries: Entry[];
+  summary?: FactBody | undefined;
+  /** How much of the table's journal has been read. */
+  seq: number;
+}
+
+// Without it, each turn would read every turn before it again. A journal only grows, so nothing here goes stale.
+const caches = new WeakMap<Store, LRUCache<string, Hearing>>();
+const MOST_CACHED_ENTRIES = 20_000;
+
+export async function hear(
+  { store, limits }: Runtime,
+  workspaceId: string,
+  table: Subtree,
+  speaker: string,
+): Promise<Hearing> {
+  const cache = caches.get(store) ?? new LRUCache<string, Hearing>({ max: 64, maxSize: MOST_CACHED_ENTRIES });
+  caches.set(store, cache);
+  const key = `${table.id}/${speaker}`;
+  const known = cache.get(key) ?? { opening: [], entries: [], seq: 0 };
+  const hearing: Hearing = { ...known, opening: [...known.opening], entries: [...known.entries] };
+  const reader = store.in(workspaceId);
+  for (const fact of await reader.journal(table.id, known.seq, EVERYTHING.limit)) {
+    hearing.seq = fact.seq;
+    if (fact.type !== TURN_ENDED) {
+      if (hearing.entries.length === 0) hearing.opening.push(fact);
+    } else if (fact.internal?.speaker === speaker) {
+      const own = await reader.journal(fact.data.child_run_id as string, 0, EVERYTHING.limit);
+      for (const entry of await entriesOf(reader, limits, own)) hearing.entries.push({ ...entry, run: table });
+      hearing.summary = own.findLast(({ type }) => type === SUMMARY) ?? hearing.summary;
+    } else hearing.entries.push(...quoted(fact));
+  }
+  cache.set(key, hearing, { size: hearing.entries.length + 1 });
+  return hearing;
+}
+
+/** Line by line, so that one speaker's words cannot pass for another's. */
+function quoted({ run_id, seq, data, internal }: FactRecord): Entry[] {
+  const { lead } = internal as Spoken;
+  if (lead === null) return [];
+  const content = `${lead}\n${String(data.text).replaceAll(/^/gm, "> ")}`;
+  return [{ id: entryId(run_id, seq), message: { role: "user", content } }];
+}
