@@ -44,17 +44,16 @@ test("over stdio, the project's server starts on demand, and again after a crash
   home.touch("notes/list.txt", "Milk");
   const edit = EDIT(home.path("notes/list.txt"));
   const server = onDemand(home.path(".onceover"));
-  const old = await overStdio("v1", [], { cwd: home.folder });
-  const pending = await old.call("files__edit_file", edit);
+  const { client, call, outcome, errors } = await overStdio("v2 (2026)", [], { cwd: home.folder });
+  const pending = await call("files__edit_file", edit);
   const { url } = server.about();
   expect(textOf(pending)).toContain(`${url}/approvals/apr_`);
 
   server.kill();
-  const { client, call, outcome } = await overStdio("v2 (2026)", [], { cwd: home.folder });
   expect(client.getNegotiatedProtocolVersion()).toMatch(/^2026/);
   expect(factsOf(await call("files__edit_file", edit))).toEqual(factsOf(pending));
   await approveAll(server.api());
   expect(textOf(await outcome(pending))).toContain("+Milk, eggs");
-  expect(textOf(await old.call("files__read_text_file", { path: edit.path }))).toBe("Milk, eggs");
-  expect(old.errors).toEqual([]);
+  expect(textOf(await call("files__read_text_file", { path: edit.path }))).toBe("Milk, eggs");
+  expect(errors).toEqual([]);
 }, 60_000);

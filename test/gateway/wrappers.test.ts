@@ -114,7 +114,6 @@ test("wrappers of one name each run their own calls, and see a changed list", as
   const [{ call }] = wrappers;
   await call("change_tools", { remove: "pay" });
   await expect(call("pay", { account: "A", amount: 1 })).rejects.toThrow("There is no tool");
-  expect(textOf(await (await wrap(stdioBank())).call("balance"))).toContain("taken by a wrapper with another command");
 }, 60_000);
 
 test("a command that cannot start is reported, and not on standard output", async () => {

@@ -21,6 +21,7 @@ interface Terms extends Omit<Loan, "tools"> {
 /** Lends the wrapped server's tools to Onceover, and runs the calls that come back through the gate. */
 export class Lending {
   tools: JsonObject[] = [];
+  private isListed = false;
   private connection: Promise<void> | undefined;
   private offering: Promise<void> = Promise.resolve();
   private readonly running = new Set<Promise<void>>();
@@ -45,7 +46,15 @@ export class Lending {
   }
 
   offerAgain(): void {
-    const again = async () => this.connection && this.offer(await this.remote.locate(false));
+    const again = async () => {
+      // An offer that is under way may hold the list from before the change.
+      const isConnected = await this.connection?.then(
+        () => true,
+        () => false,
+      );
+      this.isListed = false;
+      if (isConnected) await this.offer(await this.remote.locate(false));
+    };
     this.offering = this.offering.then(again).catch((error) => note(`Onceover: ${messageOf(error)}`));
   }
 
@@ -75,7 +84,8 @@ export class Lending {
 
   private async offer(at: Address): Promise<void> {
     const { about, trust_annotations } = this.terms;
-    this.tools = await this.server.listTools();
+    if (!this.isListed) this.tools = await this.server.listTools();
+    this.isListed = true;
     await this.remote.post(at, "/loan", { about, trust_annotations, tools: this.hidden(this.tools) });
   }
 

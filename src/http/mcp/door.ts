@@ -17,8 +17,8 @@ import { protocolServer } from "./protocol.js";
 export interface McpOptions {
   services: Services;
   config: GatewayConfig;
-  /** Throws once Onceover is stopping. */
-  checkOpen(): void;
+  /** Throws unless this node takes requests. */
+  admitRequest(): Promise<void> | undefined;
 }
 
 export type McpDoor = (request: HonoRequest, origin: Origin) => Promise<Response>;
@@ -27,7 +27,7 @@ export type McpDoor = (request: HonoRequest, origin: Origin) => Promise<Response
 const REPLY_BYTES = 64 * 1024 * 1024;
 
 /** `/mcp`, and `/mcp/{part}` for wrappers. */
-export function createMcpDoor({ services, config, checkOpen }: McpOptions): McpDoor {
+export function createMcpDoor({ services, config, admitRequest }: McpOptions): McpDoor {
   const serveProtocol = protocolServer(new Gateway(config));
   const ownOrigin = URL.parse(services.links.page("/"))?.origin;
 
@@ -40,9 +40,9 @@ export function createMcpDoor({ services, config, checkOpen }: McpOptions): McpD
       checkRole(admitted.caller, wrapper ? LENDERS : STARTERS, !wrapper);
       return admitted;
     }
-    await admit();
     // A stopping server is waiting for just these replies.
-    if (part !== "replies") checkOpen();
+    if (part !== "replies") await admitRequest();
+    await admit();
     const limits = part === "replies" ? { ...services.limits, request_bytes: REPLY_BYTES } : services.limits;
     const body = request.method === "POST" ? await readJson(request.raw, limits) : undefined;
     if (body !== undefined && part !== "replies") checkDepth(body, limits);

@@ -1,0 +1,80 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { eventsOf } from "../../src/cli/mcp/remote.js";
+import { digest } from "../../src/domain/digest.js";
+import { API_KEY, CACHE_MODES, startOnceover } from "../support/onceover.js";
+import { startTeam } from "../support/team.js";
+import { tempFolder } from "../support/temp.js";
+
+const TOOLS = [
+  { name: "pay", inputSchema: { type: "object" } },
+  { name: "balance", inputSchema: { type: "object" }, annotations: { readOnlyHint: true } },
+];
+const PAID = { kind: "answered", result: { content: [{ type: "text", text: "Paid." }] } };
+
+/** A wrapper's side of the connection, by hand. */
+async function lend(onceover, { about = "A bank", key = API_KEY } = {}) {
+  const leaving = new AbortController();
+  const headers = { authorization: `Bearer ${key}`, "onceover-lender": "bank/1" };
+  const post = (part, body) => {
+    const init = { method: "POST", headers, body: JSON.stringify(body), signal: leaving.signal };
+    // Kept, since a request that is collected stops following its signal.
+    requests.push(new Request(`http://onceover.test/mcp/${part}`, init));
+    return onceover.fetch(requests.at(-1));
+  };
+  const requests = [];
+  const offered = await post("loan", { about, trust_annotations: true, tools: TOOLS });
+  if (!offered.ok) throw new Error(await offered.text());
+  const orders = eventsOf(await post("orders", { about_digest: digest(about) }));
+  const next = async () => (await orders.next()).value;
+  expect((await next()).type).toBe("ready");
+  return { next, leave: () => leaving.abort(), reply: ({ data }) => post("replies", { id: data.id, reply: PAID }) };
+}
+
+test.each(CACHE_MODES)("a write waits for its lender, and a read does not ($mode)", async ({ warmRuns }) => {
+  const onceover = await startOnceover({}, { warmRuns });
+  (await lend(onceover)).leave();
+  expect((await onceover.call("bank.balance")).error.message).toContain("is away");
+  const run = await onceover.decide(await onceover.call("bank.pay"));
+  expect(run.waiting_on.map(({ kind }) => kind)).toEqual(["tool"]);
+
+  const bank = await lend(onceover);
+  await bank.reply(await bank.next());
+  expect((await onceover.runs.wait(run.id)).output).toBe("Paid.");
+});
+
+test("a call that was approved for one command is asked about again for another", async () => {
+  const onceover = await startOnceover({});
+  (await lend(onceover)).leave();
+  const run = await onceover.decide(await onceover.call("bank.pay"));
+  await lend(onceover, { about: "Another bank" });
+  await onceover.runs.wait(run.id);
+  expect((await onceover.pending(run)).map(({ preview }) => preview)).toEqual(["Another bank"]);
+  await expect(lend(onceover)).rejects.toThrow("taken by a wrapper with another command");
+});
+
+test("a stopping server takes the reply to a write in flight", async () => {
+  const config = { policy: { write_policy: "allow_all" } };
+  const file = join(tempFolder(), "data.db");
+  const first = await startOnceover(config, { file });
+  const bank = await lend(first);
+  const run = await first.call("bank.pay", {}, { wait: 0 });
+  const order = await bank.next();
+  const closing = first.close();
+  await bank.reply(order);
+  await closing;
+  expect((await (await startOnceover(config, { file })).runs.wait(run.id)).output).toBe("Paid.");
+});
+
+test("a cancelled run tells the lender, and a revoked key ends its connection", async () => {
+  const team = await startTeam({ policy: { write_policy: "allow_all" } }, { ops: "admin" });
+  const { token, key_id } = await team.keyOf(team.ops);
+  const bank = await lend(team, { key: token });
+  const run = await team.call("bank.pay", {}, { wait: 0 });
+  const { data } = await bank.next();
+  await team.runs.cancel(run.id);
+  expect(await bank.next()).toEqual({ type: "cancel", data: { id: data.id } });
+  await expect.poll(async () => (await team.actionsOf(run))[0].status).toBe("uncertain");
+  await team.operator.http("DELETE", `/v1/api-keys/${key_id}`);
+  expect(await bank.next()).toBeUndefined();
+});
