@@ -104,7 +104,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       credentials: accounts.credentials,
       checkReady,
       admitRequest,
-      mcp: { services, config: config.gateway, checkOpen },
+      mcp: { services, config: config.gateway, admitRequest },
     });
   }
 
