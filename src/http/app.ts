@@ -51,7 +51,6 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
   addDocsPage(app);
   let mcp: Promise<McpDoor> | undefined;
   app.all("/mcp/:part?", async ({ req, env }) => {
-    await options.admitRequest();
     mcp ??= import("./mcp/door.js").then(({ createMcpDoor }) => createMcpDoor(options.mcp));
     return (await mcp)(req, env);
   });
