@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import threading
 
 sys.path.insert(0, os.path.join(os.path.dirname(os.path.abspath(__file__)), "../../../examples/plugins/python-loop"))
 from wire import HostError, serve
@@ -15,6 +16,11 @@ def probe(run):
         try:
             if method == "emit":
                 run.emit(params["type"], **params["data"])
+            elif method == "present":
+                results.append(run.call("prompt.get", token=params))
+            elif method == "linger":
+                run.emit("lingering", token=run.context["token"], pid=os.getpid())
+                threading.Event().wait()
             elif method == "python":
                 results.append(eval(params, {"os": os, "sys": sys, "run": run, "results": results}))
             else:

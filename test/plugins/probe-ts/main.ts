@@ -10,6 +10,16 @@ const STEPS = {
   "models.invoke": (run: Run, { key, ...call }) => run.invokeModel(key, call),
   "tools.call": (run: Run, { key, name, args }) => run.callTool(key, name, args),
   together: (run: Run, steps) => Promise.all(steps.map((step) => follow(run, step))),
+  linger: (run: Run) => new Promise(() => run.emit("lingering", { token: run.context.token })),
+  async present(run: Run, token) {
+    // The library never sends another run's token, so the next line is altered on its way out.
+    const { write } = process.stdout;
+    process.stdout.write = (line) => {
+      process.stdout.write = write;
+      return process.stdout.write(line.replace(run.context.token, token));
+    };
+    return { prompt: await run.prompt() };
+  },
   log: async (_run: Run, text) => console.log(text),
 };
 
