@@ -14,7 +14,7 @@ export type Runner = (run: Run) => unknown;
 export function servePlugin(runners: Record<string, Runner>): void {
   // Standard output is the wire.
   globalThis.console = new Console(process.stderr);
-  const wire = openWire((line) => process.stdout.write(line));
+  const wire = openWire(writeTogether);
   const controllers = new Map<string, AbortController>();
 
   wire.addMethod("release", ({ token }: { token: string }) => controllers.get(token)?.abort());
@@ -32,6 +32,16 @@ export function servePlugin(runners: Record<string, Runner>): void {
   createInterface({ input: process.stdin })
     .on("line", (line) => void wire.receiveAndSend(parseJson(line), undefined, undefined))
     .on("close", () => process.exit());
+}
+
+/** What a runner sends in one go reaches the host in one go, so the approvals of parallel calls are raised together. */
+function writeTogether(line: string): void {
+  const { stdout } = process;
+  if (stdout.writableCorked === 0) {
+    stdout.cork();
+    queueMicrotask(() => process.nextTick(() => stdout.uncork()));
+  }
+  stdout.write(line);
 }
 
 async function perform(run: Run, name: string, runner: Runner | undefined): Promise<void> {

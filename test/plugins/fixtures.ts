@@ -1,5 +1,6 @@
+import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
+import { delimiter, dirname, join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stringify } from "yaml";
 import { findProgram } from "../support/programs.js";
@@ -13,6 +14,12 @@ export const COMMANDS = {
   typescript: [here("probe-ts/main.ts")],
 };
 export const lacksPython = !findProgram("python3");
+
+// A version manager's shim costs more to start than the plugin does.
+if (!lacksPython) {
+  const real = execFileSync("python3", ["-S", "-c", "import sys; print(sys.executable)"], { encoding: "utf8" });
+  process.env.PATH = dirname(real.trim()) + delimiter + process.env.PATH;
+}
 
 export const FULL = "plugin:test/probe/full";
 
