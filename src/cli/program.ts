@@ -73,9 +73,12 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
       .option("--config <file>", "for when no server runs (default: onceover.config.* here)")
       .optionsGroup("Options:");
 
-  command("init", "write a small config that works at once").action(async () =>
-    finish((await import("./commands/init.js")).init()),
-  );
+  command("init", "write a small config that works at once")
+    .option("--plugin", "also write a plugin with an agent loop of your own")
+    .action(async ({ plugin }) => {
+      if (plugin) finish((await import("./commands/init-plugin.js")).initPlugin());
+      else finish((await import("./commands/init.js")).init());
+    });
 
   command("check", "check the config and its MCP servers, or workflow files")
     .argument("[files...]", "workflows, in JSON or YAML")

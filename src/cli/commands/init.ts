@@ -6,19 +6,21 @@ import { EXIT } from "../exit.js";
 import { paint, print, printJson } from "../output.js";
 import { hintsFor } from "../view/hints.js";
 
-const STARTER = `import { appendFile } from "node:fs/promises";
-
-const notesFile = new URL("./notes.txt", import.meta.url);
-
-export default {
-  agents: {
+const AGENTS = `  agents: {
     assistant: {
       // For a real model, set OPENAI_API_KEY and write "openai:gpt-5". "anthropic:" and "google:" work the same way.
       model: "demo:scripted",
       instructions: "Keep notes for the user.",
       tools: ["save_note"],
     },
-  },
+  },`;
+
+const starter = (agents: string) => `import { appendFile } from "node:fs/promises";
+
+const notesFile = new URL("./notes.txt", import.meta.url);
+
+export default {
+${agents}
 
   tools: [
     {
@@ -54,7 +56,7 @@ export default {
 };
 `;
 
-export function init(): number {
+export function init(agents = AGENTS): number {
   const existing = findConfigFile(".");
   if (existing && readFileSync(existing, "utf8").trim() !== "") {
     throw new OnceoverError(
@@ -64,7 +66,7 @@ export function init(): number {
   }
   // The starter is code, so an empty YAML or JSON file makes way for it: a folder has one config.
   const file = existing && /\.m?[jt]s$/i.test(existing) ? existing : "onceover.config.mjs";
-  writeFileSync(file, STARTER);
+  writeFileSync(file, starter(agents));
   if (existing && existing !== file) rmSync(existing);
   ignoreDataFolder();
 
