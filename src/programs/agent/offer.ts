@@ -1,5 +1,6 @@
+import type { Definition } from "../../catalogue/catalogue.js";
 import type { ModelTool } from "../../domain/model.js";
-import { askUser } from "./ask-user.js";
+import { ASK_USER, askUser } from "./ask-user.js";
 import type { BuiltIn, PinnedAgent } from "./built-in.js";
 import { subAgents } from "./sub-agents.js";
 
@@ -13,11 +14,12 @@ export interface Offer {
   hidesToolSet: boolean;
 }
 
-const offers = new WeakMap<PinnedAgent, Offer>();
+const offers = new WeakMap<Definition, Offer>();
 
-/** What an agent's model is offered. */
-export function offerOf(definition: PinnedAgent): Offer {
-  const offer = offers.get(definition) ?? makeOffer(definition);
+/** What an agent's model is offered, or its runner. */
+export function offerOf(definition: Definition): Offer {
+  const offer =
+    offers.get(definition) ?? (definition.runner ? offerToRunner(definition) : makeOffer(definition as PinnedAgent));
   offers.set(definition, offer);
   return offer;
 }
@@ -28,4 +30,9 @@ function makeOffer(definition: PinnedAgent): Offer {
   const hidesToolSet = own.some(({ builtIn }) => builtIn.replacesToolSet);
   const direct = hidesToolSet ? [] : definition.tools.filter(({ name }) => !builtIns.has(name));
   return { tools: [...direct, ...own.map(({ tool }) => tool)], builtIns, hidesToolSet };
+}
+
+function offerToRunner({ tools, runner }: Definition): Offer {
+  const own = runner?.allowed_platform_tools.includes("ask_user") ? [ASK_USER] : [];
+  return { tools: [...tools, ...own], builtIns: new Map(), hidesToolSet: false };
 }
