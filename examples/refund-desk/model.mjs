@@ -13,22 +13,31 @@ export const model = isScripted ? "demo:scripted" : MODELS_BY_KEY[keyName];
 
 const say = (text, ...tool_calls) => ({ text: `(Scripted model) ${text}`, tool_calls });
 
-/** Understands an order's number, the word "refund" and an amount such as $40. */
+/** Understands orders' numbers, the word "refund" and an amount such as $40. */
 export function script(messages) {
   const request = messages.findLast(({ role }) => role === "user").content;
-  const order_id = /(?<![$\d.,])\d{4,}/.exec(request)?.[0];
-  const last = messages.at(-1);
+  const orderIds = [...new Set(request.match(/(?<![$\d.,])\d{4,}/g))];
+  const results = messages.slice(messages.findLastIndex(({ role }) => role !== "tool") + 1);
+  const replies = results.map(({ content }) => content).join(" ");
 
-  if (!order_id) return say('I only follow requests such as "Refund $40 of order 1042".');
-  if (last.role === "user") return say("I will look that order up.", { name: "get_order", args: { order_id } });
-  if (last.is_error) return say(`That did not go through. ${last.content}`);
-  if (last.name === "refund") return say(`The refund desk replied: ${last.content}`);
+  if (orderIds.length === 0) return say('I only follow requests such as "Refund $40 of order 1042".');
+  if (results.length === 0) {
+    return say("I will look that up.", ...orderIds.map((order_id) => ({ name: "get_order", args: { order_id } })));
+  }
+  if (results.every(({ is_error }) => is_error)) return say(`That did not go through. ${replies}`);
+  if (results[0].name === "refund") return say(`The refund desk replied: ${replies}`);
 
-  const { item, paid, refunded } = JSON.parse(last.content);
+  const plans = results.map(({ content, is_error }) =>
+    is_error ? { text: content } : plan(request, JSON.parse(content)),
+  );
+  return say(plans.map(({ text }) => text).join(" "), ...plans.flatMap(({ call }) => call ?? []));
+}
+
+function plan(request, { order_id, item, paid, refunded }) {
   const summary = `Order ${order_id} (${item}): $${paid} paid, $${refunded} refunded.`;
-  if (!/refund/i.test(request) || refunded === paid) return say(summary);
+  if (!/refund/i.test(request) || refunded === paid) return { text: summary };
   const [, withSign, inWords] = /\$([\d,]*\.?\d+)|([\d,]*\.?\d+) dollars/i.exec(request) ?? [];
   const asked = withSign ?? inWords ?? /refund ([\d,]*\.?\d+) (?:of|on|from|for)\b/i.exec(request)?.[1];
   const amount = Number(asked?.replaceAll(",", "") ?? (paid - refunded).toFixed(2));
-  return say(`${summary} I will refund $${amount}.`, { name: "refund", args: { order_id, amount } });
+  return { text: `${summary} I will refund $${amount}.`, call: { name: "refund", args: { order_id, amount } } };
 }

@@ -79,6 +79,13 @@ export default defineConfig({
     rules: [
       // Only an order's first refund, or else a large one could pass as many small ones.
       { id: "small-refund", tool: "refund", when: "args.amount <= 20 && context.refunded == 0", then: "allow" },
+      {
+        id: "large-refund",
+        tool: "refund",
+        when: "args.amount > 20",
+        then: "ask",
+        reason: "A refund over $20 needs a person.",
+      },
     ],
   },
 });

@@ -20,7 +20,11 @@ export function openOrders(file) {
     INSERT OR IGNORE INTO orders VALUES
       ('1041', 'customer-17', 'Tea towels', 1800),
       ('1042', 'customer-23', 'Kettle', 12000),
-      ('1043', 'customer-23', 'Espresso machine', 64000);
+      ('1043', 'customer-23', 'Espresso machine', 64000),
+      ('1044', 'customer-31', 'Stand mixer', 34900),
+      ('1051', 'customer-35', 'Toaster', 4900),
+      ('1052', 'customer-36', 'Toaster', 4900),
+      ('1053', 'customer-40', 'Two toasters', 9800);
   `);
 
   // These functions hold on to `db`: with this binding, a statement that outlives its database crashes the process.

@@ -4,10 +4,15 @@ import { fileURLToPath } from "node:url";
 import { parseArgs } from "node:util";
 import { runCli } from "../../dist/cli/program.js";
 import { hintsFor } from "../../dist/cli/view/hints.js";
+import { prepareConsole } from "./first-visit.mjs";
 import { isScripted, model } from "./model.mjs";
 
 const args = process.argv.slice(2);
 const { data, json } = parseArgs({ args, strict: false, options: { data: { type: "string" } } }).values;
+if (data === ":memory:") {
+  console.error("The refund desk keeps its orders and its link in a folder. Give --data a folder, or leave it out.");
+  process.exit(2);
+}
 if (typeof data === "string") process.env.ORDERS_FILE ??= join(data, "orders.db");
 
 const config = relative(".", fileURLToPath(new URL("./onceover.config.mjs", import.meta.url)));
@@ -21,10 +26,14 @@ const aboutModel = isScripted
 
 if (!json) {
   process.stdout.write(`
-The refund desk is open, with orders 1041, 1042 and 1043.
+The refund desk is open. This link signs you in to its console as the owner:
+
+  ${await prepareConsole(data)}
+
+Orders 1041, 1042 and 1043 are there to try refunds on.
 ${aboutModel}
 
-In a second terminal, in this folder, try:
+Ask for one in the console's playground. Or, in a second terminal, in this folder, try:
 
   # A rule allows a small refund.
   ${command('run "Refund 15 dollars of order 1041"')}

@@ -1,30 +1,100 @@
-import { useMutation } from "@tanstack/react-query";
-import { type Approval, api } from "../app/api.ts";
-import { StatusBadge } from "../ui/badge.tsx";
-import { Button } from "../ui/button.tsx";
-import { ErrorState } from "../ui/states.tsx";
+import { Link } from "@tanstack/react-router";
+import { useState } from "react";
+import { OnceoverError } from "../app/api.ts";
+import { Badge, RiskBadge } from "../ui/badge.tsx";
+import { ErrorState, Notice } from "../ui/states.tsx";
+import { RelativeTime } from "../ui/time.tsx";
 import { FoldedText, Value } from "../ui/value.tsx";
+import { Background } from "./background.tsx";
+import { Card, RepeatWarning, RunLink, TimeLeft, ToolName } from "./card-parts.tsx";
+import { CellSource, type Code } from "./cell-source.tsx";
+import { Choices, type DialogName } from "./choices.tsx";
+import { Conversation } from "./conversation.tsx";
+import { EditDialog } from "./edit-dialog.tsx";
+import { GrantDialog } from "./grant-dialog.tsx";
+import { Outcome } from "./outcome.tsx";
+import { type Reviewed, useApproval, useDecide } from "./queries.ts";
+import { RejectDialog, RespondDialog } from "./reply-dialogs.tsx";
 
-/** `inPlace` leaves out the conversation, for a page that shows it already. */
-export function ApprovalCard({ approval }: { approval: Approval; inPlace?: boolean }) {
-  const decide = useMutation({
-    mutationFn: (decision: "approve" | "reject") => api.approvals.decide(approval.id, { decision }),
-  });
-  return (
-    <article className="card space-y-3 p-4">
-      <FoldedText>{approval.preview ?? approval.tool ?? ""}</FoldedText>
-      <Value value={approval.args} />
-      <ErrorState error={decide.error} />
-      {approval.status === "pending" ? (
-        <div className="flex gap-2">
-          <Button variant="primary" onClick={() => decide.mutate("approve")}>
-            Approve
-          </Button>
-          <Button onClick={() => decide.mutate("reject")}>Reject</Button>
-        </div>
+const DIALOGS = { edit: EditDialog, grant: GrantDialog, reject: RejectDialog, respond: RespondDialog };
+
+interface Props {
+  approval: Reviewed;
+  /** Leaves out the conversation, for a page that shows it already. */
+  inPlace?: boolean;
+  /** On its own page the conversation is open, and the card stays whole once it is decided. */
+  isAlone?: boolean;
+}
+
+const progressOf = ({ status, decisions }: Reviewed) => decisions.length + (status === "pending" ? 0 : 1e6);
+
+/** Any kind of approval, with the decisions that are open to the reader. */
+export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
+  const [dialog, setDialog] = useState<DialogName>();
+  const decide = useDecide(given.id);
+  const lacksSource = (given as { code?: Code | null }).code?.source === null;
+  const fetched = useApproval(given.id, given.status === "pending" && (!given.review || lacksSource));
+  // Copies come from a list, a stream and a reply, in any order.
+  const copies: Reviewed[] = [fetched.data, given, decide.data].filter((copy) => copy !== undefined);
+  const approval = copies.reduce((best, copy) => (progressOf(copy) > progressOf(best) ? copy : best));
+  const { code } = approval as { code?: Code | null };
+  const { kind, tool, preview, risk_level, repeat_of, args, status } = approval;
+  const isOpen = status === "pending";
+  const isBrief = !isOpen && decide.isSuccess && !isAlone;
+  const wasBeaten = !isOpen && decide.error instanceof OnceoverError && decide.error.status === 409;
+  const Dialog = dialog && DIALOGS[dialog];
+
+  function open(name: DialogName): void {
+    decide.reset();
+    setDialog(name);
+  }
+
+  const meta = (
+    <>
+      {risk_level ? (
+        <RiskBadge risk={risk_level} />
       ) : (
-        <StatusBadge status={approval.status} />
+        <Badge tone="accent">{approval.budget ? "Budget" : "Question"}</Badge>
       )}
-    </article>
+      {kind === "tool_call" && tool && <ToolName name={tool} />}
+      <Link to="/approvals/$approvalId" params={{ approvalId: approval.id }} className="hover:underline">
+        Asked <RelativeTime at={approval.created_at} />
+      </Link>
+      {isOpen && <TimeLeft until={approval.expires_at} />}
+      {!inPlace && <RunLink id={approval.root_run_id} />}
+    </>
+  );
+  const footer = (
+    <>
+      {isOpen ? <Choices approval={approval} decide={decide} onOpen={open} /> : <Outcome approval={approval} />}
+      {wasBeaten ? (
+        <Notice tone="warn">It was settled before your decision arrived, so yours changed nothing.</Notice>
+      ) : (
+        !dialog && <ErrorState error={decide.error} />
+      )}
+      {isOpen && !approval.review && <ErrorState error={fetched.error} onRetry={fetched.refetch} />}
+      {Dialog && !wasBeaten && !decide.isSuccess && (
+        <Dialog approval={approval} decide={decide} onClose={() => setDialog(undefined)} />
+      )}
+    </>
+  );
+  const title = <FoldedText>{preview || `Call ${tool}`}</FoldedText>;
+  if (isBrief) return <Card title={title} footer={footer} isOpen={false} />;
+  const aside = (
+    <>
+      {code && <CellSource code={code} />}
+      <Background approvals={[approval]} />
+      {!inPlace && <Conversation approval={approval} startsOpen={isAlone} />}
+    </>
+  );
+  return (
+    <Card title={title} meta={meta} aside={aside} footer={footer} isOpen={isOpen}>
+      {repeat_of && <RepeatWarning of={repeat_of} />}
+      {kind === "tool_call" && (
+        <div className="rounded-lg bg-page px-3 py-2.5">
+          <Value value={args} />
+        </div>
+      )}
+    </Card>
   );
 }

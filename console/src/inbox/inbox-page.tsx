@@ -1,25 +1,111 @@
-import { useQuery } from "@tanstack/react-query";
-import { api } from "../app/api.ts";
+import { Link } from "@tanstack/react-router";
+import { CheckCheck, ListFilter } from "lucide-react";
+import { useState } from "react";
+import { useSearchState } from "../app/address.ts";
+import { RISKS } from "../ui/badge.tsx";
+import { Button, buttonClass } from "../ui/button.tsx";
+import { Select } from "../ui/field.tsx";
 import { Page } from "../ui/page.tsx";
-import { Empty, Loaded } from "../ui/states.tsx";
+import { Empty, ErrorState, Loading } from "../ui/states.tsx";
 import { ApprovalCard } from "./approval-card.tsx";
+import { BatchCard } from "./batch-card.tsx";
+import { type Reviewed, useTools } from "./queries.ts";
+import { Shortcuts } from "./shortcuts.tsx";
+import { Steady } from "./steady.tsx";
+import { UncertainCard } from "./uncertain-card.tsx";
+import { type Filters, usePending, useUncertain } from "./use-inbox.ts";
 
 export default function InboxPage() {
-  const query = useQuery({
-    queryKey: ["approvals", "pending"],
-    queryFn: () => api.approvals.list({ status: "pending" }),
-  });
+  const [search, setSearch] = useSearchState();
+  const filters = { tool: search.tool || undefined, risk: search.risk || undefined, for: search.for || undefined };
+  const tools = new Set([...(useTools().data?.keys() ?? []), ...(filters.tool ? [filters.tool] : [])]);
+  const filter = (name: keyof Filters, label: string, options: string[][]) => (
+    <Select
+      aria-label={label}
+      className="sm:w-40"
+      value={filters[name] ?? ""}
+      onChange={({ target }) => setSearch({ [name]: target.value })}
+    >
+      {options.map(([value, words]) => (
+        <option key={value} value={value}>
+          {words ?? value}
+        </option>
+      ))}
+    </Select>
+  );
+  const actions = (
+    <>
+      <Shortcuts />
+      <Link to="/grants" className={buttonClass()}>
+        Grants
+      </Link>
+    </>
+  );
   return (
-    <Page title="Inbox" width="narrow">
-      <Loaded query={query}>
-        {({ approvals }) =>
-          approvals.length === 0 ? (
-            <Empty title="Nothing is waiting" />
-          ) : (
-            approvals.map((one) => <ApprovalCard key={one.id} approval={one} />)
-          )
-        }
-      </Loaded>
+    <Page title="Inbox" width="narrow" actions={actions}>
+      <div className="flex gap-2">
+        {filter("for", "Who can decide", [
+          ["", "Anyone"],
+          ["me", "For me"],
+        ])}
+        {filter("tool", "Tool", [["", "Any tool"], ...[...tools].map((name) => [name])])}
+        {filter("risk", "Risk", [["", "Any risk"], ...Object.entries(RISKS)])}
+      </div>
+      <Waiting key={JSON.stringify(filters)} filters={filters} />
     </Page>
+  );
+}
+
+function Waiting({ filters }: { filters: Filters }) {
+  const [pages, setPages] = useState({ pending: 1, uncertain: 1 });
+  const pending = usePending(filters, pages.pending);
+  const uncertain = useUncertain(filters, pages.uncertain);
+  // While more is being read, and if that fails, the cards and their open forms stay.
+  const [last, setLast] = useState({ pending: pending.data, uncertain: uncertain.data });
+  const now = { pending: pending.data ?? last.pending, uncertain: uncertain.data ?? last.uncertain };
+  if (now.pending !== last.pending || now.uncertain !== last.uncertain) setLast(now);
+  const error = pending.error ?? uncertain.error;
+  const failure = <ErrorState error={error} onRetry={() => Promise.all([pending.refetch(), uncertain.refetch()])} />;
+  if (!now.pending || !now.uncertain) return error ? failure : <Loading />;
+
+  const { entries } = now.pending;
+  const { actions } = now.uncertain;
+  const more = (list: keyof typeof pages, words: string) =>
+    now[list]?.hasMore && (
+      <Button
+        className="w-full"
+        busy={{ pending, uncertain }[list].isPlaceholderData}
+        onClick={() => setPages({ ...pages, [list]: pages[list] + 1 })}
+      >
+        {words}
+      </Button>
+    );
+  const empty = Object.values(filters).some(Boolean) ? (
+    <Empty
+      icon={ListFilter}
+      title={now.pending.hasMore ? "None of the oldest requests match" : "Nothing matches these filters"}
+    />
+  ) : (
+    <Empty icon={CheckCheck} title="Nothing is waiting">
+      When an agent needs a decision, it appears here at once.
+    </Empty>
+  );
+  return (
+    <Steady>
+      {actions.map((action) => (
+        <UncertainCard key={action.id} action={action} />
+      ))}
+      {more("uncertain", "Show more uncertain actions")}
+      {entries.map(({ key, isTable, approvals }) =>
+        isTable ? (
+          <BatchCard key={key} approvals={approvals} />
+        ) : (
+          <ApprovalCard key={key} approval={approvals[0] as Reviewed} />
+        ),
+      )}
+      {entries.length + actions.length === 0 && empty}
+      {failure}
+      {more("pending", "Show more")}
+    </Steady>
   );
 }

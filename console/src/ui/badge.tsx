@@ -36,6 +36,8 @@ export function StatusBadge({ status }: { status: string }) {
   return <Badge tone={STATUSES.find(([, names]) => names.includes(status))?.[0]}>{humanize(status)}</Badge>;
 }
 
-export function RiskBadge({ risk }: { risk: string }) {
-  return <Badge tone={risk === "low" ? "neutral" : risk === "medium" ? "warn" : "bad"}>{humanize(risk)} risk</Badge>;
+export const RISKS = { R0: "Harmless", R1: "Low risk", R2: "Medium risk", R3: "Irreversible" };
+
+export function RiskBadge({ risk }: { risk: keyof typeof RISKS }) {
+  return <Badge tone={risk === "R3" ? "bad" : risk === "R2" ? "warn" : "neutral"}>{RISKS[risk]}</Badge>;
 }

@@ -2,6 +2,7 @@ import { X } from "lucide-react";
 import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
 import { Button } from "./button.tsx";
 import { cx } from "./cx.ts";
+import { ErrorState } from "./states.tsx";
 
 interface Props {
   title: ReactNode;
@@ -44,4 +45,40 @@ export function Dialog({ title, onClose, wide, children }: Props) {
 /** The row of buttons at the end of a form or a dialog. */
 export function Actions({ children }: { children: ReactNode }) {
   return <div className="flex flex-wrap justify-end gap-2 pt-2">{children}</div>;
+}
+
+interface FormDialogProps extends Props {
+  /** The words on the main button. */
+  submit: string;
+  onSubmit(): void;
+  /** From `useMutation`. Its error is shown, and what was typed stays. */
+  mutation: { isPending: boolean; error: unknown };
+  danger?: boolean;
+  disabled?: boolean;
+}
+
+export function FormDialog({ submit, onSubmit, mutation, danger, disabled, children, ...dialog }: FormDialogProps) {
+  return (
+    <Dialog {...dialog}>
+      <form
+        className="space-y-3"
+        onSubmit={(event) => {
+          event.preventDefault();
+          if (!mutation.isPending && !disabled) onSubmit();
+        }}
+        onKeyDown={({ key, ctrlKey, metaKey, currentTarget }) => {
+          if (key === "Enter" && (ctrlKey || metaKey)) currentTarget.requestSubmit();
+        }}
+      >
+        {children}
+        <ErrorState error={mutation.error} />
+        <Actions>
+          <Button onClick={dialog.onClose}>Cancel</Button>
+          <Button type="submit" variant={danger ? "danger" : "primary"} busy={mutation.isPending} disabled={disabled}>
+            {submit}
+          </Button>
+        </Actions>
+      </form>
+    </Dialog>
+  );
 }

@@ -1,9 +1,17 @@
-import { Fragment, type ReactNode, useState } from "react";
+import { createContext, Fragment, type ReactNode, use, useState } from "react";
 import { isJsonObject, type Json, stringifyJson } from "../app/api.ts";
 import { humanize, plural } from "./format.ts";
 import { Text } from "./text.tsx";
 
 const SHOWN = { characters: 600, lines: 10, entries: 20, depth: 3 };
+
+/** True opens every fold inside. */
+export const UnfoldAll = createContext(false);
+
+export function useFold(): [isOpen: boolean, open: () => void] {
+  const [isOpen, setOpen] = useState(false);
+  return [use(UnfoldAll) || isOpen, () => setOpen(true)];
+}
 
 /** A card finds `data-folded` to say that part of what it asks about is not in view. */
 export function Unfold({ onClick, children }: { onClick(): void; children: ReactNode }) {
@@ -16,7 +24,7 @@ export function Unfold({ onClick, children }: { onClick(): void; children: React
 
 /** Text of any length. */
 export function FoldedText({ children: text, exact }: { children: string; exact?: boolean }) {
-  const [isOpen, setOpen] = useState(false);
+  const [isOpen, open] = useFold();
   const start = text
     .slice(0, SHOWN.characters)
     .replace(/\p{Cs}$/u, "")
@@ -26,7 +34,7 @@ export function FoldedText({ children: text, exact }: { children: string; exact?
   return (
     <>
       <Text exact={exact}>{`${start}…`}</Text>
-      <Unfold onClick={() => setOpen(true)}>Show {plural(text.length - start.length, "more character")}</Unfold>
+      <Unfold onClick={open}>Show {plural(text.length - start.length, "more character")}</Unfold>
     </>
   );
 }
@@ -62,7 +70,7 @@ const Word = ({ children }: { children: string }) => <span className="text-muted
 
 /** Any JSON value as labelled fields, with hidden characters shown and long parts folded. */
 export function Value({ value, depth = 0 }: { value: Json | undefined; depth?: number }) {
-  const [isOpen, setOpen] = useState(false);
+  const [isOpen, open] = useFold();
   if (value === null || value === undefined) return <Word>none</Word>;
   if (typeof value === "boolean") return <Word>{value ? "yes" : "no"}</Word>;
   if (value === "") return <Word>empty text</Word>;
@@ -81,7 +89,7 @@ export function Value({ value, depth = 0 }: { value: Json | undefined; depth?: n
         ])}
       />
       {shown.length < entries.length && (
-        <Unfold onClick={() => setOpen(true)}>Show {plural(entries.length - shown.length, "more item")}</Unfold>
+        <Unfold onClick={open}>Show {plural(entries.length - shown.length, "more item")}</Unfold>
       )}
     </div>
   );

@@ -1,0 +1,140 @@
+import { Link } from "@tanstack/react-router";
+import { canonicalJson } from "../../../src/domain/json.ts";
+import type { JsonObject } from "../app/api.ts";
+import { Badge } from "../ui/badge.tsx";
+import { cx } from "../ui/cx.ts";
+import { asObject, ownValue } from "../ui/schema-shape.ts";
+import { Text } from "../ui/text.tsx";
+import { FoldedText, KeyName, Value } from "../ui/value.tsx";
+import { useWho, wordOutcome } from "./outcome.tsx";
+import type { Reviewed } from "./queries.ts";
+
+const MOST_COLUMNS = 3;
+// On a phone the cells are stacked, since a column that has scrolled out of view would be approved unseen.
+const CELL = "px-2 py-2 text-left align-top wrap-anywhere max-sm:block max-sm:p-0";
+
+export const canTick = ({ review }: Reviewed) => review?.may.includes("approve") ?? false;
+
+/** The arguments that every call has alike, and the keys of the rest. */
+function splitArguments(approvals: Reviewed[]): { shared: JsonObject; varying: string[] } {
+  const all = approvals.map(({ args }) => asObject(args));
+  const [first = {}] = all;
+  const shared = Object.entries(first).filter(([key, value]) => {
+    const text = canonicalJson(value);
+    return all.every((args) => Object.hasOwn(args, key) && canonicalJson(args[key]) === text);
+  });
+  const keys = new Set(all.flatMap(Object.keys));
+  for (const [key] of shared) keys.delete(key);
+  return { shared: Object.fromEntries(shared), varying: [...keys] };
+}
+
+interface Props {
+  approvals: Reviewed[];
+  ticked: Set<string>;
+  onTick(ids: string[], isTicked: boolean): void;
+}
+
+export function BatchTable({ approvals, ticked, onTick }: Props) {
+  const who = useWho();
+  const { shared, varying } = splitArguments(approvals);
+  const columns = varying.length <= MOST_COLUMNS ? varying : [];
+  const tickable = approvals.filter(canTick).map(({ id }) => id);
+  return (
+    <>
+      {Object.keys(shared).length > 0 && (
+        <div className="space-y-1.5 rounded-lg bg-page px-3 py-2.5">
+          <p className="text-xs font-medium text-muted">The same in every call</p>
+          <Value value={shared} />
+        </div>
+      )}
+      <table className="w-full text-[0.8125rem] max-sm:block">
+        <thead className="text-xs text-muted max-sm:block">
+          <tr className="max-sm:flex max-sm:gap-3 max-sm:pb-2">
+            <th scope="col" className={cx(CELL, "w-6 pl-0")}>
+              <input
+                type="checkbox"
+                aria-label="All calls"
+                className="size-4 align-top"
+                disabled={tickable.length === 0}
+                checked={tickable.length > 0 && tickable.every((id) => ticked.has(id))}
+                onChange={({ target }) => onTick(tickable, target.checked)}
+              />
+            </th>
+            <th scope="col" className={cx(CELL, "font-medium")}>
+              Call
+            </th>
+            {columns.map((key) => (
+              <th key={key} scope="col" className={cx(CELL, "min-w-20 font-medium max-sm:hidden")}>
+                <KeyName name={key} />
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody className="max-sm:block">
+          {approvals.map((approval, index) => {
+            const { id, preview, repeat_of, status, decisions } = approval;
+            const args = asObject(approval.args);
+            const own = Object.fromEntries(Object.entries(args).filter(([key]) => !Object.hasOwn(shared, key)));
+            const note =
+              status !== "pending"
+                ? wordOutcome(approval, who)
+                : decisions.length > 0 && `Agreed so far: ${decisions.map(({ by }) => who(by)).join(", ")}`;
+            return (
+              <tr
+                key={id}
+                className={cx(
+                  "relative border-t max-sm:block max-sm:py-2 max-sm:pl-7",
+                  !ticked.has(id) && "text-muted",
+                )}
+              >
+                <td className={cx(CELL, "pl-0 max-sm:absolute max-sm:left-0")}>
+                  {canTick(approval) && (
+                    <input
+                      type="checkbox"
+                      aria-label={`Call ${index + 1}`}
+                      className="mt-0.5 size-4 align-top"
+                      checked={ticked.has(id)}
+                      onChange={({ target }) => onTick([id], target.checked)}
+                    />
+                  )}
+                </td>
+                <td className={CELL}>
+                  {preview && <FoldedText>{preview}</FoldedText>}{" "}
+                  <Link
+                    to="/approvals/$approvalId"
+                    params={{ approvalId: id }}
+                    aria-label={`Open call ${index + 1}`}
+                    className="link whitespace-nowrap"
+                  >
+                    Open
+                  </Link>{" "}
+                  {repeat_of && <Badge tone="warn">Repeats a recent call</Badge>}
+                  {varying.length > MOST_COLUMNS && <Value value={own} />}
+                  {note && (
+                    <p
+                      className={cx(
+                        "font-medium",
+                        status === "approved" && "text-good",
+                        status === "rejected" && "text-bad",
+                      )}
+                    >
+                      <Text>{note}</Text>
+                    </p>
+                  )}
+                </td>
+                {columns.map((key) => (
+                  <td key={key} className={CELL}>
+                    <span className="mr-2 text-muted sm:hidden">
+                      <KeyName name={key} />
+                    </span>
+                    <Value value={ownValue(args, key)} />
+                  </td>
+                ))}
+              </tr>
+            );
+          })}
+        </tbody>
+      </table>
+    </>
+  );
+}

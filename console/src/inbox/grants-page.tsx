@@ -1,0 +1,96 @@
+import { useInfiniteQuery } from "@tanstack/react-query";
+import { Link } from "@tanstack/react-router";
+import { Ticket } from "lucide-react";
+import { api, type Reply } from "../app/api.ts";
+import { ADMINS, useHasRole, useMe, useNames } from "../app/me.ts";
+import { Button } from "../ui/button.tsx";
+import { plural } from "../ui/format.ts";
+import { Page } from "../ui/page.tsx";
+import { Empty, ErrorState, Loaded } from "../ui/states.tsx";
+import { Text } from "../ui/text.tsx";
+import { RelativeTime } from "../ui/time.tsx";
+import { Details, FoldedText } from "../ui/value.tsx";
+import { RunLink, ToolName } from "./card-parts.tsx";
+import { useChange } from "./queries.ts";
+
+type Grant = Reply<typeof api.grants.list>["grants"][number];
+
+export default function GrantsPage() {
+  const query = useInfiniteQuery({
+    queryKey: ["grants", "list"],
+    queryFn: ({ pageParam }) => api.grants.list({ cursor: pageParam || undefined }),
+    initialPageParam: "",
+    getNextPageParam: ({ next_cursor }) => next_cursor,
+    select: ({ pages }) => pages.flatMap(({ grants }) => grants),
+  });
+  const back = (
+    <Link to="/" className="link">
+      Inbox
+    </Link>
+  );
+  return (
+    <Page title="Grants" width="narrow" above={back} description="Calls that someone has allowed in advance.">
+      <Loaded query={query}>
+        {(grants) =>
+          grants.length > 0 ? (
+            grants.map((grant) => <GrantCard key={grant.id} grant={grant} />)
+          ) : (
+            <Empty icon={Ticket} title="No grant is in force">
+              To give one, choose “Allow more like this” on a call in the inbox.
+            </Empty>
+          )
+        }
+      </Loaded>
+      {query.hasNextPage && <Button onClick={() => query.fetchNextPage()}>Show more</Button>}
+    </Page>
+  );
+}
+
+function GrantCard({ grant }: { grant: Grant }) {
+  const { id, tool, calls, calls_left, scope, when, granted_by, expires_at } = grant;
+  const nameOf = useNames();
+  const { user } = useMe();
+  const mayRevoke = useHasRole([...ADMINS, "approver"]) || granted_by.includes(user.id);
+  const revoke = useChange(() => api.grants.revoke(id));
+  return (
+    <article className="card space-y-3 p-4 sm:px-5">
+      <div className="flex items-center justify-between gap-3">
+        <h2 className="min-w-0 font-semibold">
+          <ToolName name={tool} />: {calls_left} of {plural(calls, "call")} left
+        </h2>
+        {mayRevoke && (
+          <Button variant="danger" busy={revoke.isPending} onClick={() => revoke.mutate(undefined)}>
+            Revoke
+          </Button>
+        )}
+      </div>
+      <Details
+        rows={[
+          [
+            "Where",
+            scope === "run" ? (
+              <>
+                In one run. <RunLink id={grant.run_id} />
+              </>
+            ) : (
+              <Text key="actor">{`In any run for ${nameOf(grant.actor_id)}`}</Text>
+            ),
+          ],
+          [
+            "Only when",
+            when ? (
+              <code key="when" className="text-xs">
+                <FoldedText exact>{when}</FoldedText>
+              </code>
+            ) : (
+              "Any arguments"
+            ),
+          ],
+          ["Given by", <Text key="by">{granted_by.map(nameOf).join(", ")}</Text>],
+          ["Ends", expires_at ? <RelativeTime key="ends" at={expires_at} /> : "With the run"],
+        ]}
+      />
+      <ErrorState error={revoke.error} />
+    </article>
+  );
+}

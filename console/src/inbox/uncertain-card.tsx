@@ -1,0 +1,189 @@
+import { useQuery } from "@tanstack/react-query";
+import { Link } from "@tanstack/react-router";
+import { useState } from "react";
+import { toText } from "../../../src/domain/json.ts";
+import { type Action, api } from "../app/api.ts";
+import { ADMINS, useHasRole } from "../app/me.ts";
+import { Badge, RiskBadge, StatusBadge } from "../ui/badge.tsx";
+import { Button } from "../ui/button.tsx";
+import { FormDialog } from "../ui/dialog.tsx";
+import { Field, Textarea } from "../ui/field.tsx";
+import { formatTime } from "../ui/format.ts";
+import { asObject, ownValue } from "../ui/schema-shape.ts";
+import { Text } from "../ui/text.tsx";
+import { RelativeTime } from "../ui/time.tsx";
+import { Details, FoldedText, Value } from "../ui/value.tsx";
+import { Card, focusCard, RunLink, ToolName } from "./card-parts.tsx";
+import { useWho } from "./outcome.tsx";
+import { useApproval, useChange, useTools } from "./queries.ts";
+
+const WAYS = {
+  happened: {
+    label: "It happened",
+    effect: "Choose this if you found it there. The run goes on as if the call had succeeded, and nothing is sent.",
+    submit: "Mark as done",
+    past: "Marked as done",
+  },
+  retry: {
+    label: "Send it again",
+    effect: "Choose this only if you are sure that it did not happen. If it did, it will happen twice.",
+    submit: "Send once more",
+    past: "Sent again",
+  },
+  abandon: {
+    label: "Leave it",
+    effect:
+      "Choose this if you cannot tell, or no longer want it. Nothing is sent, and the agent is told that it may have happened.",
+    submit: "Give up on it",
+    past: "Given up",
+  },
+};
+type Way = keyof typeof WAYS;
+
+/** A write that was sent and never answered, with the three ways to settle it. */
+export function UncertainCard({ action }: { action: Action }) {
+  const { id, tool, args, status, resolution, attempt_count } = action;
+  const isOpen = status === "uncertain";
+  const mayResolve = useHasRole([...ADMINS, "approver"]);
+  const who = useWho();
+  // The attempt is the one in view when the dialog opened. The server refuses a word about any other.
+  const [choice, setChoice] = useState<{ outcome: Way; attempt: number }>();
+  const preview = useApproval(action.approval_id ?? "", !!action.approval_id).data?.preview;
+  const run = useQuery({
+    queryKey: ["runs", "plain", action.run_id],
+    queryFn: () => api.runs.get(action.run_id),
+    enabled: isOpen,
+  }).data;
+  const hasEnded = ["done", "failed", "cancelled"].includes(run?.status ?? "");
+  const targetKeys = useTools().data?.get(tool)?.target_key_fields ?? [];
+  const target = targetKeys
+    .map((key) => `${key.replaceAll("_", " ")} ${toText(ownValue(asObject(args), key) ?? "")}`)
+    .join(", ");
+  const sentAt = action.sent_at ?? action.created_at;
+  const check = `In the system that ${tool} changes, look ${target ? `up ${target} and look ` : ""}for this change at about that time.`;
+
+  const ways = (Object.keys(WAYS) as Way[]).filter((way) => way !== "retry" || !hasEnded);
+  const buttons = (
+    <div className="flex flex-wrap items-center gap-2">
+      {ways.map((outcome) => (
+        <Button
+          key={outcome}
+          className="max-sm:flex-1"
+          onClick={({ currentTarget }) => {
+            focusCard(currentTarget);
+            setChoice({ outcome, attempt: attempt_count });
+          }}
+        >
+          {WAYS[outcome].label}
+        </Button>
+      ))}
+      {hasEnded && <p className="text-muted">Its run has ended, so it cannot be sent again.</p>}
+    </div>
+  );
+  const outcome = (
+    <p role="status" className="flex flex-wrap items-center gap-2">
+      <StatusBadge status={status} />
+      <Text>
+        {resolution ? `${WAYS[resolution.outcome].past} by ${who(resolution.by)}` : "Its outcome became known"}
+      </Text>
+    </p>
+  );
+  return (
+    <Card
+      className={isOpen ? "border-warn/50" : undefined}
+      isOpen={isOpen}
+      title={<FoldedText>{`Did this happen? ${preview || `A call of ${tool}`}`}</FoldedText>}
+      meta={
+        <>
+          {isOpen && <Badge tone="warn">Outcome unknown</Badge>}
+          <RiskBadge risk={action.risk_level} />
+          <ToolName name={tool} />
+          <Link to="/actions/$actionId" params={{ actionId: id }} className="hover:underline">
+            Sent <RelativeTime at={sentAt} />
+          </Link>
+          <RunLink id={action.root_run_id} />
+        </>
+      }
+      aside={
+        isOpen && (
+          <div className="text-[0.8125rem]">
+            <Details
+              rows={[
+                ["Sent", `${formatTime(sentAt)}${attempt_count > 1 ? ` (attempt ${attempt_count})` : ""}`],
+                ["What to check", <FoldedText key="check">{check}</FoldedText>],
+                ["What went wrong", action.error && <FoldedText key="error">{action.error.message}</FoldedText>],
+              ]}
+            />
+          </div>
+        )
+      }
+      footer={
+        <>
+          {!isOpen ? (
+            outcome
+          ) : mayResolve ? (
+            buttons
+          ) : (
+            <p className="text-muted">An approver, an admin or an owner can settle this.</p>
+          )}
+          {choice && <ResolveDialog id={id} {...choice} onClose={() => setChoice(undefined)} />}
+        </>
+      }
+    >
+      {isOpen && (
+        <>
+          <p>
+            This was sent, but no clear answer came back. It may have gone through, so it will not be sent again unless
+            someone says so.
+          </p>
+          <div className="rounded-lg bg-page px-3 py-2.5">
+            <Value value={args} />
+          </div>
+        </>
+      )}
+    </Card>
+  );
+}
+
+function ResolveDialog({
+  id,
+  outcome,
+  attempt,
+  onClose,
+}: {
+  id: string;
+  outcome: Way;
+  attempt: number;
+  onClose(): void;
+}) {
+  const [found, setFound] = useState("");
+  const { label, effect, submit } = WAYS[outcome];
+  const comment = found.trim() || undefined;
+  const resolve = useChange(() =>
+    api.actions
+      .resolve(id, { outcome, attempt, comment, result: outcome === "happened" ? comment : undefined })
+      .then(onClose),
+  );
+  return (
+    <FormDialog
+      title={label}
+      submit={submit}
+      danger={outcome === "retry"}
+      mutation={resolve}
+      onClose={onClose}
+      onSubmit={() => resolve.mutate(undefined)}
+    >
+      <p>{effect}</p>
+      <Field
+        label="What you found (optional)"
+        hint={
+          outcome === "happened"
+            ? "Such as a reference number. The agent gets it as the result."
+            : "It is kept on record."
+        }
+      >
+        <Textarea value={found} onChange={({ target }) => setFound(target.value)} />
+      </Field>
+    </FormDialog>
+  );
+}

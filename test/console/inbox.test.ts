@@ -1,0 +1,197 @@
+import { describe, expect, test } from "vitest";
+import { checkPage, noBrowser, see } from "../support/browser.js";
+import { button, cardOf, deafen, refundOf, startShop } from "./inbox-fixtures.js";
+
+describe.skipIf(noBrowser)("the inbox", () => {
+  test("an edit is shown as a diff, survives a refusal, and is what gets sent", async () => {
+    const shop = await startShop();
+    const run = await shop.propose([refundOf("7", 40)]);
+    const page = await shop.open("finance", `/approvals/${run.waiting_on[0].id}`);
+    await see(page.getByText("I will see to it.", { exact: true }));
+    await button(page, "Edit").click();
+    const amount = page.getByLabel("Amount");
+    const send = button(page, "Approve with changes");
+    expect(await send.isDisabled()).toBe(true);
+    await amount.fill("900");
+    await send.click();
+    await see(page.locator("[aria-invalid=true]"));
+    expect([await amount.getAttribute("aria-invalid"), await amount.inputValue()]).toEqual(["true", "900"]);
+    await checkPage(page, "edit");
+
+    await amount.fill("25");
+    await amount.fill("2,5");
+    await send.click();
+    expect(await amount.evaluate((input) => input.validationMessage)).toContain("no commas");
+    await amount.fill("25.5");
+    expect(await page.getByRole("region", { name: "Your changes" }).textContent()).toBe(
+      "Your changesAmountWas40Will be25.5",
+    );
+    expect(shop.refunds).toEqual([]);
+    await send.click();
+    await see(page.getByText("Edited and approved by you"));
+    await see(page.getByRole("link", { name: "Done" }));
+    expect(shop.refunds).toEqual([{ order_id: "7", amount: 25.5, currency: "USD" }]);
+  });
+
+  test("of two approvers who race, one wins and the other is told who", async () => {
+    const shop = await startShop({ rules: [{ id: "two", when: "args.amount > 100", then: "ask", quorum: 2 }] });
+    const first = await shop.propose([refundOf("7", 40)]);
+    const pages = [await shop.open("finance"), await shop.open("support")];
+    await deafen(pages[1]);
+    await see(button(pages[1], "Approve"));
+    await button(pages[0], "Approve").dblclick();
+    await see(pages[0].getByText("Approved by you"));
+    await button(pages[1], "Approve").click();
+    await see(pages[1].getByText("Approved by finance@example.com"));
+    await see(pages[1].getByText("yours changed nothing"));
+    await shop.runs.wait(first.id);
+    expect(shop.refunds).toHaveLength(1);
+
+    const second = await shop.propose([refundOf("8", 300)]);
+    const card = cardOf(pages[0], "order 8");
+    await see(card.getByText("2 approvals from approvers, admins, or owners"));
+    await button(card, "Approve").click();
+    await see(card.getByText("Your approval is counted"));
+    await see(card.getByText("1 more approval from"));
+    await shop.support.approvals.decide(second.waiting_on[0].id, { decision: "approve", wait: 60 });
+    await see(card.getByText("Approved by you and support@example.com"));
+    expect(shop.refunds).toHaveLength(2);
+  });
+
+  test("like calls are one table, and only its ticked rows are decided", async () => {
+    const shop = await startShop();
+    const run = await shop.propose(Array.from({ length: 14 }, (_, index) => refundOf(`${index + 1}`, 21 + index)));
+    await shop.propose([["note", { text: "Behind the table" }]]);
+    const page = await shop.open();
+    await deafen(page);
+    const table = cardOf(page, "14 calls of refund");
+    await see(page.getByText("Behind the table"));
+    await table.getByLabel("Call 2", { exact: true }).uncheck();
+    await shop.support.approvals.decide((await shop.pending(run))[2].id, { decision: "reject" });
+    await button(table, "Approve 13 calls").click();
+    await see(table.getByText("your decision changed nothing"));
+    await see(table.getByText("Rejected by support@example.com"));
+    expect(await shop.pending(run)).toHaveLength(13);
+
+    await button(table, "Approve 12 calls").click();
+    await expect.poll(() => table.getByText("Approved by you").count()).toBe(12);
+    await table.getByLabel("All calls").check();
+    await button(table, "Reject 1 call").click();
+    await page.getByLabel("Reason").fill("Refunded by hand.");
+    await button(page.getByRole("dialog"), "Reject").click();
+    await see(table.getByText("Every call is settled"));
+    await shop.runs.wait(run.id);
+    expect(shop.refunds.map(({ order_id }) => Number(order_id))).toEqual([1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]);
+  });
+
+  test("a grant has the limits that were ticked, and can be revoked", async () => {
+    const shop = await startShop({ max_grant_seconds: 3600 });
+    await shop.propose([refundOf("7", 40)]);
+    const page = await shop.open();
+    await button(page, "Allow more like this").click();
+    await page.getByLabel("Where").selectOption("actor");
+    await page.getByLabel("Amount is from 0 to 40").check();
+    await page.getByLabel('Currency is "USD"').check();
+    await button(page, "Approve and allow").click();
+    await page.getByRole("link", { name: "Later calls are allowed too" }).click();
+    const statusOf = async (...call) => (await shop.propose([refundOf(...call)])).status;
+    expect([await statusOf("8", 39.5), await statusOf("9", 41)]).toEqual(["done", "waiting"]);
+    await see(page.getByText("4 of 5 calls left"));
+    await checkPage(page, "grants");
+    await button(page, "Revoke").click();
+    await see(page.getByText("No grant is in force"));
+    expect(await statusOf("10", 5)).toBe("waiting");
+    expect(shop.refunds.map(({ order_id }) => order_id)).toEqual(["7", "8"]);
+  });
+
+  test("hostile text stays text, hidden characters show, and a folded value is marked", async () => {
+    const shop = await startShop();
+    const say =
+      '**Bold** <img src=x onerror="document.title=1"> ![pixel](/pixel.png) [go](javascript:alert(1)) &#x202e;';
+    const args = {
+      to: "pay\u202egpj.exe\u200b",
+      "<b>key</b>": "<script>alert(1)</script>",
+      body: `${"x".repeat(3000)}THE END`,
+    };
+    const run = await shop.propose([["note", args]], { say });
+    const page = await shop.open("finance", `/approvals/${run.waiting_on[0].id}`);
+    const card = page.getByRole("article");
+    await see(card.locator("strong"));
+    expect(await card.locator("img, script, b, a[href^=javascript], a[href*=pixel]").count()).toBe(0);
+    const text = await card.textContent();
+    expect(text).toContain("payU+202Egpj.exeU+200B");
+    expect(text).toContain("<script>alert(1)</script>");
+    expect(text).not.toMatch(/[\u202e\u200b]/);
+
+    const mark = card.getByText("you have not seen it");
+    const end = card.locator("[data-subject]").getByText("THE END");
+    expect([await mark.isVisible(), await end.count()]).toEqual([true, 0]);
+    await checkPage(page, "approval");
+    await button(card, "Show everything").click();
+    expect([await mark.isVisible(), await end.count()]).toEqual([false, 1]);
+
+    await button(card, "Edit").click();
+    await page.getByLabel("Body").fill("Short");
+    await button(page, "Approve with changes").click();
+    await expect.poll(() => shop.notes).toEqual([{ ...args, body: "Short" }]);
+  });
+
+  test("the keyboard decides only the card that has the focus", async () => {
+    const shop = await startShop();
+    const runs = [];
+    for (const order of ["1", "2", "3", "4"]) runs.push(await shop.propose([refundOf(order, 40)]));
+    const page = await shop.open();
+    await see(cardOf(page, "order 4"));
+    await page.keyboard.type("ajjjkaa");
+    await see(cardOf(page, "order 2").getByText("Approved by you"));
+    await page.keyboard.type("ajr");
+    await page.keyboard.type("a bad jar");
+    await page.keyboard.press("Control+Enter");
+    await see(cardOf(page, "order 3").getByText("Rejected by you"));
+    await page.keyboard.type("js");
+    await page.keyboard.type("Paid in cash");
+    await page.keyboard.press("Control+Enter");
+    await see(cardOf(page, "order 4").getByText("Answered by you"));
+    const answers = await Promise.all(runs.map(async ({ id }) => (await shop.runs.wait(id)).answer));
+    expect(answers).toEqual([
+      null,
+      expect.any(String),
+      expect.stringContaining("a bad jar"),
+      expect.stringContaining("Paid in cash"),
+    ]);
+    expect(shop.refunds.map(({ order_id }) => order_id)).toEqual(["2"]);
+  });
+
+  test("it serves questions and budgets, warns of repeats, pages and filters, and offers a viewer nothing", async () => {
+    const shop = await startShop({ rules: [{ tool: "note", then: "ask", approvers: ["role:owner"] }] });
+    const choice = await shop.propose([["ask_user", { question: "Which carrier?", options: ["post", "courier"] }]]);
+    const free = await shop.propose([["ask_user", { question: "What is the address?" }]]);
+    const spent = await shop.propose([refundOf("5", 5)], { budget: { tokens: 0 } });
+    await shop.decide(await shop.propose([refundOf("6", 6)]));
+    await shop.propose([refundOf("6", 6)]);
+    for (let count = 0; count < 8; count++) await shop.call("note", { count });
+    const page = await shop.open();
+    await see(page.getByText(/This repeats an identical call, sent .* \(succeeded\)/));
+    expect(await page.getByRole("article").count()).toBe(10);
+    await button(page, "Show more").click();
+    await expect.poll(() => page.getByRole("article").count()).toBe(12);
+    await page.getByLabel("Who can decide").selectOption("me");
+    await expect.poll(() => page.getByRole("article").count()).toBe(4);
+    await checkPage(page, "questions");
+
+    await button(page, "Courier").click();
+    await button(page, "Answer").click();
+    await page.getByLabel("Your answer").fill("1 High Street");
+    await button(page, "Send").click();
+    await button(page, "Go on").click();
+    await see(page.getByText("Approved by you"));
+    expect((await shop.runs.wait(choice.id)).answer).toContain("courier");
+    expect((await shop.runs.wait(free.id)).answer).toContain("1 High Street");
+    expect((await shop.approvals.get(spent.waiting_on[0].id)).status).toBe("approved");
+
+    await page.goto(`${shop.url}/?tool=refund&risk=R2#token=${shop.audit.token}`);
+    await see(cardOf(page, "order 6").getByText("This is for someone else to decide"));
+    expect(await page.getByRole("button", { name: /Approve|Reject|Edit|Respond/ }).count()).toBe(0);
+    expect(await cardOf(page, "note").count()).toBe(0);
+  });
+});
