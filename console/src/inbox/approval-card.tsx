@@ -7,7 +7,7 @@ import { RelativeTime } from "../ui/time.tsx";
 import { FoldedText, Value } from "../ui/value.tsx";
 import { Background } from "./background.tsx";
 import { Card, RepeatWarning, RunLink, TimeLeft, ToolName } from "./card-parts.tsx";
-import { CellSource, type Code } from "./cell-source.tsx";
+import { CellSource } from "./cell-source.tsx";
 import { Choices, type DialogName } from "./choices.tsx";
 import { Conversation } from "./conversation.tsx";
 import { EditDialog } from "./edit-dialog.tsx";
@@ -32,13 +32,12 @@ const progressOf = ({ status, decisions }: Reviewed) => decisions.length + (stat
 export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   const [dialog, setDialog] = useState<DialogName>();
   const decide = useDecide(given.id);
-  const lacksSource = (given as { code?: Code | null }).code?.source === null;
+  const lacksSource = given.code?.source === null;
   const fetched = useApproval(given.id, given.status === "pending" && (!given.review || lacksSource));
   // Copies come from a list, a stream and a reply, in any order.
   const copies: Reviewed[] = [fetched.data, given, decide.data].filter((copy) => copy !== undefined);
   const approval = copies.reduce((best, copy) => (progressOf(copy) > progressOf(best) ? copy : best));
-  const { code } = approval as { code?: Code | null };
-  const { kind, tool, preview, risk_level, repeat_of, args, status } = approval;
+  const { kind, tool, preview, risk_level, repeat_of, args, status, code } = approval;
   const isOpen = status === "pending";
   const isBrief = !isOpen && decide.isSuccess && !isAlone;
   const wasBeaten = !isOpen && decide.error instanceof OnceoverError && decide.error.status === 409;

@@ -31,7 +31,10 @@ export function Background({ approvals }: { approvals: Reviewed[] }) {
     [...new Set(approvals.flatMap(of))].filter(Boolean).join("\n");
   const calls = (of: (approval: Reviewed) => string[]) => lines((one) => (one.kind === "tool_call" ? of(one) : []));
   const reasons = calls(({ reasons }) => reasons);
-  const rules = calls(({ review }) => review?.asks.map(({ rule_id }) => rule_id) ?? []).replaceAll("\n", ", ");
+  const rules = calls(
+    ({ review }) =>
+      review?.asks.map(({ rule_id }) => rule_id.replace(/^write_policy:.*/, "the default for writes")) ?? [],
+  ).replaceAll("\n", ", ");
   const texts = {
     Requested: lines(({ chain, actor }) => [
       `${chain.length > 0 ? `By ${chain.join(" → ")}, for` : "For"} ${actor.email ?? nameOf(actor.id)}`,

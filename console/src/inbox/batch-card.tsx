@@ -12,10 +12,13 @@ import { RelativeTime } from "../ui/time.tsx";
 import { Background } from "./background.tsx";
 import { BatchTable, canTick } from "./batch-table.tsx";
 import { Card, focusCard, RunLink, TimeLeft } from "./card-parts.tsx";
-import { CellSource, type Code } from "./cell-source.tsx";
+import { CellSource } from "./cell-source.tsx";
 import { Conversation } from "./conversation.tsx";
 import { isPending } from "./entries.ts";
 import { type Reviewed, useChange } from "./queries.ts";
+
+/** The page of each call shows its own. */
+const MOST_SOURCES = 3;
 
 /** Calls of one tool from one run, decided all or none. */
 export function BatchCard({ approvals }: { approvals: Reviewed[] }) {
@@ -39,7 +42,7 @@ export function BatchCard({ approvals }: { approvals: Reviewed[] }) {
   const [soonest] = pending.map(({ expires_at }) => expires_at).sort();
   const disabled = ticked.size === 0 || decide.isPending;
   const left = pending.length - ticked.size;
-  const { code } = first as { code?: Code | null };
+  const sites = new Map(pending.map(({ run_id, code }) => [`${run_id} ${code?.line}`, code]));
 
   const buttons = (
     <div className="flex flex-wrap items-center gap-2">
@@ -89,7 +92,7 @@ export function BatchCard({ approvals }: { approvals: Reviewed[] }) {
       }
       aside={
         <>
-          {code && <CellSource code={code} />}
+          {[...sites].slice(0, MOST_SOURCES).map(([key, code]) => code && <CellSource key={key} code={code} />)}
           <Background approvals={pending.length > 0 ? pending : approvals} />
           <Conversation approval={first} />
         </>

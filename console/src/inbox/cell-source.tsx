@@ -1,17 +1,12 @@
+import type { Approval } from "../app/api.ts";
 import { cx } from "../ui/cx.ts";
 import { plural } from "../ui/format.ts";
 import { FoldedText, Unfold, useFold } from "../ui/value.tsx";
 
-export interface Code {
-  language: string;
-  line: number | null;
-  source: string | null;
-}
-
 const AROUND = 6;
 
 /** The program that made a call. It opens on the calling line, which is marked. */
-export function CellSource({ code: { language, line, source } }: { code: Code }) {
+export function CellSource({ code: { language, line, source } }: { code: NonNullable<Approval["code"]> }) {
   const [isOpen, open] = useFold();
   if (source === null) return null;
   const lines = [...source.trimEnd().split("\n").entries()];

@@ -60,7 +60,7 @@ export function UncertainCard({ action }: { action: Action }) {
     .map((key) => `${key.replaceAll("_", " ")} ${toText(ownValue(asObject(args), key) ?? "")}`)
     .join(", ");
   const sentAt = action.sent_at ?? action.created_at;
-  const check = `In the system that ${tool} changes, look ${target ? `up ${target} and look ` : ""}for this change at about that time.`;
+  const check = `Open the system that “${tool}” writes to${target && `, and look up ${target}`}. Was this change made at about that time?`;
 
   const ways = (Object.keys(WAYS) as Way[]).filter((way) => way !== "retry" || !hasEnded);
   const buttons = (

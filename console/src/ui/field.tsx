@@ -43,7 +43,11 @@ export function Textarea({ className, ...rest }: ComponentProps<"textarea">) {
   return (
     <textarea
       {...use(ControlContext)}
-      className={cx("control block field-sizing-content max-h-96", rest.rows !== 1 && "min-h-16", className)}
+      className={cx(
+        "control block field-sizing-content max-h-96 supports-[field-sizing:content]:resize-none",
+        rest.rows !== 1 && "min-h-16",
+        className,
+      )}
       {...rest}
     />
   );

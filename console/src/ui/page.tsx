@@ -25,7 +25,7 @@ export function Page({ title, above, description, actions, width = "normal", chi
   useTitle(title);
   return (
     <div className={cx("mx-auto flex w-full flex-1 flex-col gap-4 p-4 md:px-8 md:py-6", WIDTHS[width])}>
-      <div className="flex flex-wrap items-end justify-between gap-x-4 gap-y-2">
+      <div className="flex flex-wrap items-center justify-between gap-x-4 gap-y-2">
         <div className="min-w-0 space-y-0.5">
           {above && <div className="text-xs text-muted">{above}</div>}
           <h1 className="text-xl font-semibold tracking-tight wrap-anywhere">{title}</h1>
