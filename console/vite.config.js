@@ -16,5 +16,9 @@ export default defineConfig({
     license: { fileName: "LICENSES.md" },
     reportCompressedSize: false,
     chunkSizeWarningLimit: 800,
+    rolldownOptions: {
+      // A library's "use no memo" is meant for a compiler that is not used here.
+      onLog: (level, log, print) => log.code !== "MODULE_LEVEL_DIRECTIVE" && print(level, log),
+    },
   },
 });
