@@ -50,7 +50,10 @@ export type Outcome =
 export type Reconciled = { happened: true; result?: unknown } | { happened: false };
 
 /** `args` are what the call will be known by: they include the defaults that the schema fills in. */
-export type Validation = { ok: true; args: Json; parsed_digest?: string } | { ok: false; problem: string };
+export type Validation =
+  | { ok: true; args: Json; parsed_digest?: string }
+  /** `problems` are the parts of `problem`, so that a form can show each by its field. */
+  | { ok: false; problem: string; problems?: { path: string; message: string }[] };
 
 /** A tool of any source, as the gate sees it. Only the gate may call `send`. `parsedDigest` is the action's. */
 export interface Tool {

@@ -26,8 +26,10 @@ async function statusAfter(
     throw new OnceoverError("invalid_answer", `${question.id} is a question. Use "respond" with a value, or "reject".`);
   }
   const validation = question.answer_schema && (await scope.catalogue.schema(question.answer_schema).validate(value));
-  if (validation && !validation.ok)
-    throw new OnceoverError("invalid_answer", `The answer does not fit: ${validation.problem}.`);
+  if (validation && !validation.ok) {
+    const { problem, problems = [] } = validation;
+    throw new OnceoverError("invalid_answer", `The answer does not fit: ${problem}.`, { problems });
+  }
   return "answered";
 }
 

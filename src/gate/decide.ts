@@ -141,8 +141,10 @@ async function edit(
   const tool = await currentTool(scope, action.tool);
   if (typeof tool === "string") throw new OnceoverError("tool_unavailable", `The edit cannot be checked. ${tool}`);
   const validation = await validArguments(scope, tool, given);
-  if (!validation.ok)
-    throw new OnceoverError("invalid_arguments", `${validation.problem} The approval is still pending.`);
+  if (!validation.ok) {
+    const { problem, problems = [] } = validation;
+    throw new OnceoverError("invalid_arguments", `${problem} The approval is still pending.`, { problems });
+  }
   const { args } = validation;
   if (action.attempt_count > 0) {
     throw new OnceoverError(

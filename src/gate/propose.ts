@@ -4,7 +4,7 @@ import { type Rows, rowsOf } from "../domain/change.js";
 import { OnceoverError } from "../domain/errors.js";
 import { isNestedDeeperThan, type Json, stringifyJson } from "../domain/json.js";
 import { quote, suggest } from "../domain/problems.js";
-import type { Tool, ToolSpec } from "../domain/tool.js";
+import type { Tool, ToolSpec, Validation } from "../domain/tool.js";
 import { byGrant } from "./grants.js";
 import { previewOf } from "./hooks.js";
 import { idempotencyKeyOf, keysOf, proposedDigestOf, schemaDigestOf } from "./identity.js";
@@ -74,11 +74,13 @@ export async function currentTool({ catalogue }: Scope, name: string): Promise<T
 }
 
 export async function validArguments({ limits, redact }: Scope, tool: Tool, args: Json): ReturnType<Tool["validate"]> {
-  const validation = isNestedDeeperThan(args, limits.json_depth)
-    ? { ok: false as const, problem: `they are nested more than ${limits.json_depth} deep (limits.json_depth)` }
+  const validation: Validation = isNestedDeeperThan(args, limits.json_depth)
+    ? { ok: false, problem: `they are nested more than ${limits.json_depth} deep (limits.json_depth)` }
     : await tool.validate(args);
   if (validation.ok) return validation;
-  return { ok: false, problem: `The arguments are not valid for ${tool.spec.name}: ${redact(validation.problem)}.` };
+  const problem = `The arguments are not valid for ${tool.spec.name}: ${redact(validation.problem)}.`;
+  const problems = validation.problems?.map(({ path, message }) => ({ path: redact(path), message: redact(message) }));
+  return { ok: false, problem, problems };
 }
 
 /** The store has not seen these calls yet, so each write is judged after its twins in the turn, and told of them. */

@@ -2,7 +2,7 @@ import type { StandardSchema } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { copyJson, type Json, type JsonObject } from "../domain/json.js";
-import { type Checked, formatProblem, type Problem } from "../domain/problems.js";
+import { type Checked, formatPath, formatProblem, type Problem } from "../domain/problems.js";
 import type { Validation } from "../domain/tool.js";
 import { compileJsonSchema } from "./schema/json-schema.js";
 import { normalForm } from "./schema/normal-form.js";
@@ -71,7 +71,11 @@ function validatorOf<Value>(
   return async (value) => {
     try {
       const checked = await check(value);
-      return checked.ok ? conclude(checked.value) : { ok: false, problem: describe(checked.problems) };
+      if (checked.ok) return conclude(checked.value);
+      const problems = checked.problems
+        .slice(0, MOST_PROBLEMS)
+        .map(({ path, message }) => ({ path: shorten(formatPath(path)), message: shorten(message) }));
+      return { ok: false, problem: describe(checked.problems), problems };
     } catch (error) {
       return { ok: false, problem: shorten(`the value could not be checked: ${messageOf(error)}`) };
     }

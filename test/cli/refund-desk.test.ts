@@ -33,7 +33,9 @@ test("the commands that the example prints work, and a refund approved after a c
   server.child.kill("SIGKILL");
   await server.ended;
   await openDesk(shop);
-  expect(await shop.json(["approve", /apr_\w+/.exec(results[2].stdout)[0]])).toMatchObject({ run: { status: "done" } });
+  expect(await shop.json(["approve", /apr_\w+/.exec(results[1].stdout + results[1].stderr)[0]])).toMatchObject({
+    run: { status: "done" },
+  });
   expect(refundedCents(shop, "1042")).toBe(4000);
 
   const second = await shop.json(["run", "Refund $19.99 of order 1041"]);

@@ -397,7 +397,7 @@ describe("the official servers", () => {
     const path = join(folder, "note.txt");
     expect((await source.tools()).size).toBe(14);
     expect((await tool("read_text_file")).spec.side_effect).toBe("read");
-    expect(await (await tool("write_file")).validate({ path })).toEqual({ ok: false, problem: "content: is required" });
+    expect(await (await tool("write_file")).validate({ path })).toMatchObject({ problem: "content: is required" });
     expect((await call("write_file", { path, content: "héllo" })).kind).toBe("succeeded");
     expect(readFileSync(path, "utf8")).toBe("héllo");
     expect((await call("read_text_file", { path })).result).toBe("héllo");

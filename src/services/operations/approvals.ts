@@ -5,13 +5,23 @@ import { rowsOf } from "../../domain/change.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { grantTermsSchema } from "../../domain/grant.js";
 import { quote } from "../../domain/problems.js";
+import { reviewOf, reviewSchema } from "../../domain/review.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import type { Choice } from "../../gate/decide.js";
 import { EVERYTHING } from "../../store/store.js";
 import { confinementOf } from "../accounts/visibility.js";
 import { viewApproval, viewApprovals } from "../approval-views.js";
 import { commitOnce } from "../commit-once.js";
-import { DECIDERS, need, nextCursorSchema, noInput, operation, pageShape, readPage, waitShape } from "../operation.js";
+import {
+  type Call,
+  DECIDERS,
+  need,
+  nextCursorSchema,
+  operation,
+  pageShape,
+  readPage,
+  waitShape,
+} from "../operation.js";
 import { waitForRoot } from "../run-state.js";
 
 const choiceShape = {
@@ -38,13 +48,24 @@ function choiceOf({ decision, ...rest }: GivenChoice): Choice {
   return { decision: decision === "approved" ? "approve" : decision === "rejected" ? "reject" : decision, ...rest };
 }
 
+const includeShape = {
+  include: z.literal("review").optional().describe("Adds whose consent is needed, and what you may decide."),
+};
+const viewSchema = approvalSchema.extend({ review: reviewSchema.optional() });
+type View = z.output<typeof viewSchema>;
+
+async function viewsOf({ reader, caller }: Call, rows: ApprovalRecord[], include?: "review"): Promise<View[]> {
+  const views = await viewApprovals(reader, rows);
+  return include ? rows.map((row, index) => ({ ...(views[index] as View), review: reviewOf(row, caller) })) : views;
+}
+
 export const getApproval = operation({
   summary: "Get an approval",
   roles: ROLES,
   actors: true,
-  input: noInput,
-  output: approvalSchema,
-  handle: async (call) => viewApproval(call.reader, await need(call, "approval")),
+  input: z.strictObject(includeShape),
+  output: viewSchema,
+  handle: async (call, { include }) => (await viewsOf(call, [await need(call, "approval")], include))[0] as View,
 });
 
 export const listApprovals = operation({
@@ -55,14 +76,15 @@ export const listApprovals = operation({
     status: approvalStatusSchema.optional(),
     run_id: z.string().optional().describe("Includes the run's children."),
     tool: z.string().optional(),
+    ...includeShape,
     ...pageShape("asc"),
   }),
-  output: z.object({ approvals: z.array(approvalSchema), next_cursor: nextCursorSchema }),
+  output: z.object({ approvals: z.array(viewSchema), next_cursor: nextCursorSchema }),
   async handle(call, input) {
     const under = input.run_id === undefined ? undefined : await need(call, "run", input.run_id);
     const filter = { under, whose: under ? undefined : confinementOf(call.caller), ...input };
     const { rows, next_cursor } = await readPage(input, (page) => call.reader.approvals(filter, page));
-    return { approvals: await viewApprovals(call.reader, rows), next_cursor };
+    return { approvals: await viewsOf(call, rows, input.include), next_cursor };
   },
 });
 
