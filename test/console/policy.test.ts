@@ -49,9 +49,13 @@ describe.skipIf(noBrowser)("the policy page", () => {
     await button(page, "Add a rule").click();
     const rule = page.locator("details[open]");
     await field(rule, "Tool").fill("refund");
+    await field(rule, "Other keys").fill('{"later": 1}');
     await field(rule, "Verdict").selectOption("Allow it");
     await field(rule, "Condition").fill("arg.amount <= 25");
     await field(page, "A grant to an actor lasts at most").fill("1.5");
+    await button(page, "Backtest and save…").click();
+    await see(rule.getByRole("alert").getByText('unknown key "later"'));
+    await field(rule, "Other keys").clear();
     await button(page, "Backtest and save…").click();
     await expect.poll(() => field(rule, "Condition").getAttribute("aria-invalid")).toBe("true");
     await see(field(rule, "Condition").and(page.locator(":focus")));
@@ -77,9 +81,13 @@ describe.skipIf(noBrowser)("the policy page", () => {
     await button(page, "Backtest and save…").click();
     await team.policy.set({ write_policy: "read_only" });
     await button(page, "Save the policy").click();
+    await button(page, "Replace theirs").click();
+    await see(page.getByRole("dialog", { name: "Review before saving" }).getByText("read_only"));
+    await team.policy.set({ on_expiry: "reject" });
+    await button(page, "Save the policy").click();
     await button(page, "Discard mine").click();
     await see(page.getByText("No rules are stored."));
-    expect(await stored()).toEqual({ write_policy: "read_only" });
+    expect(await stored()).toEqual({ on_expiry: "reject" });
 
     const reader = await open(team.builder);
     expect(await field(reader, "A write that no rule matches").isDisabled()).toBe(true);

@@ -54,6 +54,10 @@ describe("text", () => {
     ]);
   });
 
+  test.each(["json", "yaml"])("%s that is nested too deep is refused", (language) => {
+    expect(readText("[".repeat(20_000) + "]".repeat(20_000), language).ok).toBe(false);
+  });
+
   test("a change keeps the comments and layout of the rest, and does not spread through an anchor", () => {
     const text = "# Top\nnodes:\n  - { id: a }\n  # Second\n  - id: b\n    type: 'end' # Last\n";
     const changed = { nodes: [{ id: "b", type: "end", on_error: "c" }] };

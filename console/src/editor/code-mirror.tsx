@@ -113,5 +113,11 @@ export default function CodeMirror(props: CodeEditorProps) {
     view.focus();
   }, [view, reveal]);
 
-  return <div ref={host} className={cx("overflow-hidden bg-surface text-base sm:text-xs", className)} />;
+  // Under 16 pixels, a phone zooms in on text that is being typed.
+  return (
+    <div
+      ref={host}
+      className={cx("overflow-hidden bg-surface text-xs", !isReadOnly && "max-sm:text-base", className)}
+    />
+  );
 }

@@ -27,6 +27,7 @@ export const codeTheme = [
       fontWeight: "700",
     },
     ".cm-deletedLine del": { textDecoration: "line-through" },
+    "& .cm-collapsedLines:before, & .cm-collapsedLines:after": { display: "none" },
     "& .cm-collapsedLines": { background: colour("sunken"), color: colour("muted") },
   }),
   syntaxHighlighting(

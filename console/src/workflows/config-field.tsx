@@ -72,10 +72,26 @@ function useSuggestions(name: string, { config, stateKeys }: Around): string[] |
   return tool && Object.keys(objectIn(tool.input_schema.properties));
 }
 
+/** For a key that holds an id, what it can be, by name. */
+function useNamedIds(name: string): Choice[] | undefined {
+  const workflows = useAllWorkflows().data?.workflows ?? [];
+  const { data } = useQuery({
+    queryKey: ["roundtables", "for-nodes"],
+    enabled: name === "roundtable_id",
+    queryFn: () => api.roundtables.list(),
+  });
+  if (name === "workflow_id") return workflows.map((one) => [one.id, one.name]);
+  if (name !== "roundtable_id") return undefined;
+  return (data?.roundtables ?? []).map(({ id, source, task_text }) => [
+    id,
+    source === "config" ? id : (task_text ?? id).slice(0, 60),
+  ]);
+}
+
 /** One key of a node's config, with the control that its schema calls for. */
 export function ConfigField({ name, schema, value, onChange, problems, around }: Props) {
   const suggestions = useSuggestions(name, around);
-  const workflows = useAllWorkflows().data?.workflows ?? [];
+  const ids = useNamedIds(name);
   const { type, items, additionalProperties: entry, "x-text": meaning } = schema;
   const isPlainDefault = schema.default !== undefined && typeof schema.default !== "object";
   const field = {
@@ -91,7 +107,7 @@ export function ConfigField({ name, schema, value, onChange, problems, around }:
   const choices =
     listed?.map((one): Choice => [one, toText(one)]) ??
     (type === "boolean" ? YES_OR_NO : undefined) ??
-    (name === "workflow_id" ? workflows.map((one): Choice => [one.id, one.name]) : undefined) ??
+    ids ??
     (type === "string" && meaning === "node" ? around.nodes : undefined);
   if (choices) return <ChoiceField {...field} choices={choices} placeholder={unset} />;
   if (type === "string") {

@@ -44,7 +44,9 @@ export function NodeForm(props: Props) {
   const { document } = draft;
   const { properties = {}, required = [] } = types.get(node.type) ?? {};
   const [setAtFirst] = useState(() => Object.keys(node.config));
-  const names = [...new Set([...required, ...Object.keys(properties), ...Object.keys(node.config)])];
+  // A key that can have only one value offers nothing to choose.
+  const offered = Object.keys(properties).filter((name) => properties[name]?.const === undefined);
+  const names = [...new Set([...required, ...offered, ...Object.keys(node.config)])];
   const isUsual = (name: string) =>
     names.length <= MOST_SHOWN || [...required, ...setAtFirst, ...USUAL_KEYS].includes(name);
   const others = graph.nodes.filter(({ id }) => id !== node.id).map(({ id }): Choice => [id, id]);

@@ -69,8 +69,9 @@ function Editor({ latest, shapes }: { latest: Found; shapes: Shapes }) {
     },
     onSettled: () => refresh("workflows"),
   });
+  const isFormValid = () => form.current?.reportValidity() ?? true;
   function saveOver(over: Found, onSuccess?: () => void): void {
-    if (form.current?.reportValidity() !== false) save.mutate({ executable: draft.document, over }, { onSuccess });
+    if (isFormValid()) save.mutate({ executable: draft.document, over }, { onSuccess });
   }
   const isInConflict = isStale(save.error) && latest.version !== base.version;
   const guard = isChanged && <LeaveGuard />;
@@ -102,7 +103,7 @@ function Editor({ latest, shapes }: { latest: Found; shapes: Shapes }) {
         <Button
           icon={Play}
           disabled={!!draft.fault || save.isPending}
-          onClick={() => (isChanged ? saveOver(base, () => setDialog("run")) : setDialog("run"))}
+          onClick={() => (isChanged ? saveOver(base, () => setDialog("run")) : isFormValid() && setDialog("run"))}
         >
           {isChanged ? "Save and run" : "Run"}
         </Button>
