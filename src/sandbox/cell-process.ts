@@ -26,6 +26,8 @@ export function nodeArguments(readable: string[]): string[] {
     "--disallow-code-generation-from-strings",
     "--no-warnings",
     "--max-old-space-size=512",
+    // Or V8 spends most of a start in optimising code that only the start runs.
+    "--wasm-tiering-budget=50000000",
     // QuickJS's extensions need it. Later versions have it on, and refuse the flag.
     ...(process.versions.node.startsWith("20.") ? ["--experimental-wasm-extended-const"] : []),
     // Above Node's default, so that an interpreter's own recursion limit comes first. Windows has less stack to give.

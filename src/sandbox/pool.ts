@@ -4,61 +4,15 @@ import { findInstallation } from "./installation.js";
 import type { Language, Sandbox, SandboxOptions } from "./sandbox.js";
 import { startSession } from "./session.js";
 import { SnapshotCache } from "./snapshot-cache.js";
+import { WarmPool } from "./warm-pool.js";
 
 /** An unused Python process takes several times the memory of a JavaScript one. */
 const WARM = { javascript: 2, python: 1 };
-/** Long enough for a short cell to finish before its successor's start competes with it. */
-const REFILL_AFTER_MS = 50;
 const START_WITHIN_MS = 300_000;
-
-/** Started, unused processes of one language. No process ever runs a second cell. */
-class Pool {
-  #spares: Promise<CellProcess>[] = [];
-  #refill: NodeJS.Timeout | undefined;
-  #drain: NodeJS.Timeout | undefined;
-
-  constructor(
-    readonly version: string,
-    private readonly size: number,
-    private readonly idleMs: number,
-    private readonly launch: () => Promise<CellProcess>,
-  ) {}
-
-  async take(): Promise<CellProcess> {
-    const spare = await this.#spares.shift()?.catch(() => undefined);
-    const child = spare?.isAlive ? spare : await this.launch();
-    clearTimeout(this.#refill);
-    this.#refill = setTimeout(() => this.fill().catch(() => {}), REFILL_AFTER_MS).unref();
-    return child;
-  }
-
-  async fill(): Promise<void> {
-    clearTimeout(this.#drain);
-    while (this.#spares.length < this.size) this.#spares.push(this.launch());
-    try {
-      await Promise.all(this.#spares);
-    } catch (error) {
-      this.drain();
-      throw error;
-    }
-    clearTimeout(this.#drain);
-    this.#drain = setTimeout(() => this.drain(), this.idleMs).unref();
-  }
-
-  drain(): void {
-    clearTimeout(this.#refill);
-    clearTimeout(this.#drain);
-    for (const spare of this.#spares.splice(0)) discard(spare);
-  }
-}
-
-function discard(child: Promise<CellProcess>): void {
-  child.then((unused) => unused.kill()).catch(() => {});
-}
 
 /** Starts nothing until a language is first used. */
 export function createSandbox(options: SandboxOptions): Sandbox {
-  const pools = new Map<Language, Pool>();
+  const pools = new Map<Language, { pool: WarmPool; version: string }>();
   const children = new Set<CellProcess>();
   const closing = new AbortController();
   let bubblewrap: Promise<string | undefined> | undefined;
@@ -89,7 +43,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     return child;
   }
 
-  function createPool(task: Language): Pool {
+  function createPool(task: Language) {
     const installation = findInstallation(task);
     const snapshots = new SnapshotCache(options, installation.version, async (snapshotFd) => {
       const builder = await spawn({ task: "snapshot", installation, snapshotFd });
@@ -98,11 +52,12 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     });
     const launch = (snapshotFd?: number) => launchReady({ task, installation, snapshotFd });
     const launchPython = () => snapshots.use(launch, () => !closing.signal.aborted);
-    const idleMs = options.idleMs ?? 60_000;
-    return new Pool(installation.version, WARM[task], idleMs, task === "python" ? launchPython : launch);
+    const { idleMs = 60_000, mostRunning = 16 } = options;
+    const pool = new WarmPool({ size: WARM[task], idleMs, mostRunning }, task === "python" ? launchPython : launch);
+    return { pool, version: installation.version };
   }
 
-  function poolOf(language: Language): Pool {
+  function poolOf(language: Language) {
     const pool = pools.get(language) ?? createPool(language);
     pools.set(language, pool);
     return pool;
@@ -111,22 +66,14 @@ export function createSandbox(options: SandboxOptions): Sandbox {
   return {
     async start(cell, signal) {
       signal.throwIfAborted();
-      const pool = poolOf(cell.language);
-      const taking = pool.take();
-      const child = await new Promise<CellProcess>((resolve, reject) => {
-        const abort = () => {
-          discard(taking);
-          reject(signal.reason);
-        };
-        signal.addEventListener("abort", abort, { once: true });
-        taking.then(resolve, reject).finally(() => signal.removeEventListener("abort", abort));
-      });
-      return startSession(child, cell, { version: pool.version, signal, closing: closing.signal });
+      const { pool, version } = poolOf(cell.language);
+      const child = await pool.take(signal);
+      return startSession(child, cell, { version, signal, closing: closing.signal });
     },
-    warm: async (language) => poolOf(language).fill(),
+    warm: async (language) => poolOf(language).pool.fill(),
     async close() {
       closing.abort(new Error("The sandbox is closed."));
-      for (const pool of pools.values()) pool.drain();
+      for (const { pool } of pools.values()) pool.drain();
       for (const child of children) child.kill();
       await Promise.all([...children].map((child) => child.exited));
     },

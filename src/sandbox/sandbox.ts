@@ -99,4 +99,6 @@ export interface SandboxOptions {
   cacheFolder?: string;
   /** Default 60 s. A language's warm processes end when no cell has asked for one for this long. */
   idleMs?: number;
+  /** Default 16, for each language. Further cells wait their turn, so that a burst cannot exhaust the memory. */
+  mostRunning?: number;
 }

@@ -8,7 +8,13 @@ const BRIEF = { compute_ms: 100 };
 
 test.each([
   ["javascript", "a syntax error", "1;\nconst = 2;", "parse_error", /^SyntaxError.*\(line 2\)$/],
-  ["javascript", "a thrown error", "type A = 1;\n\nnull.x;", "execution_error", /^TypeError.*\(line 3\)$/],
+  [
+    "javascript",
+    "a thrown error",
+    "type A = 1;\nclass E extends Error {}\nthrow new E('x');",
+    "execution_error",
+    /^Error: x \(line 3\)$/,
+  ],
   ["javascript", "an import", 'import fs from "fs";\nfs.rm();', "execution_error", /"fs" is not available.*line 1/],
   ["javascript", "a failed call that nothing awaits", "\ntools.fail();", "tool_failure", /No\. \(line 2\)/],
   ["javascript", "an unknown tool", "await tools.nope();", "unknown_tool", /no tool named nope/],
@@ -38,6 +44,12 @@ test.each([
 ])("%s: %s ends the cell", async (language, _name, source, kind, message, limits = {}) => {
   const { end } = await runCell(sandbox, language, source, { limits: { ...SMALL, ...limits } });
   expect(end).toEqual({ ok: false, error: { kind, message: expect.stringMatching(message) } });
+});
+
+test.skipIf(process.platform !== "linux")("memory that Python's heap does not count is limited too", async () => {
+  const source = "from pyodide.ffi import to_js\na = [to_js(b'x' * 2**20) for _ in range(1000)]\nwhile True: pass";
+  const { end } = await runCell(sandbox, "python", source, { limits: SMALL });
+  expect(end.error).toEqual({ kind: "limit_exceeded", message: expect.stringMatching(/8 MiB of memory/) });
 });
 
 test("a cell that fails keeps what it printed, and asks for no call", async () => {

@@ -39,6 +39,20 @@ describe.skipIf(process.platform !== "linux")("the processes of cells", () => {
     await expect.poll(() => descendants(process.pid)).toEqual([]);
   });
 
+  test("are few at a time: a further cell waits its turn, and may give up", async () => {
+    const sandbox = openSandbox({ mostRunning: 1 });
+    const start = (signal) => sandbox.start(cellOf("javascript", "await tools.echo();"), signal);
+    await sandbox.warm("javascript");
+    const first = await start(new AbortController().signal);
+    const impatient = new AbortController();
+    const [second, third] = [start(impatient.signal), start(new AbortController().signal)];
+    await sandbox.warm("javascript");
+    impatient.abort(new Error("Cancelled."));
+    await expect(second).rejects.toThrow("Cancelled.");
+    first.kill();
+    expect((await third).first.effects).toHaveLength(1);
+  });
+
   describe.each([false, true])("with bubblewrap: %s", (bubblewrap) => {
     test("have no environment and a low priority, and end on an abort", async () => {
       const sandbox = openSandbox({ bubblewrap });

@@ -34,6 +34,11 @@ export function installConsole(host: Host, util: Pick<typeof Util, "format" | "i
   Error.stackTraceLimit = 30;
   Error.prepareStackTrace = (error, frames) => {
     const own = frames.filter((frame) => frame.getFileName() === "cell");
+    // The line that threw matters, not that of the error's own class.
+    for (let made = Object.getPrototypeOf(error); made; made = Object.getPrototypeOf(made)) {
+      const at = own.findIndex((frame) => frame.getFunctionName() === made.constructor.name);
+      own.splice(0, at + 1);
+    }
     const lines = own.map(
       (frame) => `    at ${frame.getFunctionName() || "<anonymous>"} (cell:${frame.getLineNumber()})`,
     );

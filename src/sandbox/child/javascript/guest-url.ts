@@ -1,5 +1,17 @@
-/** Runs inside QuickJS, from its source text. Its URL extension has both classes, but does not join them. */
+/** Runs inside QuickJS, from its source text. Supplies what its URL extension leaves out. */
 export function installSearchParams(): void {
+  // The extension takes only a string, and makes nothing of any other start.
+  globalThis.URLSearchParams = new Proxy(URLSearchParams, {
+    construct(Native, [start]) {
+      if (typeof start !== "object" || start === null) return new Native(String(start ?? ""));
+      const params = new Native();
+      for (const [name, value] of Symbol.iterator in start ? start : Object.entries(start)) {
+        params.append(String(name), String(value));
+      }
+      return params;
+    },
+  });
+
   const made = new WeakMap<URL, { search: string; params: URLSearchParams }>();
 
   function link(url: URL) {

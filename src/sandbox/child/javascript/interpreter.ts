@@ -102,7 +102,7 @@ ${readFileSync(path("inspect"), "utf8")}\n; delete globalThis.Atomics; return mo
 
 /** Reports what the cell could not catch. */
 function reportEscaped(channel: Channel, error: Error & { loc?: { line: number } }, hasParsed: boolean): void {
-  if (/out of memory/.test(error.message)) sendFailure(channel, "limit_exceeded", "memory");
+  if (/out of memory|string too long/.test(error.message)) sendFailure(channel, "limit_exceeded", "memory");
   else if (hasParsed && /call stack/.test(error.message)) {
     sendFailure(channel, "limit_exceeded", "The cell's calls or data are nested too deeply.");
   } else if (hasParsed) sendFailure(channel, "execution_error", `The interpreter crashed: ${error.message}`);

@@ -98,7 +98,7 @@ def install():
     tasks.clear()
     asyncio._set_running_loop(None)
     asyncio.events._set_event_loop_policy(Policy())
-    asyncio.run, time.sleep = run, sleep
+    asyncio.run, time.sleep, time.process_time = run, sleep, server.elapsed
     loop = Loop()
     asyncio.set_event_loop(loop)
     return loop

@@ -134,6 +134,8 @@ def _execute(code, tool_names):
     for call, name, line in made:
         if inspect.getcoroutinestate(call) == inspect.CORO_CREATED:
             raise RuntimeError(f"tools.{name} on line {line} was never awaited, so it was not called.")
+    if inspect.iscoroutine(value):
+        raise RuntimeError(f"{value.__name__}() was never awaited, so it did not run.")
     return None if asyncio.isfuture(value) else value
 
 
