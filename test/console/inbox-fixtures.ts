@@ -17,7 +17,7 @@ const MEMBERS = {
 };
 
 /** A shop with a team. `refunds` and `notes` hold what was really sent. */
-export async function startShop(policy = {}) {
+export async function startShop(policy = {}, moreTools = []) {
   const [refund, refunds] = counting("refund", {
     input_schema: z.strictObject({
       order_id: z.string(),
@@ -27,7 +27,10 @@ export async function startShop(policy = {}) {
     preview: ({ order_id, amount }) => `Refund $${amount} of order ${order_id}`,
   });
   const [note, notes] = counting("note", { risk_level: "R1" });
-  const team = await startTeam(desk([refund, note], script, { policy, agent: { ask_user: true } }), MEMBERS);
+  const team = await startTeam(
+    desk([refund, note, ...moreTools], script, { policy, agent: { ask_user: true } }),
+    MEMBERS,
+  );
   const url = await listen(team);
   return {
     ...team,

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { checkPage, noBrowser, see } from "../support/browser.js";
+import { counting } from "../support/onceover.js";
 import { button, cardOf, deafen, refundOf, startShop } from "./inbox-fixtures.js";
 
 describe.skipIf(noBrowser)("the inbox", () => {
@@ -21,7 +22,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await amount.fill("25");
     await amount.fill("2,5");
     await send.click();
-    expect(await amount.evaluate((input) => input.validationMessage)).toContain("no commas");
+    await see(page.getByText("with no commas"));
     await amount.fill("25.5");
     expect(await page.getByRole("region", { name: "Your changes" }).textContent()).toBe(
       "Your changesAmountWas40Will be25.5",
@@ -82,6 +83,61 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await see(table.getByText("Every call is settled"));
     await shop.runs.wait(run.id);
     expect(shop.refunds.map(({ order_id }) => Number(order_id))).toEqual([1, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14]);
+  });
+
+  test("a row that arrives later is not ticked", async () => {
+    const shop = await startShop({ rules: [{ when: "args.amount > 100", then: "ask", quorum: 2 }] });
+    const run = await shop.propose([refundOf("1", 10), refundOf("2", 20), refundOf("3", 30)]);
+    const page = await shop.open();
+    await see(button(page, "Approve 3 calls"));
+    const args = { order_id: "3", amount: 400 };
+    await shop.support.approvals.decide((await shop.pending(run))[2].id, { decision: "edit", args });
+    await see(page.getByRole("row", { name: "Refund $400" }).getByText("Agreed so far: support@example.com"));
+    await button(page, "Approve 2 calls").click();
+    await see(page.getByText("Approved by you"));
+    expect((await shop.pending(run)).map((one) => one.args)).toEqual([args]);
+  });
+
+  test("a form holds nested fields, lists and long integers, and changes only what was touched", async () => {
+    const line = {
+      type: "object",
+      properties: { sku: { type: "string" }, count: { type: "integer", minimum: 1 } },
+      required: ["sku", "count"],
+    };
+    const properties = {
+      id: { type: "integer" },
+      text: { type: "string" },
+      is_gift: { type: "boolean" },
+      coupon: { anyOf: [{ type: "string" }, { type: "null" }] },
+      lines: { type: "array", items: { $ref: "#/$defs/line" } },
+    };
+    const [ship, shipped] = counting("ship", { input_schema: { type: "object", properties, $defs: { line } } });
+    const shop = await startShop({}, [ship]);
+    const args = {
+      id: 9007199254740993n,
+      text: "One\r\nTwo",
+      coupon: null,
+      lines: [
+        { sku: "a", count: 1 },
+        { sku: "b", count: 2 },
+      ],
+    };
+    await shop.call("ship", args);
+    const page = await shop.open();
+    await button(page, "Edit").click();
+    await page.getByLabel(/^Id/).fill("9007199254740995");
+    await page.getByLabel("Is gift").selectOption("No");
+    await button(page, "Remove Lines 1").click();
+    await button(page, "Add an item").click();
+    await page.getByLabel("Sku").last().fill("c");
+    const count = page.getByLabel("Count").last();
+    await count.fill("0");
+    await button(page, "Approve with changes").click();
+    await expect.poll(() => count.getAttribute("aria-invalid")).toBe("true");
+    await count.fill("3");
+    await button(page, "Approve with changes").click();
+    const lines = [args.lines[1], { sku: "c", count: 3 }];
+    await expect.poll(() => shipped).toEqual([{ ...args, id: 9007199254740995n, is_gift: false, lines }]);
   });
 
   test("a grant has the limits that were ticked, and can be revoked", async () => {

@@ -1,3 +1,4 @@
+import { isJsonObject } from "../app/api.ts";
 import type { Reviewed } from "./queries.ts";
 
 /** One place in the inbox: a card, or a table of like calls. It keeps its place and its form while the page is open. */
@@ -12,8 +13,8 @@ export const MOST_SETTLED = 20;
 
 export const isPending = ({ status }: Reviewed) => status === "pending";
 
-export const likenessOf = ({ kind, id, root_run_id, tool }: Reviewed) =>
-  kind === "tool_call" ? `${root_run_id} ${tool}` : id;
+export const likenessOf = ({ kind, id, root_run_id, tool, args }: Reviewed) =>
+  kind === "tool_call" && isJsonObject(args) ? `${root_run_id} ${tool}` : id;
 
 /** The entries with newer copies of their approvals. One that has no copy is gone, and one that is new goes last. */
 export function arrange(before: Entry[], current: Map<string, Reviewed>): Entry[] {

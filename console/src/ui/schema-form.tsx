@@ -1,5 +1,6 @@
 import { Plus, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { messageOf } from "../../../src/domain/errors.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../app/api.ts";
 import { Button } from "./button.tsx";
 import { Field, Input, Select, Textarea } from "./field.tsx";
@@ -161,21 +162,29 @@ function Words({ value, onChange, isRequired }: PartProps) {
 
 function Parsed({ value, onChange, isNumber }: PartProps & { isNumber: boolean }) {
   const [start] = useState(() => (value === undefined || (isNumber && value === null) ? "" : stringifyJson(value, 2)));
-  function change({ target }: { target: HTMLInputElement | HTMLTextAreaElement }): void {
-    const text = target.value.trim();
+  const [fault, setFault] = useState("");
+  function read(text: string): string {
     try {
       const parsed = text ? parseJson(isNumber ? text.replace(/(?<=^-?)\./, "0.") : text) : undefined;
       if (isNumber && !["number", "bigint", "undefined"].includes(typeof parsed)) throw new SyntaxError();
-      target.setCustomValidity("");
       onChange(parsed);
+      return "";
     } catch (error) {
-      target.setCustomValidity(
-        isNumber ? "Write a number such as 1250.5, with no commas." : `This is not JSON. ${(error as Error).message}`,
-      );
+      return isNumber ? "Write a number such as 1250.5, with no commas." : `This is not JSON. ${messageOf(error)}`;
     }
   }
-  if (isNumber) return <Input defaultValue={start} onChange={change} autoComplete="off" />;
+  function change({ target }: { target: HTMLInputElement | HTMLTextAreaElement }): void {
+    target.setCustomValidity(read(target.value.trim()));
+    setFault(target.validationMessage);
+  }
   return (
-    <Textarea defaultValue={start} onChange={change} spellCheck={false} placeholder="JSON" className="font-mono" />
+    <>
+      {isNumber ? (
+        <Input defaultValue={start} onChange={change} autoComplete="off" />
+      ) : (
+        <Textarea defaultValue={start} onChange={change} spellCheck={false} placeholder="JSON" className="font-mono" />
+      )}
+      {fault && <p className="text-xs text-bad wrap-anywhere">{fault}</p>}
+    </>
   );
 }
