@@ -93,6 +93,14 @@ test("a message that is longer than the window fails its own run, and not the th
   expect(await app.ask({ thread_id })).toMatchObject({ status: "done", answer: "Yes." });
 });
 
+test("an empty summary replaces nothing", async () => {
+  const script = (messages) => ({ text: messages[0].content.startsWith("Summarise") ? " " : "Yes." });
+  const app = await startOnceover(desk([], script, { agent: { context_tokens: 1000 } }));
+  const run = await app.ask({ ...(await talk(app, 3)), input: padded("more") });
+  expect(run.error).toMatchObject({ code: "model_error", message: expect.stringContaining("empty summary") });
+  expect((await app.runs.journal(run.id)).facts.map(({ type }) => type)).not.toContain("summary");
+});
+
 test("the provider's own count of tokens is believed over the estimate", async () => {
   const [read] = counting("read", { side_effect: "read", execute: () => padded("page") });
   const model = narrowModel(100_000, () =>

@@ -1,3 +1,4 @@
+import { OnceoverError } from "../../domain/errors.js";
 import type { FactBody } from "../../domain/fact.js";
 import type { Message, MessageRecord } from "../../domain/message.js";
 import type { ModelReply, ModelRequest } from "../../domain/model.js";
@@ -133,6 +134,10 @@ export class Conversation {
     const messages = summaryRequest(this.window.summary, part, room * SUMMARISED_AT_ONCE, longest);
     const quiet = { onDelta: unheard, onReset: unheard };
     const reply = await this.ask({ messages, tools: [], params, output_schema: null, signal, ...quiet });
+    if (reply.message.content.trim() === "") {
+      const cause = `The conversation is too long, and ${reply.model} gave an empty summary of it.`;
+      throw new OnceoverError("model_error", `${cause} Nothing was dropped. Try again, or start a new thread.`);
+    }
     const through = part.findLast(({ message }) => message.role !== "tool")?.id ?? "";
     const summary: Summary = { through, text: clip(reply.message.content, longest), longest };
     const owner = this.window.ownerOf(part);

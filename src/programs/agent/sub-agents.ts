@@ -16,7 +16,7 @@ const input_schema = z.toJSONSchema(inputSchema, { io: "input" }) as JsonObject;
 
 export const subAgents: BuiltIn = {
   tools: (definition) =>
-    (definition.agent.agents ?? []).map((name) => ({
+    [...new Set(definition.agent.agents)].map((name) => ({
       name,
       description: `Hand a task to another agent, and get its answer. ${memberOf(definition, name).description}`.trim(),
       input_schema,
