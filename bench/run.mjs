@@ -1,5 +1,6 @@
 import { Command, Option } from "commander";
 import { describeMachine, scratchFolder } from "./machine.mjs";
+import { cells } from "./parts/cells.mjs";
 import { cycle } from "./parts/cycle.mjs";
 import { gateway } from "./parts/gateway.mjs";
 import { growth } from "./parts/growth.mjs";
@@ -10,7 +11,7 @@ import { roundtable } from "./parts/roundtable.mjs";
 import { workflow } from "./parts/workflow.mjs";
 import { installPeers } from "./peers.mjs";
 
-const PARTS = { cycle, growth, inbox, memory, plugin, roundtable, workflow, gateway };
+const PARTS = { cycle, growth, inbox, memory, plugin, roundtable, workflow, gateway, cells };
 
 const { only, quick, data } = new Command("npm run bench --")
   .addOption(new Option("--only <parts...>", "run only these").choices(Object.keys(PARTS)))

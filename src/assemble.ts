@@ -7,10 +7,13 @@ import { Engine } from "./engine/engine.js";
 import { Gate } from "./gate/gate.js";
 import type { HttpHandler } from "./http/app.js";
 import { agentProgram } from "./programs/agent/agent.js";
+import { cellProgram } from "./programs/cell/cell.js";
+import { lazySandbox } from "./programs/cell/runtime.js";
 import { loneCallProgram } from "./programs/lone-call.js";
 import { roundtableProgram } from "./programs/roundtable/roundtable.js";
 import { runnerOr } from "./programs/runner/runner.js";
 import { workflowProgram } from "./programs/workflow/workflow.js";
+import type { Sandbox } from "./sandbox/sandbox.js";
 import { type AccountOptions, createAccounts } from "./services/accounts/accounts.js";
 import { checkActor } from "./services/accounts/rights.js";
 import { type Api, buildApi } from "./services/api.js";
@@ -43,6 +46,8 @@ export type NodeRole = (typeof NODE_ROLES)[number];
 export interface Parts extends AccountOptions, CatalogueOptions {
   /** How many parked runs stay in memory for a short while. */
   warmRuns: number;
+  /** Several instances may share one. Without it, each starts its own for its first cell. */
+  sandbox?: Sandbox | undefined;
   /** True for one short command, which must not fire schedules. */
   isCommand?: boolean | undefined;
   role?: NodeRole | undefined;
@@ -64,6 +69,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const gate = new Gate({ prices: config.prices, ...base });
   const links = linksOf(config, parts.listeningAt);
   const services = { ...base, gate, links, accounts, watcher: new Watcher(store) };
+  const sandbox = lazySandbox(ambient, parts.sandbox);
 
   let closing: Promise<void> | undefined;
   function checkOpen(): void {
@@ -89,7 +95,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     services.watcher.close();
     await gate.drain();
     await engine.close();
-    await Promise.all([closeCatalogues(), store.close()]);
+    await Promise.all([closeCatalogues(), sandbox.close(), store.close()]);
   }
 
   let http: Promise<HttpHandler> | undefined;
@@ -126,6 +132,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
 
   const byKind = {
     agent: runnerOr(agentProgram(services), services),
+    code: cellProgram({ ...services, sandbox: sandbox.open }),
     tool: loneCallProgram(services),
     workflow: workflowProgram(services),
     roundtable: roundtableProgram(services),

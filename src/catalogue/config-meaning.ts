@@ -1,4 +1,5 @@
 import type { z } from "zod";
+import { languageProblem } from "../domain/cell.js";
 import { type Config, configSchema, type FunctionToolConfig, type ToolOverride } from "../domain/config.js";
 import { messageOf } from "../domain/errors.js";
 import { canMatchUnder, matchesGlob } from "../domain/glob.js";
@@ -125,6 +126,7 @@ export async function agentProblems(agent: Config["agents"][string], names: Name
     ...agent.tools.flatMap((glob, index) => at(["tools", index], unmatched(glob, names))),
     ...agent.excluded_tools.flatMap((glob, index) => at(["excluded_tools", index], unmatched(glob, names))),
     ...subAgentProblems(agent, names),
+    ...at(["code_language"], languageProblem(agent)),
     ...at(["output_schema"], inspectSchema(agent.output_schema).fault),
     ...under(["policy"], await ruleProblems(agent.policy, names)),
   ];

@@ -23,21 +23,23 @@ export function jsonOrText(name: string, text: string): Json {
   return /^\s*[{["]/.test(text) ? json(name, text) : text;
 }
 
-export async function readStandardInput(): Promise<string> {
-  const bytes = await buffer(upToLimit(process.stdin));
+export const readStandardInput = () => readText(process.stdin, "Standard input");
+
+export async function readText(stream: AsyncIterable<Buffer>, name: string): Promise<string> {
+  const bytes = await buffer(upToLimit(stream, name));
   try {
     return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n").trimEnd();
   } catch {
-    throw usageError("Standard input is not UTF-8 text. Convert it first.");
+    throw usageError(`${name} is not UTF-8 text. Convert it first.`);
   }
 }
 
-async function* upToLimit(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+async function* upToLimit(chunks: AsyncIterable<Buffer>, name: string): AsyncGenerator<Buffer> {
   const limit = DEFAULT_LIMITS.request_bytes;
   let size = 0;
   for await (const chunk of chunks) {
     size += chunk.length;
-    if (size > limit) throw usageError(`Standard input is over the limit of ${limit / 2 ** 20} MiB. Send less.`);
+    if (size > limit) throw usageError(`${name} is over the limit of ${limit / 2 ** 20} MiB. Send less.`);
     yield chunk;
   }
 }

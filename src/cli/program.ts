@@ -94,8 +94,8 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .addOption(new Option("--signup <mode>", "open lets anyone register").choices(["invite", "open"]).default("invite"))
     .action(async (options) => (await import("./commands/serve.js")).serve(options));
 
-  clientCommand("run", "run an agent, a workflow, a roundtable or one tool call")
-    .argument("[agent]", "may be left out if there is only one")
+  clientCommand("run", "run an agent, a workflow, a roundtable, a file of code or one tool call")
+    .argument("[agent]", "may be left out if there is only one; or a .py, .js or .ts file")
     .argument("[input]", 'in quotes, or "-" to read standard input')
     .allowExcessArguments()
     .option("--agent <name>", "the agent")

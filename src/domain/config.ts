@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { budgetSchema, pricesSchema } from "./budget.js";
+import { cellLanguageSchema } from "./cell.js";
 import { gatewaySchema } from "./gateway.js";
 import type { JsonObject } from "./json.js";
 import { limitsSchema } from "./limits.js";
@@ -140,6 +141,9 @@ const agentSchema = z.strictObject({
   context_tokens: z.int().min(1000).optional(),
   ask_user: z.boolean().default(false),
   budget: budgetSchema.optional(),
+  tool_mode: z.enum(["direct", "code"]).optional(),
+  /** Default: JavaScript. */
+  code_language: cellLanguageSchema.optional(),
 });
 
 /** An agent as plain data: its `output_schema` is JSON Schema, whatever the config gave. */

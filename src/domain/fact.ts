@@ -17,6 +17,8 @@ export interface NewFact extends FactBody {
   run_id: string;
   /** Names the operation that this fact answers. Keys are part of the storage format. */
   key?: string;
+  /** Later runs on the thread can look up the latest fact in a slot. Reads do not give it back. */
+  slot?: string;
 }
 
 export interface FactRecord extends NewFact, Fact {

@@ -4,7 +4,8 @@ import type { RunContext } from "../engine/context.js";
 /** Lets the writes of one turn go one at a time: of those that are ready, the one proposed first. */
 export class WriteLane {
   private holder: number | undefined;
-  private readonly waiting = new Map<number, { rank: number; admit(): void }>();
+  /** In order of rank, since a cell may propose thousands at once. */
+  private readonly waiting: { index: number; rank: number; admit(): void }[] = [];
 
   constructor(private readonly context: RunContext) {}
 
@@ -14,7 +15,8 @@ export class WriteLane {
 
   enter(index: number, action: ActionRecord): Promise<void> {
     return new Promise((admit) => {
-      this.waiting.set(index, { rank: rankOf(index, action), admit });
+      const rank = rankOf(index, action);
+      this.waiting.splice(this.waiting.findLastIndex((other) => other.rank <= rank) + 1, 0, { index, rank, admit });
       void this.admitNext();
     });
   }
@@ -22,19 +24,16 @@ export class WriteLane {
   leave(index: number): void {
     if (!this.isHeldBy(index)) return;
     this.holder = undefined;
-    if (this.waiting.size > 0) void this.admitNext();
+    if (this.waiting.length > 0) void this.admitNext();
   }
 
   private async admitNext(): Promise<void> {
     // Decisions that were made together arrive one by one. The choice waits for them all.
     await this.context.caughtUp();
-    if (this.holder !== undefined || this.waiting.size === 0) return;
-    const [index, { admit }] = [...this.waiting].reduce((first, other) =>
-      other[1].rank < first[1].rank ? other : first,
-    );
-    this.waiting.delete(index);
-    this.holder = index;
-    admit();
+    const next = this.holder === undefined && this.waiting.shift();
+    if (!next) return;
+    this.holder = next.index;
+    next.admit();
   }
 }
 

@@ -1,11 +1,19 @@
 import { isWorking, publicRun, type Run, type RunRecord, type WaitingOn } from "../domain/run.js";
 import { systemClock } from "../engine/system-clock.js";
+import { resultSoFar } from "../programs/cell/result.js";
 import type { Subtree, WorkspaceReader } from "../store/store.js";
 import { type Call, need } from "./operation.js";
 
 export async function viewRun(reader: WorkspaceReader, run: RunRecord): Promise<Run> {
   const view = publicRun(run as RunRecord & Run);
   view.waiting_on = run.status === "waiting" ? await waitingOn(reader, run) : [];
+  return view;
+}
+
+/** The same, with what a cell that has not reached its own end has done so far. It reads the cell's journal. */
+export async function viewRunAtWork(reader: WorkspaceReader, run: RunRecord): Promise<Run> {
+  const view = await viewRun(reader, run);
+  if (run.kind === "code" && run.output === null) view.output = (await resultSoFar(reader, run)).output;
   return view;
 }
 

@@ -140,6 +140,8 @@ export interface WorkspaceReader extends Totals {
   messages(threadId: string, beforeTurn: number): Promise<FactRecord[]>;
   /** The latest fact of a type in a thread's turns before `beforeTurn`. */
   lastOnThread(threadId: string, beforeTurn: number, type: string): Promise<FactRecord | undefined>;
+  /** The latest fact in a slot: in this tree, or else in the others on its thread. */
+  lastInSlot(rootRunId: string, slot: string): Promise<FactRecord | undefined>;
   /** Some of the entries after `position`, or none if the reader is up to date. */
   feed(afterPosition: number): Promise<{ position: number; entry: FeedEntry }[]>;
   feedEnd(): Promise<number>;

@@ -18,6 +18,34 @@ describe.each(STORES)("the journal on $name", ({ open }) => {
     expect(await reader.run("run_a\0 and more")).toBeUndefined();
   });
 
+  test("finds the latest fact in a slot, in a tree or else on its thread", async () => {
+    const { commit, start, end, reader, store } = await bench(open);
+    const put = (run_id, slot, n) => ({ facts: [{ run_id, slot, type: "note", data: { n } }] });
+    const last = async (id, slot) => (await reader.lastInSlot(id, slot))?.data.n;
+    const long = "x".repeat(5000);
+    await commit(
+      start("run_a", { thread_id: "thr_1", thread: "new" }),
+      start("run_z", { thread_id: "thr_2", thread: "new" }),
+    );
+    await commit(
+      put("run_a", "a", 1),
+      put("run_a", "a", 2),
+      put("run_a", "a\0", 3),
+      put("run_a", long, 4),
+      end("run_a"),
+    );
+    await commit(start("run_b", { thread_id: "thr_1", thread: "queue" }));
+    await commit(start("run_c", { parent: await reader.run("run_b") }), put("run_c", "a\0", 5));
+    expect(await Promise.all(["a", "a\0", long, `${long}y`].map((slot) => last("run_b", slot)))).toEqual([
+      2,
+      5,
+      4,
+      undefined,
+    ]);
+    expect(await last("run_z", "a")).toBeUndefined();
+    expect(await store.in("another").lastInSlot("run_b", "a")).toBeUndefined();
+  });
+
   test("of two writers at one version, one wins and the other leaves no trace", async () => {
     const { commit, start, propose, move, reader } = await bench(open);
     await commit(start("run_a"), propose("act_1", "run_a", { status: "pending" }));

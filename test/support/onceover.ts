@@ -29,6 +29,7 @@ export async function startOnceover(
     wrapStore = (store) => store,
     signup = "invite",
     role = "both",
+    sandbox = undefined,
   } = {},
 ) {
   const { config, secrets } = await checkConfig(input, { env });
@@ -36,7 +37,7 @@ export async function startOnceover(
   const store = wrapStore(
     isDatabaseUrl(file) ? await openStore(file, config.limits.lease_seconds * 1000) : openSqliteStore(file),
   );
-  const accounts = { apiKey: API_KEY, signup, role, passwordCost: 16 };
+  const accounts = { apiKey: API_KEY, signup, role, sandbox, passwordCost: 16 };
   const onceover = await assemble({ config, ambient, store, env, baseDir: process.cwd(), warmRuns, ...accounts });
   onTestFinished(() => onceover.close());
   return { ...onceover, ...shortcuts(onceover), clock, store, logged: ambient.logged };

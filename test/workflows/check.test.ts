@@ -58,7 +58,7 @@ test.each([
   [[], " expected a workflow"],
   [{ ...one("start"), entry_node: "b" }, '/entry_node unknown node "b"'],
   [{ ...one("start"), edgs: [] }, '/edgs unknown key "edgs". Did you mean "edges"?'],
-  [one("code", { source: "1" }), '/nodes/0/type a "code" node is not supported'],
+  [one("code", { source: "// @exec: {" }), "/nodes/0/config/source The @exec line is not JSON"],
   [one("roundtable", { roundtable_id: "bord" }), '/nodes/0/config/roundtable_id unknown roundtable "bord"'],
   [one("start", {}, { on_error: "b" }), '/nodes/0/on_error unknown node "b"'],
   [one("start", {}, { on_error: "a" }), "/nodes/0 the cycle a → a"],

@@ -1,5 +1,6 @@
 import type { Api } from "../../services/api.js";
 import { jsonObject, readStandardInput } from "../arguments.js";
+import { isCodeFile, readCodeFile } from "../code-file.js";
 import { EXIT, usageError } from "../exit.js";
 import { follow } from "../follow.js";
 import { printJson } from "../output.js";
@@ -38,7 +39,13 @@ export async function run(words: string[], options: Options): Promise<number> {
 function wantedRun(words: string[], options: Options) {
   if (options.roundtable !== undefined) return roundtableRun(words, options);
   if (options.tool !== undefined) return toolRun(words, options);
-  return options.workflow === undefined ? agentRun(words, options) : workflowRun(words, options);
+  if (options.workflow !== undefined) return workflowRun(words, options);
+  return options.agent === undefined && isCodeFile(words[0] ?? "") ? codeRun(words, options) : agentRun(words, options);
+}
+
+async function codeRun([path = "", ...more]: string[], { args, thread }: Options) {
+  if (more.length > 0 || args !== undefined) throw usageError("A file of code takes no input and no --args.");
+  return { ...(await readCodeFile(path)), thread_id: thread };
 }
 
 async function workflowRun(words: string[], { workflow, args, agent, thread }: Options) {

@@ -1,4 +1,5 @@
 import { compileExpression } from "../cel.js";
+import { execOptionsOf, languageProblem } from "../cell.js";
 import { messageOf } from "../errors.js";
 import { policyProblems } from "../policy.js";
 import { quote } from "../problems.js";
@@ -48,6 +49,10 @@ export async function checkNode(node: WorkflowNode, around: Surroundings, report
       return checkWebhook(node, report);
     case "schedule":
       return checkSchedule(node, report);
+    case "code":
+      for (const [path, glob] of stringsIn(node.config.tools, ["tools"]))
+        report.add(path, await known.toolProblem(glob));
+      return report.add(["source"], execOptionsOf(node.config.source).problem);
     case "tool_call": {
       const { tool_id } = node.config;
       const fault = tool_id.includes("*") ? "expected one tool's name, with no *" : await known.toolProblem(tool_id);
@@ -84,6 +89,7 @@ async function checkAgent({ config }: NodeOf<"agent">, known: Known, report: Rep
     return;
   }
   report.add(["model"], inline.model === undefined && 'is required, unless "agent_ref" names an agent');
+  report.add(["code_language"], languageProblem(inline));
   if (system_prompt !== undefined && inline.instructions !== undefined) {
     report.add(["instructions"], "system_prompt says the same. Keep one of them.");
   }

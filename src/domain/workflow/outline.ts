@@ -20,10 +20,6 @@ const frameSchema = workflowSchema.extend({
   edges: z.array(z.unknown()).optional(),
 });
 
-const UNSUPPORTED = new Map<unknown, string>([
-  ["code", 'a "code" node is not supported. Use a "transform", or a "tool_call" to a function.'],
-]);
-
 export const listIn = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
 
 /** Checks each part's shape alone, so that one bad part hides nothing about the others. */
@@ -36,8 +32,7 @@ export function outlineOf(input: JsonObject, report: Report): Outline {
     state: new Map(slots.map(([key, slot]) => [key, read(stateSlotSchema, slot, report.under("state", key))])),
     nodes: listIn(input.nodes).map((given, index) => {
       const { id, type } = isJsonObject(given) ? given : ({} as JsonObject);
-      report.add(["nodes", index, "type"], UNSUPPORTED.get(type));
-      const node = UNSUPPORTED.has(type) ? undefined : read(nodeSchema, given, report.under("nodes", index));
+      const node = read(nodeSchema, given, report.under("nodes", index));
       return { id: typeof id === "string" ? id : undefined, type, node };
     }),
     edges: listIn(input.edges).map((edge, index) => read(edgeSchema, edge, report.under("edges", index))),

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { cellLanguageSchema } from "../cell.js";
 import { type AgentDefinition, agentDefinitionSchema } from "../config.js";
 import { policySchema } from "../policy-schema.js";
 import { jsonObjectSchema, jsonSchema, secondsSchema } from "../schemas.js";
@@ -76,6 +77,15 @@ export const nodeSchema = z.discriminatedUnion("type", [
   nodeWith("roundtable", { roundtable_id: text, task: text.optional(), ...output }),
   nodeWith("transform", { expression: text, ...output }),
   nodeWith("tool_call", { tool_id: text, input_mapping: mapping, ...output }),
+  nodeWith("code", {
+    language: cellLanguageSchema.default("javascript"),
+    source: text,
+    /** Globs. Default: every tool. */
+    tools: z.array(text).optional(),
+    /** What the cell's `load` finds. */
+    input_mapping: mapping,
+    ...output,
+  }),
   nodeWith("human_input", {
     prompt: text,
     allowed_decisions: z.array(text).min(1).optional(),

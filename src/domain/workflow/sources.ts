@@ -26,6 +26,7 @@ export const expressionsOf = sourcesIn({
   subworkflow: ["input_mapping"],
   transform: ["expression"],
   tool_call: ["input_mapping"],
+  code: ["input_mapping"],
 });
 
 export const templatesOf = sourcesIn({

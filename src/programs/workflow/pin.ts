@@ -12,7 +12,7 @@ import { pinRoundtable } from "../roundtable/pin.js";
 
 export interface PinnedWorkflow {
   workflow: Workflow;
-  /** Agents and roundtables, by node. */
+  /** Agents, roundtables and cells' tool sets, by node. */
   agents: [string, Pinned][];
   /** The nodes whose tool could not be had when the run began. */
   unavailable: [string, ErrorInfo][];
@@ -36,6 +36,7 @@ export async function pinWorkflow(catalogue: Catalogue, main: Workflow): Promise
     if (node.type === "agent") pinned.agents.push([node.id, await pinAgentOf(catalogue, node)]);
     if (node.type === "roundtable")
       pinned.agents.push([node.id, await pinRoundtable(catalogue, node.config.roundtable_id)]);
+    if (node.type === "code") pinned.agents.push([node.id, await catalogue.pinTools(node.config.tools)]);
     const builtIn = node.type === "webhook_out" && (await catalogue.tool(node.type));
     if (builtIn) tools.set(builtIn.spec.name, builtIn.spec);
     if (node.type === "tool_call") {

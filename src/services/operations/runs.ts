@@ -7,7 +7,7 @@ import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
 import { need, nextCursorSchema, noInput, operation, pageShape, readPage, STARTERS, waitShape } from "../operation.js";
 import { runEvents } from "../run-events.js";
-import { settledRun, viewRun } from "../run-state.js";
+import { settledRun, viewRun, viewRunAtWork } from "../run-state.js";
 
 export const positionSchema = z.string().regex(/^\d{1,15}$/, "expected a value that an earlier reply gave");
 
@@ -19,7 +19,7 @@ export const getRun = operation({
   output: runSchema,
   async handle(call, { wait }) {
     const run = await need(call, "run");
-    return viewRun(call.reader, wait ? await settledRun(call, run, wait) : run);
+    return viewRunAtWork(call.reader, wait ? await settledRun(call, run, wait) : run);
   },
 });
 

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { ruleProblems } from "../../catalogue/config-meaning.js";
 import { budgetSchema } from "../../domain/budget.js";
 import { type Actor, actorSchema } from "../../domain/caller.js";
+import { cellLanguageSchema } from "../../domain/cell.js";
 import type { Start } from "../../domain/change.js";
 import { isoTime } from "../../domain/clock.js";
 import { digest } from "../../domain/digest.js";
@@ -14,6 +15,7 @@ import { newRun, type Run, runSchema } from "../../domain/run.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import { ifBusySchema } from "../../domain/thread.js";
 import { agentInput } from "../../programs/agent/history.js";
+import { cellInput } from "../../programs/cell/journal.js";
 import { loneCallInput } from "../../programs/lone-call.js";
 import { roundtableStart } from "../../programs/roundtable/pin.js";
 import { workflowStart } from "../../programs/workflow/start.js";
@@ -22,7 +24,7 @@ import { checkMayStart } from "../accounts/start-rights.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, need, operation, STARTERS, waitShape } from "../operation.js";
 import { runEvents } from "../run-events.js";
-import { settledRun, viewRun } from "../run-state.js";
+import { settledRun, viewRunAtWork } from "../run-state.js";
 import { openingFacts, runnerStartShape } from "./runner-start.js";
 
 const messagesSchema = z.strictObject({
@@ -30,6 +32,16 @@ const messagesSchema = z.strictObject({
 });
 
 const agentInputSchema = z.object({ input: messagesSchema });
+
+const TAKEN_BY = [
+  ["args", ["tool"]],
+  ["prompt", ["agent"]],
+  ["event", ["agent"]],
+  ["language", ["code"]],
+  ["input", ["agent", "workflow_id", "roundtable_id"]],
+  ["thread_id", ["agent", "workflow_id", "roundtable_id", "code"]],
+  ["if_busy", ["agent", "workflow_id", "roundtable_id", "code"]],
+] as const;
 
 const inputSchema = z
   .strictObject({
@@ -45,6 +57,8 @@ const inputSchema = z
     if_busy: ifBusySchema.optional(),
     tool: z.string().optional().describe("Runs one call through the gate, with no model."),
     args: jsonObjectSchema.optional(),
+    code: z.string().optional().describe("Runs a cell with the workspace's tools, and no model."),
+    language: cellLanguageSchema.optional().describe("Of the code. Default: javascript, which includes TypeScript."),
     metadata: jsonObjectSchema.optional(),
     actor: actorSchema.optional(),
     policy: policySchema.optional().describe("Can only tighten the workspace's policy."),
@@ -56,23 +70,21 @@ const inputSchema = z
   .superRefine((run, context) => {
     const refuse = (key: string | undefined, message: string) =>
       context.addIssue({ code: "custom", path: key ? [key] : [], message });
-    if ([run.agent, run.workflow_id, run.roundtable_id, run.tool].filter((name) => name !== undefined).length !== 1)
-      return refuse(undefined, 'expected either "agent" or "tool" or "workflow_id" or "roundtable_id"');
+    const programs = [run.agent, run.workflow_id, run.roundtable_id, run.tool, run.code];
+    if (programs.filter((name) => name !== undefined).length !== 1)
+      return refuse(undefined, 'expected either "agent" or "tool" or "workflow_id" or "roundtable_id" or "code"');
     if (run.agent !== undefined && run.input === undefined && !run.event)
       refuse("input", "is required (expected text or {messages})");
     if (run.input !== undefined && run.event) refuse("event", 'expected either "input" or "event"');
-    for (const key of ["prompt", "event"] as const)
-      if (run.agent === undefined && run[key]) refuse(key, 'only a run with "agent" takes it');
-    const [owner, misplaced] =
-      run.tool === undefined
-        ? ['"tool"', ["args"] as const]
-        : ['"agent", "workflow_id" or "roundtable_id"', ["input", "thread_id", "if_busy"] as const];
-    for (const key of misplaced) if (run[key] !== undefined) refuse(key, `only a run with ${owner} takes it`);
+    for (const [key, owners] of TAKEN_BY) {
+      if (run[key] === undefined || owners.some((owner) => run[owner] !== undefined)) continue;
+      refuse(key, `only a run with ${owners.map(quote).join(" or ")} takes it`);
+    }
   });
 type Input = z.output<typeof inputSchema>;
 
 export const startRun = operation({
-  summary: "Start a run of an agent, a workflow, a roundtable or one tool call",
+  summary: "Start a run of an agent, a workflow, a roundtable, a cell or one tool call",
   roles: STARTERS,
   actors: true,
   input: inputSchema,
@@ -90,7 +102,7 @@ export const startRun = operation({
     const root = { id, root_run_id: id };
     if (id !== newId) early?.close();
     if (input.stream) return Object.assign(runEvents(call, root, 0, id === newId ? early : undefined), { runId: id });
-    return viewRun(call.reader, await settledRun(call, root, input.wait));
+    return viewRunAtWork(call.reader, await settledRun(call, root, input.wait));
   },
 });
 
@@ -130,11 +142,13 @@ export async function planStart(call: Call, id: string, input: Input): Promise<S
   return { run, definition, facts, thread: thread_id === undefined ? "new" : if_busy };
 }
 
-async function programOf(
-  call: Call,
-  { agent, workflow_id, roundtable_id, tool = "", args = {}, input, prompt, event }: Input,
-) {
-  const { caller, catalogue } = call;
+async function programOf(call: Call, wanted: Input) {
+  const { caller, catalogue, limits } = call;
+  const { agent, workflow_id, roundtable_id, tool = "", args = {}, input, prompt, event, code } = wanted;
+  if (code !== undefined) {
+    const facts = cellInput({ language: wanted.language ?? "javascript", source: code }, limits);
+    return { kind: "code", definition: await catalogue.pinTools(), facts };
+  }
   if (agent !== undefined) {
     const opening = await openingFacts(call, agent, { prompt, event });
     const facts = [...opening, ...agentInput(event ? [] : messagesOf(input))];

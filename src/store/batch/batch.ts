@@ -127,6 +127,7 @@ export class Batch {
       at: this.at,
       type: fact.type,
       key: fact.key,
+      slot: fact.slot,
       data: fact.data,
       internal: fact.internal,
       is_signal,

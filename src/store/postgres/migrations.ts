@@ -29,10 +29,11 @@ export const MIGRATIONS = [
     position bigint NOT NULL,
     workspace_id key NOT NULL, run_id key NOT NULL, root_run_id key NOT NULL, seq bigint NOT NULL,
     type key NOT NULL, at key NOT NULL, is_signal bigint NOT NULL, signals bigint NOT NULL,
-    body text NOT NULL,
+    body text NOT NULL, slot key,
     CONSTRAINT facts_by_run PRIMARY KEY (run_id, seq)
   );
   CREATE INDEX facts_of_children ON facts (root_run_id, position) WHERE root_run_id <> run_id;
+  CREATE INDEX facts_by_slot ON facts (root_run_id, slot, position) WHERE slot IS NOT NULL;
 
   CREATE TABLE actions (
     workspace_id key NOT NULL, id key NOT NULL,

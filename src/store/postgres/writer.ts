@@ -18,6 +18,7 @@ export function writeAll(statement: Statement, { batches, entities }: Applied, i
     workspace_id: (fact) => fact.workspace_id,
     run_id: (fact) => fact.run_id,
     root_run_id: (fact) => fact.root_run_id,
+    slot: (fact) => escaped(fact.slot ?? null),
     seq: (fact) => fact.seq,
     type: (fact) => fact.type,
     at: (fact) => fact.at,

@@ -12,7 +12,7 @@ import { sqlTotals } from "./totals.js";
 
 type FactRow = Omit<FactRecord, "key" | "data" | "internal" | "is_signal"> & { is_signal: number; body: string };
 
-function factOf({ body, is_signal, ...columns }: FactRow): FactRecord {
+function factOf({ body, is_signal, slot: _slot, ...columns }: FactRow): FactRecord {
   return { ...columns, is_signal: is_signal === 1, ...(parseJson(body) as object) } as FactRecord;
 }
 
@@ -208,6 +208,16 @@ export function sqlReader(db: Queries, workspace: string): Tables {
       const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts
         WHERE facts.run_id = runs.id AND runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = ? ORDER BY turn DESC, seq DESC LIMIT 1`;
       return (await facts(sql, escaped(threadId), beforeTurn, type))[0];
+    },
+
+    async lastInSlot(rootRunId, slot) {
+      const own = `SELECT * FROM facts INDEXED BY facts_by_slot
+        WHERE workspace_id = ? AND root_run_id = ? AND slot = ? ORDER BY position DESC LIMIT 1`;
+      const onThread = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts INDEXED BY facts_by_slot
+        WHERE runs.workspace_id = ?1 AND thread_id = (SELECT thread_id FROM runs WHERE workspace_id = ?1 AND id = ?2)
+          AND facts.root_run_id = runs.id AND slot = ?3 ORDER BY turn DESC, position DESC LIMIT 1`;
+      const values = [escaped(rootRunId), escaped(slot)];
+      return (await facts(own, ...values))[0] ?? (await facts(onThread, ...values))[0];
     },
 
     async feed(afterPosition) {

@@ -25,10 +25,11 @@ export const MIGRATIONS = [
     position INTEGER PRIMARY KEY,
     workspace_id TEXT NOT NULL, run_id TEXT NOT NULL, root_run_id TEXT NOT NULL, seq INTEGER NOT NULL,
     type TEXT NOT NULL, at TEXT NOT NULL, is_signal INTEGER NOT NULL, signals INTEGER NOT NULL,
-    body TEXT NOT NULL
+    body TEXT NOT NULL, slot TEXT
   ) STRICT;
   CREATE UNIQUE INDEX data.facts_by_run ON facts (run_id, seq);
   CREATE INDEX data.facts_of_children ON facts (root_run_id) WHERE root_run_id <> run_id;
+  CREATE INDEX data.facts_by_slot ON facts (root_run_id, slot, position) WHERE slot IS NOT NULL;
 
   CREATE TABLE data.actions (
     workspace_id TEXT NOT NULL, id TEXT NOT NULL,

@@ -84,6 +84,7 @@ export function writeEntities(db: Database, { changed }: EntityChanges): void {
 function writeFact(db: Database, workspace: string, fact: FactRecord): void {
   const { position, run_id, root_run_id, seq, type, at, is_signal, signals, key, data, internal } = fact;
   const body = stringifyJson({ key, data, internal });
-  const sql = "INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-  db.run(sql, position, workspace, run_id, root_run_id, seq, type, at, Number(is_signal), signals, body);
+  const slot = escaped(fact.slot ?? null);
+  const sql = "INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+  db.run(sql, position, workspace, run_id, root_run_id, seq, type, at, Number(is_signal), signals, body, slot);
 }

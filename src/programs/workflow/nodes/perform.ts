@@ -2,6 +2,7 @@ import type { WorkflowNode } from "../../../domain/workflow/schema.js";
 import type { Result, Task } from "../task.js";
 import { callTool, sendWebhook } from "./calls.js";
 import { runAgent, runSubworkflow } from "./children.js";
+import { runCode } from "./code.js";
 import { fanOut } from "./fan-out.js";
 import { emitEvent, loop, route, sleep, transform } from "./logic.js";
 import { askModel, classify } from "./models.js";
@@ -42,6 +43,8 @@ export async function perform(task: Task, node: WorkflowNode): Promise<Result> {
       return runAgent(task, node);
     case "roundtable":
       return runRoundtable(task, node);
+    case "code":
+      return runCode(task, node);
     case "subworkflow":
       return runSubworkflow(task, node);
     case "parallel_fanout":
