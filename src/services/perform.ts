@@ -52,8 +52,9 @@ function identify(caller: Caller, request: Request, input: Record<string, unknow
   if (key === undefined) return undefined;
   checkIdempotencyKey(key);
   const chooser = (ROUTES[name] as Route).open ? [input.email ?? null] : [caller.member.id, caller.actor?.id ?? null];
+  const leftOut = { wait: undefined, stream: undefined, password: undefined, current_password: undefined };
   return {
     key: digest([...chooser, key]),
-    fingerprint: digest([name, params, { ...input, wait: undefined, stream: undefined, password: undefined }]),
+    fingerprint: digest([name, params, { ...input, ...leftOut }]),
   };
 }

@@ -83,6 +83,8 @@ export const ROUTE_TABLE = {
   "auth.login": [ROLES, { open: true, body: { email: "viewer@example.com", password: PASSWORD } }],
   "auth.logout": [ROLES],
   "auth.me": [ROLES],
+  "auth.options": [ROLES, { open: true }],
+  "auth.changePassword": [ROLES, { body: { current_password: PASSWORD, password: PASSWORD } }],
   "auth.resetPassword": [[], { body: { email: "viewer@example.com", password: PASSWORD }, stranger: 403 }],
   "invites.create": [ADMINS, { status: 201, body: ({ email }) => ({ email, role: "viewer" }) }],
   "invites.list": [ADMINS, { lists: "invite" }],

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Account, emailSchema, newPasswordSchema } from "../../domain/account.js";
+import { type Account, emailSchema, newPasswordSchema, signupSchema } from "../../domain/account.js";
 import { ROLES } from "../../domain/caller.js";
 import { isoTime } from "../../domain/clock.js";
 import { changedEntity, type Entity } from "../../domain/entity.js";
@@ -10,7 +10,15 @@ import { accountsIn, membersOf } from "../accounts/records.js";
 import { authorIn, checkPassword, openSession, signedIn, signedInSchema } from "../accounts/sessions.js";
 import { tokenSource } from "../accounts/tokens.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, operation } from "../operation.js";
+import { type Call, noInput, operation } from "../operation.js";
+
+export const getOptions = operation({
+  summary: "Say whether registering takes an invite",
+  roles: ROLES,
+  input: noInput,
+  output: z.object({ signup: signupSchema }),
+  handle: async ({ accounts }) => ({ signup: accounts.signup }),
+});
 
 const inputSchema = z.strictObject({
   email: emailSchema,

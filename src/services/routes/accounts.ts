@@ -5,6 +5,8 @@ export const ACCOUNT_ROUTES = {
   "auth.login": { method: "POST", path: "/v1/auth/login", open: true },
   "auth.logout": { method: "POST", path: "/v1/auth/logout" },
   "auth.me": { method: "GET", path: "/v1/auth/me" },
+  "auth.options": { method: "GET", path: "/v1/auth/options", open: true },
+  "auth.changePassword": { method: "POST", path: "/v1/auth/password" },
   "auth.resetPassword": { method: "POST", path: "/v1/auth/reset-password" },
   "invites.create": { method: "POST", path: "/v1/invites" },
   "invites.list": { method: "GET", path: "/v1/invites" },

@@ -1,6 +1,7 @@
 import type { Operation } from "../operation.js";
 import { getMe, logIn, logOut, resetPassword } from "../operations/accounts.js";
-import { register } from "../operations/accounts-register.js";
+import { changePassword } from "../operations/accounts-password.js";
+import { getOptions, register } from "../operations/accounts-register.js";
 import { listAudit } from "../operations/audit.js";
 import { createKey, listKeys, revokeKey } from "../operations/keys.js";
 import { changeMember, listMembers, removeMember } from "../operations/members.js";
@@ -12,6 +13,8 @@ export const ACCOUNT_OPERATIONS = {
   "auth.login": logIn,
   "auth.logout": logOut,
   "auth.me": getMe,
+  "auth.options": getOptions,
+  "auth.changePassword": changePassword,
   "auth.resetPassword": resetPassword,
   "invites.create": createInvite,
   "invites.list": listInvites,
