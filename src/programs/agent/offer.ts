@@ -1,10 +1,11 @@
 import type { Definition } from "../../catalogue/catalogue.js";
 import type { ModelTool } from "../../domain/model.js";
+import { codeMode } from "../code-mode/code-mode.js";
 import { ASK_USER, askUser } from "./ask-user.js";
 import type { BuiltIn, PinnedAgent } from "./built-in.js";
 import { subAgents } from "./sub-agents.js";
 
-const BUILT_INS: readonly BuiltIn[] = [askUser, subAgents];
+const BUILT_INS: readonly BuiltIn[] = [codeMode, askUser, subAgents];
 
 export interface Offer {
   /** The tools as the model gets them. */
