@@ -17,7 +17,7 @@ const MEMBERS = {
 };
 
 /** A shop with a team. `refunds` and `notes` hold what was really sent. */
-export async function startShop(policy = {}, moreTools = []) {
+export async function startShop(policy = {}, { tools = [], ...config } = {}) {
   const [refund, refunds] = counting("refund", {
     input_schema: z.strictObject({
       order_id: z.string(),
@@ -28,7 +28,7 @@ export async function startShop(policy = {}, moreTools = []) {
   });
   const [note, notes] = counting("note", { risk_level: "R1" });
   const team = await startTeam(
-    desk([refund, note, ...moreTools], script, { policy, agent: { ask_user: true } }),
+    desk([refund, note, ...tools], script, { policy, agent: { ask_user: true }, ...config }),
     MEMBERS,
   );
   const url = await listen(team);

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { checkPage, noBrowser, see } from "../support/browser.js";
 import { counting } from "../support/onceover.js";
+import { chain, node } from "../workflows/build.js";
 import { button, cardOf, deafen, refundOf, startShop } from "./inbox-fixtures.js";
 
 describe.skipIf(noBrowser)("the inbox", () => {
@@ -112,7 +113,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
       lines: { type: "array", items: { $ref: "#/$defs/line" } },
     };
     const [ship, shipped] = counting("ship", { input_schema: { type: "object", properties, $defs: { line } } });
-    const shop = await startShop({}, [ship]);
+    const shop = await startShop({}, { tools: [ship] });
     const args = {
       id: 9007199254740993n,
       text: "One\r\nTwo",
@@ -138,6 +139,22 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await button(page, "Approve with changes").click();
     const lines = [args.lines[1], { sku: "c", count: 3 }];
     await expect.poll(() => shipped).toEqual([{ ...args, id: 9007199254740995n, is_gift: false, lines }]);
+  });
+
+  test("a workflow's question is a form made from its schema", async () => {
+    const schema = { type: "object", properties: { days: { type: "integer", maximum: 30 } }, required: ["days"] };
+    const question = node("ask", "human_input", { prompt: "How long may they take?", schema });
+    const shop = await startShop({}, { workflows: { terms: chain({}, question) } });
+    const [{ id }] = (await shop.runs.create({ workflow_id: "terms", input: {}, wait: 60 })).waiting_on;
+    const page = await shop.open();
+    await button(page, "Answer").click();
+    await page.getByLabel("Days").fill("45");
+    await page.keyboard.press("Enter");
+    await see(page.locator("[aria-invalid=true]"));
+    await page.getByLabel("Days").fill("14");
+    await page.keyboard.press("Enter");
+    await see(page.getByText("Answered by you"));
+    expect((await shop.approvals.get(id)).decisions).toMatchObject([{ value: { days: 14 } }]);
   });
 
   test("a grant has the limits that were ticked, and can be revoked", async () => {
