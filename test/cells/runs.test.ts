@@ -172,7 +172,6 @@ test.each([
   ["unknown_tool", "await tools.pya({})", "pya"],
   ["tool_failure", "await tools.pay({})", "No such order"],
   ["limit_exceeded", "for (;;) await tools.look({})", "5"],
-  ["limit_exceeded", "setInterval(() => {}, 0); await new Promise(() => {})", "limits.cell_calls"],
 ])("%s: %s", async (kind, code, words) => {
   const { tools } = shop({ pay: { execute: () => Promise.reject(new ToolError("No such order.")) } });
   const app = await startCells(pool, { tools, policy: ALLOW_ALL, limits: { cell_calls: 5 } });

@@ -61,13 +61,8 @@ class Cell {
   }
 
   private async advance(delivery: Delivery | undefined, nowMs: number) {
-    const { cell_calls } = this.runtime.limits;
     const problem = !delivery && execOptionsOf(this.input.source).problem;
     if (problem) return stopped("parse_error", problem);
-    // Each sleep is a fact, so a timer that never stops would fill the disk at no cost in compute.
-    if (this.errands.sleepCount > cell_calls) {
-      return stopped("limit_exceeded", `The cell slept more than ${cell_calls} times (limits.cell_calls).`);
-    }
     return this.context.hold(this.interpreter.advance(delivery, nowMs));
   }
 

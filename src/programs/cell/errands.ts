@@ -22,7 +22,6 @@ type Call = Extract<Ask, { kind: "call" }>;
 /** The calls and sleeps that a cell has asked for, and the order in which they come back. */
 export class Errands {
   readonly withdrawal = new Withdrawal();
-  sleepCount = 0;
   private readonly calls = new Map<number, Promise<ActionRecord>>();
   /** When each call settled that the cell has not heard of, earliest first. */
   private readonly settledAt = new Map<number, number>();
@@ -126,7 +125,6 @@ export class Errands {
   }
 
   private addSleep(id: number, untilMs: number): void {
-    this.sleepCount += 1;
     this.sleeps.splice(this.sleeps.findLastIndex((other) => other.untilMs > untilMs) + 1, 0, { id, untilMs });
   }
 
