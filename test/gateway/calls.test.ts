@@ -123,27 +123,33 @@ test("an allowed write that is made twice in a row runs twice", async () => {
   }
 });
 
-test.each(CLIENT_KINDS)("a cancel by %s ends only the hold, and the retry gets the result", async (kind) => {
-  const bank = deferred();
-  const signals = [];
-  const execute = (_args, context) => {
-    signals.push(context.signal);
-    return bank.promise;
-  };
-  const { config, refunds } = shop({ policy: ALLOW, execute, gateway: { hold_seconds: 600 } });
-  const onceover = await startOnceover(config);
-  const { client, call } = await inProcess(onceover, { kind });
-  const cancel = new AbortController();
-  const first = call("refund", {}, { signal: cancel.signal });
-  await expect.poll(() => refunds).toHaveLength(1);
-  cancel.abort();
-  await expect(first).rejects.toThrow();
-  await client.listTools();
-  bank.resolve("Refunded.");
-  await expect.poll(async () => (await actionsIn(onceover))[0].status).toBe("succeeded");
-  expect(textOf(await call("refund"))).toBe("Refunded.");
-  expect([refunds.length, signals[0].aborted]).toEqual([1, false]);
-});
+// A long hold is answered on a stream.
+const HOLDS = CLIENT_KINDS.flatMap((kind) => [45, 600].map((seconds) => [kind, seconds]));
+
+test.each(HOLDS)(
+  "a cancel by %s ends only a hold of %i s, and the retry gets the result",
+  async (kind, hold_seconds) => {
+    const bank = deferred();
+    const signals = [];
+    const execute = (_args, context) => {
+      signals.push(context.signal);
+      return bank.promise;
+    };
+    const { config, refunds } = shop({ policy: ALLOW, execute, gateway: { hold_seconds } });
+    const onceover = await startOnceover(config);
+    const { client, call } = await inProcess(onceover, { kind });
+    const cancel = new AbortController();
+    const first = call("refund", {}, { signal: cancel.signal });
+    await expect.poll(() => refunds).toHaveLength(1);
+    cancel.abort();
+    await expect(first).rejects.toThrow();
+    await client.listTools();
+    bank.resolve("Refunded.");
+    await expect.poll(async () => (await actionsIn(onceover))[0].status).toBe("succeeded");
+    expect(textOf(await call("refund"))).toBe("Refunded.");
+    expect([refunds.length, signals[0].aborted]).toEqual([1, false]);
+  },
+);
 
 test("a result that crossed its cancel is still owed", async () => {
   const { config, refunds } = shop({ policy: ALLOW });

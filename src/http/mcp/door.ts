@@ -25,10 +25,12 @@ export type McpDoor = (request: HonoRequest, origin: Origin) => Promise<Response
 
 /** As much as a stdio server may send in one message. */
 const REPLY_BYTES = 64 * 1024 * 1024;
+/** Made once: the default reason takes a stack trace for each call. */
+const ENDED = new OnceoverError("invalid_request", "The request was cut off.");
 
 /** `/mcp`, and `/mcp/{part}` for wrappers. */
 export function createMcpDoor({ services, config, admitRequest }: McpOptions): McpDoor {
-  const serveProtocol = protocolServer(new Gateway(config));
+  const serveProtocol = protocolServer(new Gateway(config), config.hold_seconds);
   const ownOrigin = URL.parse(services.links.page("/"))?.origin;
 
   return async (request, origin) => {
@@ -50,7 +52,7 @@ export function createMcpDoor({ services, config, admitRequest }: McpOptions): M
     const { caller, watch } = await admit();
 
     const ending = new AbortController();
-    const end = () => ending.abort();
+    const end = () => ending.abort(ENDED);
     const call: GatewayCall = {
       ...services,
       caller,

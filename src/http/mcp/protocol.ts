@@ -4,8 +4,10 @@ import {
   createMcpHandler,
   INTERNAL_ERROR,
   INVALID_PARAMS,
+  isLegacyRequest,
   ProtocolError,
   Server,
+  WebStandardStreamableHTTPServerTransport,
 } from "@modelcontextprotocol/server";
 import { LRUCache } from "lru-cache";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
@@ -19,12 +21,14 @@ import type { Exchange } from "./exchange.js";
 const SESSION_HEADER = "mcp-session-id";
 /** A cancel this soon after a result crossed it on the way, so the client threw the result away. */
 const CROSSING_MS = 5000;
+/** Proxies commonly drop a request that is silent for 60 s. A longer hold needs a stream, with its heartbeats. */
+const QUIET_SECONDS = 50;
 
 /**
  * Serves each request alone, so a restart loses nothing. Before the 2026 protocol a cancel is a request of its own:
  * the session id that we hand out serves only to tell whose request it names.
  */
-export function protocolServer(gateway: Gateway): (exchange: Exchange) => Promise<Response> {
+export function protocolServer(gateway: Gateway, holdSeconds: number): (exchange: Exchange) => Promise<Response> {
   const holds = new Map<string, () => void>();
   const justDelivered = new LRUCache<string, () => void>({ max: 10_000, ttl: CROSSING_MS });
   const exchanges = new WeakMap<object, Exchange>();
@@ -73,6 +77,9 @@ export function protocolServer(gateway: Gateway): (exchange: Exchange) => Promis
       const key = requestKey(exchange, params.requestId ?? null);
       (holds.get(key) ?? justDelivered.get(key))?.();
     }
+    if (method === "tools/call" && holdSeconds <= QUIET_SECONDS && (await isLegacyRequest(request, body))) {
+      return replyInJson(serverFor(exchange), exchange);
+    }
     // The SDK hands this object to the factory untouched.
     const authInfo = { token: "", clientId: "", scopes: [] };
     exchanges.set(authInfo, exchange);
@@ -80,6 +87,16 @@ export function protocolServer(gateway: Gateway): (exchange: Exchange) => Promis
     if (method === "initialize") response.headers.set(SESSION_HEADER, randomUUID());
     return response;
   };
+}
+
+/** The SDK's handler would open a stream for a client of the older protocol, which costs both ends more. */
+async function replyInJson(server: Server, { request, body }: Exchange): Promise<Response> {
+  const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
+  const unanswered = new Promise<Response>((resolve) => {
+    server.onclose = () => resolve(new Response(null, { status: 202 }));
+  });
+  await server.connect(transport);
+  return Promise.race([unanswered, transport.handleRequest(request, { parsedBody: body })]);
 }
 
 function requestKey({ call, request }: Exchange, id: Json): string {

@@ -43,7 +43,7 @@ export class Gateway {
     const runId = name === WAIT_TOOL.name ? await runBehind(call, args) : await this.start(call, name, args);
     const standing = await hold(call, runId, this.config.hold_seconds);
     const result = await answerFor(call, standing);
-    if (!standing.isOver) return { result };
+    if (!standing.isOver || standing.action?.side_effect === "read") return { result };
     return { result, markDelivered: (isDelivered) => this.attachments.mark(call, runId, isDelivered) };
   }
 
