@@ -61,7 +61,7 @@ test("a stopping server takes the reply to a write in flight", async () => {
   const run = await first.call("bank.pay", {}, { wait: 0 });
   const order = await bank.next();
   const closing = first.close();
-  await bank.reply(order);
+  expect((await bank.reply(order)).status).toBe(204);
   await closing;
   expect((await (await startOnceover(config, { file })).runs.wait(run.id)).output).toBe("Paid.");
 });

@@ -3,6 +3,7 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { expect, test } from "vitest";
 import { untilUnneeded } from "../../src/cli/mcp/background.js";
+import { launchFor } from "../../src/cli/mcp/folder.js";
 import { aboutOf, defaultName } from "../../src/cli/mcp/identity.js";
 import { everythingServer, stdioBank } from "../support/mcp-servers.js";
 import { counting, startOnceover } from "../support/onceover.js";
@@ -25,7 +26,7 @@ function desktop() {
 }
 
 test("wrappers that start at once share one inbox, and pass all else through", async () => {
-  const { wrap, server, path, touch, cli, env, data } = desktop();
+  const { wrap, server, path, touch, cli, env } = desktop();
   for (const folder of ["notes", "root"]) mkdirSync(path(folder));
   touch("root/list.txt", "Milk");
   const [, , ...words] = JSON.parse(example("json")).mcpServers.notes.args;
@@ -63,8 +64,7 @@ test("wrappers that start at once share one inbox, and pass all else through", a
 
   const piped = await cli(["mcp", "--inbox"], { env });
   expect(piped).toMatchObject({ code: 2, stdout: "" });
-  const setupToken = readFileSync(join(data, "setup-token"), "utf8");
-  for (const secret of [server.key(), setupToken]) expect(JSON.stringify([edit, piped])).not.toContain(secret);
+  expect(JSON.stringify([edit, piped])).not.toContain(server.key());
   const { pid } = server.about();
   expect((await cli(["mcp", "--stop"], { env })).code).toBe(0);
   await expect.poll(() => isAlive(pid), PATIENCE).toBe(false);
@@ -123,6 +123,12 @@ test("a command that cannot start is reported, and not on standard output", asyn
     stdout: "",
     stderr: expect.stringContaining('Cannot start "./no-such-server"'),
   });
+});
+
+test("a project's data is never served without its config", () => {
+  const { folder, touch } = project();
+  touch("onceover.db");
+  expect(() => launchFor(folder, undefined)).toThrow("holds a project's data");
 });
 
 test("a default name follows what a server acts on, and approvers see no secret", () => {

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import type { Onceover } from "../../assemble.js";
 import { OnceoverError } from "../../domain/errors.js";
@@ -8,7 +8,7 @@ import { EXIT, stopSignal } from "../exit.js";
 import { listen } from "../reach/listener.js";
 import { loadConfig } from "../reach/load-config.js";
 import { findServer, removeServerFile, writeServerFile } from "../reach/server-file.js";
-import { portFileIn, setupFileIn } from "./folder.js";
+import { portFileIn } from "./folder.js";
 import { FOLDER_IN_USE } from "./locate.js";
 
 const IDLE_MS = 15 * 60_000;
@@ -39,11 +39,9 @@ export async function serveInBackground(folder: string, configFile: string | und
 
   const url = listener.origin + (config?.base_path.replace(/\/$/, "") ?? "");
   writeFileSync(portFileIn(folder), String(listener.port));
-  writeFileSync(setupFileIn(folder), (await onceover.setupToken()) ?? "", { mode: 0o600 });
   writeServerFile(folder, { url, pid: process.pid, secret });
   await untilUnneeded(onceover, () => usedAtMs, stop);
   removeServerFile(folder);
-  rmSync(setupFileIn(folder), { force: true });
   await onceover.close();
   await listener.close();
   return EXIT.done;

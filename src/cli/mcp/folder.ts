@@ -14,7 +14,6 @@ import type { Launch, Locate } from "./locate.js";
 export const sharedFolder = () => join(homedir(), ".onceover-mcp");
 
 export const portFileIn = (folder: string) => join(folder, "port");
-export const setupFileIn = (folder: string) => join(folder, "setup-token");
 const markFileIn = (folder: string) => join(folder, "wrappers");
 
 /** What a server needs of the system. The rest of a wrapper's environment is its own server's, and often secret. */
@@ -36,11 +35,9 @@ export function launchFor(folder: string, config: string | undefined): Launch {
 
 export async function showInbox(folder: string, locate: Locate): Promise<number> {
   // An agent that runs commands reads their output, and must not be handed the means to approve its own calls.
-  if (!canAsk()) throw usageError("This may print a sign-in link, so it works only in a terminal. Run it in yours.");
-  const { url } = await locate(true);
-  const token = existsSync(setupFileIn(folder)) ? readFileSync(setupFileIn(folder), "utf8") : "";
-  print(`The inbox is at ${url}/`);
-  if (token) print(`The first time, choose your email and password at\n  ${url}/#invite=${token}`);
+  if (!canAsk()) throw usageError("This prints a sign-in link, so it works only in a terminal. Run it in yours.");
+  const { url, key } = await locate(true);
+  print(`This link opens the inbox, signed in. Keep it to yourself, since it holds your key:\n  ${url}/#token=${key}`);
   print(`To decide in this terminal: ${hintsFor({ data: folder })("inbox")}`);
   return EXIT.done;
 }
