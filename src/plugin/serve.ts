@@ -4,7 +4,7 @@ import type { JSONRPCErrorException, JSONRPCServerAndClient } from "json-rpc-2.0
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { type Json, parseJson } from "../domain/json.js";
 import type { Prompt } from "../domain/plugin.js";
-import { type HostMethod, openWire } from "../plugins/wire.js";
+import { type HostMethod, openWire, writeTogether } from "../plugins/wire.js";
 import type { Run, RunnerContext } from "./types.js";
 
 /** A text that it returns is the run's answer, and any other value is its output. A throw fails the run. */
@@ -14,7 +14,7 @@ export type Runner = (run: Run) => unknown;
 export function servePlugin(runners: Record<string, Runner>): void {
   // Standard output is the wire.
   globalThis.console = new Console(process.stderr);
-  const wire = openWire(writeTogether);
+  const wire = openWire((line) => writeTogether(process.stdout, line));
   const controllers = new Map<string, AbortController>();
 
   wire.addMethod("release", ({ token }: { token: string }) => controllers.get(token)?.abort());
@@ -32,16 +32,6 @@ export function servePlugin(runners: Record<string, Runner>): void {
   createInterface({ input: process.stdin })
     .on("line", (line) => void wire.receiveAndSend(parseJson(line), undefined, undefined))
     .on("close", () => process.exit());
-}
-
-/** What a runner sends in one go reaches the host in one go, so the approvals of parallel calls are raised together. */
-function writeTogether(line: string): void {
-  const { stdout } = process;
-  if (stdout.writableCorked === 0) {
-    stdout.cork();
-    queueMicrotask(() => process.nextTick(() => stdout.uncork()));
-  }
-  stdout.write(line);
 }
 
 async function perform(run: Run, name: string, runner: Runner | undefined): Promise<void> {

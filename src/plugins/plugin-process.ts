@@ -2,6 +2,7 @@ import type { ChildProcessWithoutNullStreams } from "node:child_process";
 import { fileURLToPath } from "node:url";
 import spawn from "cross-spawn";
 import type { Plugin } from "../domain/plugin.js";
+import { writeTogether } from "./wire.js";
 
 const STDERR_KEPT = 32_768;
 const GRACE_MS = 1000;
@@ -66,7 +67,7 @@ export class PluginProcess {
   write(line: string): void {
     const { stdin } = this.child;
     if (stdin.writableLength > MOST_UNREAD_BYTES) this.kill("it does not read its input");
-    else if (stdin.writable) stdin.write(line);
+    else if (stdin.writable) writeTogether(stdin, line);
   }
 
   /** Why it is gone or going. */

@@ -1,3 +1,4 @@
+import type { Writable } from "node:stream";
 import { JSONRPCClient, JSONRPCErrorException, JSONRPCServer, JSONRPCServerAndClient } from "json-rpc-2.0";
 import { OnceoverError } from "../domain/errors.js";
 import { stringifyJson } from "../domain/json.js";
@@ -23,6 +24,15 @@ export function refusal(code: string, message: string): JSONRPCErrorException {
 
 export function asRefusal(error: unknown): unknown {
   return error instanceof OnceoverError ? refusal(error.code, error.message) : error;
+}
+
+/** What is sent in one go arrives in one go, so the approvals of parallel calls are raised together. */
+export function writeTogether(stream: Writable, line: string): void {
+  if (stream.writableCorked === 0) {
+    stream.cork();
+    queueMicrotask(() => process.nextTick(() => stream.uncork()));
+  }
+  stream.write(line);
 }
 
 /** One end of JSON-RPC 2.0, one message a line. */

@@ -141,6 +141,16 @@ describe.skipIf(lacksPython)("the host", () => {
     });
   });
 
+  test("tells a seat the task and the other seats' turns", async () => {
+    const config = probeDesk();
+    config.agents.buyer = { model: "fake:Order ten." };
+    const table = { task_text: "Restock.", mode: "structured", seat_agent_ids: ["buyer", "desk"], max_rounds: 1 };
+    const onceover = await startOnceover({ ...config, roundtables: { table } });
+    const { id, status } = await onceover.runs.create({ roundtable_id: "table", wait: 60 });
+    const [seat] = (await onceover.runs.list({ parent_id: id, agent: "desk" })).runs;
+    expect([status, seenBy(seat).context.input.text]).toEqual(["done", expect.stringMatching(/Restock.*Order ten/s)]);
+  });
+
   test("runs a runner agent as a sub-agent, whose approval shows on the root", async () => {
     const [refund, refunds] = counting("refund");
     const task = steps(toolCall("a", "refund")).input;

@@ -4,7 +4,7 @@ import type { Json, JsonObject } from "../../domain/json.js";
 import { type MessageRecord, publicMessage } from "../../domain/message.js";
 import type { Permission } from "../../domain/plugin.js";
 import type { HostMethod } from "../../plugins/wire.js";
-import { earlierMessages } from "../briefing.js";
+import { briefingOf, earlierMessages } from "../briefing.js";
 import { invokeModel } from "./models.js";
 import { promptOf, TRACE, trace } from "./opening.js";
 import { mayReadResources, readResource } from "./resources.js";
@@ -54,7 +54,9 @@ export function hostOf(setting: Setting): (method: HostMethod, params: JsonObjec
     /** The latest page comes first, and each page is in the order that things were said. */
     async "history.page"(params) {
       const { limit, cursor } = paramsOf(pageSchema, params);
-      history ??= context.hold(earlierMessages(runtime, context));
+      // A seat has had all of it as its input.
+      const isSeat = briefingOf(context).speaker !== undefined;
+      history ??= isSeat ? Promise.resolve([]) : context.hold(earlierMessages(runtime, context));
       const all = await history;
       const end = Math.min(Number(cursor ?? all.length), all.length);
       const start = Math.max(end - limit, 0);

@@ -3,7 +3,7 @@ import { type Message, publicMessage } from "../../domain/message.js";
 import { storedValue } from "../../domain/runner-agent.js";
 import { messageOfFact } from "../agent/history.js";
 import { inputKey } from "../agent/keys.js";
-import { earlierMessages } from "../briefing.js";
+import { briefingOf, earlierMessages } from "../briefing.js";
 import { availableApis } from "./host.js";
 import { eventIdOf, openingOf } from "./opening.js";
 import { attachedResources } from "./resources.js";
@@ -34,9 +34,15 @@ async function inputOf({ runtime, context }: Setting): Promise<JsonObject> {
   for (let fact = context.peek(inputKey(0)); fact; fact = context.peek(inputKey(messages.length))) {
     messages.push(publicMessage(messageOfFact(fact)));
   }
+  const earlier = () => context.hold(earlierMessages(runtime, context));
+  // A seat's own message only says that it is its turn. The task and the other turns come before it.
+  if (briefingOf(context).speaker !== undefined) {
+    const said = (await earlier()).filter(({ role, content }) => role !== "tool" && content);
+    const heard = [...said, ...messages].map(({ role, content }) => ({ role, content }));
+    return { text: heard.map(({ content }) => content).join("\n\n"), messages: heard };
+  }
   // A workflow's node joins a conversation, and has no message of its own.
-  const hasJoined = messages.length === 0 && context.run.parent_id !== null;
-  const among = hasJoined ? await context.hold(earlierMessages(runtime, context)) : messages;
+  const among = messages.length === 0 && context.run.parent_id !== null ? await earlier() : messages;
   return { text: among.findLast(({ role }) => role === "user")?.content ?? "", messages: messages as JsonObject[] };
 }
 

@@ -20,6 +20,7 @@ export function runnerOr(builtIn: Program, runtime: Runtime): Program {
     const catalogue = runtime.catalogues(context.run.workspace_id);
     const { runner, tools: toolSet } = await context.hold(catalogue.definitionOf(context.run));
     if (!runner) return builtIn(context);
+    context.expectsMore = true;
     const tools = [
       ...toolSet.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
       ...(runner.allowed_platform_tools.includes("ask_user") ? [ASK_USER] : []),
