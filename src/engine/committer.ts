@@ -6,6 +6,8 @@ import type { CommitOptions, Store } from "../store/store.js";
 export interface Author {
   /** Called before any later change of its own can be sent, and none is. */
   onCommitFailed(cause: unknown): void;
+  /** Its changes that nobody waits for may wait a little for one that somebody does. */
+  readonly expectsMore?: boolean;
 }
 
 interface Queued {
@@ -15,11 +17,16 @@ interface Queued {
   reject(error: Error): void;
 }
 
+const LINGER_MS = 5;
+
+const canLinger = ({ change, author }: Queued) => author?.expectsMore && (change.driver?.assumed || change.live);
+
 /** Group commit: the changes of one turn of the event loop share a transaction and a wait for the disk. */
 export class Committer {
   private queue: Queued[] = [];
   private flushing: Promise<void> | undefined;
   private isClosed = false;
+  private stopLingering: (() => void) | undefined;
 
   constructor(
     private readonly store: Store,
@@ -31,7 +38,9 @@ export class Committer {
   commit(change: Change, author?: Author): Promise<Conflict | null> {
     return new Promise((resolve, reject) => {
       if (this.isClosed) throw new OnceoverError("stopping", "Onceover has stopped. Start it again, then retry.");
-      this.queue.push({ change, author, resolve, reject });
+      const queued = { change, author, resolve, reject };
+      this.queue.push(queued);
+      if (!canLinger(queued)) this.stopLingering?.();
       this.flushing ??= this.flush();
     });
   }
@@ -43,6 +52,7 @@ export class Committer {
 
   private async flush(): Promise<void> {
     do {
+      if (this.queue.every(canLinger)) await this.linger();
       await new Promise(setImmediate);
       const batch = this.queue;
       this.queue = [];
@@ -55,6 +65,17 @@ export class Committer {
       }
     } while (this.queue.length > 0);
     this.flushing = undefined;
+  }
+
+  // Real time, not the ambient clock: a frozen clock must not keep facts from the disk.
+  private async linger(): Promise<void> {
+    let timer: NodeJS.Timeout | undefined;
+    await new Promise<void>((resolve) => {
+      this.stopLingering = resolve;
+      timer = setTimeout(resolve, LINGER_MS);
+    });
+    clearTimeout(timer);
+    this.stopLingering = undefined;
   }
 
   private fail(batch: Queued[], cause: unknown): void {

@@ -21,6 +21,11 @@ export interface RunContext {
 
   /** True while the change that started or woke the run is still on its way to the disk. It may yet fail. */
   readonly isAhead: boolean;
+  /**
+   * Set it if the program's steps come from another process, and so never share a turn of the event loop. What rides
+   * along then waits a few milliseconds for the next commit, instead of making its own.
+   */
+  expectsMore: boolean;
 
   /** The fact under a key, if there is one. It says nothing of order, so use it for input and to skip work. */
   peek(key: string): FactBody | undefined;

@@ -31,6 +31,7 @@ const RELEASED = new DOMException("The run is no longer being driven.", "AbortEr
 export class Driver implements RunContext, Author {
   state: "loading" | "running" | "parked" | "dropped" = "loading";
   isAhead = false;
+  expectsMore = false;
   private readonly mailbox = new Mailbox();
   private controller: AbortController | undefined;
   private inFlight = 0;
