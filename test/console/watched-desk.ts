@@ -37,6 +37,7 @@ export async function startDesk(more = {}, options = {}) {
     tools: [refund, lookup, wire, counting("close_account")[0]],
     prices: { "test:model": { input: 1.5, output: 4 } },
     workflows: { triage },
+    roundtables: more.roundtables,
     policy: {
       rules: [
         { id: "small-refund", tool: "refund", when: "args.amount <= 20", then: "allow" },

@@ -48,6 +48,18 @@ describe.skipIf(noBrowser)("runs", () => {
     expect(await page.locator("details").count()).toBe((await desk.runs.journal(run.id)).facts.length);
   });
 
+  test("a roundtable reads as its turns and its report", async () => {
+    const agents = { buyer: { model: "fake:Order paper." }, chair: { model: "fake:We order paper." } };
+    const table = { name: "Restock", task_text: "Decide.", seat_agent_ids: ["buyer"], manager_agent_id: "chair" };
+    const desk = await startDesk({ agents, roundtables: { restock: { ...table, max_rounds: 2 } } });
+    const run = await desk.runs.create({ roundtable_id: "restock", wait: 60 });
+    const page = await openPage(`${desk.url}/runs/${run.id}`, desk.auditor.token);
+    await see(page.getByRole("heading", { name: "Restock" }));
+    await see(button(page, /^buyer seat, round 2 Done/));
+    await see(page.locator(".markdown", { hasText: "We order paper." }));
+    await page.screenshot({ path: "/tmp/scratch/watch/s/table.png", fullPage: true });
+  });
+
   test("a run of 200 steps can be narrowed to its one problem, and cancelled by those who may", async () => {
     const reads = Array.from({ length: 198 }, (_, order_id) => callTool("find_order", { order_id }));
     const long = priced(callTool("close_account"), ...reads, callTool("refund", { amount: 99 }));

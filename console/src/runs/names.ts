@@ -45,11 +45,21 @@ export function useMemberOptions(): Option[] {
 
 export const kindName = (kind: string) => (kind === "tool" ? "Tool call" : humanize(kind));
 
+type Named = Pick<Run, "kind"> & Partial<Pick<Run, "agent" | "tool" | "workflow_id" | "roundtable_id">>;
+
 /** What a run runs. A kind that names nothing goes by the kind itself. */
-export function useRunName(): (run: Pick<Run, "kind" | "agent" | "tool" | "workflow_id">) => string {
+export function useRunName(): (run: Named) => string {
   const { data: workflows } = useWorkflows();
-  return ({ kind, agent, tool, workflow_id }) =>
-    agent ?? tool ?? workflows?.find(({ id }) => id === workflow_id)?.name ?? workflow_id ?? `${kindName(kind)} run`;
+  const { data: tables } = useQuery({
+    queryKey: ["roundtables", "every"],
+    enabled: useHasRole(READERS),
+    staleTime: 60_000,
+    queryFn: async () => (await readAll(api.roundtables.list)).flatMap(({ roundtables }) => roundtables),
+  });
+  const nameIn = (all: { id: string; name?: string }[] | undefined, id: string | null | undefined) =>
+    all?.find((one) => one.id === id)?.name ?? id;
+  return ({ kind, agent, tool, workflow_id, roundtable_id }) =>
+    agent ?? tool ?? nameIn(workflows, workflow_id) ?? nameIn(tables, roundtable_id) ?? `${kindName(kind)} run`;
 }
 
 export function useActorName(): (actor: Run["actor"]) => string {
