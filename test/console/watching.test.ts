@@ -57,7 +57,6 @@ describe.skipIf(noBrowser)("runs", () => {
     await see(page.getByRole("heading", { name: "Restock" }));
     await see(button(page, /^buyer seat, round 2 Done/));
     await see(page.locator(".markdown", { hasText: "We order paper." }));
-    await page.screenshot({ path: "/tmp/scratch/watch/s/table.png", fullPage: true });
   });
 
   test("a run of 200 steps can be narrowed to its one problem, and cancelled by those who may", async () => {

@@ -31,8 +31,7 @@ export function History({ onClose }: { onClose(): void }) {
                   >
                     <span className="block truncate font-medium">{spellHidden(title || "No message")}</span>
                     <span className="block truncate text-xs text-muted">
-                      {spellHidden(runName({ kind: "code", agent, workflow_id }))} ·{" "}
-                      <RelativeTime at={created_at} />
+                      {spellHidden(runName({ kind: "code", agent, workflow_id }))} · <RelativeTime at={created_at} />
                     </span>
                   </Link>
                 </li>

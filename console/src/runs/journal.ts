@@ -1,7 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useMemo, useRef } from "react";
 import type { Fact } from "../../../src/domain/fact.ts";
-import { api, queryClient, type Run, refresh } from "../app/api.ts";
+import { api, queryClient, type Run } from "../app/api.ts";
 import { useWorkspaceEvents } from "../app/live.ts";
 import { stepsOf } from "./steps.ts";
 
@@ -20,7 +20,9 @@ export function catchUp(rootId: string): Promise<void> {
     const filter = { queryKey: ["journal", rootId] };
     // A first read would otherwise go on, though it may have begun before the news.
     await queryClient.cancelQueries(filter);
-    await Promise.all([queryClient.invalidateQueries(filter), refresh("runs")]);
+    // The workspace's feed reads runs again too, and on a slow line the two must not keep restarting each other.
+    const runs = queryClient.invalidateQueries({ queryKey: ["runs"] }, { cancelRefetch: false });
+    await Promise.all([queryClient.invalidateQueries(filter), runs]);
   }
   if (!planned.has(rootId)) {
     latest = latest.then(round);

@@ -52,7 +52,6 @@ export function useRunName(): (run: Named) => string {
   const { data: workflows } = useWorkflows();
   const { data: tables } = useQuery({
     queryKey: ["roundtables", "every"],
-    enabled: useHasRole(READERS),
     staleTime: 60_000,
     queryFn: async () => (await readAll(api.roundtables.list)).flatMap(({ roundtables }) => roundtables),
   });
