@@ -112,6 +112,13 @@ describe.skipIf(noBrowser)("actions", () => {
     await see(page.getByText("finance@example.com edited and approved"));
     await see(page.locator("section", { hasText: "Before a person edited it" }).getByText("40", { exact: true }));
     await checkPage(page, "action");
+
+    await page.goto(`${desk.url}/actions?status=uncertain#token=${desk.finance.token}`);
+    await page.getByRole("link", { name: "wire" }).click();
+    await page.getByRole("link", { name: "Open its run" }).click();
+    await button(page, "It happened").click();
+    await button(page, "Mark as done").click();
+    await see(page.getByText("finance@example.com said that it happened"));
   });
 });
 
@@ -142,7 +149,11 @@ describe.skipIf(noBrowser)("the playground", () => {
     await page.getByLabel("Chat with").selectOption({ label: "triage" });
     await see(page.getByText("Chat with triage"));
     await say(page, "Hello");
-    await see(page.getByRole("article").getByText("Pass this to support?"));
+    await button(page, "Answer").click();
+    await page.getByLabel("Your answer").fill("yes");
+    await page.getByRole("dialog").getByRole("button", { name: "Send" }).click();
+    await button(page, /^Approve/).click();
+    await expect.poll(() => page.locator(".markdown strong").count(), POLL).toBe(1);
     await button(page, "Your chats").click();
     await page.getByRole("link", { name: /The lamp in order 1042/ }).click();
     await see(page.getByRole("log").getByText("Thank you"));

@@ -44,6 +44,7 @@ export function Turn({ run }: { run: Run }) {
   // A workflow's agents speak for it. Any other child works for its parent, and is heard on its own step.
   const spoken = drafts.filter(({ run_id }) => run_id === run.id || run.kind === "workflow");
   const figures = hasEnded(run) ? [between(run.created_at, run.updated_at), ...usageParts(run.usage)] : [];
+  const isInDoubt = steps.data?.some((step) => step.kind === "call" && step.action.status === "uncertain");
   const blockOf = (block: Block) => {
     if ("work" in block) {
       return (
@@ -72,7 +73,7 @@ export function Turn({ run }: { run: Run }) {
         </div>
       ))}
       {!run.answer && run.output !== null && <Value value={run.output} />}
-      {!hasEnded(run) && <Needs run={run} />}
+      {(!hasEnded(run) || isInDoubt) && <Needs run={run} />}
       {run.error && (
         <Notice tone={run.status === "failed" ? "bad" : "neutral"}>
           <FoldedText>{errorText(run.error)}</FoldedText>

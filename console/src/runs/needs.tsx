@@ -2,33 +2,43 @@ import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { api, type Run } from "../app/api.ts";
 import { ApprovalCard } from "../inbox/approval-card.tsx";
+import { Steady } from "../inbox/steady.tsx";
+import { UncertainCard } from "../inbox/uncertain-card.tsx";
 import { ErrorState, Notice } from "../ui/states.tsx";
 
-const MOST_CARDS = 5;
+const FIRST_FEW = { order: "asc", limit: 5 } as const;
 
-/** What a run and its children need from people, to be decided on the spot. */
-export function Needs({ run }: { run: Run }) {
-  const { data, error, refetch } = useQuery({
-    queryKey: ["approvals", "of-run", run.id],
-    queryFn: () => api.approvals.list({ run_id: run.id, status: "pending", order: "asc", limit: MOST_CARDS }),
+/** What a run and its children need from people, to be decided on the spot. An uncertain action outlives its run. */
+export function Needs({ run: { id } }: { run: Run }) {
+  const uncertain = useQuery({
+    queryKey: ["actions", "uncertain-in", id],
+    queryFn: () => api.runs.actions(id, { status: "uncertain", ...FIRST_FEW }),
   });
-  const inbox = (
-    <Link to="/" className="link">
-      inbox
-    </Link>
-  );
+  const pending = useQuery({
+    queryKey: ["approvals", "pending-in", id],
+    queryFn: () => api.approvals.list({ run_id: id, status: "pending", ...FIRST_FEW }),
+  });
+  const failed = [uncertain, pending].find(({ error }) => error);
+  const [actions, approvals] = [uncertain.data?.actions ?? [], pending.data?.approvals ?? []];
+  if (!failed && actions.length + approvals.length === 0) return null;
   return (
-    <>
-      {run.waiting_on.some(({ kind }) => kind === "resolution") && (
-        <Notice tone="warn">
-          A call may or may not have happened. Someone must check, and settle it in the {inbox}.
-        </Notice>
-      )}
-      <ErrorState error={error} onRetry={refetch} />
-      {data?.approvals.map((approval) => (
+    <Steady>
+      {actions.map((action) => (
+        <UncertainCard key={action.id} action={action} />
+      ))}
+      {approvals.map((approval) => (
         <ApprovalCard key={approval.id} approval={approval} inPlace />
       ))}
-      {data?.next_cursor && <Notice>More are waiting. The {inbox} can decide them together.</Notice>}
-    </>
+      {(uncertain.data?.next_cursor || pending.data?.next_cursor) && (
+        <Notice>
+          More are waiting. The{" "}
+          <Link to="/" className="link">
+            inbox
+          </Link>{" "}
+          has them all.
+        </Notice>
+      )}
+      <ErrorState error={failed?.error} onRetry={failed?.refetch} />
+    </Steady>
   );
 }

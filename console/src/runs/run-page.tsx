@@ -77,7 +77,7 @@ function RunView({ run }: { run: Run }) {
               <FoldedText>{errorText(run.error)}</FoldedText>
             </Notice>
           )}
-          {!hasEnded(run) && <Needs run={run} />}
+          <Needs run={run} />
           <div className="flex flex-wrap justify-between gap-2">
             <Segments
               label="View"
