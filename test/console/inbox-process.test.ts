@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import { describe, expect, test } from "vitest";
 import { openOrders } from "../../examples/refund-desk/orders.mjs";
+import { createClient } from "../../src/client.js";
 import { checkPage, noBrowser, openPage, see } from "../support/browser.js";
 import { launch, project } from "../support/server.js";
 import { PASSWORD } from "../support/team.js";
@@ -73,7 +74,7 @@ describe.skipIf(noBrowser)("the inbox of a real server", () => {
     expect(bank.lines("paid").sort()).toEqual(["A", "C", "D", "D", "E"]);
   });
 
-  test("each start of the refund desk prints a link that opens it signed in, with requests waiting", async () => {
+  test("each start of the refund desk prints a link that signs in, and a cell's call shows its line", async () => {
     const shop = project();
     async function start() {
       const server = launch(process.execPath, [START], { cwd: shop.folder, env: { PORT: "0" } });
@@ -83,12 +84,20 @@ describe.skipIf(noBrowser)("the inbox of a real server", () => {
     const [server] = await start();
     server.child.kill();
     await server.ended;
-    const page = await openPage((await start())[1]);
+    const [, link] = await start();
+    const page = await openPage(link);
     await see(cardOf(page, "3 calls of refund"));
     expect([await page.getByRole("article").count(), new URL(page.url()).hash]).toEqual([2, ""]);
-    await checkPage(page, "inbox");
     await button(cardOf(page, "Stand mixer"), "Approve").click();
     await see(page.getByRole("link", { name: "Done" }));
     expect(openOrders(shop.path(".onceover/orders.db")).find("1044").refunded_cents).toBe(8500);
+
+    const [url, api_key] = link.split("/#token=");
+    const call = 'await tools.refund({ order_id: "1043", amount });';
+    await createClient({ url, api_key }).runs.create({ code: `const amount = 64;\n${call}\ntext("<b>");`, wait: 60 });
+    const ofCell = cardOf(page, "Espresso machine");
+    await see(ofCell.getByText("Called from line 2 of this JavaScript program"));
+    expect(await ofCell.locator("figure [aria-current=true]").textContent()).toBe(`2${call}`);
+    await checkPage(page, "inbox");
   });
 });
