@@ -7,7 +7,9 @@ import { tempFolder } from "../support/temp.js";
 
 const ROOT = fileURLToPath(new URL("../..", import.meta.url));
 const read = (file) => readFileSync(join(ROOT, file), "utf8");
-const pages = readdirSync(join(ROOT, "docs")).map((name) => `docs/${name}`);
+const pages = readdirSync(join(ROOT, "docs"))
+  .filter((name) => name.endsWith(".md"))
+  .map((name) => `docs/${name}`);
 
 test("the README's code prints what its comments say", () => {
   const [, code] = /```js\n(.*?)```/s.exec(read("README.md"));
