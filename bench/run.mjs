@@ -6,12 +6,13 @@ import { gateway } from "./parts/gateway.mjs";
 import { growth } from "./parts/growth.mjs";
 import { inbox } from "./parts/inbox.mjs";
 import { memory } from "./parts/memory.mjs";
+import { overview } from "./parts/overview.mjs";
 import { plugin } from "./parts/plugin.mjs";
 import { roundtable } from "./parts/roundtable.mjs";
 import { workflow } from "./parts/workflow.mjs";
 import { installPeers } from "./peers.mjs";
 
-const PARTS = { cycle, growth, inbox, memory, plugin, roundtable, workflow, gateway, cells };
+const PARTS = { cycle, growth, inbox, memory, overview, plugin, roundtable, workflow, gateway, cells };
 
 const { only, quick, data } = new Command("npm run bench --")
   .addOption(new Option("--only <parts...>", "run only these").choices(Object.keys(PARTS)))
