@@ -21,6 +21,7 @@ import { inProcess } from "./services/in-process.js";
 import { type Perform, perform } from "./services/perform.js";
 import { startTriggers, type Triggers } from "./services/triggers/scheduler.js";
 import { Watcher } from "./services/watcher.js";
+import { startTelemetry } from "./telemetry/telemetry.js";
 
 /** Servers pass objects of their own here, so any object fits. Failed sign-ins are counted by `client_address`. */
 type Connection = object & { client_address?: string | undefined };
@@ -61,6 +62,8 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const { limits } = config;
   // This ambient also hides the secrets that are stored.
   const { catalogues, ambient, close: closeCatalogues } = createCatalogues(parts);
+  const isServer = parts.listeningAt !== undefined;
+  const telemetry = await startTelemetry({ config: config.telemetry, env: parts.env, ambient, store, isServer });
   const engine = new Engine({ ambient, store, warmRuns, maxChildDepth: limits.child_depth });
   const accounts = createAccounts(store, ambient.clock, limits, parts);
   let triggers: Triggers | undefined;
@@ -95,7 +98,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     services.watcher.close();
     await gate.drain();
     await engine.close();
-    await Promise.all([closeCatalogues(), sandbox.close(), store.close()]);
+    await Promise.all([closeCatalogues(), sandbox.close(), telemetry.close(), store.close()]);
   }
 
   let http: Promise<HttpHandler> | undefined;
@@ -109,6 +112,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       perform: performIfOpen,
       credentials: accounts.credentials,
       checkReady,
+      metrics: telemetry.metrics,
       admitRequest,
       mcp: { services, config: config.gateway, admitRequest },
     });

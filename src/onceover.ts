@@ -101,7 +101,7 @@ export async function openOnceover(
   try {
     const apiKey = host.api_key ?? keyFromEnv ?? (folder && ensureStoredKey(folder));
     const redact = redactor([...secrets, ...(apiKey ? [apiKey] : []), ...passwordsIn(data)]);
-    const ambient = { clock, log, redact, random: Math.random, newId: idSource(clock, Math.random) };
+    const ambient = { clock, log, observers: [], redact, random: Math.random, newId: idSource(clock, Math.random) };
     return await assemble({
       config,
       ambient,

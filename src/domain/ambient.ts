@@ -1,4 +1,5 @@
 import type { Clock } from "./clock.js";
+import type { Observer } from "./observer.js";
 
 /** Three lower-case letters, such as "run", "act", "apr" and "thr". */
 export type IdPrefix = string;
@@ -16,6 +17,7 @@ export interface Ambient {
   random(): number;
   newId(prefix: IdPrefix): string;
   log: Log;
+  observers: Observer[];
   /** Hides the config's secrets. Every text that comes from a provider or a tool passes through it. */
   redact(text: string): string;
 }

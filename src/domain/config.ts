@@ -5,6 +5,7 @@ import { gatewaySchema } from "./gateway.js";
 import type { JsonObject } from "./json.js";
 import { limitsSchema } from "./limits.js";
 import type { Script } from "./model.js";
+import { telemetrySchema } from "./observer.js";
 import type { Installed } from "./plugin.js";
 import { policySchema } from "./policy-schema.js";
 import { roundtableSchema } from "./roundtable.js";
@@ -166,6 +167,7 @@ export const configSchema = z.strictObject({
   roundtables: z.record(nameSchema, roundtableSchema).default({}),
   policy: policySchema.default({}),
   gateway: gatewaySchema.prefault({}),
+  telemetry: telemetrySchema.prefault({}),
   prices: pricesSchema.default({}),
   limits: limitsSchema.prefault({}),
   /** Private hosts that URLs set through the API may reach: names, addresses or CIDR ranges, each with an optional port. */

@@ -24,6 +24,8 @@ export interface ModelParams {
 }
 
 export interface ModelRequest {
+  /** Whose call it is, for logs and traces. */
+  run: { id: string; root_run_id: string; thread_id: string | null };
   /** `provider:model` names: the first choice, then its fallbacks. */
   models: readonly string[];
   /** Instructions come first, as a `system` message. */

@@ -79,7 +79,7 @@ async function insist(
       if (!rows || (await commit({ ...rows, workspace_id: run.workspace_id })) === null) return;
     } catch (error) {
       if (retryMs === FIRST_RETRY_MS)
-        log.warn({ action_id: actionId, cause: messageOf(error) }, "An outcome waits for the store");
+        log.warn({ run_id: run.id, action_id: actionId, cause: messageOf(error) }, "An outcome waits for the store");
       await sleep(clock, retryMs, closing).catch(() => {});
     }
   }

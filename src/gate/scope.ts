@@ -42,12 +42,13 @@ export function scopeOf({ ambient, limits, store, catalogues }: GateOptions, run
   const { workspace_id } = run;
   const catalogue = catalogues(workspace_id);
   const now = () => isoTime(ambient.clock.now());
-  const { clock, random, newId, log } = ambient;
+  const { clock, random, newId, log, observers } = ambient;
   return {
     clock,
     random,
     newId,
     log,
+    observers,
     limits,
     run,
     reader: store.in(workspace_id),

@@ -150,6 +150,8 @@ export class Sender {
 
   private rowsAfter(scope: RunScope, action: ActionRecord, report: Report) {
     const [patch, verb] = stepAfter(scope, action, report);
-    return rowsOf([moveAction(action, patch, scope.now(), verb)]);
+    const move = moveAction(action, patch, scope.now(), verb);
+    for (const observer of scope.observers) observer.onAttempt?.(move.action, report.outcome.kind);
+    return rowsOf([move]);
   }
 }

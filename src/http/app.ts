@@ -15,6 +15,7 @@ import { admitCaller, type Origin } from "./caller.js";
 import { addConsole } from "./console.js";
 import { addDocsPage } from "./docs-page.js";
 import type { McpDoor, McpOptions } from "./mcp/door.js";
+import { type MetricsSource, serveMetrics } from "./metrics.js";
 import { openApiDocument } from "./openapi.js";
 import { readBytes, readInput } from "./request.js";
 import { type EventStream, sseResponse } from "./sse.js";
@@ -28,6 +29,7 @@ export interface HttpOptions {
   mcp: McpOptions;
   /** Rejects unless the server can take work. */
   checkReady(): Promise<void>;
+  metrics: MetricsSource;
   /** Comes before each request to the API. It rejects if this node cannot answer. */
   admitRequest(): Promise<void> | undefined;
 }
@@ -43,6 +45,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
 
   app.get("/healthz", () => json({ status: "ok" }));
   app.get("/readyz", () => options.checkReady().then(() => json({ status: "ready" })));
+  app.get("/metrics", ({ req, env }) => serveMetrics(options, req, env));
   let document: object | undefined;
   app.get("/openapi.json", () => {
     document ??= openApiDocument(basePath);

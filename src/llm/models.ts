@@ -58,8 +58,11 @@ export function createModels({ providers, env, ambient, stored }: ModelsOptions)
   async function askWithRetries(model: string, request: ModelRequest): Promise<ModelReply | Failure> {
     for (let attempts = 1; ; attempts++) {
       request.signal.throwIfAborted();
+      const startedAtMs = ambient.clock.now();
       try {
-        return { model, ...(await attempt(model, request)) };
+        const reply = { model, ...(await attempt(model, request)) };
+        for (const observer of ambient.observers) observer.onModelCall?.({ model, request, startedAtMs, reply });
+        return reply;
       } catch (error) {
         request.signal.throwIfAborted();
         request.onReset();
@@ -69,7 +72,8 @@ export function createModels({ providers, env, ambient, stored }: ModelsOptions)
         // Redacted before it is cut, so that no half of a secret is left.
         const cause = ambient.redact(messageOf(error)).slice(0, LONGEST_CAUSE) + note;
         const failure = { model, status, cause, attempts };
-        ambient.log.warn(failure, "A model call failed");
+        for (const observer of ambient.observers) observer.onModelCall?.({ model, request, startedAtMs, failure });
+        ambient.log.warn({ run_id: request.run.id, ...failure }, "A model call failed");
         const isHopeless = !retryable || isTooFarOff || saysTooLong(cause, status);
         if (isHopeless || attempts === ATTEMPTS_PER_MODEL) return failure;
         await sleep(ambient.clock, pauseMs(attempts, retryAfterMs, ambient.random()), request.signal);

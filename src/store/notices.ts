@@ -12,6 +12,10 @@ export function noticeOf({ batches, entities }: Applied, position: number): { no
     entries,
     taken: new Set(batches.flatMap((batch) => [...batch.taken])),
     entities: [...entities.changed.values()].map(({ key }) => key),
+    written: {
+      action: (id) => batches.flatMap(({ actions }) => actions.changed.get(id) ?? [])[0],
+      approval: (id) => batches.flatMap(({ approvals }) => approvals.changed.get(id) ?? [])[0],
+    },
   };
   return { notice, lastPosition };
 }

@@ -36,6 +36,8 @@ export interface Notice {
   entries: (FactRecord | LiveRecord)[];
   /** The entities that were stored or removed. */
   entities: EntityKey[];
+  /** For a commit of this node's, its other rows as it left them. */
+  written?: { action(id: string): ActionRecord | undefined; approval(id: string): ApprovalRecord | undefined };
 }
 
 /** One change of status on a workspace's feed. */
@@ -148,6 +150,9 @@ export interface WorkspaceReader extends Totals {
   counts(): Promise<Counts>;
 }
 
+/** What has not ended, in all workspaces. */
+export type Backlog = Record<"queued" | "running" | "waiting" | "approvals_pending" | "actions_uncertain", number>;
+
 export interface DueRun {
   workspace_id: string;
   run_id: string;
@@ -187,6 +192,7 @@ export interface Store {
   in(workspaceId: string): WorkspaceReader;
   /** Runs that are queued, past their wake time, or leased to an engine that is gone or is `owner` itself. */
   due(owner: string, nowMs: number, limit: number): Promise<DueRun[]>;
+  backlog(): Promise<Backlog>;
   nextWakeAtMs(): Promise<number | null>;
   /** The entities of a kind, in any workspace, that have a due time: earliest first. */
   entitiesByDueTime<Body>(kind: string, limit: number): Promise<Entity<Body>[]>;

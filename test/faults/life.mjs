@@ -51,7 +51,14 @@ export class Life {
     const write = (level) => (fields, message) => this.isDead || this.logged.push({ level, message, ...fields });
     const log = { info: write("info"), warn: write("warn"), error: write("error") };
     const clock = { now: this.clock.now, schedule: (atMs, fire) => this.#schedule(atMs, fire) };
-    const ambient = { clock, random, log, newId: product.idSource(clock, random), redact: (text) => text };
+    const ambient = {
+      clock,
+      random,
+      log,
+      observers: [],
+      newId: product.idSource(clock, random),
+      redact: (text) => text,
+    };
     this.api = await product.assemble({ config, ambient, store: this.#store(), env: {}, baseDir: ".", warmRuns });
   }
 

@@ -29,6 +29,7 @@ export function asking(providers, { env = {}, clock = undefined, redact = undefi
   const ambient = { ...testAmbient({ clock: clock ?? hurriedClock(pauses), redact }), random: () => random };
   const { ask } = createModels({ providers, env, ambient });
   const usual = {
+    run: { id: "run_1", root_run_id: "run_1", thread_id: null },
     models,
     messages: [user("Hi")],
     tools: [],

@@ -8,7 +8,7 @@ const LAYERS = [
   ["index.ts", "client.ts", "testing.ts", "plugin.ts"],
   ["onceover.ts"],
   ["assemble.ts", "log.ts"],
-  ["http", "client", "testing", "plugin", "channels"],
+  ["http", "client", "testing", "plugin", "channels", "telemetry"],
   ["services"],
   ["programs"],
   ["gate"],

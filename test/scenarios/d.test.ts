@@ -166,6 +166,6 @@ describe.each(["typescript", "python"])("scenario D, with the %s plugin", (langu
   test.skipIf(language === "python" && lacksPython)("the runner pulls the right prompt", async () => {
     const server = await serve(COMMANDS[language]);
     for (const line of [theTable, resources, twoWorkspaces, preparedPrompts, tokens]) await line(server);
-    expect(server.stderr).toBe("");
+    expect(server.stderr).not.toMatch(/"level":[45]0/);
   });
 });

@@ -6,5 +6,5 @@ export function testAmbient({ clock = systemClock, redact = (text) => text } = {
   const logged = [];
   const write = (level) => (fields, message) => logged.push({ level, message, ...fields });
   const log = { info: write("info"), warn: write("warn"), error: write("error") };
-  return { clock, random: Math.random, newId: idSource(clock, Math.random), log, redact, logged };
+  return { clock, random: Math.random, newId: idSource(clock, Math.random), log, observers: [], redact, logged };
 }

@@ -5,5 +5,5 @@ import { standardLog } from "../../log.js";
 
 /** For the commands that use a part of Onceover without running anything. */
 export function bareAmbient(redact = (text: string) => text): Ambient {
-  return { clock, log: standardLog(), redact, random: Math.random, newId: idSource(clock, Math.random) };
+  return { clock, log: standardLog(), observers: [], redact, random: Math.random, newId: idSource(clock, Math.random) };
 }

@@ -150,9 +150,11 @@ export class Conversation {
     return this.run.runtime.gate.modelStep(this.run.context, { key, models: this.models }, work);
   }
 
-  private ask(request: Omit<ModelRequest, "models">): Promise<ModelReply> {
+  private ask(request: Omit<ModelRequest, "run" | "models">): Promise<ModelReply> {
     const { runtime, context } = this.run;
-    return runtime.catalogues(context.run.workspace_id).models.ask({ models: this.models, ...request });
+    return runtime
+      .catalogues(context.run.workspace_id)
+      .models.ask({ run: context.run, models: this.models, ...request });
   }
 
   private entryOf(key: string, fact: FactBody): Entry {

@@ -68,13 +68,14 @@ function toolNamed({ tools }: Setting, name: string) {
 /** A failure is a fact too, so that a runner that is started again takes the same path. */
 function replyFact(
   { context, catalogue }: Setting,
-  request: Omit<ModelRequest, "signal" | "onDelta" | "onReset">,
+  request: Omit<ModelRequest, "run" | "signal" | "onDelta" | "onReset">,
   stream: boolean,
 ): ModelWork {
   return async (signal): ReturnType<ModelWork> => {
     try {
       const { message, model, input_tokens, output_tokens } = await catalogue.models.ask({
         ...request,
+        run: context.run,
         signal,
         onDelta: (text) => stream && context.emit({ type: "delta", text }),
         onReset: () => stream && context.emit({ type: "reset" }),

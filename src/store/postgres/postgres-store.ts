@@ -4,6 +4,7 @@ import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import { Listeners, noticeOf } from "../notices.js";
+import { backlogOf } from "../sql/backlog.js";
 import { sqlReader } from "../sql/reader.js";
 import type { Cluster, CommitOptions, DueRun, Store, WorkspaceReader } from "../store.js";
 import { CommitLog, type Draft } from "./commit-log.js";
@@ -96,6 +97,7 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
     doubt: () => listeners.doubt(),
     in: (workspaceId) => readers.get(workspaceId) ?? readerOf(workspaceId),
     due: (owner, nowMs, limit) => pool.query<DueRun>(DUE, owner, Math.floor(nowMs), limit),
+    backlog: () => backlogOf(queriesOf(pool.query, memory.rows)),
     nextWakeAtMs: async () => (await pool.query<{ at: number | null }>(NEXT_WAKE))[0]?.at ?? null,
     entitiesByDueTime: async <Body>(kind: string, limit: number) =>
       (await pool.query<{ record: string }>(BY_DUE_TIME, kind, limit)).map(

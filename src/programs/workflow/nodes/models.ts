@@ -97,6 +97,7 @@ async function replyFact(
     const { message, model, input_tokens, output_tokens } = await runtime
       .catalogues(context.run.workspace_id)
       .models.ask({
+        run: context.run,
         models,
         messages,
         tools: [],

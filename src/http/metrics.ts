@@ -1,0 +1,20 @@
+import type { HonoRequest } from "hono";
+import { DEFAULT_WORKSPACE, includesRole } from "../domain/caller.js";
+import { OnceoverError } from "../domain/errors.js";
+import type { Credentials } from "../services/credentials.js";
+import { admitCaller, type Origin } from "./caller.js";
+
+export type MetricsSource = () => Promise<{ contentType: string; read(): Promise<string> }>;
+
+export async function serveMetrics(
+  { credentials, metrics }: { credentials: Credentials; metrics: MetricsSource },
+  request: HonoRequest,
+  origin: Origin,
+): Promise<Response> {
+  const { workspace_id, member, actor } = (await admitCaller(credentials, request, origin)).caller;
+  if (workspace_id !== DEFAULT_WORKSPACE || actor || !includesRole(member.role, "viewer")) {
+    throw new OnceoverError("forbidden", "Metrics cover every workspace. Use a viewer's key of the default one.");
+  }
+  const { contentType, read } = await metrics();
+  return new Response(await read(), { headers: { "content-type": contentType, "cache-control": "no-store" } });
+}

@@ -1,0 +1,69 @@
+import type { Environment } from "../catalogue/secrets.js";
+import type { Ambient } from "../domain/ambient.js";
+import type { ApprovalRecord } from "../domain/approval.js";
+import type { Json } from "../domain/json.js";
+import type { Observer, TelemetryConfig } from "../domain/observer.js";
+import { isCarried } from "../domain/vote.js";
+import type { Notice, Store } from "../store/store.js";
+import type { Metrics } from "./metrics.js";
+import { runLog } from "./run-log.js";
+
+interface Options {
+  config: TelemetryConfig;
+  env: Environment;
+  ambient: Ambient;
+  store: Store;
+  isServer: boolean;
+}
+
+export interface Telemetry {
+  /** A server counts from its start, and the library from the first call of this. */
+  metrics(): Promise<Metrics>;
+  /** Sends the spans that are left. */
+  close(): Promise<void>;
+}
+
+/** Adds to `ambient.observers` whatever is switched on. Nothing else is loaded. */
+export async function startTelemetry({ config, env, ambient, store, isServer }: Options): Promise<Telemetry> {
+  const { observers } = ambient;
+  store.watch((notice) => {
+    if (notice.source === "own") for (const observer of observers) report(notice, observer);
+  });
+  if (config.log_runs ?? isServer) observers.push(runLog(ambient));
+
+  const endpoint = config.traces_url || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_EXPORTER_OTLP_ENDPOINT;
+  const isOff = env.OTEL_SDK_DISABLED?.toLowerCase() === "true" || env.OTEL_TRACES_EXPORTER?.toLowerCase() === "none";
+  const spans = endpoint && !isOff ? (await import("./spans.js")).createSpans(config, ambient) : undefined;
+  if (spans) observers.push(spans.observer);
+
+  let loading: Promise<Metrics> | undefined;
+  function metrics(): Promise<Metrics> {
+    loading ??= import("./metrics.js").then(({ createMetrics }) => createMetrics(ambient, store));
+    return loading;
+  }
+  if (isServer) await metrics();
+  return { metrics, close: async () => spans?.close() };
+}
+
+const ENDINGS = ["run.done", "run.failed", "run.cancelled"];
+
+/** Each node reports its own commits, so that a thing is reported once. */
+function report({ entries, runs, written }: Notice, observer: Observer): void {
+  const ended = new Set<string>();
+  for (const entry of entries) {
+    if (!("seq" in entry)) continue;
+    const { type, run_id, data } = entry;
+    if (ENDINGS.includes(type)) ended.add(run_id);
+    const action = type === "action.uncertain" && written?.action(String(data.id));
+    if (action) observer.onUncertain?.(action);
+    const approval = type.startsWith("approval.") && written?.approval(String(data.id));
+    if (approval && type === "approval.requested") observer.onAsked?.(approval);
+    else if (approval && data.status && !wasApprovedBefore(approval, data.status)) observer.onSettled?.(approval);
+  }
+  for (const run of runs) if (ended.has(run.id)) observer.onRunEnded?.(run);
+}
+
+/** An approval that was given, and then found to be out of date, settles a second time. */
+function wasApprovedBefore({ ballots }: ApprovalRecord, status: Json): boolean {
+  return status === "superseded" && isCarried(ballots);
+}
