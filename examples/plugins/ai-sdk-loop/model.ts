@@ -19,10 +19,10 @@ export function hostModel(run: Run): LanguageModelV3 {
         return { role, name, content, tool_call_id: calls.get(toolCallId)?.id, is_error: output.type !== "text" };
       });
     }
-    const call = content.find((part) => part.type === "tool-call");
+    const [callId = ""] = content.flatMap((part) => (part.type === "tool-call" ? part.toolCallId : []));
     const text = content.map((part) => (part.type === "text" ? part.text : "")).join("");
     // The reply as it came, with any signed reasoning.
-    return [calls.get(call?.toolCallId ?? "")?.reply ?? { role, content: text }];
+    return [calls.get(callId)?.reply ?? { role, content: text }];
   }
 
   return {

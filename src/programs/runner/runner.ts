@@ -2,7 +2,7 @@ import { OnceoverError } from "../../domain/errors.js";
 import type { JsonObject } from "../../domain/json.js";
 import type { Ending } from "../../domain/run.js";
 import type { Program, RunContext } from "../../engine/context.js";
-import { ASK_USER } from "../agent/ask-user.js";
+import { offerOf } from "../agent/offer.js";
 import type { Runtime } from "../runtime.js";
 import { Events } from "./events.js";
 import { hostOf } from "./host.js";
@@ -18,13 +18,15 @@ const MOST_CALLS = 10_000;
 export function runnerOr(builtIn: Program, runtime: Runtime): Program {
   return async (context) => {
     const catalogue = runtime.catalogues(context.run.workspace_id);
-    const { runner, tools: toolSet } = await context.hold(catalogue.definitionOf(context.run));
+    const definition = await context.hold(catalogue.definitionOf(context.run));
+    const { runner } = definition;
     if (!runner) return builtIn(context);
     context.expectsMore = true;
-    const tools = [
-      ...toolSet.map(({ name, description, input_schema }) => ({ name, description, input_schema })),
-      ...(runner.allowed_platform_tools.includes("ask_user") ? [ASK_USER] : []),
-    ];
+    const tools = offerOf(definition).tools.map(({ name, description, input_schema }) => ({
+      name,
+      description,
+      input_schema,
+    }));
     const threadId = await threadOf(runtime, context);
     const setting = { runtime, context, catalogue, runner, tools, threadId, calls: new KeyedCalls(context) };
     for (;;) {
