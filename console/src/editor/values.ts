@@ -27,3 +27,8 @@ export function freeName(name: string, taken: readonly string[]): string {
   for (let number = 2; taken.includes(free); number++) free = `${name}_${number}`;
   return free;
 }
+
+const keeping = (object: JsonObject, isKept: (key: string) => boolean) =>
+  Object.fromEntries(Object.entries(object).filter(([key]) => isKept(key)));
+export const only = (object: JsonObject, keys: string[]) => keeping(object, (key) => keys.includes(key));
+export const without = (object: JsonObject, keys: string[]) => keeping(object, (key) => !keys.includes(key));

@@ -1,8 +1,9 @@
 import type { ReactNode } from "react";
 import type { JsonObject } from "../app/api.ts";
 import { type Choice, ChoiceField, DurationField, type FieldProps, LinesField } from "../editor/fields.tsx";
+import { below, type Problems, wordsOf } from "../editor/problems.ts";
+import { GRID } from "../editor/section.tsx";
 import { withValue } from "../editor/values.ts";
-import { below, type Problems, wordsOf } from "./draft.ts";
 
 export const APPROVERS_HINT = "One on each line: an email, group:NAME, role:NAME or requester.";
 
@@ -21,10 +22,12 @@ interface Props {
   settings: JsonObject;
   file: JsonObject;
   problems: Problems;
+  /** For an agent's policy, in which a setting that is left out has no default. */
+  onlyTightens?: boolean;
   onChange?(settings: JsonObject): void;
 }
 
-export function Defaults({ settings, file, problems, onChange }: Props) {
+export function Defaults({ settings, file, problems, onlyTightens, onChange }: Props) {
   function field(key: string, hint: string, draw: (props: Omit<FieldProps, "label">) => ReactNode) {
     const isFixed = file[key] !== undefined;
     return (
@@ -34,12 +37,13 @@ export function Defaults({ settings, file, problems, onChange }: Props) {
           hint: isFixed ? "Set in the config file." : hint,
           error: wordsOf(below(problems, key)),
           onChange: (value) => onChange?.(withValue(settings, [key], value)),
+          ...(onlyTightens && { placeholder: "As in the workspace", hint: hint === APPROVERS_HINT && hint }),
         })}
       </fieldset>
     );
   }
   return (
-    <div className="card grid gap-x-5 gap-y-3 p-4 sm:grid-cols-2">
+    <div className={onlyTightens ? GRID : `card p-4 ${GRID}`}>
       {field("write_policy", "A read that no rule matches is allowed.", (props) => (
         <ChoiceField
           label="A write that no rule matches"

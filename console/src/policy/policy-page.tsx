@@ -1,16 +1,18 @@
 import { useQuery } from "@tanstack/react-query";
 import { Plus } from "lucide-react";
-import { type ReactNode, useEffect, useRef, useState } from "react";
+import { useEffect, useRef, useState } from "react";
 import { api } from "../app/api.ts";
 import { ADMINS, useHasRole } from "../app/me.ts";
 import { ConflictDialog } from "../editor/comparison.tsx";
 import { LeaveGuard } from "../editor/leave-guard.tsx";
+import { below, besides } from "../editor/problems.ts";
+import { Section } from "../editor/section.tsx";
 import { Button } from "../ui/button.tsx";
 import { plural } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
 import { ErrorState, Loaded, Notice } from "../ui/states.tsx";
 import { Defaults } from "./defaults.tsx";
-import { below, besides, draftOf, SETTING_KEYS } from "./draft.ts";
+import { draftOf, SETTING_KEYS } from "./draft.ts";
 import { ReviewDialog } from "./review-dialog.tsx";
 import { RuleRow } from "./rule-row.tsx";
 import { type Stored, usePolicyEditor } from "./use-policy-editor.ts";
@@ -93,7 +95,7 @@ function PolicyForm({ latest }: { latest: Stored }) {
             <p className="card px-4 py-3 text-muted">No rules are stored.</p>
           )}
           {canEdit && (
-            <Button icon={Plus} onClick={add}>
+            <Button icon={Plus} className="self-start" onClick={add}>
               Add a rule
             </Button>
           )}
@@ -147,17 +149,5 @@ function PolicyForm({ latest }: { latest: Stored }) {
         )
       )}
     </>
-  );
-}
-
-function Section({ title, note, children }: { title: string; note: string | undefined; children: ReactNode }) {
-  return (
-    <section aria-label={title} className="space-y-2">
-      <div>
-        <h2 className="font-semibold">{title}</h2>
-        {note && <p className="text-xs text-muted">{note}</p>}
-      </div>
-      {children}
-    </section>
   );
 }

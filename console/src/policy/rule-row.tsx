@@ -1,6 +1,6 @@
 import { ChevronDown, Trash2 } from "lucide-react";
 import { useState } from "react";
-import type { Json, JsonObject } from "../app/api.ts";
+import type { JsonObject } from "../app/api.ts";
 import {
   type Choice,
   ChoiceField,
@@ -10,15 +10,17 @@ import {
   TextField,
   YES_OR_NO,
 } from "../editor/fields.tsx";
-import { listIn, textIn, withValue } from "../editor/values.ts";
+import { OtherKeys } from "../editor/other-keys.tsx";
+import { fieldOf } from "../editor/part.ts";
+import { besides, type Problems, wordsOf } from "../editor/problems.ts";
+import { listIn, textIn, without } from "../editor/values.ts";
 import { Badge, type Tone } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { humanize } from "../ui/format.ts";
 import { Text } from "../ui/text.tsx";
 import { Value } from "../ui/value.tsx";
 import { APPROVERS_HINT } from "./defaults.tsx";
-import { below, besides, type Problems, RULE_KEYS, without, wordsOf } from "./draft.ts";
-import { OtherKeys } from "./other-keys.tsx";
+import { RULE_KEYS } from "./draft.ts";
 
 const TONES: Record<string, Tone> = { allow: "good", ask: "warn", deny: "bad" };
 const VERDICTS: Choice[] = [
@@ -93,11 +95,8 @@ export function RuleRow({ rule, editing }: { rule: JsonObject; editing?: Editing
 }
 
 function RuleForm({ rule, problems, tools, onChange, onRemove }: Editing & { rule: JsonObject }) {
-  const at = (key: string) => ({
-    value: rule[key],
-    error: wordsOf(below(problems, key)),
-    onChange: (value: Json | undefined) => onChange(withValue(rule, [key], value)),
-  });
+  const part = { object: rule, problems, onChange };
+  const at = (key: string) => fieldOf(part, key);
   return (
     <div className="grid gap-x-5 gap-y-3 sm:grid-cols-2">
       <TextField

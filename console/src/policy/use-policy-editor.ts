@@ -1,10 +1,11 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import type { Policy } from "../../../src/domain/policy-schema.ts";
-import { api, type JsonObject, OnceoverError, queryClient, refresh } from "../app/api.ts";
+import { api, type JsonObject, queryClient, refresh } from "../app/api.ts";
 import { isStale } from "../editor/comparison.tsx";
+import { problemsIn } from "../editor/problems.ts";
 import { isSame } from "../editor/write-text.ts";
-import { type Draft, draftOf, type Problems, policyOf } from "./draft.ts";
+import { type Draft, draftOf, policyOf } from "./draft.ts";
 
 /** As data, since a newer server may have keys that this page was not built with. */
 export interface Stored {
@@ -48,7 +49,6 @@ export function usePolicyEditor(latest: Stored) {
   // Once the page has the saved version, that is what the form starts from.
   if (save.data?.version === latest.version && isReviewing) take(latest);
 
-  const found = test.error instanceof OnceoverError ? test.error.details.problems : undefined;
   function forget(): void {
     test.reset();
     save.reset();
@@ -59,7 +59,7 @@ export function usePolicyEditor(latest: Stored) {
   }
   return {
     ...{ base, draft, policy, isChanged, isReviewing, test, save, review },
-    problems: (found ?? []) as unknown as Problems,
+    problems: problemsIn(test.error),
     isInConflict: isStale(save.error) && latest.version !== base.version,
     edit(next: Draft) {
       // Problems name rules by their places.

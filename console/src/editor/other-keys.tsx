@@ -1,7 +1,9 @@
+import { useState } from "react";
 import { isJsonObject, type JsonObject, parseJson } from "../app/api.ts";
-import { JsonField } from "../editor/fields.tsx";
-import { objectIn } from "../editor/values.ts";
-import { only, without } from "./draft.ts";
+import { JsonField } from "./fields.tsx";
+import type { Part } from "./part.ts";
+import { besides, wordsOf } from "./problems.ts";
+import { objectIn, only, without } from "./values.ts";
 
 interface Props {
   object: JsonObject;
@@ -28,5 +30,18 @@ export function OtherKeys({ object, known, error, onChange }: Props) {
       {...{ error, parse }}
       onChange={(value) => onChange({ ...only(object, known), ...objectIn(value) })}
     />
+  );
+}
+
+/** The same, for a form that has a field for every key it knows of: it appears only once there is something to show. */
+export function UnknownKeys({ part: { object, problems, onChange }, known }: { part: Part; known: string[] }) {
+  const error = wordsOf(besides(problems, known));
+  const isNeeded = error !== undefined || Object.keys(without(object, known)).length > 0;
+  const [hasFocus, setFocus] = useState(false);
+  if (!isNeeded && !hasFocus) return null;
+  return (
+    <fieldset className="col-span-full min-w-0" onFocus={() => setFocus(true)} onBlur={() => setFocus(false)}>
+      <OtherKeys {...{ object, known, error, onChange }} />
+    </fieldset>
   );
 }

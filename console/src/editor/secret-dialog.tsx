@@ -1,0 +1,56 @@
+import { useMutation } from "@tanstack/react-query";
+import { useState } from "react";
+import { api, refresh } from "../app/api.ts";
+import { FormDialog } from "../ui/dialog.tsx";
+import { Field, Input, Textarea } from "../ui/field.tsx";
+import { withFields } from "./problems.ts";
+import type { Whose } from "./queries.ts";
+
+interface Props {
+  whose: Whose;
+  /** The secret whose value is replaced. Without it, one is added. */
+  replacing?: string;
+  onStored?(reference: string): void;
+  onClose(): void;
+}
+
+export function SecretDialog({ whose, replacing, onStored, onClose }: Props) {
+  const [name, setName] = useState("");
+  const [value, setValue] = useState("");
+  const store = useMutation({
+    mutationFn: () =>
+      replacing ? api[whose].set(replacing, { value }) : api[whose].create({ name: name.trim(), value }),
+    gcTime: 0,
+    async onSuccess({ reference }) {
+      await refresh("secrets");
+      onStored?.(reference);
+      onClose();
+    },
+  });
+  const { mutation, errorOf } = withFields(store, ["name", "value"]);
+  const plain = { required: true, autoComplete: "off", autoCapitalize: "off", spellCheck: false };
+  return (
+    <FormDialog
+      title={replacing ? `Replace ${replacing}` : "Add a secret"}
+      submit="Store it"
+      onSubmit={() => store.mutate()}
+      {...{ mutation, onClose }}
+    >
+      {!replacing && (
+        <Field label="Secret's name" hint="Such as SHOP_KEY." error={errorOf("name")}>
+          <Input {...plain} value={name} onChange={({ target }) => setName(target.value)} />
+        </Field>
+      )}
+      <Field label="Value" hint="It is encrypted, and is never shown again." error={errorOf("value")}>
+        {/* A password input would drop a key's line breaks, and offer it to the browser's password manager. */}
+        <Textarea
+          {...plain}
+          rows={1}
+          className="font-mono [-webkit-text-security:disc]"
+          value={value}
+          onChange={({ target }) => setValue(target.value)}
+        />
+      </Field>
+    </FormDialog>
+  );
+}
