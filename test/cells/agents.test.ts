@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { callTool, turns } from "../../src/testing.js";
-import { CACHE_MODES, deferred, desk } from "../support/onceover.js";
+import { deferred, desk } from "../support/onceover.js";
 import { chain, node } from "../workflows/build.js";
 import { ALLOW_ALL, DAY_MS, sharedSandbox, shop, startCells } from "./support.js";
 
@@ -20,7 +20,10 @@ function model(...steps) {
   return [(messages) => asked.push(messages) && script(messages.filter(({ role }) => role !== "user")), asked];
 }
 
-describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
+// The other tests leave parked runs in memory. Each cell costs a process, so none runs both ways.
+describe("with every parked run read back from its journal", () => {
+  const warmRuns = 0;
+
   test("an agent parks for days with its cell, and its model is not asked meanwhile", async () => {
     const { tools, paid } = shop();
     const [script, asked] = model(exec("```js\ntext(await tools.pay({ n: 1 }))\n```"), "Paid.");

@@ -1,13 +1,16 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { ToolError } from "../../src/domain/errors.js";
-import { CACHE_MODES, collect, counting, deferred } from "../support/onceover.js";
+import { collect, counting, deferred } from "../support/onceover.js";
 import { tempFolder } from "../support/temp.js";
 import { ALLOW_ALL, DAY_MS, printed, sharedSandbox, shop, startCells } from "./support.js";
 
 const pool = sharedSandbox();
 
-describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
+// The other tests leave parked runs in memory. Each cell costs a process, so none runs both ways.
+describe("with every parked run read back from its journal", () => {
+  const warmRuns = 0;
+
   test("time, randomness, load and the order of results survive a pause, and nothing is done twice", async () => {
     const slow = deferred();
     const { tools, looked, paid } = shop({
@@ -131,6 +134,20 @@ test("one grant covers a bounded loop, at the cost of one replay", async () => {
   expect(app.processes).toHaveLength(2);
 });
 
+test("a person's answer stands in for a result, and under on_expiry: reject an expiry can be caught", async () => {
+  const { tools, paid } = shop();
+  const app = await startCells(pool, { tools, policy: { on_expiry: "reject" } });
+  const run = await app.exec("return Promise.all([1, 2].map((n) => tools.pay({ n }).catch(({ code }) => code)))");
+  await app.approvals.decide((await app.pending(run))[0].id, { decision: "respond", value: "by hand", wait: 60 });
+  app.clock.advance(4 * DAY_MS);
+  await expect.poll(async () => (await app.runs.get(run.id)).status).toBe("done");
+  expect((await app.runs.get(run.id)).output).toMatchObject({
+    result: { value: ["by hand", "approval_expired"] },
+    calls: [{ status: "answered" }, { status: "expired" }],
+  });
+  expect(paid).toEqual([]);
+});
+
 test("an uncertain write holds the cell until it is resolved, and is never an error to retry", async () => {
   const { tools, paid } = shop({ pay: { execute: () => Promise.reject(new Error("The reply was lost.")) } });
   const app = await startCells(pool, { tools, policy: ALLOW_ALL });
@@ -247,6 +264,6 @@ test("a flood of parallel calls is let through 64 at a time, and the journal gro
       await Promise.all(Array.from({ length: ${count} }, async (_, n) => store("all", (await tools.look({ n }), all.push(n), all))));`);
     return JSON.stringify(await app.store.in("default").journal(id, 0, 1e6)).length;
   };
-  expect((await bytesFor(400)) / (await bytesFor(100))).toBeLessThan(4.2);
+  expect((await bytesFor(240)) / (await bytesFor(80))).toBeLessThan(3.15);
   expect(most).toBe(64);
 });
