@@ -1,0 +1,83 @@
+import { z } from "zod";
+import { emailSchema } from "./account.js";
+import { secondsSchema, timeSchema } from "./schemas.js";
+
+const FOR_PEOPLE = [
+  "approval.requested",
+  "approval.reminder",
+  "approval.escalated",
+  "action.uncertain",
+  "run.failed",
+] as const;
+const FOR_PROGRAMS = [...FOR_PEOPLE, "approval.settled"] as const;
+export type ChannelEvent = (typeof FOR_PROGRAMS)[number];
+
+const httpUrlSchema = z.url({ protocol: /^https?$/, error: "expected an http:// or https:// URL" });
+const secretSchema = z.string().trim().min(1);
+
+const commonShape = {
+  /** A rule that names the channel reaches it whatever is listed here. */
+  events: z.array(z.enum(FOR_PEOPLE)).default([...FOR_PEOPLE]),
+  /** The time between reminders of an approval. Null: none. */
+  remind_seconds: secondsSchema.min(60).nullable().default(86_400),
+  /** How long a run must be quiet before its news is sent as one message. */
+  gather_seconds: z.number().nonnegative().max(3600).default(2),
+};
+
+export const channelSchema = z.discriminatedUnion("type", [
+  z.strictObject({
+    type: z.literal("slack"),
+    token: secretSchema,
+    signing_secret: secretSchema,
+    channel: z.string().trim().min(1),
+    /** Default: https://slack.com/api/. */
+    api_url: httpUrlSchema.optional(),
+    ...commonShape,
+  }),
+  z.strictObject({
+    type: z.literal("email"),
+    smtp_url: z.url({ protocol: /^smtps?$/, hostname: /./, error: "expected an smtp:// or smtps:// URL" }),
+    from: z
+      .string()
+      .trim()
+      .refine(
+        (from) => emailSchema.safeParse(/^[^<>\r\n]*<(.*)>$/.exec(from)?.[1] ?? from).success,
+        'expected an address, such as "onceover@example.com" or "Onceover <onceover@example.com>"',
+      ),
+    ...commonShape,
+  }),
+  z.strictObject({
+    type: z.literal("webhook"),
+    url: httpUrlSchema.refine((url) => !/^\w+:\/\/[^/?#]*@/.test(url), "expected a URL with no user or password"),
+    secret: secretSchema.refine(
+      (secret) =>
+        z
+          .base64()
+          .min(24)
+          .safeParse(secret.replace(/^whsec_/, "")).success,
+      'expected "whsec_" and then a key in base64, such as `openssl rand -base64 32` prints',
+    ),
+    ...commonShape,
+    events: z.array(z.enum(FOR_PROGRAMS)).default([...FOR_PROGRAMS]),
+  }),
+]);
+export type ChannelConfig = z.output<typeof channelSchema>;
+export type ChannelOf<Type extends ChannelConfig["type"]> = Extract<ChannelConfig, { type: Type }>;
+
+export const channelFailureSchema = z.object({
+  message: z.string(),
+  /** The first of the failures in a row. */
+  since: timeSchema,
+  count: z.int(),
+  retry_at: timeSchema,
+});
+export type ChannelFailure = z.output<typeof channelFailureSchema>;
+
+/** The kind of entity that holds how a channel's deliveries are going, under the channel's name. */
+export const CHANNEL_HEALTH = "channel_health";
+
+export interface ChannelHealth {
+  type: ChannelConfig["type"];
+  last_sent_at: string | null;
+  failure: ChannelFailure | null;
+}
