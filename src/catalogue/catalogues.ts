@@ -38,6 +38,7 @@ const NO_DEFINITIONS = {
   agents: {},
   workflows: {},
   roundtables: {},
+  channels: {},
   policy: {},
 };
 

@@ -21,6 +21,7 @@ export interface Names {
   tools: (string | undefined)[];
   servers: string[];
   agents: string[];
+  channels: string[];
   roundtables?: string[];
   runners?: RunnerLookup;
 }
@@ -41,6 +42,7 @@ export function namesIn(input: Record<string, unknown>): Names {
     tools: toolList.map((tool) => (isJsonObject(tool) && typeof tool.name === "string" ? tool.name : undefined)),
     servers: keysOf(input.mcp_servers),
     agents: keysOf(input.agents),
+    channels: keysOf(input.channels),
     roundtables: keysOf(input.roundtables),
   };
 }
@@ -147,7 +149,7 @@ async function runnerAgentProblems(agent: RunnerAgent, names: Names): Promise<Pr
 export async function ruleProblems(policy: Policy | undefined, names: Names): Promise<Problem[]> {
   if (!policy?.rules) return [];
   const ruled = { ...names, tools: [...names.tools, "webhook_out"] };
-  return policyProblems(policy, (glob) => unmatched(glob, ruled));
+  return policyProblems(policy, (glob) => unmatched(glob, ruled), names.channels);
 }
 
 function unknownProvider(model: string, { providers }: Names): string | undefined {

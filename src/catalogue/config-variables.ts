@@ -7,6 +7,7 @@ import type { Environment, NamedText } from "./secrets.js";
 const EXPANDED_KEYS = {
   providers: ["base_url", "api_key", "headers"],
   mcp_servers: ["command", "args", "env", "cwd", "url", "headers"],
+  channels: ["token", "signing_secret", "channel", "api_url", "smtp_url", "from", "url", "secret"],
 };
 
 const REFERENCE = /\$\$\{|\$\{(?:([A-Za-z_]\w*)\})?/g;

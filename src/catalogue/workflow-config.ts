@@ -91,6 +91,7 @@ export async function checkDrafts(drafts: Draft[], names: Names, others: Record<
     agents: new Set(names.agents),
     workflows: new Set(inputs.keys()),
     roundtables: new Set(names.roundtables),
+    channels: names.channels,
     toolProblem: (glob) => unmatched(glob, names),
     stateKeysOf(id) {
       const input = inputs.get(id);

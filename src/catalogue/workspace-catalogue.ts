@@ -81,7 +81,8 @@ export class WorkspaceCatalogue implements Catalogue {
     const { functions, servers } = await this.toolbox.current();
     const [providers, agents] = [await this.providerNames(), [...(await this.agents()).keys()]];
     const runners = await this.plugins.lookup();
-    return { providers, agents, runners, tools: [...functions.keys()], servers: [...servers.keys()] };
+    const channels = Object.keys(this.parts.file.channels);
+    return { providers, agents, runners, channels, tools: [...functions.keys()], servers: [...servers.keys()] };
   }
 
   async providerNames(): Promise<string[]> {

@@ -33,7 +33,7 @@ export interface Caller {
   actor?: Actor;
   proof?: Proof;
   /** The door that the request came through. */
-  via: "library" | "api" | "cli";
+  via: "library" | "api" | "cli" | "slack";
 }
 
 export const DEFAULT_WORKSPACE = "default";

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { budgetSchema, pricesSchema } from "./budget.js";
 import { cellLanguageSchema } from "./cell.js";
+import { channelSchema } from "./channel.js";
 import { gatewaySchema } from "./gateway.js";
 import type { JsonObject } from "./json.js";
 import { limitsSchema } from "./limits.js";
@@ -168,6 +169,7 @@ export const configSchema = z.strictObject({
   policy: policySchema.default({}),
   gateway: gatewaySchema.prefault({}),
   telemetry: telemetrySchema.prefault({}),
+  channels: z.record(nameSchema, channelSchema).default({}),
   prices: pricesSchema.default({}),
   limits: limitsSchema.prefault({}),
   /** Private hosts that URLs set through the API may reach: names, addresses or CIDR ranges, each with an optional port. */

@@ -8,7 +8,15 @@ const approversSchema = z
   .array(z.string().regex(APPROVER, `expected an email, group:NAME, role:(${ROLES.join("|")}) or requester`))
   .min(1);
 
-const ASK_ONLY_KEYS = ["approvers", "quorum", "allow_self", "timeout_seconds", "max_grant_seconds"] as const;
+const ASK_ONLY_KEYS = [
+  "approvers",
+  "quorum",
+  "allow_self",
+  "timeout_seconds",
+  "max_grant_seconds",
+  "channel",
+  "escalate",
+] as const;
 
 const ruleSchema = z
   .strictObject({
@@ -23,8 +31,16 @@ const ruleSchema = z
     allow_self: z.boolean().optional(),
     timeout_seconds: secondsSchema.optional(),
     max_grant_seconds: secondsSchema.optional(),
+    /** The one channel that is told. */
+    channel: z.string().min(1).optional(),
+    /** Who may decide too, once nobody has for this long. */
+    escalate: z.strictObject({ after_seconds: secondsSchema, approvers: approversSchema }).optional(),
   })
   .superRefine((rule, context) => {
+    if (rule.escalate && rule.escalate.after_seconds >= (rule.timeout_seconds ?? Number.POSITIVE_INFINITY)) {
+      const message = "expected less than timeout_seconds, or the approval expires first";
+      context.addIssue({ code: "custom", path: ["escalate", "after_seconds"], message });
+    }
     if (rule.then === "ask") return;
     for (const key of ASK_ONLY_KEYS.filter((name) => rule[name] !== undefined)) {
       context.addIssue({ code: "custom", path: [key], message: `only a rule with "then: ask" takes ${key}` });

@@ -5,7 +5,7 @@ import { messageOf } from "./errors.js";
 import { matchesGlob } from "./glob.js";
 import type { Json, JsonObject } from "./json.js";
 import type { Policy, Rule } from "./policy-schema.js";
-import { type Problem, quote } from "./problems.js";
+import { type Problem, quote, suggest } from "./problems.js";
 import { misuseOf, type ToolProblem, VARIABLES } from "./rule-variables.js";
 import type { ToolSpec } from "./tool.js";
 
@@ -36,7 +36,7 @@ export interface Subject {
 }
 
 /** One demand for people's consent. An approval is given when each of its asks is met. */
-export interface Ask {
+export interface Ask extends Pick<Rule, "channel" | "escalate"> {
   rule_id: string;
   reason: string;
   /** Null: any approver, admin or owner. */
@@ -56,14 +56,19 @@ export function compileWhen(source: string): Promise<Condition> {
 }
 
 /** What is wrong with a policy beyond its shape. Paths are relative to the policy. */
-export async function policyProblems(policy: Policy, toolProblem: ToolProblem = () => undefined): Promise<Problem[]> {
+export async function policyProblems(
+  policy: Policy,
+  toolProblem: ToolProblem = () => undefined,
+  channels?: readonly string[],
+): Promise<Problem[]> {
   const problems: Problem[] = [];
   const ids = new Set<string>();
-  for (const [index, { id, tool, when }] of (policy.rules ?? []).entries()) {
+  for (const [index, { id, tool, when, channel }] of (policy.rules ?? []).entries()) {
     const faults = {
       tool: tool && (await toolProblem(tool)),
       id: id && ids.has(id) && `another rule has the id ${quote(id)}`,
       when: when && (await whenProblem(when, toolProblem)),
+      channel: channel && channels && channelProblem(channel, channels),
     };
     if (id) ids.add(id);
     for (const [key, message] of Object.entries(faults)) {
@@ -71,6 +76,12 @@ export async function policyProblems(policy: Policy, toolProblem: ToolProblem = 
     }
   }
   return problems;
+}
+
+function channelProblem(name: string, channels: readonly string[]): string | undefined {
+  if (channels.includes(name)) return undefined;
+  const hint = channels.length > 0 ? suggest(name, channels) : "This workspace has none.";
+  return `unknown channel ${quote(name)}. ${hint} The config file declares the default workspace's, under "channels".`;
 }
 
 async function whenProblem(when: string, toolProblem: ToolProblem): Promise<string | undefined> {
@@ -160,6 +171,8 @@ function askOf(rule: Rule, plain: Ask): Ask {
     allow_self: rule.allow_self ?? plain.allow_self,
     timeout_seconds: rule.timeout_seconds ?? null,
     max_grant_seconds: rule.max_grant_seconds ?? plain.max_grant_seconds,
+    ...(rule.channel && { channel: rule.channel }),
+    ...(rule.escalate && { escalate: rule.escalate }),
   };
 }
 

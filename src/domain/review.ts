@@ -1,6 +1,9 @@
 import { z } from "zod";
 import type { ApprovalRecord, Decision } from "./approval.js";
 import type { Caller } from "./caller.js";
+import { isoTime } from "./clock.js";
+import { asOf, escalatesAtMs } from "./escalation.js";
+import { timeSchema } from "./schemas.js";
 import { castVote, isCarried, mayDecide } from "./vote.js";
 
 export const reviewSchema = z.object({
@@ -15,6 +18,8 @@ export const reviewSchema = z.object({
       votes: z.int(),
       /** How long a grant to the actor may meet it. */
       max_grant_seconds: z.number().nullable(),
+      /** Who may decide too, from when, and whether that time has come. */
+      escalation: z.object({ approvers: z.array(z.string()), at: timeSchema, is_active: z.boolean() }).optional(),
     }),
   ),
   /** The decisions that are open to the caller. */
@@ -23,9 +28,14 @@ export const reviewSchema = z.object({
 export type Review = z.output<typeof reviewSchema>;
 
 /** Whose consent an approval needs, and what this caller can do about it. */
-export function reviewOf(approval: ApprovalRecord, caller: Caller): Review {
-  const asks = approval.ballots.map(({ rule_id, approvers, allow_self, quorum, votes, max_grant_seconds = null }) => {
-    return { rule_id, approvers, allow_self, quorum, votes: votes.length, max_grant_seconds };
+export function reviewOf(stored: ApprovalRecord, caller: Caller, nowMs: number): Review {
+  const approval = asOf(stored, nowMs);
+  const asks = approval.ballots.map((ballot) => {
+    const { rule_id, approvers, allow_self, quorum, votes, max_grant_seconds = null, escalate } = ballot;
+    const ask = { rule_id, approvers, allow_self, quorum, votes: votes.length, max_grant_seconds };
+    if (!escalate) return ask;
+    const at = isoTime(Number(escalatesAtMs(ballot, approval)));
+    return { ...ask, escalation: { approvers: escalate.approvers, at, is_active: ballot.is_escalated === true } };
   });
   return { asks, may: choicesOf(approval, caller) };
 }

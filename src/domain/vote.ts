@@ -10,6 +10,8 @@ export interface Ballot extends Ask {
   has_actors_vote?: boolean;
   /** How many of the votes came with a grant. */
   granting?: number;
+  /** Its further approvers may decide too. `asOf` sets it. */
+  is_escalated?: boolean;
 }
 
 type Voter = Pick<Caller, "member" | "actor">;
@@ -20,7 +22,9 @@ export function deciderOf({ member, actor }: Voter): string {
   return actor ? `actor:${actor.id}` : member.id;
 }
 
-export function mayDecide(ask: Ask, voter: Voter, approval: Requested): boolean {
+export function mayDecide(ask: Omit<Ballot, "votes">, voter: Voter, approval: Requested): boolean {
+  const further = ask.is_escalated && ask.escalate?.approvers;
+  if (further && mayDecide({ ...ask, approvers: further, is_escalated: false }, voter, approval)) return true;
   if (!ask.allow_self && mayBeActor(voter, approval)) return false;
   if (ask.approvers?.includes("requester") && isRequester(voter, approval)) return true;
   if (voter.actor) return false;
@@ -46,8 +50,8 @@ export function isCarried(ballots: readonly Ballot[]): boolean {
 }
 
 /** Equal for asks that demand the same consent. */
-export function fingerprint({ rule_id, approvers, quorum, allow_self }: Ask): string {
-  return JSON.stringify([rule_id, approvers, quorum, allow_self]);
+export function fingerprint({ rule_id, approvers, quorum, allow_self, escalate }: Ask): string {
+  return JSON.stringify([rule_id, approvers, quorum, allow_self, ...(escalate ? [escalate.approvers] : [])]);
 }
 
 /** This gives rights, so it is strict: an app chooses its actors' ids, and may choose a member's. */

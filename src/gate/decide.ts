@@ -10,6 +10,7 @@ import {
 import type { Caller } from "../domain/caller.js";
 import { digest } from "../domain/digest.js";
 import { invariant, OnceoverError } from "../domain/errors.js";
+import { asOf } from "../domain/escalation.js";
 import type { GrantTerms } from "../domain/grant.js";
 import type { Json } from "../domain/json.js";
 import { castVote, deciderOf, fingerprint, isCarried, mayDecide } from "../domain/vote.js";
@@ -33,7 +34,8 @@ export interface Choice {
 type Moves = (ActionMove | ApprovalMove)[];
 
 /** What a person's decision changes. The moves land only if nobody has moved the approval since it was read. */
-export async function decide(scope: Scope, caller: Caller, approval: ApprovalRecord, choice: Choice): Promise<Moves> {
+export async function decide(scope: Scope, caller: Caller, stored: ApprovalRecord, choice: Choice): Promise<Moves> {
+  const approval = asOf(stored, scope.clock.now());
   checkMayDecide(scope, caller, approval);
   const decision: Decision = {
     by: deciderOf(caller),
@@ -174,7 +176,12 @@ async function edit(
   const preview = await previewOf(scope, { ...action, ...patch }, tool);
   const decision = { ...vote, args_digest: digest(args), original_args: approval.args };
   const decisions = [...approval.decisions, decision];
-  const fresh = asksOf(verdict).map((ask) => ({ ...ask, votes: [] }));
+  const escalated = approval.ballots.filter((ballot) => ballot.is_escalated).map(fingerprint);
+  const fresh = asksOf(verdict).map((ask) => ({
+    ...ask,
+    votes: [],
+    ...(escalated.includes(fingerprint(ask)) && { is_escalated: true }),
+  }));
   const ballots = castVote(fresh, caller, approval);
   if (isCarried(ballots)) {
     const covers = {

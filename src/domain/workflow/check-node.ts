@@ -96,7 +96,9 @@ async function checkAgent({ config }: NodeOf<"agent">, known: Known, report: Rep
   for (const [path, name] of stringsIn(inline.agents, ["agents"])) report.expect(path, "agent", name, known.agents);
   const globs = [...stringsIn(inline.tools, ["tools"]), ...stringsIn(inline.excluded_tools, ["excluded_tools"])];
   for (const [path, glob] of globs) report.add(path, await known.toolProblem(glob));
-  for (const { path, message } of inline.policy ? await policyProblems(inline.policy, known.toolProblem) : []) {
+  for (const { path, message } of inline.policy
+    ? await policyProblems(inline.policy, known.toolProblem, known.channels)
+    : []) {
     report.add(["policy", ...path], message);
   }
 }

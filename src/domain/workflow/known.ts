@@ -8,6 +8,7 @@ export interface Known {
   agents: ReadonlySet<string>;
   workflows: ReadonlySet<string>;
   roundtables: ReadonlySet<string>;
+  channels: readonly string[];
   /** Undefined if there is no such workflow. */
   stateKeysOf(workflowId: string): Answer<readonly string[] | undefined>;
   /** For a tool's name, or a glob. */

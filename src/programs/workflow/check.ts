@@ -15,6 +15,7 @@ export async function checkWorkflowIn(catalogue: Catalogue, input: unknown): Pro
     agents: new Set((await catalogue.agents()).keys()),
     workflows: new Set(await catalogue.workflowIds()),
     roundtables: new Set((await roundtablesOf(catalogue)).keys()),
+    channels: (await catalogue.names()).channels,
     async stateKeysOf(id) {
       const workflow = await catalogue.workflow(id);
       return workflow && Object.keys(workflow.state);

@@ -54,9 +54,11 @@ const includeShape = {
 const viewSchema = approvalSchema.extend({ review: reviewSchema.optional() });
 type View = z.output<typeof viewSchema>;
 
-async function viewsOf({ reader, caller }: Call, rows: ApprovalRecord[], include?: "review"): Promise<View[]> {
+async function viewsOf({ reader, caller, ambient }: Call, rows: ApprovalRecord[], include?: "review"): Promise<View[]> {
   const views = await viewApprovals(reader, rows);
-  return include ? rows.map((row, index) => ({ ...(views[index] as View), review: reviewOf(row, caller) })) : views;
+  return include
+    ? rows.map((row, index) => ({ ...(views[index] as View), review: reviewOf(row, caller, ambient.clock.now()) }))
+    : views;
 }
 
 export const getApproval = operation({
