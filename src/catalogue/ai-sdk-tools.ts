@@ -1,0 +1,104 @@
+import type { StandardSchema } from "../domain/config.js";
+import { messageOf, OnceoverError } from "../domain/errors.js";
+import { isJsonObject } from "../domain/json.js";
+import { quote, suggest } from "../domain/problems.js";
+import type { ToolContext } from "../domain/tool.js";
+import { type CallOptions, callOptions, finalOutput, type ModelOutput, resultOf } from "../tools/ai-sdk-call.js";
+import { fromAiSdkSchema } from "../tools/ai-sdk-schema.js";
+import type { ToolDefinition } from "./define.js";
+
+/** The shape of what the AI SDK's `tool()` gives, so that no type of `ai` is needed. */
+interface AiSdkTool<Input, Options, Given> {
+  type?: string | undefined;
+  description?: string | undefined;
+  inputSchema: unknown;
+  inputExamples?: readonly { input: unknown }[] | undefined;
+  needsApproval?: boolean | ((input: Input, options: Options) => unknown) | undefined;
+  execute?: ((input: Input, options: Options) => unknown) | undefined;
+  toModelOutput?: ((given: Given) => unknown) | undefined;
+}
+type AnyTool = AiSdkTool<never, never, never>;
+type CallableTool = AiSdkTool<unknown, CallOptions, { toolCallId: string; input: unknown; output: unknown }>;
+
+type InputOf<Tool extends AnyTool> = Parameters<NonNullable<Tool["execute"]>>[0];
+
+interface Override<Input> extends Partial<Omit<ToolDefinition<StandardSchema<Input>>, "input_schema">> {
+  input_schema?: object;
+  /** Makes what the tool gets under that name. Default: the `ToolContext` itself. */
+  experimental_context?: (context: ToolContext) => unknown;
+}
+
+const CALLBACKS = ["onInputStart", "onInputDelta", "onInputAvailable"];
+
+/**
+ * Tools made with the AI SDK's `tool()` or `dynamicTool()`, for the config's `tools`. Each is a write unless its
+ * override says `side_effect: "read"`. An override takes any key of a tool of ours.
+ */
+export function fromAiSdkTools<Tools extends Record<string, AnyTool>>(
+  tools: Tools,
+  overrides: { [Name in keyof Tools]?: Override<InputOf<Tools[Name]>> } = {},
+): ToolDefinition[] {
+  if (!isJsonObject(tools) || tools instanceof Promise || "inputSchema" in tools) {
+    throw misfit("expected an object of tools by name, such as { refund: tool({ … }) }.");
+  }
+  const names = Object.keys(tools);
+  const byName = new Map(Object.entries(overrides) as [string, Override<unknown> | undefined][]);
+  for (const name of byName.keys()) {
+    if (!names.includes(name)) throw misfit(`the override ${quote(name)} names no tool. ${suggest(name, names)}`);
+  }
+  return Object.entries(tools).map(([name, tool]) => {
+    try {
+      return convert(name, tool as CallableTool, byName.get(name));
+    } catch (error) {
+      throw misfit(`${quote(name)} cannot be used: ${messageOf(error)}`);
+    }
+  });
+}
+
+const misfit = (message: string) => new OnceoverError("invalid_config", `fromAiSdkTools: ${message}`);
+
+function convert(name: string, tool: CallableTool, override: Override<unknown> = {}): ToolDefinition {
+  checkUsable(tool, override);
+  const { experimental_context, execute, ...keys } = override;
+  const optionsOf = (context: ToolContext) => callOptions(context, experimental_context);
+  const { needsApproval } = tool;
+  const examples = tool.inputExamples?.map(({ input }) => `\nExample input: ${JSON.stringify(input)}`) ?? [];
+  return {
+    name,
+    description: [tool.description, ...examples].join("").trim(),
+    input_schema: keys.input_schema ?? fromAiSdkSchema(tool.inputSchema),
+    needs_approval:
+      typeof needsApproval === "function"
+        ? async (input, context) => Boolean(await needsApproval.call(tool, input, await optionsOf(context)))
+        : (needsApproval ?? undefined),
+    // A key that is undefined overrides nothing.
+    ...Object.fromEntries(Object.entries(keys).filter(([, value]) => value !== undefined)),
+    async execute(input, context) {
+      const returned = execute ? execute(input, context) : tool.execute?.(input, await optionsOf(context));
+      return forModel(tool, context.action_id, input, await finalOutput(returned));
+    },
+  };
+}
+
+function checkUsable(tool: CallableTool, override: Override<unknown>): void {
+  if (typeof tool !== "object" || tool === null) throw new Error("expected what tool() or dynamicTool() gives.");
+  if (tool.type?.startsWith("provider")) {
+    throw new Error("a model provider defines it, and Onceover offers only function tools. Leave it out.");
+  }
+  if ("parameters" in tool) throw new Error('"parameters" is from AI SDK 4. Rename it to "inputSchema".');
+  if (typeof (override.execute ?? tool.execute) !== "function") {
+    throw new Error("it has no execute, so nothing here could run it. Give it one in the overrides, or leave it out.");
+  }
+  const callback = CALLBACKS.find((key) => Reflect.get(tool, key));
+  if (callback) throw new Error(`Onceover would never call its ${callback}. Move that code to execute, or remove it.`);
+}
+
+/** The call has happened, so a fault here must not fail it. Nor may it show what `toModelOutput` would have hidden. */
+async function forModel(tool: CallableTool, toolCallId: string, input: unknown, output: unknown): Promise<unknown> {
+  if (!tool.toModelOutput) return output;
+  try {
+    return resultOf((await tool.toModelOutput({ toolCallId, input, output })) as ModelOutput);
+  } catch (error) {
+    return `[The call succeeded, but the tool's toModelOutput failed: ${messageOf(error)}]`;
+  }
+}

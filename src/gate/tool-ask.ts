@@ -1,0 +1,28 @@
+import type { ActionRecord } from "../domain/action.js";
+import { type PolicyStack, plainAsk, type Verdict } from "../domain/policy.js";
+import type { Tool } from "../domain/tool.js";
+import { runHook } from "./hooks.js";
+import type { Scope } from "./scope.js";
+
+export const NEEDS_APPROVAL = "needs_approval";
+
+/** A tool's own `needs_approval` can only tighten the policy's verdict. */
+export async function withToolsAsk(
+  scope: Scope,
+  action: ActionRecord,
+  tool: Tool,
+  [workspace]: PolicyStack,
+  verdict: Verdict,
+): Promise<Verdict> {
+  if (!tool.needsApproval || verdict.then === "deny") return verdict;
+  const isNeeded = await runHook(scope, action, tool, tool.needsApproval, action.attempt_count + 1);
+  if (isNeeded === false) return verdict;
+  const reason =
+    isNeeded === true
+      ? "The tool asks for approval of this call."
+      : `The tool could not say whether this call needs approval: ${isNeeded.message}`;
+  const asks = verdict.then === "ask" ? verdict.asks : [];
+  // Whoever the policy asks answers this too. It is an ask of its own, so that a grant for other calls cannot meet it.
+  const ask = { ...(asks[0] ?? plainAsk(workspace, NEEDS_APPROVAL, reason)), rule_id: NEEDS_APPROVAL, reason };
+  return { then: "ask", asks: [...asks, ask] };
+}

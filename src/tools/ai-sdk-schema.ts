@@ -1,0 +1,39 @@
+import { createRequire } from "node:module";
+import type { FlexibleSchema } from "@ai-sdk/provider-utils";
+import { messageOf } from "../domain/errors.js";
+
+/** Whatever the AI SDK takes as an `inputSchema`, as an `input_schema`. Throws if it cannot be read at once. */
+export function fromAiSdkSchema(given: unknown): object {
+  if (Object(given)["~standard"]?.jsonSchema) return given as object;
+  const { jsonSchema, validate } = readSchema(given);
+  if ("then" in jsonSchema) throw new Error("its JSON Schema is a promise. Await that before you make the tool.");
+  if (!validate) return jsonSchema;
+  return {
+    "~standard": {
+      vendor: "ai-sdk",
+      jsonSchema: { input: () => jsonSchema },
+      async validate(value: unknown) {
+        const result = await validate(value);
+        return result.success ? { value: result.value } : { issues: issuesOf(result.error) };
+      },
+    },
+  };
+}
+
+function readSchema(given: unknown) {
+  const sdk: typeof import("@ai-sdk/provider-utils") = createRequire(import.meta.url)("@ai-sdk/provider-utils");
+  if (given !== undefined && !isSchema(given)) {
+    throw new Error("its inputSchema is not a schema. Give a Zod schema, or wrap JSON Schema in jsonSchema().");
+  }
+  return sdk.asSchema(given);
+}
+
+function isSchema(given: unknown): given is FlexibleSchema {
+  return typeof given === "function" || ["~standard", "jsonSchema"].some((key) => key in Object(given));
+}
+
+/** Zod's error says which field is at fault. */
+function issuesOf(error: unknown): unknown[] {
+  const { issues } = Object(error);
+  return Array.isArray(issues) && issues.length > 0 ? issues : [{ message: messageOf(error) }];
+}
