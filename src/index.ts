@@ -1,4 +1,5 @@
 export type { Onceover } from "./assemble.js";
+export { fromAiSdkTools } from "./catalogue/ai-sdk-tools.js";
 export { defineConfig, defineTool, type OnceoverConfig, type ToolDefinition } from "./catalogue/define.js";
 export type { Action } from "./domain/action.js";
 export type { Approval } from "./domain/approval.js";

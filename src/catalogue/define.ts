@@ -16,6 +16,8 @@ interface TypedKeys<Schema> {
   preview?: ToolFunction<Schema, unknown>;
   /** Business data, which rules read as `context`. */
   context?: ToolFunction<Schema, object>;
+  /** Makes the call ask, even where policy would allow it. */
+  needs_approval?: boolean | ToolFunction<Schema, boolean>;
   /** Asks the receiver whether an interrupted call happened. A throw means "cannot tell". */
   reconcile?: ToolFunction<Schema, Reconciled>;
   /** True for an error which proves that the call changed nothing. */

@@ -54,6 +54,12 @@ const functionToolSchema = z.strictObject({
   input_schema: anySchema.optional(),
   preview: functionSchema<ToolFunction<unknown>>().optional(),
   context: functionSchema<ToolFunction<unknown>>().optional(),
+  needs_approval: z
+    .custom<boolean | ToolFunction<unknown>>(
+      (value) => ["boolean", "function"].includes(typeof value),
+      "expected true, false or a function",
+    )
+    .optional(),
   reconcile: functionSchema<ToolFunction<Reconciled>>().optional(),
   is_definite_error: functionSchema<(error: unknown) => boolean>().optional(),
   execute: functionSchema<ToolFunction<unknown>>(),

@@ -64,6 +64,7 @@ export interface Tool {
   send(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<Outcome>;
   preview?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<string>;
   context?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<JsonObject>;
+  needsApproval?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<boolean>;
   /** A rejection means "cannot tell". */
   reconcile?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<Reconciled>;
   /** True while whoever lends the tool is not connected. Allowed calls wait, and are woken on its return. */

@@ -31,7 +31,7 @@ export async function reconcile(scope: Scope, action: ActionRecord, tool: Tool):
 }
 
 /** A hook is the user's code: it gets the tool's timeout, and its failure is a value. */
-function runHook<Result>(
+export function runHook<Result>(
   { clock, redact, signal }: Scope,
   action: ActionRecord,
   { spec }: Tool,

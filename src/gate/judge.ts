@@ -4,6 +4,7 @@ import type { Tool } from "../domain/tool.js";
 import { agentBehind, verdictIn } from "./cell-policy.js";
 import { contextOf } from "./hooks.js";
 import type { Scope } from "./scope.js";
+import { withToolsAsk } from "./tool-ask.js";
 
 /** The code of an error result that does not prove that nothing changed. */
 export const UNCONFIRMED = "unconfirmed_error";
@@ -31,7 +32,7 @@ export async function judge(scope: Scope, action: ActionRecord, tool: Tool, isNe
   const open = isNew || (twins.open?.sent_at && twins.open.id !== action.id) ? twins.open : undefined;
   const repeat_of = action.repeat_of ?? open?.id ?? twins.sent?.id ?? null;
   const subject = subjectOf(action, agentBehind(run), context, repeat_of);
-  let verdict = verdictIn(run, stack, subject);
+  let verdict = await withToolsAsk(scope, action, tool, stack, verdictIn(run, stack, subject));
   if (twins.sent?.error?.code === UNCONFIRMED && verdict.then !== "deny") {
     const reason = `It repeats ${twins.sent.id}, which reported an error but may have taken effect.`;
     verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], REPEAT_AFTER_ERROR, reason)] };

@@ -10,7 +10,7 @@ type Call = [args: Json, toolContext: ToolContext, parsedDigest?: string | null]
 /** A tool whose code is in the config. Throws if its schema is unusable. */
 export function functionTool(config: FunctionToolConfig): Tool {
   const { spec, validate, parse } = compileTool(config);
-  const { preview, context, reconcile } = config;
+  const { preview, context, needs_approval, reconcile } = config;
 
   // Each call parses afresh, so that no function can change what was approved.
   async function call(run: FunctionToolConfig["execute"], ...[args, toolContext, parsedDigest]: Call) {
@@ -44,6 +44,10 @@ export function functionTool(config: FunctionToolConfig): Tool {
       if (!isJsonObject(data)) throw new Error(`The context function of "${spec.name}" must return an object.`);
       return data;
     };
+  }
+  if (needs_approval) {
+    tool.needsApproval = async (...given) =>
+      needs_approval === true || (await call(needs_approval, ...given)) !== false;
   }
   if (reconcile) {
     tool.reconcile = async (...given) => {

@@ -4,7 +4,7 @@ import { VERSION } from "../../src/domain/version.js";
 
 // Each export is a lasting promise, so adding one should be a choice and removing one a failure.
 test.each([
-  ["onceover", ["OnceoverError", "ToolError", "createOnceover", "defineConfig", "defineTool"]],
+  ["onceover", ["OnceoverError", "ToolError", "createOnceover", "defineConfig", "defineTool", "fromAiSdkTools"]],
   ["onceover/client", ["OnceoverError", "createClient"]],
   ["onceover/plugin", ["OnceoverError", "servePlugin"]],
   ["onceover/testing", ["callTool", "callTools", "movableClock", "say", "scripted", "turns"]],

@@ -6,6 +6,7 @@ import { invariant } from "../../domain/errors.js";
 import type { CompiledPolicy, Verdict } from "../../domain/policy.js";
 import { agentBehind, verdictIn } from "../../gate/cell-policy.js";
 import { REPEAT_AFTER_ERROR, subjectOf } from "../../gate/judge.js";
+import { NEEDS_APPROVAL } from "../../gate/tool-ask.js";
 import { type Call, nextCursorSchema } from "../operation.js";
 
 const ACTIONS_AT_ONCE = 100;
@@ -100,10 +101,10 @@ function judgeWith({ reader, catalogue }: Call, proposed: CompiledPolicy) {
       [proposed, ...tighter],
       subjectOf(asProposed, agentBehind(run), action.context, action.repeat_of),
     );
-    if (verdict.then !== "allow" || action.repeat_of === null || action.approval_id === null) return verdict;
+    if (verdict.then !== "allow" || action.approval_id === null) return verdict;
     // No policy can save this question.
     const ballots = (await reader.approval(action.approval_id))?.ballots ?? [];
-    const asks = ballots.filter(({ rule_id }) => rule_id === REPEAT_AFTER_ERROR);
+    const asks = ballots.filter(({ rule_id }) => rule_id === REPEAT_AFTER_ERROR || rule_id === NEEDS_APPROVAL);
     return asks.length > 0 ? { then: "ask", asks } : verdict;
   };
 }
