@@ -1,0 +1,61 @@
+import type { HonoRequest } from "hono";
+import { z } from "zod";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
+import { type JsonObject, stringifyJson } from "../../domain/json.js";
+import { check, formatProblem, quote } from "../../domain/problems.js";
+import type { PerformingCall } from "../../services/chat/votes.js";
+import type { Call } from "../../services/operation.js";
+import { sseResponse } from "../sse.js";
+
+/** One request to a chat door. */
+export interface Exchange {
+  call: PerformingCall;
+  request: HonoRequest;
+  body: JsonObject;
+  /** Lets go of what watches the caller. */
+  end(): void;
+}
+
+/** The last line of a stream, in the AI SDK's protocol and in OpenAI's. */
+export const DONE = "[DONE]";
+export type Chunk = object | typeof DONE;
+
+export const clientIdSchema = z.string().min(1).max(256);
+export const ifBusySchema = z.enum(["reject", "supersede"]).optional();
+export const partsSchema = z.array(z.looseObject({ type: z.string(), text: z.string().optional() }));
+export const contentSchema = z.union([z.string(), partsSchema], "expected text, or a list of parts");
+
+export function read<Schema extends z.ZodType>(schema: Schema, given: unknown): z.output<Schema> {
+  const checked = check(schema, given);
+  if (checked.ok) return checked.value;
+  throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"));
+}
+
+/** The text of a user's message. To pass over a file would have the agent answer as if it had seen it. */
+export function textOf(content: unknown): string {
+  const given = read(z.object({ content: contentSchema }), { content }).content;
+  const parts = typeof given === "string" ? [{ type: "text", text: given }] : given;
+  const other = parts.find(({ type }) => type !== "text");
+  if (other) {
+    const message = `The message has a part of type ${quote(other.type)}, and an agent takes only text. Send it without.`;
+    throw new OnceoverError("invalid_request", message);
+  }
+  const text = parts.map((part) => part.text ?? "").join("\n");
+  if (text.trim() === "") throw new OnceoverError("invalid_request", "The message is empty. Send some text.");
+  return text;
+}
+
+/** What a client may be told of an error in mid-stream. */
+export function toldError({ ambient }: Call, error: unknown): OnceoverError {
+  if (error instanceof OnceoverError && error.code !== "internal_error") return error;
+  ambient.log.error({ cause: ambient.redact(messageOf(error)) }, "A chat stream failed");
+  return new OnceoverError("internal_error", "Onceover failed to handle this request. Its log says why.");
+}
+
+/** Events with no name and no id, as all three protocols have them. */
+export function chunkResponse({ call, end }: Exchange, chunks: AsyncIterable<Chunk>): Response {
+  async function* events() {
+    for await (const data of chunks) yield { type: "", data };
+  }
+  return sseResponse(events(), end, call.ambient, ({ data }) => `data: ${data === DONE ? DONE : stringifyJson(data)}`);
+}

@@ -1,0 +1,111 @@
+import { digest } from "../../domain/digest.js";
+import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import type { Json } from "../../domain/json.js";
+import { quote } from "../../domain/problems.js";
+import { hasEnded, type RunRecord } from "../../domain/run.js";
+import { EVERYTHING } from "../../store/store.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, need } from "../operation.js";
+import { planStart } from "../operations/start-run.js";
+
+/** The kind of the entity that says which thread a client's chat id stands for. */
+const CHAT = "chat";
+
+export interface ChatName {
+  agent: string;
+  /** The client's own name for the conversation. */
+  chat_id: string;
+}
+
+export interface Said {
+  /** The client's own id for the message. */
+  message_id: string;
+  text: string;
+  /** The client asks for another answer to a message that it has sent before. */
+  again?: boolean | undefined;
+  if_busy?: "reject" | "supersede" | undefined;
+}
+
+interface ChatBody {
+  thread_id: string;
+  /** The digest of the latest message. */
+  said: string;
+}
+
+/** A name that no other member or actor can have, even an actor with a member's id. */
+export function ownName({ caller }: Call, ...parts: Json[]): string {
+  return digest([caller.actor ? { actor: caller.actor.id } : { member: caller.member.id }, ...parts]);
+}
+
+/** The change that stores an entity's next body, or its first. */
+export function nextEntity<Body>(call: Call, kind: string, id: string, before: Entity<Body> | undefined, body: Body) {
+  return before ? changedEntity(before, body) : newEntity({ workspace_id: call.caller.workspace_id, kind, id }, body);
+}
+
+export async function lastRunOn({ reader }: Call, thread_id: string): Promise<RunRecord | undefined> {
+  if (!(await reader.thread(thread_id))) return undefined;
+  return (await reader.runs({ thread_id, parent_id: null }, { limit: 1, order: "desc" }))[0];
+}
+
+async function readChat(call: Call, { agent, chat_id }: ChatName) {
+  const id = ownName(call, agent, chat_id);
+  const entity = await call.reader.entity<ChatBody>(CHAT, id);
+  return { id, entity, last: entity && (await lastRunOn(call, entity.body.thread_id)) };
+}
+
+/** Undefined if nothing has been said in the chat, or its thread was deleted. */
+export async function lastRunOf(call: Call, chat: ChatName): Promise<RunRecord | undefined> {
+  const { last } = await readChat(call, chat);
+  return last && need(call, "run", last.id);
+}
+
+/** The chat's runs in order, without those that a later answer to the same message replaced. */
+export async function runsOf(call: Call, chat: ChatName): Promise<RunRecord[]> {
+  const thread_id = (await lastRunOf(call, chat))?.thread_id;
+  const runs = thread_id ? await call.reader.runs({ thread_id, parent_id: null }, EVERYTHING) : [];
+  return [...new Map(runs.map((run) => [messageIdOf(run), run])).values()];
+}
+
+export function messageIdOf({ id, metadata }: RunRecord): string {
+  return typeof metadata.message_id === "string" ? metadata.message_id : `${id}-input`;
+}
+
+/** The run that answers a message. A message gets a second run only if its first has ended, and sent no write. */
+export async function say(call: Call, chat: ChatName, said: Said): Promise<RunRecord> {
+  const { id, entity, last } = await readChat(call, chat);
+  const fingerprint = digest(said.text);
+  const earlier = last && messageIdOf(last) === said.message_id ? last : undefined;
+  if (earlier) {
+    const isEdit = entity?.body.said !== fingerprint;
+    const mayRedo = hasEnded(earlier) && earlier.write_calls === 0;
+    if (isEdit && !mayRedo) throw cannotRewind("its run has sent a write, or has not ended");
+    if (!isEdit && !(said.again && mayRedo)) return need(call, "run", earlier.id);
+  }
+  const request = { key: digest([CHAT, id, said.message_id, earlier?.id ?? null]), fingerprint };
+  const known = await call.reader.request(request.key);
+  const isOlder = known && !earlier && last && known.result_id < last.id;
+  if (isOlder && (said.again || known.fingerprint !== fingerprint)) throw cannotRewind("later messages follow it");
+
+  const newId = call.ambient.newId("run");
+  const runId = await commitOnce({ ...call, request }, newId, () => planTurn(call, newId, chat, said));
+  return need(call, "run", runId);
+}
+
+async function planTurn(call: Call, runId: string, chat: ChatName, { message_id, text, if_busy }: Said) {
+  const { id, entity, last } = await readChat(call, chat);
+  if (last && !hasEnded(last) && if_busy !== "supersede") {
+    const fix = 'Answer what it waits for, wait for it, or send if_busy: "supersede" to cancel it.';
+    const message = `Chat ${quote(chat.chat_id)} is still busy with an earlier message. ${fix}`;
+    throw new OnceoverError("thread_busy", message, { run_id: last.id });
+  }
+  const metadata = { chat_id: chat.chat_id, message_id };
+  const thread_id = last?.thread_id ?? undefined;
+  const start = await planStart(call, runId, { agent: chat.agent, input: text, thread_id, if_busy, metadata });
+  const body = { thread_id: start.run.thread_id ?? "", said: digest(text) };
+  return { start, put: [nextEntity(call, CHAT, id, entity, body)] };
+}
+
+function cannotRewind(cause: string): OnceoverError {
+  return new OnceoverError("conflict", `This message cannot be answered afresh: ${cause}. Send a new message.`);
+}

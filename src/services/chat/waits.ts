@@ -1,0 +1,54 @@
+import type { ApprovalRecord } from "../../domain/approval.js";
+import type { Json, JsonObject } from "../../domain/json.js";
+import { type Review, reviewOf } from "../../domain/review.js";
+import type { WaitingOn } from "../../domain/run.js";
+import { type Call, need } from "../operation.js";
+import { wantsAnswer } from "./votes.js";
+
+/** One thing that a run waits for, as the person in the chat is told of it. */
+export interface ChatWait {
+  kind: WaitingOn["kind"] | "question";
+  id: string;
+  /** A sentence for people. */
+  message: string;
+  /** Its page in the console. */
+  url: string | null;
+  tool: string | null;
+  args: Json;
+  /** The caller can move it on: they may decide, and have not voted yet. */
+  is_yours: boolean;
+  /** For an approval or a question. */
+  approval?: Review &
+    Pick<ApprovalRecord, "preview" | "reasons" | "chain" | "repeat_of" | "expires_at"> & {
+      answer_schema: JsonObject | null;
+    };
+}
+
+export async function describeWait(call: Call, { kind, id }: WaitingOn): Promise<ChatWait> {
+  if (kind === "approval") return describeApproval(call, await need(call, "approval", id));
+  const action = await call.reader.action(id);
+  const { tool = null, args = null } = action ?? {};
+  const messages = {
+    resolution: `It is not known whether ${tool} happened. A person must check.`,
+    target: `${tool} waits for another call on the same target.`,
+    tool: `${tool} waits for its tool to be available.`,
+    timer: "The run waits for a timer.",
+  };
+  return { kind, id, message: messages[kind], url: action ? call.links.action(id) : null, tool, args, is_yours: false };
+}
+
+function describeApproval({ caller, links }: Call, record: ApprovalRecord): ChatWait {
+  const { id, tool, args, preview, reasons, chain, repeat_of, expires_at, answer_schema } = record;
+  const review = reviewOf(record, caller);
+  const isQuestion = wantsAnswer(record);
+  return {
+    kind: isQuestion ? "question" : "approval",
+    id,
+    message: record.kind === "question" ? (preview ?? "") : `${tool} needs approval${preview ? `: ${preview}` : "."}`,
+    url: links.approval(id),
+    tool,
+    args,
+    is_yours: review.may.includes(isQuestion ? "respond" : "approve"),
+    approval: { ...review, preview, reasons, chain, repeat_of, expires_at, answer_schema },
+  };
+}
