@@ -110,6 +110,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       limits,
       basePath,
       perform: performIfOpen,
+      services,
       credentials: accounts.credentials,
       checkReady,
       metrics: telemetry.metrics,

@@ -6,7 +6,7 @@ import type { Limits } from "../domain/limits.js";
 import { quote, suggest } from "../domain/problems.js";
 import { isStream } from "../services/api.js";
 import type { Credentials } from "../services/credentials.js";
-import { type Operation, statusOf } from "../services/operation.js";
+import { type Operation, type Services, statusOf } from "../services/operation.js";
 import { OPERATIONS } from "../services/operations.js";
 import type { Perform } from "../services/perform.js";
 import { fillPath, parametersOf } from "../services/routes/route.js";
@@ -25,6 +25,7 @@ export interface HttpOptions {
   limits: Limits;
   basePath: string;
   perform: Perform;
+  services: Services;
   credentials: Credentials;
   mcp: McpOptions;
   /** Rejects unless the server can take work. */
@@ -76,6 +77,11 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     return next();
   });
   addRoutes(false);
+  let chat: Promise<HttpHandler> | undefined;
+  app.on("ALL", ["/v1/chat/*", "/v1/ag-ui/*", "/v1/models/*"], async ({ req, env }) => {
+    chat ??= import("./chat/door.js").then(({ createChatDoor }) => createChatDoor(options));
+    return (await chat)(req.raw, env);
+  });
   for (const [, one] of routes) {
     const { path } = one;
     const allow = routes.flatMap(([, route]) => (route.path === path ? route.method : [])).join(", ");
@@ -138,7 +144,7 @@ async function serve(
     : json(result, statusOf(operation));
 }
 
-function json(body: unknown, status = 200, extraHeaders: Record<string, string> = {}): Response {
+export function json(body: unknown, status = 200, extraHeaders: Record<string, string> = {}): Response {
   const headers = {
     "content-type": "application/json",
     "cache-control": "no-store",

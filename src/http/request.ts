@@ -44,7 +44,7 @@ function readQuery(request: HonoRequest, { input }: Operation): JsonObject {
   return Object.fromEntries(entries);
 }
 
-async function readBody(request: HonoRequest, limits: Limits): Promise<JsonObject> {
+export async function readBody(request: HonoRequest, limits: Limits): Promise<JsonObject> {
   const bytes = await readBytes(request.raw, limits);
   let body: Json;
   try {

@@ -17,8 +17,16 @@ const HEARTBEAT_MS = 15_000;
 const encoder = new TextEncoder();
 const idLine = (id: string | undefined) => (id === undefined ? "" : `id: ${id}\n`);
 
+// JSON text has no line break, so a payload cannot forge a field or an event.
+const ownFrame = ({ id, type, data }: StreamEvent) => `${idLine(id)}event: ${type}\ndata: ${stringifyJson(data)}`;
+
 /** Events are read only as fast as the client takes them. `hangUp` is called at the end, and must make a pending read return. */
-export function sseResponse(events: EventStream, hangUp: () => void, { clock, log, redact }: Ambient): Response {
+export function sseResponse(
+  events: EventStream,
+  hangUp: () => void,
+  { clock, log, redact }: Ambient,
+  frame = ownFrame,
+): Response {
   const iterator = events[Symbol.asyncIterator]();
   const { runId, startsAfter } = events;
   let isCancelled = false;
@@ -50,9 +58,7 @@ export function sseResponse(events: EventStream, hangUp: () => void, { clock, lo
         hangUp();
         return controller.close();
       }
-      const { id, type, data } = next.value;
-      // JSON text has no line break, so a payload cannot forge a field or an event.
-      send(`${idLine(id)}event: ${type}\ndata: ${stringifyJson(data)}\n\n`);
+      send(`${frame(next.value)}\n\n`);
     },
     async cancel() {
       isCancelled = true;
