@@ -28,7 +28,7 @@ export function AgentFields(part: Part) {
           <ChoiceField
             label="Runs on"
             placeholder="The built-in loop"
-            hint={dropsSettings ? "Saving it so drops the runners' settings." : "Or a runner from a plugin."}
+            hint={dropsSettings ? "Saving it so drops the runners' settings." : "Plugins bring loops of their own."}
             className="col-span-full"
             choices={choices}
             value={id || undefined}

@@ -32,12 +32,13 @@ export function DefinitionForm({ kind, stored }: { kind: Kind; stored?: Definiti
     first?.scrollIntoView({ block: "center" });
   }, [save.error]);
 
-  const status = save.error ? "Not saved" : !stored ? "" : isChanged ? "Unsaved changes" : "Saved";
+  const status = save.error ? "Not saved" : !stored ? "Not saved yet" : isChanged ? "Unsaved changes" : "Saved";
   return (
     <div className="flex flex-col gap-6">
       <form
         ref={form}
-        className="space-y-6"
+        // The margin keeps a field that gets the focus from under the bar.
+        className="space-y-6 **:scroll-mb-24"
         onSubmit={(event) => {
           // A dialog's own form is submitted through this one too.
           if (event.target !== event.currentTarget) return;

@@ -6,48 +6,49 @@ import { useSecrets } from "./queries.ts";
 import { SecretDialog } from "./secret-dialog.tsx";
 import { TextMapField } from "./text-map-field.tsx";
 
-/** Holds a reference. The value itself goes only into the dialog, which stores it as a secret. */
-export function SecretField({ hint, allowsOwn, ...props }: FieldProps & { allowsOwn?: boolean }) {
-  const [shared, own] = [useSecrets("secrets").data ?? [], useSecrets("mySecrets").data ?? []];
-  const [isAdding, setAdding] = useState(false);
-  const choices = [
-    ...shared.map(({ name, reference }): Choice => [reference, name]),
-    ...(allowsOwn ? own : []).map(({ name, reference }): Choice => [reference, `Each member's own ${name}`]),
-  ];
-  const adder = (
-    <button type="button" className="link" onClick={() => setAdding(true)}>
-      Add a secret
-    </button>
-  );
+/** Stores one without leaving the form. */
+function AddSecret({ onStored }: { onStored?(reference: string): void }) {
+  const [isOpen, setOpen] = useState(false);
   return (
     <>
-      <ChoiceField
-        {...props}
-        placeholder="None"
-        choices={choices}
-        hint={
-          <>
-            {hint} {adder}
-          </>
-        }
-      />
-      {isAdding &&
+      <button type="button" className="link" onClick={() => setOpen(true)}>
+        Add a secret
+      </button>
+      {isOpen &&
         createPortal(
-          <SecretDialog whose="secrets" onStored={props.onChange} onClose={() => setAdding(false)} />,
+          <SecretDialog whose="secrets" onStored={onStored} onClose={() => setOpen(false)} />,
           document.body,
         )}
     </>
   );
 }
 
-export function HeadersField({ part }: { part: Part }) {
+/** Holds a reference. The value itself goes only into the dialog, which stores it as a secret. */
+export function SecretField({ hint, allowsOwn, ...props }: FieldProps & { allowsOwn?: boolean }) {
+  const [shared, own] = [useSecrets("secrets").data ?? [], useSecrets("mySecrets").data ?? []];
+  const choices = [
+    ...shared.map(({ name, reference }): Choice => [reference, name]),
+    ...(allowsOwn ? own : []).map(({ name, reference }): Choice => [reference, `Each member's own ${name}`]),
+  ];
+  const words = (
+    <>
+      {hint} <AddSecret onStored={props.onChange} />
+    </>
+  );
+  return <ChoiceField {...props} placeholder="None" choices={choices} hint={words} />;
+}
+
+/** A dialog opens no second one, whose events it would take for its own. */
+export function HeadersField({ part, isInDialog }: { part: Part; isInDialog?: boolean }) {
   const references = useSecrets("secrets").data?.map(({ reference }) => reference) ?? [];
+  const hint = (
+    <>Keep a credential as a secret, and name it here: Bearer secret://NAME. {!isInDialog && <AddSecret />}</>
+  );
   return (
     <TextMapField
       label="Headers"
       noun="Header"
-      hint="Keep a credential in Settings, under Secrets, and name it here: Bearer secret://NAME."
-      part={part}
+      {...{ hint, part }}
       names={["authorization"]}
       values={references.flatMap((reference) => [`Bearer ${reference}`, reference])}
     />

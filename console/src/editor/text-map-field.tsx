@@ -1,3 +1,4 @@
+import type { ReactNode } from "react";
 import { EntriesField } from "./entries-field.tsx";
 import { TextField } from "./fields.tsx";
 import { fieldOf, type Part } from "./part.ts";
@@ -6,7 +7,7 @@ import { objectIn } from "./values.ts";
 interface Props {
   label: string;
   noun: string;
-  hint: string;
+  hint: ReactNode;
   part: Part;
   /** Names for new entries, and values to offer. */
   names?: string[];

@@ -20,7 +20,10 @@ export function ImportDialog({ onClose }: { onClose(): void }) {
   const [input, setInput] = useState<JsonObject>({});
   const load = useMutation({
     mutationFn: (file: File) => file.text(),
-    onSuccess: (document) => setInput((before) => ({ ...before, document })),
+    onSuccess(document) {
+      store.reset();
+      setInput((before) => ({ ...before, document }));
+    },
   });
   const store = useMutation({
     mutationFn: () => api.tools.import(input as Input),
@@ -69,7 +72,7 @@ export function ImportDialog({ onClose }: { onClose(): void }) {
           suggestions={[]}
           {...fieldOf(part, "prefix")}
         />
-        <HeadersField part={partOf(part, "headers")} />
+        <HeadersField part={partOf(part, "headers")} isInDialog />
       </div>
       <Checkbox
         label="Replace stored tools that have the same names"

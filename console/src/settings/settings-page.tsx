@@ -1,0 +1,61 @@
+import { Link } from "@tanstack/react-router";
+import type { ReactNode } from "react";
+import { ROLES } from "../../../src/domain/roles.ts";
+import type { Role } from "../app/api.ts";
+import { ADMINS, READERS, useMe } from "../app/me.ts";
+import { Page } from "../ui/page.tsx";
+import { Empty } from "../ui/states.tsx";
+
+const TABS = {
+  Account: ["/settings", ROLES],
+  Members: ["/settings/members", READERS],
+  "API keys": ["/settings/keys", ROLES],
+  Secrets: ["/settings/secrets", ROLES],
+  Providers: ["/settings/providers", READERS],
+  Budget: ["/settings/budget", READERS],
+  Plugins: ["/settings/plugins", READERS],
+  "Audit log": ["/settings/audit", ADMINS],
+} as const;
+
+export function SettingsPage({ tab, children }: { tab: keyof typeof TABS; children: ReactNode }) {
+  const { role } = useMe().user;
+  const isOpenTo = (roles: readonly Role[]) => roles.includes(role);
+  return (
+    <Page title={tab} above="Settings">
+      <nav aria-label="Settings" className="flex flex-wrap gap-x-5 border-b">
+        {Object.entries(TABS).map(
+          ([label, [to, roles]]) =>
+            isOpenTo(roles) && (
+              <Link
+                key={to}
+                to={to}
+                activeOptions={{ exact: true, includeSearch: false }}
+                className="-mb-px border-b-2 border-transparent py-2 font-medium text-muted hover:text-ink aria-[current]:border-primary aria-[current]:text-ink"
+              >
+                {label}
+              </Link>
+            ),
+        )}
+      </nav>
+      <div className="flex flex-col gap-6">
+        {isOpenTo(TABS[tab][1]) ? children : <Empty title={`The role ${role} cannot see this page`} />}
+      </div>
+    </Page>
+  );
+}
+
+/** In place of a short list that is empty. */
+export const None = ({ children }: { children: ReactNode }) => <p className="card px-4 py-3 text-muted">{children}</p>;
+
+/** A row of a list: a name, a line below it, and badges or buttons at the end. */
+export function Row({ title, note, children }: { title: ReactNode; note?: ReactNode; children?: ReactNode }) {
+  return (
+    <li className="flex flex-wrap items-center gap-x-3 gap-y-1 py-2.5 pr-3 pl-4">
+      <div className="min-w-0 flex-[1_1_10rem] wrap-anywhere">
+        <p className="font-medium">{title}</p>
+        {note && <p className="text-xs text-muted">{note}</p>}
+      </div>
+      <div className="flex flex-wrap items-center gap-1.5">{children}</div>
+    </li>
+  );
+}
