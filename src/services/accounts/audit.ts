@@ -9,6 +9,7 @@ import { auditOf } from "./records.js";
 
 /** The only fields of a request that are logged. Any other may hold a secret. */
 const LOGGED_FIELDS = ["decision", "outcome", "email", "name", "role", "groups", "can_act_as"];
+const LABEL_BY_KIND: Record<string, string> = { member: "email", invite: "email", api_key: "name" };
 
 export function auditEntry(
   { ambient, store }: Call,
@@ -40,6 +41,10 @@ export function describeChange({ input }: Call, { workspace_id }: Caller, target
     const ours = entities.filter((entity) => entity.workspace_id === workspace_id && entity.kind !== "workspace");
     if (ours.length > 0) details[label] = ours.map(({ kind, id }) => `${kind}:${id}`);
   }
+  // Once one of these is removed, nothing else says whose its id was.
+  const subject = [...(rows.put ?? []), ...(rows.remove ?? [])].find(({ id }) => id === target);
+  const label = subject && LABEL_BY_KIND[subject.kind];
+  if (label) details[label] = (subject.body as JsonObject)[label] ?? null;
   const decided = rows.approvals?.filter(({ id, version }) => id !== target && version > 0) ?? [];
   if (decided.length > 0) {
     details.approvals = Object.fromEntries(
