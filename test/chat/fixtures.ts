@@ -1,11 +1,14 @@
+import { HttpAgent } from "@ag-ui/client";
 import { Chat } from "@ai-sdk/react";
 import { DefaultChatTransport, isToolUIPart, lastAssistantMessageIsCompleteWithApprovalResponses } from "ai";
+import OpenAI from "openai";
 import { callTool } from "../../src/testing.js";
 import { listen } from "../doors/fixtures.js";
 import { API_KEY, counting, desk } from "../support/onceover.js";
 import { startTeam } from "../support/team.js";
 
 export const REFUND = [{ text: "One moment.", ...callTool("refund", { amount: 40 }) }, "Refunded."];
+export const ALLOWED = { rules: [{ tool: "*", then: "allow" }] };
 export const BY_REQUESTER = { tool: "refund", then: "ask", approvers: ["requester", "role:approver"] };
 
 /** The agent "desk" behind real HTTP. `seen` has the messages of each request to its model. */
@@ -68,6 +71,31 @@ export function chatOn({ url }, { id = "c1", agent = "desk", messages, ...who } 
       await finished;
     },
   });
+}
+
+/** `say` and `reply` give the interrupts that are then open. `events` has all that the server sent. */
+export function agUiOn({ url }, who = {}) {
+  const agent = new HttpAgent({ url: `${url}/v1/ag-ui/desk`, threadId: "t1", headers: headersOf(who) });
+  const events = [];
+  agent.subscribe({ onEvent: ({ event }) => void events.push(event) });
+  const run = (input) => agent.runAgent(input).then(() => agent.pendingInterrupts);
+  const add = (content) => agent.addMessage({ id: `m${agent.messages.length}`, role: "user", content });
+  return {
+    agent,
+    events,
+    add,
+    run,
+    say: (content) => run(add(content)),
+    reply(entry) {
+      const resume = agent.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: "resolved", ...entry }));
+      return run({ resume });
+    },
+    shown: () => agent.messages.map(({ content, toolCalls }) => toolCalls?.[0].function.arguments ?? content),
+  };
+}
+
+export function openAiOn({ url }, { token = API_KEY, ...options } = {}) {
+  return new OpenAI({ baseURL: `${url}/v1`, apiKey: token, ...options });
 }
 
 export function shown({ parts }) {

@@ -1,12 +1,11 @@
 import { validateUIMessages } from "ai";
 import { expect, test } from "vitest";
 import { callTool, callTools } from "../../src/testing.js";
-import { BY_REQUESTER, chatOn, headersOf, REFUND, serveDesk, shown } from "./fixtures.js";
+import { ALLOWED, BY_REQUESTER, chatOn, headersOf, REFUND, serveDesk, shown } from "./fixtures.js";
 
 const YES = { approved: true };
 const ASKED = ["One moment.", "tool-refund approval-requested"];
 const REFUNDED = ["One moment.", "tool-refund output-available", "Refunded."];
-const ALLOWED = { rules: [{ tool: "*", then: "allow" }] };
 
 async function asked(desk, who = undefined) {
   const chat = chatOn(desk, who);

@@ -6,7 +6,9 @@ import { startRun } from "../../services/operations/start-run.js";
 import type { HttpHandler, HttpOptions } from "../app.js";
 import { admitCaller, type Origin } from "../caller.js";
 import { readBody } from "../request.js";
+import { runAgent } from "./ag-ui.js";
 import type { Exchange } from "./exchange.js";
+import { createCompletion, getCompletion, getModel, listModels, withOpenAiErrors } from "./openai.js";
 import { listMessages, postMessage, resumeStream } from "./ui.js";
 
 type Env = { Bindings: Origin };
@@ -18,6 +20,11 @@ export function createChatDoor(options: HttpOptions): HttpHandler {
   const route = (method: string, path: string, serve: Serve) =>
     app.on(method, path, (context) => open(options, context, serve));
 
+  route("POST", "/chat/completions", withOpenAiErrors(createCompletion));
+  route("GET", "/chat/completions/:id", withOpenAiErrors(getCompletion));
+  route("GET", "/models", withOpenAiErrors(listModels));
+  route("GET", "/models/:id", withOpenAiErrors(getModel));
+  route("POST", "/ag-ui/:agent", async (exchange) => runAgent(exchange, await agentOf(exchange)));
   route("POST", "/chat/:agent", async (exchange) => postMessage(exchange, await agentOf(exchange)));
   route("GET", "/chat/:agent/:chat/stream", async (exchange) => resumeStream(exchange, await chatOf(exchange)));
   route("GET", "/chat/:agent/:chat/messages", async (exchange) => listMessages(exchange, await chatOf(exchange)));

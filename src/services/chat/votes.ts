@@ -65,7 +65,7 @@ function decisionsOf(call: Call, approval: ApprovalRecord, vote: Vote): JsonObje
   const base = { approval_id, ...(comment !== undefined && { comment }) };
   if (!approved) return [{ ...base, decision: "reject" }];
   if (args !== undefined) return [{ ...base, decision: "edit", args }];
-  const { may } = reviewOf(approval, call.caller);
+  const { may } = reviewOf(approval, call.caller, call.ambient.clock.now());
   const isCounted = may.length > 0 && !may.includes("approve");
   return isCounted ? [] : [{ ...base, decision: "approve" }];
 }

@@ -37,9 +37,9 @@ export async function describeWait(call: Call, { kind, id }: WaitingOn): Promise
   return { kind, id, message: messages[kind], url: action ? call.links.action(id) : null, tool, args, is_yours: false };
 }
 
-function describeApproval({ caller, links }: Call, record: ApprovalRecord): ChatWait {
+function describeApproval({ ambient, caller, links }: Call, record: ApprovalRecord): ChatWait {
   const { id, tool, args, preview, reasons, chain, repeat_of, expires_at, answer_schema } = record;
-  const review = reviewOf(record, caller);
+  const review = reviewOf(record, caller, ambient.clock.now());
   const isQuestion = wantsAnswer(record);
   return {
     kind: isQuestion ? "question" : "approval",

@@ -1,0 +1,113 @@
+import { OnceoverError } from "../../domain/errors.js";
+import type { RunRecord } from "../../domain/run.js";
+import type { Completion } from "../../services/chat/completions.js";
+import { readTurn, type Stop } from "../../services/chat/turn.js";
+import type { ChatWait } from "../../services/chat/waits.js";
+import type { Call } from "../../services/operation.js";
+import { json } from "../app.js";
+import { type Chunk, DONE, toldError } from "./exchange.js";
+
+const NOTES = {
+  unheard: "Your last message was not passed on, because the one before it has not finished. Send it again afterwards.",
+  repeated: "This same request was carried out within the last hour, so it was not done again. Reword it to repeat it.",
+};
+const STARTS_AGAIN = "\n\n(The answer was interrupted, and starts again.)";
+const MOST_NOTICES = 10;
+
+interface Failure {
+  status: number;
+  code: string;
+  message: string;
+}
+
+function errorBody({ status, code, message }: Failure) {
+  return { error: { message, type: status < 500 ? "invalid_request_error" : "server_error", param: null, code } };
+}
+
+/** OpenAI's clients retry a 409 or a 5xx unless they are told not to. Only an outage is worth it. */
+export function errorReply(failure: Failure, isFinal = failure.status !== 503 && failure.status !== 429): Response {
+  return json(errorBody(failure), failure.status, isFinal ? { "x-should-retry": "false" } : {});
+}
+
+function failureOf({ status, error }: Stop): Failure | undefined {
+  return status === "failed" && error ? { status: 502, ...error } : undefined;
+}
+
+function headOf({ id, agent, created_at }: RunRecord, object: string) {
+  return { id, object, created: Math.floor(Date.parse(created_at) / 1000), model: agent };
+}
+
+function usageOf({ usage: { input_tokens, output_tokens } }: Stop) {
+  return { prompt_tokens: input_tokens, completion_tokens: output_tokens, total_tokens: input_tokens + output_tokens };
+}
+
+function stateOf({ id, thread_id }: RunRecord, { status, waits, error }: Stop) {
+  return { run_id: id, thread_id, status, waiting_on: waits.map(({ wait }) => wait), error };
+}
+
+/** What we tell the user ourselves, as paragraphs. */
+function noticesOf({ note }: Completion, { waits, error }: Stop): string[] {
+  const more = waits.length - MOST_NOTICES;
+  return [
+    ...waits.slice(0, MOST_NOTICES).map(({ wait }) => noticeOf(wait)),
+    ...(more > 0 ? [`${more} more are waiting.`] : []),
+    ...(error ? [`The run was cancelled. ${error.message}`] : []),
+    ...(note ? [NOTES[note]] : []),
+  ];
+}
+
+function noticeOf({ kind, is_yours, message, url, approval }: ChatWait): string {
+  if (kind !== "question" || !is_yours) return url ? `${message}\n${url}` : message;
+  const options = approval?.answer_schema?.enum;
+  return Array.isArray(options) ? `${message}\nAnswer with one of: ${options.join(", ")}` : message;
+}
+
+export async function wholeReply(call: Call, completion: Completion): Promise<Response> {
+  const { run } = completion;
+  for await (const stop of readTurn(call, run)) {
+    if (stop.type !== "stop") continue;
+    const failure = failureOf(stop);
+    if (failure) return errorReply(failure);
+    const content = [stop.answer, ...noticesOf(completion, stop)].filter(Boolean).join("\n\n");
+    const message = { role: "assistant", content, refusal: null };
+    const choices = [{ index: 0, message, logprobs: null, finish_reason: "stop" }];
+    return json({ ...headOf(run, "chat.completion"), choices, usage: usageOf(stop), onceover: stateOf(run, stop) });
+  }
+  throw new OnceoverError("internal_error", "A run was read to its end, and had none.");
+}
+
+export async function* streamedReply(call: Call, completion: Completion, withUsage: boolean): AsyncGenerator<Chunk> {
+  const { run } = completion;
+  const head = { ...headOf(run, "chat.completion.chunk"), ...(withUsage && { usage: null }) };
+  const chunk = (delta: object, finish_reason: string | null = null) => ({
+    ...head,
+    choices: [{ index: 0, delta, logprobs: null, finish_reason }],
+  });
+  let gap = "";
+  function text(content: string, next = ""): Chunk {
+    const delta = { content: gap + content };
+    gap = next;
+    return chunk(delta);
+  }
+  // The client has had what came before the question that it now answers.
+  let skipsTo = completion.question_id;
+  yield chunk({ role: "assistant", content: "" });
+  try {
+    for await (const piece of readTurn(call, run)) {
+      if (piece.type === "stop") {
+        const failure = failureOf(piece);
+        if (failure) return yield errorBody(failure);
+        for (const notice of noticesOf(completion, piece)) yield text(notice, "\n\n");
+        yield { ...chunk({}, "stop"), onceover: stateOf(run, piece) };
+        if (withUsage) yield { ...head, choices: [], usage: usageOf(piece) };
+      } else if (piece.type === "call") skipsTo = piece.call.id === skipsTo ? undefined : skipsTo;
+      else if (skipsTo || completion.note === "unheard") continue;
+      else if (piece.type === "text") yield text(piece.delta);
+      else if (piece.type === "text_dropped") yield text(STARTS_AGAIN, "\n\n");
+      else gap = "\n\n";
+    }
+    yield DONE;
+  } catch (error) {
+    yield errorBody(toldError(call, error));
+  }
+}
