@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { join } from "node:path";
 import { OnceoverError } from "../domain/errors.js";
+import { secretKeyFileIn } from "../store/data-folder.js";
 import type { Environment } from "./secrets.js";
 
 export interface SecretKey {
@@ -13,7 +13,7 @@ export interface SecretKey {
 /** ONCEOVER_SECRET_KEY, or else a key kept in the data folder, or in memory beside data that is. */
 export function secretKeyOf(env: Environment, dataFolder: string | undefined, isShared = false): SecretKey {
   const given = env.ONCEOVER_SECRET_KEY?.trim();
-  const file = dataFolder && join(dataFolder, "secret-key");
+  const file = dataFolder && secretKeyFileIn(dataFolder);
   let key = given ? parseKey(given, "ONCEOVER_SECRET_KEY") : undefined;
 
   function existing(): Buffer | undefined {
@@ -33,7 +33,7 @@ export function secretKeyOf(env: Environment, dataFolder: string | undefined, is
   return { existing, ensure: () => existing() ?? make() };
 }
 
-function parseKey(text: string, place: string): Buffer {
+export function parseKey(text: string, place: string): Buffer {
   if (/^[\da-f]{64}$/i.test(text)) return Buffer.from(text, "hex");
   throw new OnceoverError("invalid_config", `${place} must hold 64 hex digits, as "openssl rand -hex 32" prints.`);
 }

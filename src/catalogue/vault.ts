@@ -1,4 +1,4 @@
-import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
+import { createHmac, hkdfSync } from "node:crypto";
 import type { EntityKey } from "../domain/entity.js";
 import { OnceoverError } from "../domain/errors.js";
 import { quote } from "../domain/problems.js";
@@ -6,20 +6,11 @@ import type { RunRecord } from "../domain/run.js";
 import type { ToolContext } from "../domain/tool.js";
 import type { Store } from "../store/store.js";
 import type { EntityCache } from "./entity-cache.js";
+import { open, type Sealed, seal } from "./sealing.js";
 import type { SecretKey } from "./secret-key.js";
-
-const CIPHER = "aes-256-gcm";
-const TAG = { authTagLength: 16 };
 
 /** The call on whose behalf a secret is read. */
 type Use = Pick<ToolContext, "run_id">;
-
-/** The body of a secret's entity. Each part is base64. */
-export interface Sealed {
-  iv: string;
-  data: string;
-  tag: string;
-}
 
 export interface VaultParts {
   workspaceId: string;
@@ -43,10 +34,7 @@ export class Vault {
 
   seal(place: EntityKey, value: string): Sealed {
     this.parts.hide(value);
-    const iv = randomBytes(12);
-    const cipher = createCipheriv(CIPHER, this.parts.key.ensure(), iv, TAG).setAAD(bindingOf(place));
-    const data = Buffer.concat([cipher.update(value, "utf8"), cipher.final()]);
-    return { iv: iv.toString("base64"), data: data.toString("base64"), tag: cipher.getAuthTag().toString("base64") };
+    return seal(this.parts.key.ensure(), place, value);
   }
 
   /** A digest that is safe to store: without the key, no guess at what was digested can be tested against it. */
@@ -64,25 +52,14 @@ export class Vault {
       const route = `PUT /v1/${isOwn ?? ""}secrets/${name}`;
       throw new OnceoverError("not_found", `There is no secret ${quote(reference)}. Set it with ${route}.`);
     }
-    const value = this.open(place, entity.body);
+    const key = this.parts.key.existing();
+    const value = key && open(key, place, entity.body);
     if (value === undefined) {
       const fix = "Start with the ONCEOVER_SECRET_KEY or secret-key file that it was set under, or set it again.";
       throw new OnceoverError("data_unreadable", `This key does not decrypt ${quote(reference)}. ${fix}`);
     }
     this.parts.hide(value);
     return value;
-  }
-
-  private open(place: EntityKey, { iv, data, tag }: Sealed): string | undefined {
-    const key = this.parts.key.existing();
-    if (!key) return undefined;
-    try {
-      const decipher = createDecipheriv(CIPHER, key, Buffer.from(iv, "base64"), TAG).setAAD(bindingOf(place));
-      decipher.setAuthTag(Buffer.from(tag, "base64"));
-      return Buffer.concat([decipher.update(data, "base64"), decipher.final()]).toString();
-    } catch {
-      return undefined;
-    }
   }
 
   private async memberBehind(reference: string, use: Use | undefined): Promise<string> {
@@ -94,9 +71,4 @@ export class Vault {
 
 function isOwnRun(run: RunRecord): boolean {
   return run.started_by === run.actor.id && !run.acts_for;
-}
-
-/** A row that is copied to another name or workspace does not decrypt. */
-function bindingOf({ workspace_id, kind, id }: EntityKey): Buffer {
-  return Buffer.from(JSON.stringify([workspace_id, kind, id]));
 }

@@ -44,6 +44,7 @@ const oneOf =
 
 const CONFIG = ["--config <file>", "the config (default: onceover.config.* here)"] as const;
 const DATA = ["--data <folder>", "the data folder (default: .onceover)"] as const;
+const ANY_DATA = ["--data <place>", "the data folder (default: .onceover), or a postgres:// URL"] as const;
 const NO_WAIT = ["--no-wait", "do not follow the run afterwards"] as const;
 const COMMENT = ["--comment <text>", "kept with the decision"] as const;
 const APPROVAL_ID = ["<id>", "an approval, or a run that has exactly one pending"] as const;
@@ -80,14 +81,19 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
       else finish((await import("./commands/init.js")).init());
     });
 
-  command("check", "check the config and its MCP servers, or workflow files")
+  command("check", "check the config and its MCP servers, workflow files, or the data")
     .argument("[files...]", "workflows, in JSON or YAML")
     .option(...CONFIG)
-    .action(async (files, options) => finish(await (await import("./commands/check.js")).check(files, options)));
+    .addOption(new Option("--data <place>", "check that this data's tables agree with its journal").conflicts("config"))
+    .action(async (files, { data, ...options }) => {
+      if (data === undefined) finish(await (await import("./commands/check.js")).check(files, options));
+      else if (files.length > 0) throw usageError("Check either workflow files or --data.");
+      else finish(await (await import("./commands/check-data.js")).checkData(data));
+    });
 
   command("serve", "serve the HTTP API")
     .option(...CONFIG)
-    .option("--data <place>", "the data folder (default: .onceover), or a postgres:// URL")
+    .option(...ANY_DATA)
     .option("--role <role>", "on PostgreSQL: api, worker or both", oneOf("api", "worker", "both"), "both")
     .option("--host <host>", "the address to listen on", "127.0.0.1")
     .option("--port <port>", "0 picks a free one", wholeNumber(0, 65_535), 4680)
@@ -196,6 +202,31 @@ function buildProgram(finish: (code: number | undefined) => void): Command {
     .argument("<email>", "the account")
     .option("--stdin", "read the new password from standard input, in place of making one")
     .action(async (email, options) => finish(await (await import("./commands/password.js")).password(email, options)));
+
+  command("backup", "copy all the data to one file, while it is being served")
+    .argument("<file>", "a new file")
+    .option(...ANY_DATA)
+    .option("--url <url>", "a running server (or ONCEOVER_URL)")
+    .option("--api-key <key>", "its own key (or ONCEOVER_API_KEY)")
+    .action(async (file, options) => finish(await (await import("./commands/backup.js")).backup(file, options)));
+
+  command("restore", "fill a new folder or an empty database from a backup, and hold its writes")
+    .argument("<file>", "the backup")
+    .option(...ANY_DATA)
+    .action(async (file, options) => finish(await (await import("./commands/restore.js")).restore(file, options)));
+
+  clientCommand("hold", "say whether writes are held after a restore")
+    .option("--lift", "lift the hold, as an owner")
+    .action(async (options) => finish(await (await import("./commands/hold.js")).hold(options)));
+
+  command("move", "move a stopped server's data folder to PostgreSQL")
+    .argument("<url>", "an empty database")
+    .option(...DATA)
+    .action(async (url, options) => finish(await (await import("./commands/restore.js")).move(url, options)));
+
+  command("rotate-key", "encrypt the stored secrets under ONCEOVER_NEW_SECRET_KEY")
+    .option(...ANY_DATA)
+    .action(async (options) => finish(await (await import("./commands/rotate-key.js")).rotate(options)));
 
   return program;
 }

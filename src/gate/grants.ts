@@ -5,6 +5,7 @@ import type { Condition } from "../domain/cel.js";
 import { isoTime } from "../domain/clock.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { GRANT_KIND, type GrantRecord, type GrantTerms, hasLapsed, isUsable } from "../domain/grant.js";
+import { isHoldRule } from "../domain/hold.js";
 import { compileWhen, holds, mostGrantSeconds } from "../domain/policy.js";
 import { fingerprint } from "../domain/vote.js";
 import { asksOf, type Judgement, REPEAT_AFTER_ERROR } from "./judge.js";
@@ -49,7 +50,7 @@ export function grantFrom(
 ): GrantRecord | null {
   const offering = decisions.flatMap(({ by, grant }) => (grant ? { by, ...grant } : []));
   const met = ballots.filter(
-    ({ granting = 0, quorum, rule_id }) => granting >= quorum && rule_id !== REPEAT_AFTER_ERROR,
+    ({ granting = 0, quorum, rule_id }) => granting >= quorum && rule_id !== REPEAT_AFTER_ERROR && !isHoldRule(rule_id),
   );
   if (met.length === 0) return null;
   const nowMs = scope.clock.now();

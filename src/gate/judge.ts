@@ -1,4 +1,5 @@
 import { type ActionPatch, type ActionRecord, repeatsSince } from "../domain/action.js";
+import { HOLD_ENTITY, type Hold, holdOn } from "../domain/hold.js";
 import { type Ask, type PolicyStack, plainAsk, type Subject, type Verdict } from "../domain/policy.js";
 import type { Tool } from "../domain/tool.js";
 import { agentBehind, verdictIn } from "./cell-policy.js";
@@ -33,10 +34,17 @@ export async function judge(scope: Scope, action: ActionRecord, tool: Tool, isNe
   const repeat_of = action.repeat_of ?? open?.id ?? twins.sent?.id ?? null;
   const subject = subjectOf(action, agentBehind(run), context, repeat_of);
   let verdict = await withToolsAsk(scope, action, tool, stack, verdictIn(run, stack, subject));
-  if (twins.sent?.error?.code === UNCONFIRMED && verdict.then !== "deny") {
-    const reason = `It repeats ${twins.sent.id}, which reported an error but may have taken effect.`;
-    verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], REPEAT_AFTER_ERROR, reason)] };
+  function askAnyway(ruleId: string, reason: string): void {
+    if (verdict.then !== "deny")
+      verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], ruleId, reason)] };
   }
+  if (twins.sent?.error?.code === UNCONFIRMED) {
+    askAnyway(REPEAT_AFTER_ERROR, `It repeats ${twins.sent.id}, which reported an error but may have taken effect.`);
+  }
+  const restore =
+    action.side_effect === "write" && (await scope.catalogue.entities.get<Hold>(HOLD_ENTITY.kind, HOLD_ENTITY.id));
+  const hold = restore && holdOn(run.root_run_id, restore.body);
+  if (hold) askAnyway(hold.rule_id, hold.reason);
   return { verdict, stack, subject, seen: { context: context instanceof Error ? null : context, repeat_of } };
 }
 

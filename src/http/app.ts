@@ -11,6 +11,7 @@ import { OPERATIONS } from "../services/operations.js";
 import type { Perform } from "../services/perform.js";
 import { fillPath, parametersOf } from "../services/routes/route.js";
 import { type OperationName, ROUTES, type Route } from "../services/routes.js";
+import { serveBackup } from "./backup.js";
 import { admitCaller, type Origin } from "./caller.js";
 import { addConsole } from "./console.js";
 import { addDocsPage } from "./docs-page.js";
@@ -82,6 +83,9 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     chat ??= import("./chat/door.js").then(({ createChatDoor }) => createChatDoor(options));
     return (await chat)(req.raw, env);
   });
+  app.post("/v1/backup", async ({ req, env }) =>
+    serveBackup(options.services.store, (await admitCaller(options.credentials, req, env)).caller),
+  );
   for (const [, one] of routes) {
     const { path } = one;
     const allow = routes.flatMap(([, route]) => (route.path === path ? route.method : [])).join(", ");

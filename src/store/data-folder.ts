@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 
@@ -7,6 +7,8 @@ export const DEFAULT_DATA_FOLDER = ".onceover";
 
 export const databaseFileIn = (folder: string) => join(folder, "onceover.db");
 export const keyFileIn = (folder: string) => join(folder, "api-key");
+export const secretKeyFileIn = (folder: string) => join(folder, "secret-key");
+const movedFileIn = (folder: string) => join(folder, "moved");
 
 /** The folder holds conversations and a key, so only its owner may enter a new one. */
 export function makeDataFolder(folder: string): void {
@@ -29,4 +31,22 @@ export function ensureStoredKey(folder: string): string {
   const key = `ook_${randomBytes(24).toString("base64url")}`;
   writeFileSync(keyFileIn(folder), `${key}\n`, { mode: 0o600, flush: true });
   return key;
+}
+
+export function replaceSecretKey(folder: string, key: string): void {
+  const file = secretKeyFileIn(folder);
+  writeFileSync(`${file}.new`, `${key}\n`, { mode: 0o600, flush: true });
+  renameSync(`${file}.new`, file);
+}
+
+export function markMoved(folder: string, to: string): void {
+  writeFileSync(movedFileIn(folder), `${to}\n`, { flush: true });
+}
+
+/** Two copies of one paused run would each make its write. */
+export function checkNotMoved(folder: string): void {
+  const file = movedFileIn(folder);
+  if (!existsSync(file)) return;
+  const fix = `Serve that. If no node has run on it, deleting ${file} takes the move back.`;
+  throw new OnceoverError("data_unreadable", `This data was moved to ${readFileSync(file, "utf8").trim()}. ${fix}`);
 }

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { unescape as unescapeUrl } from "node:querystring";
-import { databaseFileIn, makeDataFolder } from "./data-folder.js";
+import { checkNotMoved, databaseFileIn, makeDataFolder } from "./data-folder.js";
 import type { Store } from "./store.js";
 
 export const MEMORY = ":memory:";
@@ -30,6 +30,8 @@ export function passwordsIn(data: string): string[] {
 export async function openStore(data: string, leaseMs: number): Promise<Store> {
   if (isDatabaseUrl(data)) return (await import("./postgres/postgres-store.js")).openPostgresStore(data, leaseMs);
   const folder = folderOf(data);
+  const { openSqliteStore } = await import("./sqlite/sqlite-store.js");
   if (folder) makeDataFolder(folder);
-  return (await import("./sqlite/sqlite-store.js")).openSqliteStore(folder ? databaseFileIn(folder) : MEMORY);
+  if (folder) checkNotMoved(folder);
+  return openSqliteStore(folder ? databaseFileIn(folder) : MEMORY);
 }

@@ -84,6 +84,8 @@ export interface ActionFilter {
   /** Give this or `under`, never both. */
   whose?: Whose;
   under?: Subtree;
+  /** With `under`: leave out those of its children. */
+  is_own?: boolean;
   status?: ActionStatus;
   tool?: string;
   side_effect?: string;
@@ -97,6 +99,7 @@ export interface ApprovalFilter {
   /** Give this or `under`, never both. */
   whose?: Whose;
   under?: Subtree;
+  is_own?: boolean;
   status?: ApprovalStatus;
   tool?: string;
 }
@@ -153,6 +156,9 @@ export interface WorkspaceReader extends Totals {
 /** What has not ended, in all workspaces. */
 export type Backlog = Record<"queued" | "running" | "waiting" | "approvals_pending" | "actions_uncertain", number>;
 
+/** Is told how far a long job has come, such as "200 rows". */
+export type Progress = (soFar: string) => void;
+
 export interface DueRun {
   workspace_id: string;
   run_id: string;
@@ -192,6 +198,10 @@ export interface Store {
   in(workspaceId: string): WorkspaceReader;
   /** Runs that are queued, past their wake time, or leased to an engine that is gone or is `owner` itself. */
   due(owner: string, nowMs: number, limit: number): Promise<DueRun[]>;
+  /** Those that have a run or an entity. */
+  workspaces(): Promise<string[]>;
+  /** Writes one moment of all the data as a new SQLite file, while commits go on. */
+  copyTo(file: string, onProgress?: Progress): Promise<void>;
   backlog(): Promise<Backlog>;
   nextWakeAtMs(): Promise<number | null>;
   /** The entities of a kind, in any workspace, that have a due time: earliest first. */
@@ -201,3 +211,11 @@ export interface Store {
 
 /** For reads that are bounded by something else, such as the size of one run. */
 export const EVERYTHING: Page = { limit: Number.MAX_SAFE_INTEGER, order: "asc" };
+
+/** All of a list, oldest first, a page at a time. */
+export async function* pagesOf<Row extends { id: string }>(
+  read: (page: Page) => Promise<Row[]>,
+): AsyncGenerator<Row[]> {
+  const page = (cursor?: string) => read({ limit: 200, order: "asc", cursor });
+  for (let rows = await page(); rows.length > 0; rows = await page(rows.at(-1)?.id)) yield rows;
+}

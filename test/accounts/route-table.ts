@@ -147,6 +147,8 @@ export const ROUTE_TABLE = {
 
   "grants.list": [ROLES, { ...OWN, lists: "grant" }],
   "grants.revoke": [[...APPROVERS, "caller"], { ...OWN, on: "grant" }],
+  "hold.get": [ROLES],
+  "hold.lift": [["owner"], { status: 409, stranger: 409 }],
   "budget.get": [READERS],
   "budget.set": [ADMINS, { body: { tokens: 1_000_000 } }],
 };

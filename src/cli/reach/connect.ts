@@ -60,17 +60,12 @@ export async function withConnection(
 
 async function reach(place: Place, access: Access): Promise<Api | Onceover> {
   const folder = resolve(place.data ?? DEFAULT_DATA_FOLDER);
-  const key = place.apiKey?.trim() || fromEnvironment("ONCEOVER_API_KEY");
-  // A flag beats the environment.
-  const url = place.url ?? (place.data === undefined ? fromEnvironment("ONCEOVER_URL") : undefined);
-  if (url !== undefined) return clientAt(url.trim(), key, folder);
-
   for (const giveUpAt = Date.now() + BUSY_PATIENCE_MS; ; await sleep(100)) {
-    const found = await findServer(folder);
-    if (found && place.config !== undefined && access !== "read") {
-      note(`The server at ${found} holds this data, so its config applies in place of --config.`);
+    const server = await serverAt(place);
+    if (server && place.config !== undefined && access !== "read") {
+      note(`The server at ${server.url} holds this data, so its config applies in place of --config.`);
     }
-    if (found) return clientOf(folder, found, key);
+    if (server) return createClient(server);
     try {
       return await openHere(place, folder, access);
     } catch (error) {
@@ -83,20 +78,33 @@ async function reach(place: Place, access: Access): Promise<Api | Onceover> {
   }
 }
 
-async function clientAt(url: string, key: string | undefined, folder: string): Promise<Api> {
+export type Server = Parameters<typeof createClient>[0];
+
+/** The server that is named, or else the one that is running on the data folder. */
+export async function serverAt(place: Place): Promise<Server | undefined> {
+  const folder = resolve(place.data ?? DEFAULT_DATA_FOLDER);
+  const key = place.apiKey?.trim() || fromEnvironment("ONCEOVER_API_KEY");
+  // A flag beats the environment.
+  const url = place.url ?? (place.data === undefined ? fromEnvironment("ONCEOVER_URL") : undefined);
+  if (url !== undefined) return namedServer(url.trim(), key, folder);
+  const found = await findServer(folder);
+  return found ? ownServer(folder, found, key) : undefined;
+}
+
+async function namedServer(url: string, key: string | undefined, folder: string): Promise<Server> {
   if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
     throw usageError("The server's URL must start with http:// or https://, as in http://127.0.0.1:4680.");
   }
-  if (key) return createClient({ url, api_key: key });
+  if (key) return { url, api_key: key };
   // The folder's key goes to the folder's own server, and to no other.
   const own = await findServer(folder);
-  if (own === url.replace(/\/+$/, "")) return clientOf(folder, own, undefined);
+  if (own === url.replace(/\/+$/, "")) return ownServer(folder, own, undefined);
   throw usageError(`There is no key for ${url}. Give --api-key, or set ONCEOVER_API_KEY.`);
 }
 
-function clientOf(folder: string, url: string, key = readStoredKey(folder)): Api {
+function ownServer(folder: string, url: string, key = readStoredKey(folder)): Server {
   if (!key) throw usageError(`The server at ${url} took its key from ONCEOVER_API_KEY. Set it here too.`);
-  return createClient({
+  return {
     url,
     api_key: key,
     // Proved again each time, because a stream reconnects after the server has died.
@@ -104,7 +112,7 @@ function clientOf(folder: string, url: string, key = readStoredKey(folder)): Api
       if ((await findServer(folder)) !== url) throw new Error("it has stopped");
       return fetch(address, init);
     },
-  });
+  };
 }
 
 async function openHere(place: Place, folder: string, access: Access): Promise<Onceover> {

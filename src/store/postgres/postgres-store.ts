@@ -4,7 +4,7 @@ import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import { Listeners, noticeOf } from "../notices.js";
-import { backlogOf } from "../sql/backlog.js";
+import { acrossWorkspaces } from "../sql/across-workspaces.js";
 import { sqlReader } from "../sql/reader.js";
 import type { Cluster, CommitOptions, DueRun, Store, WorkspaceReader } from "../store.js";
 import { CommitLog, type Draft } from "./commit-log.js";
@@ -97,7 +97,8 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
     doubt: () => listeners.doubt(),
     in: (workspaceId) => readers.get(workspaceId) ?? readerOf(workspaceId),
     due: (owner, nowMs, limit) => pool.query<DueRun>(DUE, owner, Math.floor(nowMs), limit),
-    backlog: () => backlogOf(queriesOf(pool.query, memory.rows)),
+    ...acrossWorkspaces(queriesOf(pool.query, memory.rows)),
+    copyTo: async (file, onProgress) => (await import("./transfer.js")).copyToFile(url, file, onProgress),
     nextWakeAtMs: async () => (await pool.query<{ at: number | null }>(NEXT_WAKE))[0]?.at ?? null,
     entitiesByDueTime: async <Body>(kind: string, limit: number) =>
       (await pool.query<{ record: string }>(BY_DUE_TIME, kind, limit)).map(

@@ -94,7 +94,7 @@ function writeEntities(statement: Statement, { changed }: Applied["entities"]): 
   const rest: Columns<Entity> = {
     parent: (entity) => escaped(entity.parent),
     due_at_ms: ({ due_at_ms }) => (due_at_ms === null ? null : Math.ceil(due_at_ms)),
-    fields: ({ body }) => textFieldsOf(body as Json),
+    fields: textFieldsOf,
     record: (entity) => stringifyJson(entity),
   };
   statement.insert(
@@ -110,7 +110,8 @@ function writeEntities(statement: Statement, { changed }: Applied["entities"]): 
   );
 }
 
-function textFieldsOf(body: Json): string {
+export function textFieldsOf(entity: Entity): string {
+  const body = entity.body as Json;
   const texts = Object.entries(isJsonObject(body) ? body : {}).flatMap(([name, value]) =>
     typeof value === "string" ? [[escaped(name), escaped(value)]] : [],
   );

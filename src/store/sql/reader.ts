@@ -6,7 +6,7 @@ import type { FactRecord } from "../../domain/fact.js";
 import { parseJson } from "../../domain/json.js";
 import type { RunRecord, RunStatus } from "../../domain/run.js";
 import type { Tables } from "../batch/batch.js";
-import type { FeedEntry, Page, Subtree, Whose } from "../store.js";
+import type { ActionFilter, FeedEntry, Page, Subtree, Whose } from "../store.js";
 import { escaped, type Queries, type SqlValue } from "./queries.js";
 import { sqlTotals } from "./totals.js";
 
@@ -77,7 +77,7 @@ export function sqlReader(db: Queries, workspace: string): Tables {
 
   function listUnder<Row>(
     table: string,
-    { under, whose }: { under?: Subtree; whose?: Whose },
+    { under, is_own, whose }: Pick<ActionFilter, "under" | "is_own" | "whose">,
     conditions: Conditions,
     page: Page,
   ): Promise<Row[]> {
@@ -87,8 +87,13 @@ export function sqlReader(db: Queries, workspace: string): Tables {
       return list(table, "tree", { ...conditions, [theirs]: value }, page);
     }
     if (!under) return list(table, conditions["status = ?"] ? "status" : "id", conditions, page);
-    const branch = under.id === under.root_run_id ? undefined : under.id;
-    return list(table, "tree", { "root_run_id = ?": under.root_run_id, [SUBTREE]: branch, ...conditions }, page);
+    const branch = under.id === under.root_run_id && !is_own ? undefined : under.id;
+    return list(
+      table,
+      "tree",
+      { "root_run_id = ?": under.root_run_id, [is_own ? "run_id = ?" : SUBTREE]: branch, ...conditions },
+      page,
+    );
   }
 
   function ofRun<Row>(table: string, run: Subtree, statuses: string): Promise<Row[]> {

@@ -1,6 +1,8 @@
-import { DatabaseSync } from "@photostructure/sqlite";
+import { statSync } from "node:fs";
+import { backup, DatabaseSync } from "@photostructure/sqlite";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
 import type { SqlValue } from "../sql/queries.js";
+import type { Progress } from "../store.js";
 import { MIGRATIONS } from "./migrations.js";
 
 /** All that the store needs from a SQLite binding. Each statement is prepared once. */
@@ -8,6 +10,8 @@ export interface Database {
   run(sql: string, ...values: SqlValue[]): void;
   get<Row>(sql: string, ...values: SqlValue[]): Row | undefined;
   all<Row>(sql: string, ...values: SqlValue[]): Row[];
+  iterate<Row>(sql: string): Iterable<Row>;
+  copyTo(file: string, onProgress?: Progress): Promise<void>;
   transaction<Result>(work: () => Result): Result;
   close(): void;
 }
@@ -24,14 +28,14 @@ const TUNING = "PRAGMA temp_store = MEMORY; PRAGMA data.cache_size = -16000; PRA
  * The file is attached as `data`, not opened as the main database. The binding cannot finalize a statement, so a
  * closed connection lingers until it is collected; detaching is the one way to let go of the file at once.
  */
-export function openDatabase(file: string): Database {
+export function openDatabase(file: string, name = file): Database {
   const connection = new DatabaseSync(":memory:");
   const db = wrap(connection);
   try {
     // The lock is held until the file is closed or the process dies. So every earlier owner is known to be gone.
     connection.exec("PRAGMA locking_mode = EXCLUSIVE");
     db.run("ATTACH ? AS data", file);
-    const version = checkedVersion(db, file);
+    const version = checkedVersion(db, name);
     connection.exec(`${DURABILITY}; ${TUNING}; BEGIN EXCLUSIVE`);
     for (const migration of MIGRATIONS.slice(version)) connection.exec(migration);
     if (version < MIGRATIONS.length) {
@@ -43,7 +47,21 @@ export function openDatabase(file: string): Database {
     return db;
   } catch (error) {
     db.close();
-    throw explain(error, file);
+    throw explain(error, name);
+  }
+}
+
+/** Reads every page, and throws unless the file is whole and ours. `name` is what people know it as. */
+export function checkPages(file: string, name = file): void {
+  if (statSync(file).size === 0) throw new OnceoverError("data_unreadable", `${name} is empty. Use another backup.`);
+  const db = openDatabase(file, name);
+  try {
+    const [verdict] = Object.values(db.get<object>("PRAGMA data.integrity_check(1)") ?? {});
+    if (verdict !== "ok") throw new Error(String(verdict));
+  } catch (error) {
+    throw new OnceoverError("data_unreadable", `${name} is damaged (${messageOf(error)}). Restore a backup.`);
+  } finally {
+    db.close();
   }
 }
 
@@ -95,6 +113,13 @@ function wrap(connection: Connection): Database {
     run: (sql, ...values) => void prepared(sql).run(...values),
     get: <Row>(sql: string, ...values: SqlValue[]) => read(() => prepared(sql).get(...values) as Row | undefined),
     all: <Row>(sql: string, ...values: SqlValue[]) => read(() => prepared(sql).all(...values) as Row[]),
+    iterate: <Row>(sql: string) => prepared(sql).iterate() as Iterable<Row>,
+    async copyTo(file, onProgress) {
+      const progress = ({ totalPages, remainingPages }: { totalPages: number; remainingPages: number }) =>
+        onProgress?.(`${totalPages - remainingPages} of ${totalPages} pages`);
+      // On another thread, a few pages at a time. SQLite carries this connection's commits over into the copy.
+      await backup(connection, file, { source: "data", progress });
+    },
     transaction(work) {
       try {
         prepared("BEGIN").run();

@@ -3,7 +3,7 @@ import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import type { Tables } from "../batch/batch.js";
 import { Listeners, noticeOf } from "../notices.js";
-import { backlogOf } from "../sql/backlog.js";
+import { acrossWorkspaces } from "../sql/across-workspaces.js";
 import type { Queries, SqlValue } from "../sql/queries.js";
 import { sqlReader } from "../sql/reader.js";
 import { RecentRows } from "../sql/recent-rows.js";
@@ -76,7 +76,8 @@ export function openSqliteStore(file: string): Store {
     doubt: () => listeners.doubt(),
     in: tablesOf,
     due: async (_owner, nowMs, limit) => db.all<DueRun>(DUE, nowMs, limit),
-    backlog: () => backlogOf(queries),
+    ...acrossWorkspaces(queries),
+    copyTo: db.copyTo,
     nextWakeAtMs: async () => db.get<{ at: number | null }>(NEXT_WAKE)?.at ?? null,
     entitiesByDueTime: async <Body>(kind: string, limit: number) =>
       db

@@ -1,0 +1,33 @@
+import { checkRuns, type Finding } from "../../services/data/check-data.js";
+import { checkPages } from "../../store/sqlite/database.js";
+import { EXIT } from "../exit.js";
+import { paint, print, printJson } from "../output.js";
+import { folderOrUrl, needDataIn, withStore } from "../reach/data.js";
+import { count } from "../view/format.js";
+import { progress } from "../view/progress.js";
+import { visibleLine } from "../view/visible.js";
+
+const MOST_SHOWN = 100;
+
+export async function checkData(data: string): Promise<number> {
+  const folder = folderOrUrl(data);
+  if (folder) checkPages(needDataIn(folder));
+  const show = progress("Checking");
+  const findings: Finding[] = [];
+  let [runs, problems] = [0, 0];
+  await withStore(data, async (store) => {
+    for await (const found of checkRuns(store)) {
+      show(count(++runs, "run"));
+      problems += found.length;
+      findings.push(...found.slice(0, MOST_SHOWN - findings.length));
+    }
+  });
+  for (const { run_id, problem } of findings) print(`${run_id}: ${visibleLine(problem)}`);
+  if (problems === 0) print(`${paint("green", "The tables agree with the journal")}, for ${count(runs, "run")}.`);
+  else
+    print(
+      `${paint("red", count(problems, "problem"))} in ${count(runs, "run")}. Keep this data, and restore a backup.`,
+    );
+  printJson({ ok: problems === 0, runs, problems, findings });
+  return problems === 0 ? EXIT.done : EXIT.failed;
+}

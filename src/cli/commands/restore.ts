@@ -1,0 +1,61 @@
+import { existsSync, linkSync } from "node:fs";
+import { copyFile } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
+import { placeHold } from "../../services/data/place-hold.js";
+import { DEFAULT_DATA_FOLDER, databaseFileIn, makeDataFolder, markMoved } from "../../store/data-folder.js";
+import { isDatabaseUrl, nameOfData } from "../../store/open.js";
+import { checkPages, openDatabase } from "../../store/sqlite/database.js";
+import { openSqliteStore } from "../../store/sqlite/sqlite-store.js";
+import { EXIT, usageError } from "../exit.js";
+import { print, printJson } from "../output.js";
+import { folderOrUrl, needDataIn, scratchFolderIn } from "../reach/data.js";
+import { count } from "../view/format.js";
+import { progress } from "../view/progress.js";
+import { visibleLine } from "../view/visible.js";
+
+/** It works on a copy, so the backup is never changed and no engine sees the data before the hold is on. */
+export async function restore(backup: string, { data = DEFAULT_DATA_FOLDER }: { data?: string }): Promise<number> {
+  const folder = folderOrUrl(data);
+  if (folder && ["", "-wal"].some((suffix) => existsSync(databaseFileIn(folder) + suffix))) {
+    throw new OnceoverError("conflict", `${folder} holds data. Move it aside, or choose a new folder with --data.`);
+  }
+  if (folder) makeDataFolder(folder);
+  const copy = join(scratchFolderIn(folder ?? tmpdir()), "onceover.db");
+  await copyFile(backup, copy).catch((error) => {
+    throw usageError(`Cannot read the backup: ${messageOf(error)}.`);
+  });
+  checkPages(copy, backup);
+  const store = openSqliteStore(copy);
+  const marked = await placeHold(store, Date.now()).finally(() => store.close());
+  // Unlike a rename, it fails if a server has made the file meanwhile.
+  if (folder) linkSync(copy, databaseFileIn(folder));
+  else await load(copy, data);
+
+  print(
+    `Restored to ${visibleLine(nameOfData(data))}. ${count(marked, "unfinished write")} may already have happened.`,
+  );
+  print('Every write now asks a person, until an owner runs "onceover hold --lift".');
+  print("Keys and members that were removed after the backup was taken are back: remove them again.");
+  printJson({ data: nameOfData(data), unfinished_writes: marked });
+  return EXIT.done;
+}
+
+/** The folder's lock proves that its server has stopped, so nothing is lost and no hold is needed. */
+export async function move(url: string, { data = DEFAULT_DATA_FOLDER }: { data?: string }): Promise<number> {
+  const folder = folderOrUrl(data);
+  if (!folder || !isDatabaseUrl(url)) throw usageError("Expected: onceover move postgres://… --data FOLDER");
+  // Before the commit, so that at no moment can both copies run.
+  await load(needDataIn(folder), url, () => markMoved(folder, nameOfData(url)));
+  print(`Moved to ${visibleLine(nameOfData(url))}. No server will start on ${visibleLine(folder)} again.`);
+  print("Give each node the folder's api-key as ONCEOVER_API_KEY, and its secret-key as ONCEOVER_SECRET_KEY.");
+  printJson({ data: nameOfData(url) });
+  return EXIT.done;
+}
+
+async function load(file: string, url: string, beforeCommit = () => {}): Promise<void> {
+  const { copyFromFile } = await import("../../store/postgres/transfer.js");
+  const db = openDatabase(file);
+  await copyFromFile(db, url, beforeCommit, progress("Copying")).finally(() => db.close());
+}

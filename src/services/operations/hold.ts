@@ -1,0 +1,46 @@
+import { z } from "zod";
+import { ROLES } from "../../domain/caller.js";
+import { isoTime } from "../../domain/clock.js";
+import { changedEntity } from "../../domain/entity.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { HOLD_ENTITY, type Hold } from "../../domain/hold.js";
+import { timeSchema } from "../../domain/schemas.js";
+import { commitOnce } from "../commit-once.js";
+import { type Call, noInput, operation } from "../operation.js";
+
+const holdSchema = z.object({
+  held: z.boolean().describe("Every write asks, because the data was restored from a backup."),
+  restored_at: timeSchema.nullable(),
+  lifted_at: timeSchema.nullable(),
+});
+
+const storedHold = ({ reader }: Call) => reader.entity<Hold>(HOLD_ENTITY.kind, HOLD_ENTITY.id);
+
+async function viewHold(call: Call): Promise<z.output<typeof holdSchema>> {
+  const { restored_at = null, lifted_at = null } = (await storedHold(call))?.body ?? {};
+  return { held: restored_at !== null && lifted_at === null, restored_at, lifted_at };
+}
+
+export const getHold = operation({
+  summary: "Say whether writes are held after a restore",
+  roles: ROLES,
+  input: noInput,
+  output: holdSchema,
+  handle: viewHold,
+});
+
+export const liftHold = operation({
+  summary: "Lift the hold on writes that a restore placed",
+  roles: ["owner"],
+  input: noInput,
+  output: holdSchema,
+  async handle(call) {
+    await commitOnce(call, HOLD_ENTITY.id, async () => {
+      const hold = await storedHold(call);
+      if (hold?.body.lifted_at !== null)
+        throw new OnceoverError("conflict", "Writes are not held, so there is nothing to lift.");
+      return { put: [changedEntity(hold, { ...hold.body, lifted_at: isoTime(call.ambient.clock.now()) })] };
+    });
+    return viewHold(call);
+  },
+});
