@@ -32,7 +32,7 @@ export type TurnStart = {
 
 export type TurnEnd = TurnStart & {
   status: "done" | "failed" | "cancelled";
-  /** Its answer, or else why it has none and what it had written. */
+  /** Its answer, or else why it has none. */
   text: string;
   error: ErrorInfo | null;
 };

@@ -2,24 +2,35 @@ import { toText } from "../domain/json.js";
 import type { Ending, RunRecord } from "../domain/run.js";
 import type { Subtree, WorkspaceReader } from "../store/store.js";
 import { failure, type Told } from "./agent/results.js";
-import { clip, outcomeOf, tellWrites, writesUnder } from "./writes.js";
+import { clip, outcomeOf, quoted, tellWrites, writesUnder } from "./writes.js";
 
 const LONGEST_CAUSE = 2000;
 const LONGEST_RECORD = 10_000;
 
-/** What a model is told of a child run's end. A bare "failed" would have it try the child's writes again. */
-export async function tellEnding(reader: WorkspaceReader, child: Subtree, ending: Ending | RunRecord): Promise<Told> {
-  const writes = await writesUnder(reader, child);
+/** A run's end, in two parts that must not be mistaken for each other. */
+interface Account {
+  /** Its answer, or else one line on why it has none. */
+  text: string;
+  /** What became of its writes. Empty if it answered and they all succeeded. */
+  record: string;
+}
+
+export async function accountOf(reader: WorkspaceReader, run: Subtree, ending: Ending | RunRecord): Promise<Account> {
+  const writes = await writesUnder(reader, run);
+  const record = () => `This is the system's own record of its writes.\n${tellWrites(writes, LONGEST_RECORD)}`;
   if (ending.status === "done") {
-    const doubts = tellWrites(
-      writes.filter((write) => outcomeOf(write) === "uncertain"),
-      LONGEST_RECORD,
-    );
-    const text = ending.answer ?? toText(ending.output ?? null);
-    // They come first because a long result is cut at its end.
-    return { text: doubts ? `${doubts}\n\n${text}` : text, isError: false };
+    const isAllDone = writes.every((write) => outcomeOf(write) === "done");
+    return { text: ending.answer ?? toText(ending.output ?? null), record: isAllDone ? "" : record() };
   }
-  const cause = `It stopped before it had finished (${ending.status}): ${clip(ending.error?.message ?? "", LONGEST_CAUSE)}`;
-  if (writes.length === 0) return failure(`${cause}\nIt made no write.`);
-  return failure(`${cause}\nThis is the record of its writes.\n${tellWrites(writes, LONGEST_RECORD)}`);
+  const cause = clip(ending.error?.message ?? "", LONGEST_CAUSE).replaceAll(/\s+/g, " ");
+  const text = `It stopped before it had finished (${ending.status}): ${cause}`;
+  return { text, record: writes.length === 0 ? "It made no write." : record() };
+}
+
+/** What a model is told of a run's end. A bare "failed" would have it try the run's writes again. */
+export async function tellEnding(reader: WorkspaceReader, run: Subtree, ending: Ending | RunRecord): Promise<Told> {
+  const { text, record } = await accountOf(reader, run, ending);
+  if (ending.status !== "done") return failure(`${text}\n${record}`);
+  // The record comes first because a long result is cut at its end.
+  return { text: record ? `${record}\n\nIts answer:\n${quoted(text)}` : text, isError: false };
 }

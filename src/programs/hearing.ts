@@ -4,11 +4,12 @@ import { EVERYTHING, type Store, type Subtree } from "../store/store.js";
 import { type Entry, entriesOf, entryId } from "./agent/history.js";
 import { SUMMARY } from "./agent/keys.js";
 import type { Runtime } from "./runtime.js";
+import { quoted } from "./writes.js";
 
 /** The type of the fact by which a parent notes that one of its speakers has had a turn. */
 export const TURN_ENDED = "turn.ended";
-/** That fact's `internal`. The others hear `lead` and then the turn's text, or nothing if it is null. */
-export type Spoken = { speaker: string; lead: string | null };
+/** That fact's `internal`. The others hear the turn's text between `lead` and `record`, or nothing if `lead` is null. */
+export type Spoken = { speaker: string; lead: string | null; record: string };
 
 /** A table as one speaker knows it: its own turns in full, and what the others said. */
 export interface Hearing {
@@ -44,16 +45,15 @@ export async function hear(
       const own = await reader.journal(fact.data.child_run_id as string, 0, EVERYTHING.limit);
       for (const entry of await entriesOf(reader, limits, own)) hearing.entries.push({ ...entry, run: table });
       hearing.summary = own.findLast(({ type }) => type === SUMMARY) ?? hearing.summary;
-    } else hearing.entries.push(...quoted(fact));
+    } else hearing.entries.push(...heard(fact));
   }
   cache.set(key, hearing, { size: hearing.entries.length + 1 });
   return hearing;
 }
 
-/** Line by line, so that one speaker's words cannot pass for another's. */
-function quoted({ run_id, seq, data, internal }: FactRecord): Entry[] {
-  const { lead } = internal as Spoken;
+function heard({ run_id, seq, data, internal }: FactRecord): Entry[] {
+  const { lead, record } = internal as Spoken;
   if (lead === null) return [];
-  const content = `${lead}\n${String(data.text).replaceAll(/^/gm, "> ")}`;
+  const content = [lead, quoted(String(data.text)), record].filter(Boolean).join("\n");
   return [{ id: entryId(run_id, seq), message: { role: "user", content } }];
 }

@@ -1,5 +1,6 @@
 import type { ActionRecord } from "../domain/action.js";
 import { stringifyJson, toText } from "../domain/json.js";
+import { quote } from "../domain/problems.js";
 import { UNCONFIRMED } from "../gate/judge.js";
 import { EVERYTHING, type Subtree, type WorkspaceReader } from "../store/store.js";
 
@@ -36,7 +37,7 @@ export function tellWrites(writes: readonly ActionRecord[], mostCharacters: numb
       if (line) lines.push(line);
       else unlisted.set(write.tool, (unlisted.get(write.tool) ?? 0) + 1);
     }
-    for (const [tool, count] of unlisted) lines.push(`- ${tool}: ${count} earlier, too many to list`);
+    for (const [tool, count] of unlisted) lines.push(`- ${nameOf(tool)}: ${count} earlier, too many to list`);
     return lines.length > 0 ? [`${heading}:\n${lines.reverse().join("\n")}`] : [];
   });
   return sections.join("\n");
@@ -45,8 +46,14 @@ export function tellWrites(writes: readonly ActionRecord[], mostCharacters: numb
 function lineOf({ tool, args, status, result, error }: ActionRecord): string {
   const detail = error?.message ?? (result === null ? "" : toText(result));
   // As JSON, so that a result cannot pass for a line of the record.
-  return `- ${tool} ${clip(stringifyJson(args), LONGEST_PART)}: ${status}${detail && ` ${stringifyJson(clip(detail, LONGEST_PART))}`}`;
+  return `- ${nameOf(tool)} ${clip(stringifyJson(args), LONGEST_PART)}: ${status}${detail && ` ${stringifyJson(clip(detail, LONGEST_PART))}`}`;
 }
+
+/** A model may call any text a tool. */
+export const nameOf = (tool: string) => (/^[\w.-]{1,200}$/.test(tool) ? tool : quote(tool));
+
+/** Line by line, so that what a model or a tool wrote cannot pass for another's words, or for the system's. */
+export const quoted = (text: string) => text.replaceAll(/^/gm, "> ");
 
 /** Never between the halves of a surrogate pair. */
 export function clip(text: string, most: number): string {

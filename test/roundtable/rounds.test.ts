@@ -90,7 +90,7 @@ test("a seat that fails is noted with its writes, and the table goes on", async 
     { status: "done" },
   ]);
   expect(lastOf(app, "critic").messages[1].content).toMatch(
-    /clerk gave no answer[\s\S]*> - pay {"round":1}: succeeded/,
+    /clerk gave no answer[\s\S]*\n- pay {"round":1}: succeeded/,
   );
 });
 

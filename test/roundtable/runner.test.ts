@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { probeDesk } from "../plugins/fixtures.js";
 import { counting, startOnceover } from "../support/onceover.js";
 
-test("a runner agent can manage and have a seat, with its own tools", async () => {
+test("a runner agent can manage and have a seat, with its own tools, and has none for the report", async () => {
   const config = probeDesk([counting("pay")[0]], {
     language: "typescript",
     agent: { allowed_platform_tools: ["ask_user"] },
@@ -19,5 +19,6 @@ test("a runner agent can manage and have a seat, with its own tools", async () =
   const tools = [{ name: "pay" }, { name: "ask_user" }];
   expect(JSON.parse(output.turns[1].text).context.tools).toMatchObject(tools);
   expect(await app.agents.tools("desk")).toMatchObject({ tools });
-  expect(JSON.parse(answer).context.input.text).toContain("final report");
+  const report = { input: { text: expect.stringContaining("final report") }, tools: [] };
+  expect(JSON.parse(answer).context).toMatchObject(report);
 });

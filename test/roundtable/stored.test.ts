@@ -6,7 +6,7 @@ const refusal = (status, words) => ({ status, message: expect.stringContaining(w
 
 test("a stored table is listed, changed, run and deleted", async () => {
   const { roundtables, runs } = await startBoard();
-  const made = await roundtables.create({ ...TABLE, max_rounds: 1, write_policy: "read_only" });
+  const made = await roundtables.create({ ...TABLE, manager_agent_id: null, max_rounds: 1, write_policy: "read_only" });
   expect(made).toMatchObject({ id: expect.stringMatching(/^rtb_/), source: "api", mode: "structured" });
   expect((await roundtables.list()).roundtables).toMatchObject([{ id: "board", source: "config" }, made]);
 
@@ -15,6 +15,8 @@ test("a stored table is listed, changed, run and deleted", async () => {
   expect([changed, await roundtables.get(made.id)]).toEqual(Array(2).fill({ ...rest, name: "Solo" }));
   await expect(roundtables.run(made.id)).rejects.toMatchObject(refusal(400, "has no task_text"));
   expect((await runs.create({ roundtable_id: made.id, input: "Go.", wait: 60 })).output.turns).toHaveLength(1);
+  await roundtables.run("board", { wait: 60 });
+  expect((await runs.list({ roundtable_id: made.id })).runs).toMatchObject([{ roundtable_id: made.id }]);
 
   await roundtables.delete(made.id);
   await expect(roundtables.run(made.id)).rejects.toMatchObject({ status: 404 });

@@ -25,9 +25,11 @@ export function resultMessage(call: ToolCall, { text, isError }: Told, mostChara
 /** The model's own message is never altered, so an edit is told here. */
 export function tellAction(action: ActionRecord): Told {
   const told = tellOutcome(action);
-  if (action.original_args === null) return told;
-  const edit = `A person changed this call's arguments to ${stringifyJson(action.args)}. Do not retry the original call.`;
-  return { ...told, text: `${edit}\n${told.text}` };
+  return action.original_args === null ? told : { ...told, text: `${tellEdit(action)}\n${told.text}` };
+}
+
+export function tellEdit({ args }: ActionRecord): string {
+  return `A person changed this call's arguments to ${stringifyJson(args)}. Do not retry the original call.`;
 }
 
 function tellOutcome({ status, result, error, in_doubt, resolution, attempt_count }: ActionRecord): Told {

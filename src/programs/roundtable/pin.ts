@@ -1,10 +1,9 @@
 import type { Catalogue, Definition } from "../../catalogue/catalogue.js";
+import { pin as pinDefinition } from "../../catalogue/pins.js";
 import { needRoundtable } from "../../catalogue/roundtables.js";
 import type { Pinned, Start } from "../../domain/change.js";
 import { type AgentDefinition, agentDefinitionSchema } from "../../domain/config.js";
-import { digest } from "../../domain/digest.js";
 import { OnceoverError } from "../../domain/errors.js";
-import { type JsonObject, toJson } from "../../domain/json.js";
 import type { Message } from "../../domain/message.js";
 import { quote } from "../../domain/problems.js";
 import { ROUNDTABLE, type Roundtable, type TurnStart } from "../../domain/roundtable.js";
@@ -33,6 +32,14 @@ function withoutTools(agent: AgentDefinition): AgentDefinition {
   return agentDefinitionSchema.parse(kept);
 }
 
+/** The same for a runner. Its settings are fixed as it is pinned, so its tools go afterwards. */
+function withoutRunnerTools(speaker: Speaker): Speaker {
+  const { runner } = speaker.definition.body as unknown as Definition;
+  if (!runner) return speaker;
+  const bare = { ...runner, allowed_tools: [], allowed_platform_tools: [] };
+  return { ...speaker, definition: pinDefinition({ runner: bare, tools: [] }) };
+}
+
 /** Rejects with `not_found` for an unknown id, and with `invalid_definition` if one of its agents is gone. */
 export async function pinRoundtable(catalogue: Catalogue, id: string): Promise<Pinned> {
   const table = await needRoundtable(catalogue, id);
@@ -53,12 +60,13 @@ export async function pinRoundtable(catalogue: Catalogue, id: string): Promise<P
     tools: [],
     table,
     seats: await Promise.all(seats.map((name) => pin("seat", name))),
-    reporters: await Promise.all([...writers].map((name) => pin("reporter", name, withoutTools))),
+    reporters: await Promise.all(
+      [...writers].map((name) => pin("reporter", name, withoutTools).then(withoutRunnerTools)),
+    ),
   };
   if (mode === "moderated" && manager)
     pinned.manager = await pin("manager", manager, (agent) => ({ ...agent, output_schema: pickSchema(seats) }));
-  const body = toJson(pinned) as JsonObject;
-  return { hash: digest(body), body };
+  return pinDefinition(pinned);
 }
 
 /** A run's first messages: the table's standing task, and then what this run adds. */

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../domain/json.js";
+import { quoted } from "../writes.js";
 import type { Speaker } from "./pin.js";
 
 /** A manager's answer. */
@@ -27,7 +28,7 @@ interface Moment {
 
 export function seatPrompt({ round, rounds, seats }: Moment, seat: string, instruction?: string): string {
   const names = seats.map(({ agent }) => agent).join(", ");
-  const asked = instruction ? `\nThe manager asks: ${instruction}` : "";
+  const asked = instruction ? `\nThe manager asks:\n${quoted(instruction)}` : "";
   return `Round ${round} of ${rounds} at a roundtable of ${names}. You are ${seat}, and it is your turn. Work on the task, building on what was said. The others see only your answer.${asked}`;
 }
 

@@ -3,7 +3,7 @@ import type { TurnEnd, TurnStart } from "../../domain/roundtable.js";
 import type { Ending } from "../../domain/run.js";
 import type { RunContext } from "../../engine/context.js";
 import { agentChild } from "../agent-child.js";
-import { tellEnding } from "../child-result.js";
+import { accountOf } from "../child-result.js";
 import { type Spoken, TURN_ENDED } from "../hearing.js";
 import type { Runtime } from "../runtime.js";
 import type { PinnedTable, Speaker } from "./pin.js";
@@ -35,9 +35,9 @@ export async function takeTurn(
   const ending = await context.join(`${key}/run`);
   const { data } = await context.step(`${key}/end`, async () => {
     const { status, error = null } = ending;
-    const { text } = await tellEnding(runtime.store.in(workspace_id), { id: child_run_id, root_run_id }, ending);
+    const { text, record } = await accountOf(runtime.store.in(workspace_id), { id: child_run_id, root_run_id }, ending);
     const lead = `In round ${round}, ${agent} ${status === "done" ? "said" : "gave no answer"}:`;
-    const internal: Spoken = { speaker, lead: role === "seat" ? lead : null };
+    const internal: Spoken = { speaker, lead: role === "seat" ? lead : null, record };
     return { type: TURN_ENDED, data: { ...start, status, text, error } satisfies TurnEnd, internal };
   });
   return { turn: data as TurnEnd, ending };

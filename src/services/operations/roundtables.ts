@@ -48,10 +48,11 @@ async function needStored(call: Call): Promise<Entity<Roundtable>> {
 export const createRoundtable = operation({
   summary: "Store a new roundtable",
   roles: DEFINERS,
-  input: roundtableSchema,
+  input: roundtableSchema.extend({ manager_agent_id: roundtableSchema.shape.manager_agent_id.nullable() }),
   output: viewSchema,
   creates: true,
-  async handle(call, table) {
+  async handle(call, { manager_agent_id, ...rest }) {
+    const table = { ...rest, ...(manager_agent_id && { manager_agent_id }) };
     const key = { workspace_id: call.caller.workspace_id, kind: ROUNDTABLE, id: call.ambient.newId("rtb") };
     const id = await commitOnce(call, key.id, async () => ({ put: [newEntity(key, await checked(call, table))] }));
     return viewOf(call, id, table);
