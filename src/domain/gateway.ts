@@ -1,9 +1,13 @@
 import { z } from "zod";
 import { jsonObjectSchema, secondsSchema } from "./schemas.js";
 
+export const lenderNameSchema = z.string().regex(/^[\w-]{1,64}$/, "expected 1 to 64 letters, digits, - or _");
+
 export const gatewaySchema = z.strictObject({
   /** Globs of tools, and exact names of agents and workflows. */
   tools: z.array(z.string().min(1)).default([]),
+  /** Names of wrappers, so that rules and agents can mention their tools before they connect. */
+  wrappers: z.array(lenderNameSchema).default([]),
   /** Under the 60 s after which the official clients give up. */
   hold_seconds: z.number().nonnegative().max(3600).default(45),
   repeat_seconds: secondsSchema.default(3600),
@@ -11,8 +15,6 @@ export const gatewaySchema = z.strictObject({
 export type GatewayConfig = z.output<typeof gatewaySchema>;
 
 export const LOAN = "loan";
-
-export const lenderNameSchema = z.string().regex(/^[\w-]{1,64}$/, "expected 1 to 64 letters, digits, - or _");
 
 /** What a wrapper says of the server that it runs. It is kept, so that the tools are known while the wrapper is away. */
 export const loanSchema = z.strictObject({

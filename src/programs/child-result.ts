@@ -20,7 +20,7 @@ export async function accountOf(reader: WorkspaceReader, run: Subtree, ending: E
   const record = () => `This is the system's own record of its writes.\n${tellWrites(writes, LONGEST_RECORD)}`;
   if (ending.status === "done") {
     const isAllDone = writes.every((write) => outcomeOf(write) === "done");
-    return { text: ending.answer ?? toText(ending.output ?? null), record: isAllDone ? "" : record() };
+    return { text: ending.answer || toText(ending.output ?? ""), record: isAllDone ? "" : record() };
   }
   const cause = clip(ending.error?.message ?? "", LONGEST_CAUSE).replaceAll(/\s+/g, " ");
   const text = `It stopped before it had finished (${ending.status}): ${cause}`;

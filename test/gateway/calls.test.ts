@@ -89,7 +89,8 @@ test("racing retries make one action, whatever the order of their keys, and anot
   expect(textOf(await other.wait(results[0]))).toContain("No call of yours");
   const own = await other.call("refund", { a: 1, b: 2 });
   expect(await actionsIn(team)).toHaveLength(2);
-  expect(textOf(await one.wait(own))).toContain("No call of yours");
+  const sibling = await inProcess(team, { key: (await team.keyOf(team.dev)).token });
+  for (const client of [one, sibling]) expect(textOf(await client.wait(own))).toContain("No call of yours");
 });
 
 test("a result that was never delivered is kept over a restart, for repeat_seconds", async () => {
@@ -112,6 +113,17 @@ test("a result that was never delivered is kept over a restart, for repeat_secon
   await clock.advance(2000);
   expect(factsOf(await call("refund", { order: 2 })).status).toBe("pending");
   expect(refunds).toEqual([{ order: 9 }, { order: 2 }]);
+});
+
+test("an old result says that it is old, in case the call was meant as a new one", async () => {
+  const { config, refunds } = shop();
+  const onceover = await startOnceover(config);
+  const { call } = await inProcess(onceover);
+  await call("refund");
+  await decide(onceover);
+  await onceover.clock.advance(600_000);
+  expect(textOf(await call("refund"))).toMatch(/"ok":true.*was not made again/s);
+  expect(refunds).toHaveLength(1);
 });
 
 test("an allowed write that is made twice in a row runs twice", async () => {
@@ -221,6 +233,13 @@ test("agents and workflows can be listed, and their calls take the gate", async 
   expect(factsOf(await call("desk", { input: "Refund it." }))).toEqual(factsOf(pending));
   await decide(onceover);
   expect([textOf(await wait(pending)), refunds.length]).toEqual(["Refunded.", 1]);
+});
+
+test("an agent that fails tells the client what it had written", async () => {
+  const steps = [{ tool_calls: [{ name: "refund", args: {} }] }];
+  const config = { agent: { max_steps: 1 }, policy: ALLOW, gateway: { tools: ["desk"] } };
+  const { call } = await inProcess(await startOnceover(desk([counting("refund")[0]], steps, config)));
+  expect(textOf(await call("desk", { input: "Refund it." }))).toMatch(/max_steps.*Do not repeat.*- refund {}/s);
 });
 
 test("each member's calls carry their own token, on a session of their own", async () => {

@@ -53,13 +53,14 @@ async function connect(kind, transport, { capabilities = {}, prepare = (_client)
   };
 }
 
-export function overHttp(kind, url, key, send = fetch) {
-  const options = { fetch: send, requestInit: { headers: { authorization: `Bearer ${key}` } } };
+export function overHttp(kind, url, key, send = fetch, headers = {}) {
+  const options = { fetch: send, requestInit: { headers: { ...headers, authorization: `Bearer ${key}` } } };
   return connect(kind, new KINDS[kind].Http(new URL(`${url}/mcp`), options));
 }
 
-export function inProcess(onceover, { kind = "v2", key = API_KEY } = {}) {
-  return overHttp(kind, "http://onceover.test", key, (url, init) => onceover.fetch(new Request(url, init)));
+export function inProcess(onceover, { kind = "v2", key = API_KEY, headers = {} } = {}) {
+  const send = (url, init) => onceover.fetch(new Request(url, init));
+  return overHttp(kind, "http://onceover.test", key, send, headers);
 }
 
 /** Starts the built `onceover mcp`, as a desktop agent would. */

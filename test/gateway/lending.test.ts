@@ -2,9 +2,13 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { eventsOf } from "../../src/cli/mcp/remote.js";
 import { digest } from "../../src/domain/digest.js";
-import { API_KEY, CACHE_MODES, startOnceover } from "../support/onceover.js";
+import { API_KEY, CACHE_MODES, counting, startOnceover } from "../support/onceover.js";
+import { emptyDatabase, hasPostgres } from "../support/postgres.js";
+import { project } from "../support/server.js";
 import { startTeam } from "../support/team.js";
 import { tempFolder } from "../support/temp.js";
+import { factsOf, inProcess, textOf } from "./clients.js";
+import { example } from "./processes.js";
 
 const TOOLS = [
   { name: "pay", inputSchema: { type: "object" } },
@@ -77,4 +81,69 @@ test("a cancelled run tells the lender, and a revoked key ends its connection", 
   await expect.poll(async () => (await team.actionsOf(run))[0].status).toBe("uncertain");
   await team.operator.http("DELETE", `/v1/api-keys/${key_id}`);
   expect(await bank.next()).toBeUndefined();
+});
+
+test("rules name a wrapper's tools: the config's once it is declared, and the API's once it is known", async () => {
+  const rules = [{ tool: "bank.pay", when: "args.amount > 9", then: "deny" }];
+  await expect(startOnceover({ policy: { rules } })).rejects.toThrow("matches no tool");
+  const declared = await startOnceover({ policy: { rules }, gateway: { wrappers: ["bank", "later"] } });
+  await declared.policy.set({ rules: [{ tool: "later.*", then: "deny" }] });
+  const known = await startOnceover({});
+  for (const onceover of [declared, known]) await lend(onceover);
+  await known.policy.set({ rules });
+  for (const { call } of [declared, known]) {
+    expect((await call("bank.pay", { amount: 10 })).error.code).toBe("policy_denied");
+    expect((await call("bank.pay", { amount: 9 })).status).toBe("waiting");
+  }
+});
+
+test("the guide's rules pass the check of a config", async () => {
+  const { cli, touch } = project();
+  touch("wrappers.yaml", example("yml"));
+  expect(await cli(["check", "--config", "wrappers.yaml"])).toMatchObject({ code: 0, stderr: "" });
+});
+
+test("only a glob that names the wrapper reaches its tools", async () => {
+  const agents = { desk: { model: "fake:Hi", tools: ["*", "*.pay", "bank.bal*"] } };
+  const onceover = await startOnceover({
+    tools: [counting("own.pay")[0]],
+    agents,
+    gateway: { tools: ["*"], wrappers: ["bank"] },
+  });
+  await lend(onceover);
+  expect((await onceover.agents.tools("desk")).tools.map(({ name }) => name)).toEqual(["own__pay", "bank__balance"]);
+  const { client, call } = await inProcess(onceover);
+  expect((await client.listTools()).tools.map(({ name }) => name)).toEqual(["own__pay", "onceover_wait"]);
+  await expect(call("bank.pay")).rejects.toThrow("There is no tool");
+});
+
+test("a wrapper's client reaches only that wrapper's tools and calls", async () => {
+  const onceover = await startOnceover({ tools: [counting("own.pay")[0]], gateway: { hold_seconds: 0 } });
+  await lend(onceover);
+  const behind = (name) => inProcess(onceover, { headers: { "onceover-lender": `${name}/1` } });
+  const [bank, other] = [await behind("bank"), await behind("own")];
+  const pending = await bank.call("pay");
+  expect(factsOf(await bank.wait(pending)).status).toBe("pending");
+  expect(textOf(await other.wait(pending))).toContain("No call of yours");
+  await expect(other.call("pay")).rejects.toThrow("There is no tool");
+});
+
+test("a wrapper keeps its name until it is away and deleted, which fails the calls that waited", async () => {
+  const onceover = await startOnceover({});
+  const bank = await lend(onceover);
+  const takeName = () => onceover.mcpServers.create({ name: "bank", config: { url: "https://mcp.example.com" } });
+  await expect(onceover.wrappers.delete("bank")).rejects.toMatchObject({ status: 409 });
+  bank.leave();
+  await expect(takeName()).rejects.toThrow("belongs to a wrapper");
+  const run = await onceover.decide(await onceover.call("bank.pay"));
+  expect((await onceover.wrappers.list()).wrappers).toEqual([{ id: "bank", about: "A bank", is_connected: false }]);
+
+  await onceover.wrappers.delete("bank");
+  expect((await onceover.runs.wait(run.id)).error.message).toContain("no longer exists");
+  expect((await onceover.tools.list()).tools).toEqual([]);
+  await takeName();
+});
+
+test.skipIf(!hasPostgres)("a server that may have other nodes takes no loan", async () => {
+  await expect(lend(await startOnceover({}, { file: await emptyDatabase() }))).rejects.toThrow("PostgreSQL");
 });

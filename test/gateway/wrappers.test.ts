@@ -1,12 +1,13 @@
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { pathToFileURL } from "node:url";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { untilUnneeded } from "../../src/cli/mcp/background.js";
 import { launchFor } from "../../src/cli/mcp/folder.js";
 import { aboutOf, defaultName } from "../../src/cli/mcp/identity.js";
+import { listen } from "../../src/cli/reach/listener.js";
 import { everythingServer, stdioBank } from "../support/mcp-servers.js";
-import { counting, startOnceover } from "../support/onceover.js";
+import { API_KEY, counting, startOnceover } from "../support/onceover.js";
 import { project } from "../support/server.js";
 import { factsOf, overStdio, textOf } from "./clients.js";
 import { approveAll, EDIT, example, installed, isAlive, onDemand, PATIENCE } from "./processes.js";
@@ -98,22 +99,43 @@ test("an approved call waits while its wrapper is away, and a write in flight wh
   expect(bank.payments().map(({ account }) => account)).toEqual(["hung", "later"]);
 }, 60_000);
 
-test("wrappers of one name each run their own calls, and see a changed list", async () => {
-  const { url, key } = await project({ policy: { write_policy: "allow_all" } }).serve();
+test("wrappers of one name each run their own calls, survive a lost result, and leave no process", async () => {
+  const onceover = await startOnceover({ policy: { write_policy: "allow_all" } });
+  let losesNextResult = false;
+  async function handle(request) {
+    const isLost = losesNextResult && request.url.endsWith("/mcp");
+    losesNextResult &&= !isLost;
+    const response = await onceover.fetch(request);
+    return isLost ? new Response("Bad gateway", { status: 502 }) : response;
+  }
+  const { origin, close } = await listen({ host: "127.0.0.1", port: 0, secret: "", handle });
+  onTestFinished(close);
   const bank = stdioBank();
-  const wrap = (server) =>
-    overStdio("v2", ["--name", "bank", "--url", url, "--", ...wordsOf(server)], { env: { ONCEOVER_API_KEY: key } });
-  const wrappers = await Promise.all([wrap(bank), wrap(bank)]);
+  const env = { ONCEOVER_API_KEY: API_KEY, NOTE: `the key is ${API_KEY}`, BANK_STUBBORN: "1" };
+  onTestFinished(() => void bank.starts().map(({ pid }) => isAlive(pid) && process.kill(pid, "SIGKILL")));
+  const wrap = () => overStdio("v2", ["--name", "bank", "--url", origin, "--", ...wordsOf(bank)], { env });
+  const wrappers = await Promise.all([wrap(), wrap()]);
   for (const { call } of wrappers) await call("balance");
   const abouts = await Promise.all(
     wrappers.map(async ({ call }, nth) => JSON.parse(textOf(await call("about", { nth })))),
   );
   expect(abouts[0].pid).not.toBe(abouts[1].pid);
   expect(abouts[0].env).not.toHaveProperty("ONCEOVER_API_KEY");
+  expect(abouts[0].env.NOTE).toBe("the key is [redacted]");
 
   const [{ call }] = wrappers;
+  losesNextResult = true;
+  expect(textOf(await call("pay", { account: "A", amount: 1 }))).toContain("make the same call again");
+  expect(textOf(await call("pay", { account: "A", amount: 1 }))).toBe("Paid 1 to A.");
+  expect(bank.payments()).toHaveLength(1);
+
+  call("pay", { account: "B", amount: 1, then: "hang" }).catch(() => {});
+  await expect.poll(bank.payments, PATIENCE).toHaveLength(2);
   await call("change_tools", { remove: "pay" });
   await expect(call("pay", { account: "A", amount: 1 })).rejects.toThrow("There is no tool");
+  // The client kills a wrapper that outstays its input, and this server heeds neither that input's end nor SIGTERM.
+  await Promise.all(wrappers.map(({ client }) => client.close()));
+  await expect.poll(() => abouts.filter(({ pid }) => isAlive(pid)).length, { timeout: 5000 }).toBe(0);
 }, 60_000);
 
 test("a command that cannot start is reported, and not on standard output", async () => {

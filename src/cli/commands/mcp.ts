@@ -43,7 +43,8 @@ export async function mcp([command, ...args]: string[], options: Options): Promi
   const signInHint =
     url === undefined ? `To sign in the first time, the user runs in their own terminal: ${inbox}` : undefined;
   const { wrap } = await import("../mcp/wrapper.js");
-  return wrap(program, new Remote(locate), { name: options.name, askReads: options.askReads ?? false, signInHint });
+  const { name, askReads = false } = options;
+  return wrap(program, new Remote(locate), { name, askReads, key, signInHint });
 }
 
 function checkOptions(isWrapper: boolean, { name, askReads, inbox, stop, url, data, config }: Options): void {

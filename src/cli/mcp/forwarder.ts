@@ -42,6 +42,8 @@ export class Forwarder {
       if (signal.aborted) return;
       if (message.method !== "tools/call") return sendError(id, INTERNAL_ERROR, messageOf(error));
       const isUnsent = !hasLeft || (error instanceof OnceoverError && error.code !== "server_unreachable");
+      // The server may think that it delivered the result, and would then take the retry for a new write.
+      if (!isUnsent) this.withdraw(id);
       const text = isUnsent ? `The call was not made. ${messageOf(error)}` : `${CUT_OFF} (${messageOf(error)})`;
       const result = { content: [{ type: "text", text }], isError: true };
       sendToClient({
@@ -63,7 +65,11 @@ export class Forwarder {
   cancel(message: JsonObject): void {
     const { requestId = null } = paramsOf(message);
     this.open.get(requestId)?.abort();
-    const notice = { jsonrpc: "2.0", method: message.method, params: { requestId } };
+    this.withdraw(requestId);
+  }
+
+  private withdraw(requestId: Json): void {
+    const notice = { jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } };
     const told = this.remote
       .locate(false)
       .then((at) => this.remote.post(at, "", notice))

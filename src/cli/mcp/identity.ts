@@ -23,11 +23,11 @@ export function defaultName(serverName: string, { env, ...rest }: Command): stri
 }
 
 /** The server cannot hide secrets that only this process knows. */
-export function redactorFor({ args, env }: Command): (text: string) => string {
+export function redactorFor({ args, env }: Command, key?: string): (text: string) => string {
   const flagged = args.map(
     (arg, index): NamedText => [args[index - 1]?.startsWith("-") ? `${args[index - 1]}` : "", arg],
   );
-  return redactor(findSecrets([...flagged, ...Object.entries(env)], {}));
+  return redactor(findSecrets([...flagged, ...Object.entries(env)], { ONCEOVER_API_KEY: key }));
 }
 
 /** What approvers are shown. A chosen name may be shared by wrappers in several folders. */

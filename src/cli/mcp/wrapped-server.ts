@@ -37,7 +37,9 @@ export class WrappedServer {
     return this.transport.start();
   }
 
-  close(): Promise<void> {
+  /** Asks it to end, and kills it at the deadline. */
+  close(deadline: Promise<void>): Promise<void> {
+    void deadline.then(() => this.transport.signal("SIGKILL"));
     return this.transport.close();
   }
 

@@ -13,12 +13,15 @@ import type { Remote } from "./remote.js";
 import { paramsOf, readClient, sendError, sendToClient } from "./stdio.js";
 import { WrappedServer } from "./wrapped-server.js";
 
-/** Clients soon kill a server that outstays its input, so a longer wait would seldom be granted. */
-const LAST_CALLS_MS = 3000;
+// The official clients kill a server 4 s after they close its input. Ours must be gone by then, or it would outlive us.
+const LAST_CALLS_MS = 2500;
+const GONE_MS = 3000;
 
 export interface WrapOptions {
   name: string | undefined;
   askReads: boolean;
+  /** It can approve, and is in the client's settings, where a tool may read it. */
+  key: string | undefined;
   /** Tells a person how to get into the inbox. It holds no secret. */
   signInHint: string | undefined;
 }
@@ -84,7 +87,7 @@ class Wrapper {
     if (!this.lending) {
       const name = options.name ?? defaultName(serverName, program);
       const about = aboutOf(program, options.name !== undefined);
-      const terms = { name, about, trust_annotations: !options.askReads, redact: redactorFor(program) };
+      const terms = { name, about, trust_annotations: !options.askReads, redact: redactorFor(program, options.key) };
       this.lending = new Lending(this.remote, this.server, terms);
       note(`Onceover gates this server's tools as "${name}". ${options.signInHint ?? ""}`);
     }
@@ -111,7 +114,7 @@ class Wrapper {
 
 /** Runs until the client or the wrapped server goes. */
 export async function wrap(program: Command, remote: Remote, options: WrapOptions): Promise<number> {
-  const stop = once(stopSignal(), "abort");
+  const stop = Promise.race([once(stopSignal(), "abort"), once(process, "SIGHUP")]);
   const wrapper = new Wrapper(program, remote, options);
   const { server } = wrapper;
   await server.start().catch((error) => {
@@ -119,10 +122,11 @@ export async function wrap(program: Command, remote: Remote, options: WrapOption
   });
   const leaving = Promise.race([readClient((message) => wrapper.fromClient(message)), stop]);
   const ending = await Promise.race([leaving.then(() => undefined), server.ended]);
+  const deadline = sleep(GONE_MS);
   wrapper.forwarder.hangUp();
   if (ending === undefined) await Promise.race([wrapper.lending?.idle(), sleep(LAST_CALLS_MS)]);
   wrapper.lending?.close();
-  await server.close();
+  await server.close(deadline);
   if (ending === undefined) return EXIT.done;
   throw new OnceoverError("tool_unavailable", `The wrapped server has gone: ${ending}.`);
 }

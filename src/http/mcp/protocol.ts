@@ -100,7 +100,7 @@ async function replyInJson(server: Server, { request, body }: Exchange): Promise
 }
 
 function requestKey({ call, request }: Exchange, id: Json): string {
-  return stringifyJson([clientOf(call.caller), request.headers.get(SESSION_HEADER), id]);
+  return stringifyJson([clientOf(call), request.headers.get(SESSION_HEADER), id]);
 }
 
 /** The protocol keeps its own errors for an unknown tool and for a server's faults. */

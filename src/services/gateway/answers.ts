@@ -1,9 +1,10 @@
 import { type CallToolResult, isCallToolResult } from "@modelcontextprotocol/server";
 import type { ActionRecord } from "../../domain/action.js";
 import { WAIT_TOOL } from "../../domain/gateway.js";
-import { isJsonObject, type Json, stringifyJson, toText } from "../../domain/json.js";
+import { isJsonObject, type Json, toText } from "../../domain/json.js";
 import type { RunRecord } from "../../domain/run.js";
-import { tellAction } from "../../programs/agent/results.js";
+import { tellAction, tellEdit } from "../../programs/agent/results.js";
+import { tellEnding } from "../../programs/child-result.js";
 import { isBeyondDoubles } from "../../tools/schema/big-integers.js";
 import { someLeaf } from "../../tools/schema/values.js";
 import { viewRun } from "../run-state.js";
@@ -16,13 +17,13 @@ export const errorAnswer = (text: string): CallToolResult => ({ content: [textPa
 
 export async function answerFor(call: GatewayCall, { run, action, isOver }: Standing): Promise<CallToolResult> {
   if (!isOver) return pendingAnswer(call, run, action);
-  const answer = action ? actionAnswer(action) : runAnswer(run);
+  const answer = action ? actionAnswer(action) : await runAnswer(call, run);
   const facts = { status: action?.status ?? run.status, action_id: action?.id ?? null, run_id: run.id };
   return { ...answer, _meta: { "onceover/call": facts } };
 }
 
 function actionAnswer(action: ActionRecord): CallToolResult {
-  const { status, result, original_args, args } = action;
+  const { status, result, original_args } = action;
   if (status !== "succeeded" || result === null) {
     const { text, isError } = tellAction(action);
     return { content: [textPart(text)], ...(isError && { isError }) };
@@ -30,14 +31,12 @@ function actionAnswer(action: ActionRecord): CallToolResult {
   const answer = isWhole(result)
     ? (result as CallToolResult)
     : { content: [textPart(toText(result))], ...structured(result) };
-  if (original_args === null) return answer;
-  const edit = `A person changed this call's arguments to ${stringifyJson(args)}. Do not retry the original call.`;
-  return { ...answer, content: [textPart(edit), ...answer.content] };
+  return original_args === null ? answer : { ...answer, content: [textPart(tellEdit(action)), ...answer.content] };
 }
 
-function runAnswer({ status, answer, output, error }: RunRecord): CallToolResult {
-  if (status !== "done") return errorAnswer(`The run ended as ${status}. ${error?.message ?? ""}`.trim());
-  return { content: [textPart(answer || toText(output))], ...structured(output) };
+async function runAnswer({ reader }: GatewayCall, run: RunRecord): Promise<CallToolResult> {
+  const { text, isError } = await tellEnding(reader, run, run);
+  return isError ? errorAnswer(text) : { content: [textPart(text)], ...structured(run.output) };
 }
 
 const isExact = (value: Json) => !someLeaf(value, (leaf) => typeof leaf === "bigint" || isBeyondDoubles(leaf));

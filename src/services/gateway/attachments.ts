@@ -4,7 +4,7 @@ import { changedEntity, newEntity } from "../../domain/entity.js";
 import { invariant, messageOf } from "../../domain/errors.js";
 import type { Json } from "../../domain/json.js";
 import { clientOf, type GatewayCall } from "./call.js";
-import { standingOf } from "./hold.js";
+import { secondsOver, standingOf } from "./hold.js";
 
 const KIND = "gateway_write";
 
@@ -25,7 +25,7 @@ export class Attachments {
   /** Gives the run to hold for. The row and its run land in one commit, so of two racing twins one starts it. */
   async startOrAttach(call: GatewayCall, tool: string, args: Json, plan: () => Promise<Start>): Promise<string> {
     const { workspace_id } = call.caller;
-    const client = clientOf(call.caller);
+    const client = clientOf(call);
     const id = digest([client, tool, args]);
     await this.marking.get(client);
     // Each conflict means that someone else has moved the row, so this ends.
@@ -46,7 +46,7 @@ export class Attachments {
 
   /** Not awaited before the reply: after a crash between the two, a retry must find the result still owed. */
   mark(call: GatewayCall, runId: string, isDelivered: boolean): void {
-    const client = clientOf(call.caller);
+    const client = clientOf(call);
     const marked = Promise.resolve(this.marking.get(client))
       .then(() => store(call, client, runId, isDelivered))
       .catch((error) =>
@@ -59,9 +59,7 @@ export class Attachments {
   private async isOwed(call: GatewayCall, { run_id, is_delivered }: Attachment): Promise<boolean> {
     const run = is_delivered ? undefined : await call.reader.run(run_id);
     if (!run) return false;
-    const { isOver, action } = await standingOf(call, run);
-    const ageMs = call.ambient.clock.now() - Date.parse(action?.settled_at ?? run.updated_at);
-    return !isOver || ageMs < this.repeatSeconds * 1000;
+    return secondsOver(call, await standingOf(call, run)) < this.repeatSeconds;
   }
 }
 

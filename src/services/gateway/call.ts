@@ -16,7 +16,8 @@ export function checkRole({ actor, member }: Caller, roles: readonly string[], m
   }
 }
 
-/** Equal for requests with one key. */
-export function clientOf({ workspace_id, member, actor, proof }: Caller): string {
-  return digest([workspace_id, member.id, actor?.id ?? null, proof && "id" in proof ? proof.id : null]);
+/** Equal for requests with one key. Wrappers share a key, so their name counts too. */
+export function clientOf({ caller: { workspace_id, member, actor, proof }, wrapper }: GatewayCall): string {
+  const key = proof && "id" in proof ? proof.id : null;
+  return digest([workspace_id, member.id, actor?.id ?? null, key, wrapper?.name ?? null]);
 }

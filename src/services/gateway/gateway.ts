@@ -6,13 +6,18 @@ import { type GatewayConfig, WAIT_TOOL } from "../../domain/gateway.js";
 import type { JsonObject } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 import { loneCallInput } from "../../programs/lone-call.js";
-import { need } from "../operation.js";
 import { planStart } from "../operations/start-run.js";
 import { answerFor } from "./answers.js";
 import { Attachments } from "./attachments.js";
-import type { GatewayCall } from "./call.js";
-import { hold } from "./hold.js";
+import { clientOf, type GatewayCall } from "./call.js";
+import { hold, secondsOver } from "./hold.js";
 import { findOffer, listOffers, type Offer } from "./offers.js";
+
+/** A retry comes sooner than this. A later call may be meant as a new write, so it is told that it made none. */
+const RETRY_SECONDS = 60;
+const NOT_MADE_AGAIN =
+  "This is the result of an earlier call with the same arguments, which you had not been given. " +
+  "The call was not made again. If you mean it to happen a second time, call once more.";
 
 export interface Answer {
   result: CallToolResult;
@@ -40,10 +45,14 @@ export class Gateway {
 
   /** Rejects with `not_found` for a tool that is not offered. */
   async call(call: GatewayCall, name: string, args: JsonObject): Promise<Answer> {
-    const runId = name === WAIT_TOOL.name ? await runBehind(call, args) : await this.start(call, name, args);
+    const isWait = name === WAIT_TOOL.name;
+    const runId = isWait ? await runBehind(call, args) : await this.start(call, name, args);
     const standing = await hold(call, runId, this.config.hold_seconds);
     const result = await answerFor(call, standing);
     if (!standing.isOver || standing.action?.side_effect === "read") return { result };
+    if (!isWait && secondsOver(call, standing) > RETRY_SECONDS) {
+      result.content = [...result.content, { type: "text", text: NOT_MADE_AGAIN }];
+    }
     return { result, markDelivered: (isDelivered) => this.attachments.mark(call, runId, isDelivered) };
   }
 
@@ -60,7 +69,7 @@ export class Gateway {
 
 async function planRun(call: GatewayCall, { kind, spec: { name }, validate }: Offer, args: JsonObject): Promise<Start> {
   const id = call.ambient.newId("run");
-  const metadata = { via: "mcp", ...(call.wrapper && { wrapper: call.wrapper.id }) };
+  const metadata = { via: "mcp", client: clientOf(call), ...(call.wrapper && { wrapper: call.wrapper.id }) };
   if (kind === "tool")
     return { ...(await planStart(call, id, { tool: name, metadata })), facts: loneCallInput(args, "mcp") };
   const validation = await validate(args);
@@ -71,11 +80,11 @@ async function planRun(call: GatewayCall, { kind, spec: { name }, validate }: Of
   return planStart(call, id, { ...program, metadata });
 }
 
-/** Only what this member began here: an admin's key must not open every result in the workspace to a model. */
+/** Only what this client began here: an admin's key must not open every result in the workspace to a model. */
 async function runBehind(call: GatewayCall, { action_id: id }: JsonObject): Promise<string> {
   if (typeof id !== "string") throw new OnceoverError("invalid_arguments", "Give action_id, from the pending answer.");
   const runId = (await call.reader.action(id))?.root_run_id ?? id;
-  const run = (await call.reader.run(runId)) && (await need(call, "run", runId).catch(() => undefined));
-  if (run?.metadata.via === "mcp" && run.started_by === call.caller.member.id) return run.id;
+  const run = await call.reader.run(runId);
+  if (run?.metadata.client === clientOf(call) && run.started_by === call.caller.member.id) return run.id;
   throw new OnceoverError("invalid_arguments", `No call of yours has the id ${quote(id)}. Use a pending answer's.`);
 }

@@ -19,6 +19,11 @@ export async function standingOf({ reader }: Call, run: RunRecord): Promise<Stan
   return { run, action, isOver: action ? isSettled(action) : hasEnded(run) };
 }
 
+/** How long ago it ended. Negative while it has not. */
+export function secondsOver({ ambient }: Call, { run, action, isOver }: Standing): number {
+  return isOver ? (ambient.clock.now() - Date.parse(action?.settled_at ?? run.updated_at)) / 1000 : -1;
+}
+
 /** Where a run stands once it is over, or when the hold ends. Nothing here affects the run. */
 export async function hold(call: Call, runId: string, seconds: number): Promise<Standing> {
   const subscription = call.watcher.tree(runId).closeOn(call.signal);

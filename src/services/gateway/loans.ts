@@ -1,4 +1,6 @@
+import { notFound } from "../../catalogue/pins.js";
 import { moveAction } from "../../domain/action.js";
+import type { Role } from "../../domain/caller.js";
 import { rowsOf } from "../../domain/change.js";
 import { isoTime } from "../../domain/clock.js";
 import { digest } from "../../domain/digest.js";
@@ -12,11 +14,16 @@ import { commitOnce } from "../commit-once.js";
 import type { Call } from "../operation.js";
 
 /** A lender says which of its tools only read, which loosens policy. */
-export const LENDERS = ["owner", "admin"];
+export const LENDERS: readonly Role[] = ["owner", "admin"];
 
 /** Stores what a wrapper lends. */
 export async function putLoan(call: Call, name: string, loan: Loan): Promise<void> {
   const { catalogue, caller } = call;
+  // Any node may drive a run, and only the one that holds the wrapper's connection could send its calls.
+  if (call.store.cluster) {
+    const fix = 'Leave out --url to use a local server, or put the MCP server under "mcp_servers".';
+    throw new OnceoverError("conflict", `A server on PostgreSQL cannot take a wrapper's tools. ${fix}`);
+  }
   const stored = () => call.reader.entity<Loan>(LOAN, name);
   const isRival = catalogue.lenders.named(name).some(({ about }) => about !== loan.about);
   const isDefined =
@@ -35,6 +42,17 @@ export async function putLoan(call: Call, name: string, loan: Loan): Promise<voi
   });
 }
 
+export async function deleteLoan(call: Call, name: string): Promise<void> {
+  const { catalogue, reader } = call;
+  await commitOnce(call, name, async () => {
+    const loan = await reader.entity(LOAN, name);
+    if (!loan) throw notFound("wrapper", name, (await catalogue.entities.all(LOAN)).keys());
+    if (catalogue.lenders.named(name).length === 0) return { remove: [loan] };
+    throw new OnceoverError("conflict", `The wrapper ${quote(name)} is connected. Close its MCP client first.`);
+  });
+  await wakeWaiters(call, name, "tool_gone");
+}
+
 /** Takes a wrapper's connection until the call's signal fires, and wakes the calls that waited for it. */
 export async function connectLender(call: Call, name: string, id: string, aboutDigest: string): Promise<Lender> {
   const { lenders } = call.catalogue;
@@ -49,7 +67,7 @@ export async function connectLender(call: Call, name: string, id: string, aboutD
   call.signal?.addEventListener("abort", () => lenders.remove(lender));
   try {
     call.signal?.throwIfAborted();
-    await wakeWaiters(call, name);
+    await wakeWaiters(call, name, "tool_back");
   } catch (error) {
     lenders.remove(lender);
     throw error;
@@ -58,7 +76,7 @@ export async function connectLender(call: Call, name: string, id: string, aboutD
   return lender;
 }
 
-async function wakeWaiters({ reader, commit, caller, ambient }: Call, name: string): Promise<void> {
+async function wakeWaiters({ reader, commit, caller, ambient }: Call, name: string, verb: string): Promise<void> {
   const { workspace_id } = caller;
   // Commits land in order, so after this one the store has every action that found the wrapper away.
   await commit({ workspace_id });
@@ -68,6 +86,6 @@ async function wakeWaiters({ reader, commit, caller, ambient }: Call, name: stri
   await Promise.all(
     ready
       .filter(({ tool }) => tool.startsWith(`${name}.`))
-      .map((action) => commit({ workspace_id, ...rowsOf([moveAction(action, {}, at, "tool_back")]) })),
+      .map((action) => commit({ workspace_id, ...rowsOf([moveAction(action, {}, at, verb)]) })),
   );
 }

@@ -5,6 +5,7 @@ import type { Tool } from "../../domain/tool.js";
 import type { Workflow } from "../../domain/workflow/schema.js";
 import { MESSAGES } from "../../domain/workflow/state.js";
 import { toolNamesOf } from "../../llm/tool-names.js";
+import { isLent, isOffered } from "../../tools/lent/reach.js";
 import { compileTool } from "../../tools/spec.js";
 import type { GatewayCall } from "./call.js";
 
@@ -28,7 +29,7 @@ const STATE_SCHEMAS: Record<string, JsonObject> = {
 export async function listOffers(call: GatewayCall, { tools: globs }: GatewayConfig): Promise<Map<string, Offer>> {
   const { catalogue, ambient } = call;
   const { tools, unavailable } = await catalogue.tools(globs);
-  const offers = tools.filter(({ spec }) => isListed(globs, spec.name)).map(toolOffer);
+  const offers = tools.filter((tool) => isOffered(globs, tool)).map(toolOffer);
   for (const glob of new Set(globs)) {
     if (offers.some(({ spec }) => matchesGlob(glob, spec.name))) continue;
     const program = await programOffer(call, glob);
@@ -43,18 +44,21 @@ export async function listOffers(call: GatewayCall, { tools: globs }: GatewayCon
 /** Takes the alias or the real name. Rejects with `tool_unavailable` while the tool's server is down. */
 export async function findOffer(call: GatewayCall, config: GatewayConfig, name: string): Promise<Offer | undefined> {
   const { catalogue, wrapper } = call;
-  // Trying the likely names first spares a call the other servers, which may be slow or down.
-  const likely = wrapper ? [`${wrapper.name}.${name}`] : [name, name.replace("__", ".")];
-  for (const candidate of likely.filter((one) => wrapper || isListed(config.tools, one))) {
-    const tool = candidate === "webhook_out" ? undefined : await catalogue.tool(candidate);
-    if (tool) return toolOffer(tool);
+  if (wrapper) {
+    const tool = await catalogue.tool(`${wrapper.name}.${name}`);
+    return tool && isLent(tool) ? toolOffer(tool) : undefined;
   }
-  if (wrapper) return undefined;
-  const program = config.tools.includes(name) ? await programOffer(call, name) : undefined;
+  const isNamed = config.tools.includes(name);
+  // Trying the likely names first spares a call the other servers, which may be slow or down.
+  const likely = isNamed ? [name] : [name, name.replace("__", ".")];
+  for (const candidate of likely.filter((one) => config.tools.some((glob) => matchesGlob(glob, one)))) {
+    const tool = candidate === "webhook_out" ? undefined : await catalogue.tool(candidate);
+    if (tool && isOffered(config.tools, tool)) return toolOffer(tool);
+  }
+  const program = isNamed ? await programOffer(call, name) : undefined;
   return program ?? (await listOffers(call, config)).get(name);
 }
 
-const isListed = (globs: readonly string[], name: string) => globs.some((glob) => matchesGlob(glob, name));
 const toolOffer = ({ spec, validate }: Tool): Offer => ({ kind: "tool", spec, validate });
 
 async function programOffer({ catalogue }: GatewayCall, name: string): Promise<Offer | undefined> {
