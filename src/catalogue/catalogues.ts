@@ -67,7 +67,7 @@ export function createCatalogues({ config, store, env, baseDir, dataFolder, ...g
       mostResponseBytes: config.limits.tool_result_bytes,
     };
     const isDefault = workspaceId === DEFAULT_WORKSPACE;
-    const file = isDefault ? config : { ...config, ...NO_DEFINITIONS };
+    const file = isDefault ? config : { ...config, ...NO_DEFINITIONS, gateway: { ...config.gateway, wrappers: [] } };
     const catalogue = new WorkspaceCatalogue({
       file,
       fileTools: new Toolbox(file, { ambient, baseDir }, outside.secret),

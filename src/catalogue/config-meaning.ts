@@ -20,6 +20,8 @@ export interface Names {
   providers: string[];
   tools: (string | undefined)[];
   servers: string[];
+  /** Those of the servers that are lent. */
+  wrappers?: string[];
   agents: string[];
   channels: string[];
   roundtables?: string[];
@@ -40,7 +42,10 @@ export function namesIn(input: Record<string, unknown>): Names {
   return {
     providers: [...new Set([...keysOf(input.providers), ...BUILT_IN_PROVIDERS])],
     tools: toolList.map((tool) => (isJsonObject(tool) && typeof tool.name === "string" ? tool.name : undefined)),
-    servers: keysOf(input.mcp_servers),
+    servers: [
+      ...keysOf(input.mcp_servers),
+      ...(configSchema.shape.gateway.safeParse(input.gateway).data?.wrappers ?? []),
+    ],
     agents: keysOf(input.agents),
     channels: keysOf(input.channels),
     roundtables: keysOf(input.roundtables),

@@ -76,7 +76,7 @@ export class Pins {
   }
 }
 
-function pin(definition: Definition): Pinned {
+export function pin(definition: Definition): Pinned {
   const body = toJson(definition) as JsonObject;
   return { hash: digest(body), body };
 }

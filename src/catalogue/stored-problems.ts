@@ -54,9 +54,10 @@ export async function checkStored<Kind extends DefinitionKind>(
   return rest && problems.length === 0 ? { ok: true, value: rest } : { ok: false, problems };
 }
 
-function nameProblem(kind: DefinitionKind, name: string, { tools, servers }: Names): string | undefined {
+function nameProblem(kind: DefinitionKind, name: string, { tools, servers, wrappers }: Names): string | undefined {
   if (kind !== "tool") {
     if (!/^[\w-]{1,64}$/.test(name)) return "expected 1 to 64 letters, digits, dashes or underscores";
+    if (kind === "mcp_server" && wrappers?.includes(name)) return "this name belongs to a wrapper. Choose another.";
     const owned = kind === "mcp_server" ? tools.find((tool) => tool?.startsWith(`${name}.`)) : undefined;
     return owned && `the tool ${quote(owned)} already has a name under this one. Choose another.`;
   }

@@ -6,6 +6,7 @@ import { quote, suggest } from "../domain/problems.js";
 import type { Tool, ToolSource } from "../domain/tool.js";
 import { functionTool } from "../tools/function-tool.js";
 import type { Outside } from "../tools/http/send.js";
+import { isOffered } from "../tools/lent/reach.js";
 import { mcpSourceWithSecrets } from "../tools/mcp/personal.js";
 import type { ToolListing } from "./catalogue.js";
 
@@ -88,5 +89,5 @@ export function selectTools(groups: ToolMap[], globs: readonly string[], exclude
     const message = `The agent names the tool ${quote(missing)}, which does not exist. ${suggest(missing, names)}`;
     throw new OnceoverError("tool_unavailable", message);
   }
-  return all.filter(({ spec }) => isListed(globs, spec.name) && !isListed(excluded, spec.name));
+  return all.filter((tool) => isOffered(globs, tool) && !isListed(excluded, tool.spec.name));
 }

@@ -4,6 +4,7 @@ import type { Pinned } from "../domain/change.js";
 import type { AgentDefinition, Config } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import type { Entity } from "../domain/entity.js";
+import { LOAN } from "../domain/gateway.js";
 import type { Json, JsonObject } from "../domain/json.js";
 import type { Models } from "../domain/model.js";
 import { type CompiledPolicy, compilePolicy, type PolicyScope, type PolicyStack } from "../domain/policy.js";
@@ -82,7 +83,9 @@ export class WorkspaceCatalogue implements Catalogue {
     const [providers, agents] = [await this.providerNames(), [...(await this.agents()).keys()]];
     const runners = await this.plugins.lookup();
     const channels = Object.keys(this.parts.file.channels);
-    return { providers, agents, runners, channels, tools: [...functions.keys()], servers: [...servers.keys()] };
+    const wrappers = [...this.parts.file.gateway.wrappers, ...(await this.entities.all(LOAN)).keys()];
+    const known = [...new Set([...servers.keys(), ...wrappers])];
+    return { providers, agents, runners, channels, wrappers, tools: [...functions.keys()], servers: known };
   }
 
   async providerNames(): Promise<string[]> {

@@ -8,12 +8,14 @@ import { PROJECT_OPERATIONS } from "./tables/projects.js";
 import { ROUNDTABLE_OPERATIONS } from "./tables/roundtables.js";
 import { RUN_OPERATIONS } from "./tables/runs.js";
 import { WORKFLOW_LOOKUP_OPERATIONS } from "./tables/workflow-lookup.js";
+import { WRAPPER_OPERATIONS } from "./tables/wrappers.js";
 
 /** All that users can do. The library, the client, the HTTP routes and the OpenAPI document derive from it. */
 export const OPERATIONS = {
   ...RUN_OPERATIONS,
   ...ACCOUNT_OPERATIONS,
   ...DEFINITION_OPERATIONS,
+  ...WRAPPER_OPERATIONS,
   ...ROUNDTABLE_OPERATIONS,
   ...OVERSIGHT_OPERATIONS,
   ...PLUGIN_OPERATIONS,

@@ -6,6 +6,7 @@ import { PROJECT_ROUTES } from "./routes/projects.js";
 import { ROUNDTABLE_ROUTES } from "./routes/roundtables.js";
 import { RUN_ROUTES } from "./routes/runs.js";
 import { WORKFLOW_LOOKUP_ROUTES } from "./routes/workflow-lookup.js";
+import { WRAPPER_ROUTES } from "./routes/wrappers.js";
 
 export type { Route } from "./routes/route.js";
 
@@ -17,6 +18,7 @@ export const ROUTES = {
   ...RUN_ROUTES,
   ...ACCOUNT_ROUTES,
   ...DEFINITION_ROUTES,
+  ...WRAPPER_ROUTES,
   ...ROUNDTABLE_ROUTES,
   ...OVERSIGHT_ROUTES,
   ...PLUGIN_ROUTES,

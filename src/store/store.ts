@@ -71,6 +71,7 @@ export interface RunFilter {
   status?: RunStatus;
   agent?: string;
   workflow_id?: string;
+  roundtable_id?: string;
   thread_id?: string;
   /** Null finds the runs that have no parent. */
   parent_id?: string | null;

@@ -97,6 +97,9 @@ export const ROUTE_TABLE = {
   "apiKeys.delete": [ROLES, { on: "key" }],
   "audit.list": [ADMINS, { lists: "invite" }],
 
+  "wrappers.list": [READERS, { lists: "wrapper" }],
+  "wrappers.delete": [ADMINS, { on: "wrapper" }],
+
   "roundtables.create": [BUILDERS, { status: 201, body: TABLE, stranger: 422 }],
   "roundtables.list": [ROLES, { lists: "roundtable" }],
   "roundtables.get": [ROLES, { on: "roundtable" }],

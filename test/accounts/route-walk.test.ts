@@ -56,6 +56,11 @@ const THINGS = {
   mySecrets: ({ holder, name }) => holder.mySecrets.set(name, { value: "a secret value" }),
   plugin: () => ({ author: "test", name: "probe" }),
   runnerAgent: ({ team, name }) => team.agents.create({ name, config: { runner: { id: "plugin:test/probe/bare" } } }),
+  async wrapper({ team, name }) {
+    const loan = { about: "A server", trust_annotations: true, tools: [] };
+    await team.operator.send("POST", "/mcp/loan", loan, { "onceover-lender": `${name}/1` });
+    return { id: name };
+  },
   roundtable: ({ team }) => team.roundtables.create(TABLE),
   project,
   workflow,

@@ -30,7 +30,8 @@ export async function check(files: string[], options: { config?: string }): Prom
   const { tools, unavailable } = await toolbox.list().finally(() => toolbox.close());
   const names = tools.map(({ spec }) => spec.name);
 
-  const isKnowable = (glob: string) => !unavailable.some(({ server }) => canMatchUnder(glob, `${server}.`));
+  const unlisted = [...unavailable.map(({ server }) => server), ...config.gateway.wrappers];
+  const isKnowable = (glob: string) => !unlisted.some((server) => canMatchUnder(glob, `${server}.`));
   const problems: Problem[] = [
     ...unavailable.map(({ server, message }) => ({ path: ["mcp_servers", server], message })),
     ...globsIn(config)
@@ -38,7 +39,7 @@ export async function check(files: string[], options: { config?: string }): Prom
       .map(({ path, glob }) => ({ path, message: `${quote(glob)} matches no tool. ${suggest(glob, names)}` })),
   ];
   const drafts = Object.entries(config.workflows).map(([id, input]) => inConfig(id, input));
-  const known = { ...namesIn(config), tools: names, servers: unavailable.map(({ server }) => server) };
+  const known = { ...namesIn(config), tools: names, servers: unlisted };
   problems.push(...(await checkDrafts(drafts, known)).problems);
   problems.push(...config.plugins.broken.map(({ message }) => ({ path: ["plugins"], message })));
   const placed = problems.map((problem) => ({ ...problem, line: given.source.lineOf(problem.path) }));

@@ -31,6 +31,7 @@ export const listRuns = operation({
     status: runStatusSchema.optional(),
     agent: z.string().optional(),
     workflow_id: z.string().optional(),
+    roundtable_id: z.string().optional(),
     thread_id: z.string().min(1).optional(),
     parent_id: z.string().min(1).optional().describe(`A run's id, or "none" for the runs that have no parent.`),
     kind: z.string().optional(),

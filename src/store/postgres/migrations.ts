@@ -11,7 +11,7 @@ export const MIGRATIONS = [
 
   CREATE TABLE runs (
     workspace_id key NOT NULL, id key NOT NULL,
-    agent key, workflow_id key, thread_id key, turn bigint NOT NULL, parent_id key, started_by key NOT NULL,
+    agent key, workflow_id key, roundtable_id key, thread_id key, turn bigint NOT NULL, parent_id key, started_by key NOT NULL,
     app_actor_id key, kind key NOT NULL, actor_id key NOT NULL,
     status key NOT NULL, phase key NOT NULL, epoch bigint NOT NULL, owner key, wake_at_ms bigint,
     input_tokens bigint NOT NULL, output_tokens bigint NOT NULL, cost_usd float8,

@@ -25,6 +25,7 @@ const RUNS: Table<RunRecord> = {
   fixed: {
     agent: (run) => escaped(run.agent),
     workflow_id: (run) => escaped(run.workflow_id),
+    roundtable_id: (run) => escaped(run.roundtable_id),
     thread_id: (run) => run.thread_id,
     turn: (run) => run.turn,
     parent_id: (run) => run.parent_id,

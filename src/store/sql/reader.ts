@@ -128,7 +128,8 @@ export function sqlReader(db: Queries, workspace: string): Tables {
       return list("entities", parent === undefined ? "id" : "parent", conditions, page);
     },
 
-    async runs({ status, agent, workflow_id, thread_id, parent_id, kind, actor, opens_thread, whose }, page) {
+    async runs(filter, page) {
+      const { status, agent, workflow_id, thread_id, parent_id, kind, actor, opens_thread, whose } = filter;
       const theirs = whose && runsOf(whose);
       const index = thread_id ? "thread" : parent_id ? "parent" : (theirs?.index ?? (status ? "status" : "id"));
       const conditions = {
@@ -136,6 +137,7 @@ export function sqlReader(db: Queries, workspace: string): Tables {
         "status = ?": status,
         "agent = ?": agent,
         "workflow_id = ?": workflow_id,
+        "roundtable_id = ?": filter.roundtable_id,
         "thread_id = ?": thread_id,
         "coalesce(parent_id, '') = ?": parent_id === null ? "" : undefined,
         "parent_id = ?": parent_id ?? undefined,

@@ -8,7 +8,7 @@ export const MIGRATIONS = [
   CREATE TABLE data.runs (
     workspace_id TEXT NOT NULL, id TEXT NOT NULL,
     kind TEXT NOT NULL, actor_id TEXT NOT NULL,
-    agent TEXT, workflow_id TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT, started_by TEXT NOT NULL, app_actor_id TEXT,
+    agent TEXT, workflow_id TEXT, roundtable_id TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT, started_by TEXT NOT NULL, app_actor_id TEXT,
     status TEXT NOT NULL, phase TEXT NOT NULL, epoch INTEGER NOT NULL, owner TEXT, wake_at_ms INTEGER,
     input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost_usd REAL,
     record TEXT NOT NULL

@@ -107,7 +107,7 @@ export class StdioTransport implements Transport {
     void this.gone.then(() => clearTimeout(timer));
   }
 
-  private signal(name: NodeJS.Signals): void {
+  signal(name: NodeJS.Signals): void {
     const pid = this.child?.pid;
     try {
       if (pid) process.kill(HAS_PROCESS_GROUPS ? -pid : pid, name);
