@@ -57,7 +57,7 @@ export function chatOn({ url }, { id = "c1", agent = "desk", messages, ...who } 
   return Object.assign(chat, {
     posted,
     tools,
-    shown: () => shown(chat.lastMessage),
+    shown: () => shown(chat.lastMessage ?? { parts: [] }),
     waiting: () => chat.lastMessage?.parts.find(({ type }) => type === "data-status")?.data,
     /** Answers the open approvals in order, and waits for the reply that the client then asks for by itself. */
     async answer(...responses) {

@@ -82,6 +82,9 @@ test.each(Object.keys(MODES))("a run that fails after a write is an error, and i
     });
   }
   expect([attempts, desk.refunds.length]).toEqual([2, 1]);
+  const kept = ["Go.", "Well?"].map((content) => ({ role: "user", content }));
+  await MODES[mode](client, { model: "desk", messages: kept }).catch(() => {});
+  expect(desk.seen[2].map(({ role }) => role)).toEqual(["user", "assistant", "tool", "user"]);
 });
 
 test("history is the server's own, and a branch sees nothing of its sibling", async () => {

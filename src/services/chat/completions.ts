@@ -41,6 +41,8 @@ export interface Completion {
 interface Link {
   run_id: string;
   question_id?: string;
+  /** The `Idempotency-Key` that its answer came with, as it is stored. */
+  key?: string | undefined;
   is_unheard?: true;
 }
 
@@ -50,24 +52,24 @@ const nameOf = (call: Call, { agent, user, texts }: Prompt, count = texts.length
 /** The run that answers a prompt. The same prompt again gets the same run, if a second one could repeat a write. */
 export async function complete(call: PerformingCall, prompt: Prompt): Promise<Completion> {
   const id = nameOf(call, prompt);
+  if (prompt.idempotency_key !== undefined) checkIdempotencyKey(prompt.idempotency_key);
+  const key = prompt.idempotency_key && ownName(call, COMPLETION, prompt.idempotency_key);
   const own = await call.reader.entity<Link>(COMPLETION, id);
-  const repeat = own && (await repeatOf(call, prompt, own.body));
+  const repeat = own && (await repeatOf(call, prompt, own.body, key));
   if (repeat) return withAnswer(call, prompt, repeat);
 
   const before = await predecessorOf(call, prompt);
   if (before && !hasEnded(before.run)) {
     const question_id = await openQuestionOf(call, before.run);
-    const link: Link = { run_id: before.run.id, ...(question_id ? { question_id } : { is_unheard: true }) };
+    const link: Link = { run_id: before.run.id, ...(question_id ? { question_id, key } : { is_unheard: true }) };
     // Stored first, so that a retry answers this question and no later one.
     const put = [nextEntity(call, COMPLETION, id, own, link)];
     if (await call.commit({ workspace_id: call.caller.workspace_id, put })) return complete(call, prompt);
     return withAnswer(call, prompt, { run: before.run, question_id, note: question_id ? undefined : "unheard" });
   }
 
-  const { idempotency_key: key } = prompt;
-  if (key !== undefined) checkIdempotencyKey(key);
   // Twins have read the same version, and so share a run.
-  const request = { key: key ? ownName(call, COMPLETION, key) : digest([id, own?.version ?? null]), fingerprint: id };
+  const request = { key: key ?? digest([id, own?.version ?? null]), fingerprint: id };
   const newId = call.ambient.newId("run");
   const runId = await commitOnce({ ...call, request }, newId, async () => {
     const start = await planCompletion(call, newId, prompt, before);
@@ -77,13 +79,13 @@ export async function complete(call: PerformingCall, prompt: Prompt): Promise<Co
   return { run: await need(call, "run", runId) };
 }
 
-async function repeatOf(call: Call, prompt: Prompt, link: Link): Promise<Completion | undefined> {
+async function repeatOf(call: Call, prompt: Prompt, link: Link, key?: string): Promise<Completion | undefined> {
   const { run_id, question_id, is_unheard } = link;
   const run = await call.reader.run(run_id);
   if (!run || is_unheard) return undefined;
-  if (question_id && (prompt.is_retry || !hasEnded(run))) return { run, question_id };
-  if (prompt.idempotency_key !== undefined && !question_id) return undefined;
-  if (!hasEnded(run)) return { run };
+  // A key that started a run is looked up in the commit.
+  if (key !== undefined) return key === link.key ? { run, question_id } : undefined;
+  if (!hasEnded(run)) return { run, question_id };
   if (call.ambient.clock.now() > Date.parse(run.updated_at) + REPEAT_MS) return undefined;
   // To send the request again is how a client learns what came of an approval.
   const [asked] = await call.reader.approvals({ under: run }, { limit: 1, order: "asc" });
@@ -101,7 +103,7 @@ async function withAnswer(call: PerformingCall, { texts }: Prompt, completion: C
 async function predecessorOf(call: Call, prompt: Prompt) {
   // A client keeps a message that got an error, so the one before the last may be known though it has no reply.
   for (const count of new Set([prompt.texts.length - 1, prompt.answered])) {
-    const link = prompt.answered > 0 && (await call.reader.entity<Link>(COMPLETION, nameOf(call, prompt, count)));
+    const link = await call.reader.entity<Link>(COMPLETION, nameOf(call, prompt, count));
     const run = link && (await call.reader.run(link.body.run_id));
     if (run && !run.forgotten) return { run, count };
   }
