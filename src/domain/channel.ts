@@ -77,7 +77,6 @@ export type ChannelFailure = z.output<typeof channelFailureSchema>;
 export const CHANNEL_HEALTH = "channel_health";
 
 export interface ChannelHealth {
-  type: ChannelConfig["type"];
   last_sent_at: string | null;
   failure: ChannelFailure | null;
 }

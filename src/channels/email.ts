@@ -1,0 +1,91 @@
+import { createTransport } from "nodemailer";
+import type { ApprovalRecord } from "../domain/approval.js";
+import { type Caller, DEFAULT_WORKSPACE } from "../domain/caller.js";
+import type { ChannelEvent, ChannelOf } from "../domain/channel.js";
+import { asOf } from "../domain/escalation.js";
+import { reviewOf } from "../domain/review.js";
+import { membersOf } from "../services/accounts/records.js";
+import { isVisible } from "../services/accounts/visibility.js";
+import { RESOLVERS } from "../services/operation.js";
+import type { Channel } from "./outbox.js";
+import { isAction, isApproval, linkTo, type Subject, TIMEOUT_MS, type Transport } from "./transport.js";
+import { describe, titleOf } from "./wording.js";
+
+const MOST_SHOWN = 10;
+
+/** Each member gets a mail of their own, which tells only of what they can act on. */
+export function emailTransport(channel: Channel, config: ChannelOf<"email">): Transport {
+  const { ambient, store, name } = channel;
+  const timeouts = { connectionTimeout: TIMEOUT_MS, greetingTimeout: TIMEOUT_MS, socketTimeout: TIMEOUT_MS };
+  const mailer = createTransport({ url: config.smtp_url, ...timeouts });
+  const domain = /@([^@>]+)>?$/.exec(config.from)?.[1];
+  return {
+    async send({ id, message: { event, root_run_id, sent_to: before = [] }, subjects, progress }) {
+      const sent_to = [...before];
+      let refusal: unknown;
+      for (const { body: member } of await membersOf(store, DEFAULT_WORKSPACE).list()) {
+        if (sent_to.includes(member.id)) continue;
+        const theirs = await concernOf(
+          channel,
+          { workspace_id: DEFAULT_WORKSPACE, member, via: "api" },
+          event,
+          subjects,
+        );
+        if (theirs.length === 0) continue;
+        try {
+          await mailer.sendMail({
+            from: config.from,
+            to: { name: "", address: member.email },
+            messageId: `<${id}.${member.id}@${domain}>`,
+            subject: unlinked(titleOf(event, theirs)),
+            text: bodyOf(channel, root_run_id, theirs),
+            headers: { "Auto-Submitted": "auto-generated" },
+          });
+        } catch (error) {
+          // One bad address must not keep the mail from the others.
+          if (Object(error).command !== "RCPT TO") throw error;
+          refusal = error;
+          continue;
+        }
+        sent_to.push(member.id);
+        await progress({ sent_to: [...sent_to] });
+      }
+      if (refusal) throw refusal;
+      if (sent_to.length === 0) ambient.log.warn({ channel: name, run_id: root_run_id, event }, "No member to mail");
+      return {};
+    },
+  };
+}
+
+async function concernOf(
+  channel: Channel,
+  caller: Caller,
+  event: ChannelEvent,
+  subjects: Subject[],
+): Promise<Subject[]> {
+  const nowMs = channel.ambient.clock.now();
+  const { id, role } = caller.member;
+  const mayAgree = (approval: ApprovalRecord, atMs: number) =>
+    reviewOf(approval, caller, atMs).may.some((choice) => choice === "approve" || choice === "respond");
+  const theirs = subjects.filter((subject) => {
+    if (isAction(subject)) return RESOLVERS.includes(role);
+    if (!isApproval(subject)) return role === "owner" || role === "admin" || subject.started_by === id;
+    return mayAgree(subject, nowMs) && !(event === "approval.escalated" && mayAgree(subject, 0));
+  });
+  // They all belong to one tree, which a member sees whole or not at all.
+  return theirs[0] && (await isVisible(channel.reader, caller, theirs[0])) ? theirs : [];
+}
+
+function bodyOf(channel: Channel, runId: string, subjects: Subject[]): string {
+  const parts = subjects.slice(0, MOST_SHOWN).map((one) => {
+    const { text } = describe(channel, isApproval(one) ? asOf(one, channel.ambient.clock.now()) : one);
+    return `${unlinked(text)}\nOpen: ${linkTo(channel, one)}`;
+  });
+  const more = subjects.length - parts.length;
+  if (more > 0) parts.push(`And ${more} more: ${channel.links.page(`/runs/${runId}`)}`);
+  return `${parts.join("\n\n")}\n`;
+}
+
+/** Mail programs make links of addresses even in plain text. */
+const unlinked = (text: string) =>
+  text.replace(/:(?=\/\/)|(?<=\bwww)\.|(?<=[a-z\d])\.(?=[a-z]{2,24}\/)|(?<=\bmailto):/gi, "[$&]");

@@ -1,0 +1,70 @@
+import type { KnownBlock } from "@slack/web-api";
+import type { ChannelEvent } from "../../domain/channel.js";
+import { asOf } from "../../domain/escalation.js";
+import { findMember } from "../../services/accounts/records.js";
+import type { Channel } from "../outbox.js";
+import { awaitsPeople, isAction, isApproval, linkTo, type Subject } from "../transport.js";
+import { cut, describe, titleOf } from "../wording.js";
+
+// Slack takes 50 blocks in a message, and 3,000 characters in a text.
+const MOST_SHOWN = 5;
+const MOST_CHARACTERS = 2400;
+
+/** Slack's markup for mentions and links is all within angle brackets. */
+export const escaped = (text: string) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+const plain = (text: string) => ({ type: "plain_text" as const, text, emoji: false });
+
+/** The first few keep their places as they are settled, so that no button moves in under a pointer. */
+export async function render(channel: Channel, event: ChannelEvent, runId: string, subjects: Subject[]) {
+  const waiting = subjects.filter(awaitsPeople).length;
+  const isOver = waiting === 0 && event !== "run.failed";
+  const text = escaped((isOver ? "Settled. " : "") + titleOf(event, subjects));
+  const blocks: KnownBlock[] = [{ type: "header", text: plain(cut(text, 150)) }];
+  for (const subject of subjects.slice(0, MOST_SHOWN)) blocks.push(...(await blocksOf(channel, subject)));
+  const rest = subjects.slice(MOST_SHOWN);
+  if (rest.length > 0) {
+    const note = `And ${rest.length} more, of which ${rest.filter(awaitsPeople).length} wait.`;
+    blocks.push(footnote(note, channel.links.page(`/runs/${runId}`)));
+  }
+  return { text, blocks };
+}
+
+async function blocksOf(channel: Channel, subject: Subject): Promise<KnownBlock[]> {
+  const { text, isWhole } = describe(
+    channel,
+    isApproval(subject) ? asOf(subject, channel.ambient.clock.now()) : subject,
+  );
+  const shown = cut(escaped(text), MOST_CHARACTERS);
+  const section: KnownBlock = { type: "section", text: plain(shown) };
+  const link = linkTo(channel, subject);
+  if (!isApproval(subject) || !awaitsPeople(subject)) return [section, footnote(await stateOf(channel, subject), link)];
+
+  const button = (action_id: string, label: string, style: "primary" | "danger") =>
+    ({ type: "button", action_id, text: plain(label), style, value: subject.id }) as const;
+  const needsAnswer = subject.kind === "question" && !subject.budget;
+  const canApprove = !needsAnswer && isWhole && shown === escaped(text);
+  const elements = [
+    ...(canApprove ? [button("approve", "Approve", "primary")] : []),
+    button("reject", "Reject", "danger"),
+  ];
+  const note = needsAnswer ? "Answer in the console." : "Not all of it is shown here, so approve it in the console.";
+  return [section, { type: "actions", elements }, footnote(canApprove ? "Waiting." : note, link)];
+}
+
+async function stateOf({ store }: Channel, subject: Subject): Promise<string> {
+  if (isAction(subject) && awaitsPeople(subject)) return "Someone must find out whether it happened.";
+  const state = subject.status.charAt(0).toUpperCase() + subject.status.slice(1);
+  if (!isApproval(subject) || subject.status === "expired" || subject.status === "cancelled") return `${state}.`;
+  const deciders = subject.status === "approved" ? subject.decisions : subject.decisions.slice(-1);
+  const names = deciders.map(async ({ by }) => {
+    if (by.startsWith("actor:")) return "the requester";
+    return (await findMember(store, subject.workspace_id, by))?.email ?? by;
+  });
+  return names.length > 0 ? `${state} by ${(await Promise.all(names)).join(", ")}.` : `${state}.`;
+}
+
+function footnote(note: string, url: string): KnownBlock {
+  const link = { type: "mrkdwn" as const, text: `<${url}|Open in Onceover>`, verbatim: true };
+  return { type: "context", elements: [plain(cut(escaped(note), 1000)), ...(url.startsWith("/") ? [] : [link])] };
+}
