@@ -22,6 +22,7 @@ export function emailTransport(channel: Channel, config: ChannelOf<"email">): Tr
   return {
     async send({ id, message: { event, root_run_id, sent_to: before = [] }, subjects, progress }) {
       const sent_to = [...before];
+      let deferral: unknown;
       let refusal: unknown;
       for (const { body: member } of await membersOf(store, DEFAULT_WORKSPACE).list()) {
         if (sent_to.includes(member.id)) continue;
@@ -43,14 +44,24 @@ export function emailTransport(channel: Channel, config: ChannelOf<"email">): Tr
           });
         } catch (error) {
           // One bad address must not keep the mail from the others.
-          if (Object(error).command !== "RCPT TO") throw error;
-          refusal = error;
+          const { command, responseCode } = Object(error);
+          if (command !== "RCPT TO") throw error;
+          if (responseCode < 500) deferral = error;
+          else {
+            refusal = error;
+            ambient.log.warn(
+              { channel: name, member_id: member.id, code: responseCode },
+              "A member's address was refused",
+            );
+          }
           continue;
         }
         sent_to.push(member.id);
         await progress({ sent_to: [...sent_to] });
       }
-      if (refusal) throw refusal;
+      if (deferral) throw deferral;
+      // A refusal is final. But if nobody could be mailed, the fault is likely the channel's own.
+      if (refusal && sent_to.length === 0) throw refusal;
       if (sent_to.length === 0) ambient.log.warn({ channel: name, run_id: root_run_id, event }, "No member to mail");
       return {};
     },

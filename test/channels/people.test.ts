@@ -125,11 +125,16 @@ test("a Slack message keeps text as text, and offers to approve only what it sho
 
 test("a mail is plain text, and opening its link decides nothing", async () => {
   let isFull = true;
-  const mail = await mailReceiver((address) => isFull && address.startsWith("finance"));
+  const mail = await mailReceiver(
+    (address) => ({ "gone@example.com": 550, "finance@example.com": isFull ? 452 : undefined })[address],
+  );
   const [refund, calls] = counting("refund", { preview: () => HOSTILE });
-  const team = await startTeam({ public_url, tools: [refund], channels: { mail: mail.config } }, MEMBERS);
+  const team = await startTeam(
+    { public_url, tools: [refund], channels: { mail: mail.config } },
+    { gone: "approver", ...MEMBERS },
+  );
   const run = await team.call("refund");
-  await soon(async () => (await team.channels.list()).channels[0].failure?.message).toContain("No such mailbox");
+  await soon(async () => (await team.channels.list()).channels[0].failure?.message).toContain("452 Not this mailbox");
   isFull = false;
   team.clock.advance(60_000);
   await soon(async () => (await team.channels.list()).channels[0].failure).toBeNull();

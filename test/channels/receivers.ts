@@ -33,12 +33,13 @@ export async function hookReceiver(answer = (response) => response.end()) {
   return { got, config, types: () => got.map(({ type }) => type) };
 }
 
-export async function mailReceiver(refuses = (_address) => false) {
+export async function mailReceiver(refusalOf = (_address) => undefined) {
   const got = [];
   const server = new SMTPServer({
     disabledCommands: ["STARTTLS", "AUTH"],
     disableReverseLookup: true,
-    onRcptTo: ({ address }, _session, done) => done(refuses(address) ? new Error("No such mailbox") : undefined),
+    onRcptTo: ({ address }, _session, done) =>
+      done(refusalOf(address) && Object.assign(new Error("Not this mailbox"), { responseCode: refusalOf(address) })),
     async onData(stream, { envelope }, done) {
       got.push({ ...(await simpleParser(stream)), rcpt: envelope.rcptTo.map(({ address }) => address).join() });
       done();
