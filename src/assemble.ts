@@ -18,6 +18,7 @@ import { type AccountOptions, createAccounts } from "./services/accounts/account
 import { checkActor } from "./services/accounts/rights.js";
 import { type Api, buildApi } from "./services/api.js";
 import { inProcess } from "./services/in-process.js";
+import type { Services } from "./services/operation.js";
 import { type Perform, perform } from "./services/perform.js";
 import { startTriggers, type Triggers } from "./services/triggers/scheduler.js";
 import { Watcher } from "./services/watcher.js";
@@ -71,7 +72,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const base = { ambient, limits, store, catalogues, commit };
   const gate = new Gate({ prices: config.prices, ...base });
   const links = linksOf(config, parts.listeningAt);
-  const services = { ...base, gate, links, accounts, watcher: new Watcher(store) };
+  const services: Services = { ...base, gate, links, accounts, watcher: new Watcher(store) };
   const sandbox = lazySandbox(ambient, parts.sandbox);
 
   let closing: Promise<void> | undefined;
@@ -94,6 +95,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   }
   async function close(): Promise<void> {
     triggers?.stop();
+    if (services.channels) await services.channels.close();
     engine.stop();
     services.watcher.close();
     await gate.drain();
@@ -142,6 +144,10 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     workflow: workflowProgram(services),
     roundtable: roundtableProgram(services),
   };
+  if (Object.keys(config.channels).length > 0) {
+    const { openChannels } = await import("./channels/channels.js");
+    services.channels = await openChannels(services, config.channels, parts.role !== "api" && !parts.isCommand);
+  }
   if (parts.role !== "api") {
     await engine.start({ byKind, aftermath: gate.aftermath });
     if (!parts.isCommand) triggers = await startTriggers(services, config);

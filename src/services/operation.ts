@@ -3,6 +3,7 @@ import type { Catalogue, Catalogues } from "../catalogue/catalogue.js";
 import type { Ambient } from "../domain/ambient.js";
 import { type Caller, ROLES, type Role } from "../domain/caller.js";
 import type { Change, Conflict } from "../domain/change.js";
+import type { ChannelConfig } from "../domain/channel.js";
 import { OnceoverError } from "../domain/errors.js";
 import type { Limits } from "../domain/limits.js";
 import type { Links } from "../domain/links.js";
@@ -22,7 +23,16 @@ export interface Services {
   links: Links;
   watcher: Watcher;
   accounts: Accounts;
+  /** Absent if the config has none. */
+  channels?: Channels;
   commit(change: Change): Promise<Conflict | null>;
+}
+
+export interface Channels {
+  configs: Record<string, ChannelConfig>;
+  /** False if no channel of that name takes callbacks. */
+  receive(name: string, request: RawRequest): Promise<boolean>;
+  close(): Promise<void>;
 }
 
 export interface RawRequest {

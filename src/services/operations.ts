@@ -1,6 +1,7 @@
 import type { Operation } from "./operation.js";
 import type { OperationName } from "./routes.js";
 import { ACCOUNT_OPERATIONS } from "./tables/accounts.js";
+import { CHANNEL_OPERATIONS } from "./tables/channels.js";
 import { DEFINITION_OPERATIONS } from "./tables/definitions.js";
 import { OVERSIGHT_OPERATIONS } from "./tables/oversight.js";
 import { PLUGIN_OPERATIONS } from "./tables/plugins.js";
@@ -18,6 +19,7 @@ export const OPERATIONS = {
   ...WRAPPER_OPERATIONS,
   ...ROUNDTABLE_OPERATIONS,
   ...OVERSIGHT_OPERATIONS,
+  ...CHANNEL_OPERATIONS,
   ...PLUGIN_OPERATIONS,
   ...WORKFLOW_LOOKUP_OPERATIONS,
   ...PROJECT_OPERATIONS,

@@ -1,4 +1,5 @@
 import { ACCOUNT_ROUTES } from "./routes/accounts.js";
+import { CHANNEL_ROUTES } from "./routes/channels.js";
 import { DEFINITION_ROUTES } from "./routes/definitions.js";
 import { OVERSIGHT_ROUTES } from "./routes/oversight.js";
 import { PLUGIN_ROUTES } from "./routes/plugins.js";
@@ -21,6 +22,7 @@ export const ROUTES = {
   ...WRAPPER_ROUTES,
   ...ROUNDTABLE_ROUTES,
   ...OVERSIGHT_ROUTES,
+  ...CHANNEL_ROUTES,
   ...PLUGIN_ROUTES,
   ...WORKFLOW_LOOKUP_ROUTES,
   ...PROJECT_ROUTES,

@@ -143,6 +143,8 @@ export const ROUTE_TABLE = {
   "triggers.list": [READERS, { lists: "hook" }],
   // No credential stands in for a signature.
   "hooks.deliver": [ROLES, { open: true, on: "hook", status: 401, stranger: 401 }],
+  "callbacks.deliver": [ROLES, { open: true, on: "hook", status: 401, stranger: 401 }],
+  "channels.list": [READERS],
 
   "runners.list": [READERS],
   "plugins.set": [ADMINS, { on: "plugin", body: { enabled: true }, stranger: 200 }],
