@@ -40,17 +40,22 @@ describe.skipIf(noBrowser)("agents and tools", () => {
     for (const title of ["Model options", "Limits", "Policy"]) await unfold(page, title);
     await button(page, "Add a rule").click();
     await fill(page, { Temperature: "0.2", "Write calls": "3", Tool: "refund", Condition: "arg.amount > 100" });
+    await field(page, "Escalate after").fill("2");
     await button(page, "Create agent").click();
-    for (const label of ["Model", "Condition"]) await see(refused(page, label));
+    await see(refused(page, "Escalate to"));
+    await fill(page, { "Escalate to": "role:admin", Channel: "nowhere" });
+    await button(page, "Create agent").click();
+    for (const label of ["Model", "Condition", "Channel"]) await see(refused(page, label));
     await checkPage(page, "agent-form");
-    await fill(page, { Model: "fake:Hello.", Condition: "args.amount > 100" });
+    await fill(page, { Model: "fake:Hello.", Condition: "args.amount > 100", Channel: "" });
     await button(page, "Create agent").click();
     await see(page.getByRole("heading", { name: "support" }));
     const stored = async () => (await team.agents.get("support")).config;
+    const escalate = { after_seconds: 7200, approvers: ["role:admin"] };
     const direct = {
       ...{ model: "fake:Hello.", instructions: "Be brief.", tools: ["refund", "crm.*"], agents: ["researcher"] },
       ...{ model_params: { temperature: 0.2 }, budget: { write_calls: 3 } },
-      policy: { rules: [{ then: "ask", tool: "refund", when: "args.amount > 100" }] },
+      policy: { rules: [{ then: "ask", tool: "refund", when: "args.amount > 100", escalate }] },
     };
     expect(await stored()).toEqual({ ...direct, tool_mode: "code", code_language: "python" });
 

@@ -162,6 +162,6 @@ describe.skipIf(noBrowser)("settings", () => {
     await checkPage(page, "settings-plugins");
     await button(page, "Turn off test/probe").click();
     await see(button(page, "Turn on test/probe"));
-    expect((await team.runners.list()).plugins).toMatchObject([{ enabled: false, version: "1.0.0" }]);
+    expect((await team.runners.list()).plugins).toMatchObject([{ enabled: false, version: "1.0.0", pinned: true }]);
   });
 });

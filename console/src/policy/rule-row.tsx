@@ -11,9 +11,9 @@ import {
   YES_OR_NO,
 } from "../editor/fields.tsx";
 import { OtherKeys } from "../editor/other-keys.tsx";
-import { fieldOf } from "../editor/part.ts";
+import { fieldOf, partOf } from "../editor/part.ts";
 import { besides, type Problems, wordsOf } from "../editor/problems.ts";
-import { listIn, textIn, without } from "../editor/values.ts";
+import { listIn, objectIn, textIn, without } from "../editor/values.ts";
 import { Badge, type Tone } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { humanize } from "../ui/format.ts";
@@ -45,9 +45,12 @@ export function RuleRow({ rule, editing }: { rule: JsonObject; editing?: Editing
   const [isOpen, setOpen] = useState(editing?.isNew ?? false);
   const rest = without(rule, ["then", "tool", "when"]);
   const approvers = rule.then === "ask" ? listIn(rule.approvers).join(", ") : "";
-  const notes = [rule.reason, approvers && `Asks ${rule.quorum ? `${rule.quorum} of ` : ""}${approvers}`].filter(
-    Boolean,
-  );
+  const later = rule.then === "ask" ? listIn(objectIn(rule.escalate).approvers).join(", ") : "";
+  const notes = [
+    rule.reason,
+    approvers && `Asks ${rule.quorum ? `${rule.quorum} of ` : ""}${approvers}`,
+    later && `Escalates to ${later}`,
+  ].filter(Boolean);
   return (
     <li>
       <details
@@ -96,6 +99,7 @@ export function RuleRow({ rule, editing }: { rule: JsonObject; editing?: Editing
 
 function RuleForm({ rule, problems, tools, onChange, onRemove }: Editing & { rule: JsonObject }) {
   const part = { object: rule, problems, onChange };
+  const escalation = partOf(part, "escalate");
   const at = (key: string) => fieldOf(part, key);
   return (
     <div className="grid gap-x-5 gap-y-3 sm:grid-cols-2">
@@ -138,6 +142,24 @@ function RuleForm({ rule, problems, tools, onChange, onRemove }: Editing & { rul
             placeholder="The default"
             unit="hours"
             {...at("max_grant_seconds")}
+          />
+          <TextField
+            label="Channel"
+            hint="The one that is told, by its name in the config file."
+            suggestions={[]}
+            {...at("channel")}
+          />
+          <DurationField
+            label="Escalate after"
+            placeholder="Never"
+            hint="If nobody has decided by then."
+            unit="hours"
+            {...fieldOf(escalation, "after_seconds")}
+          />
+          <LinesField
+            label="Escalate to"
+            hint="From then on these may decide too. One on each line."
+            {...fieldOf(escalation, "approvers")}
           />
         </>
       )}

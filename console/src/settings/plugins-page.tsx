@@ -47,15 +47,14 @@ export default function PluginsPage() {
 function Installed({ plugins, runners }: Pick<Listing, "plugins" | "runners">) {
   const canEdit = useHasRole(ADMINS);
   const choose = useMutation({
-    mutationFn({ id, enabled, version, pinned }: Plugin & { pinned: boolean }) {
+    mutationFn({ id, enabled, version, pinned }: Plugin) {
       const [author = "", name = ""] = id.split("/");
       return api.plugins.set(author, name, { enabled, version: pinned ? version : null });
     },
     onSettled: () => refresh("runners"),
   });
   function row(plugin: Plugin) {
-    const { id, description, enabled, version, versions } = plugin;
-    const pinned = version !== versions[0];
+    const { id, description, enabled, version, versions, pinned } = plugin;
     const own = runners.filter((runner) => runner.plugin === id).map(({ label, name }) => label ?? name);
     const note = [description, own.length > 0 && `Runners: ${own.join(", ")}`].filter(Boolean).join("\n");
     return (
@@ -70,7 +69,7 @@ function Installed({ plugins, runners }: Pick<Listing, "plugins" | "runners">) {
                 onChange={({ target }) => choose.mutate({ ...plugin, pinned: !!target.value, version: target.value })}
               >
                 <option value="">Newest ({versions[0]})</option>
-                {[...new Set([...versions, version])].slice(1).map((one) => (
+                {[...new Set([...versions, version])].map((one) => (
                   <option key={one} value={one}>
                     {versions.includes(one) ? one : `${one} (not installed)`}
                   </option>
@@ -79,7 +78,7 @@ function Installed({ plugins, runners }: Pick<Listing, "plugins" | "runners">) {
             </div>
             <Button
               className="w-20"
-              onClick={() => choose.isPending || choose.mutate({ ...plugin, pinned, enabled: !enabled })}
+              onClick={() => choose.isPending || choose.mutate({ ...plugin, enabled: !enabled })}
             >
               Turn {enabled ? "off" : "on"}
               <span className="sr-only"> {id}</span>
