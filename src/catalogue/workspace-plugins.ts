@@ -22,6 +22,8 @@ export interface Standing {
   enabled: boolean;
   /** The chosen one. It may no longer be installed. */
   version: string;
+  /** False if it follows the newest. */
+  pinned: boolean;
   versions: Plugin[];
 }
 
@@ -76,7 +78,8 @@ export class WorkspacePlugins {
     for (const plugin of plugins) {
       const { id } = plugin;
       const { enabled = true, version } = choices.get(id)?.body ?? {};
-      const standing = standings.get(id) ?? { id, enabled, version: version ?? plugin.version, versions: [] };
+      const chosen = { version: version ?? plugin.version, pinned: Boolean(version) };
+      const standing = standings.get(id) ?? { id, enabled, ...chosen, versions: [] };
       standing.versions.push(plugin);
       standings.set(id, standing);
     }

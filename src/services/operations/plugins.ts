@@ -13,14 +13,15 @@ const pluginSchema = z.object({
   description: z.string().nullable(),
   enabled: z.boolean(),
   version: z.string().describe("The one that new runs use."),
+  pinned: z.boolean().describe("Whether that version was chosen. If not, it follows the newest."),
   versions: z.array(z.string()).describe("Those that are installed, newest first."),
 });
 
 const runnerSchema = z.object({ id: z.string(), plugin: z.string(), version: z.string(), ...runnerSpecSchema.shape });
 
-function viewOf({ id, enabled, version, versions }: Standing): z.output<typeof pluginSchema> {
+function viewOf({ id, enabled, version, pinned, versions }: Standing): z.output<typeof pluginSchema> {
   const description = versions.find((one) => one.version === version)?.description ?? null;
-  return { id, description, enabled, version, versions: versions.map((one) => one.version) };
+  return { id, description, enabled, version, pinned, versions: versions.map((one) => one.version) };
 }
 
 export const listRunners = operation({
