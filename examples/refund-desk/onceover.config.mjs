@@ -67,6 +67,8 @@ const refund = defineTool({
 export default defineConfig({
   providers: { demo: { type: "scripted", script } },
   tools: [getOrder, refund],
+  // By default the server logs a line of JSON for each run.
+  telemetry: { log_runs: false },
   agents: {
     support: {
       model,

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { checkPage, noBrowser, see } from "../support/browser.js";
+import { checkDialog, checkPage, noBrowser, see } from "../support/browser.js";
 import { counting } from "../support/onceover.js";
 import { chain, node } from "../workflows/build.js";
 import { button, cardOf, deafen, refundOf, startShop } from "./inbox-fixtures.js";
@@ -18,7 +18,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await send.click();
     await see(page.locator("[aria-invalid=true]"));
     expect([await amount.getAttribute("aria-invalid"), await amount.inputValue()]).toEqual(["true", "900"]);
-    await checkPage(page, "edit");
+    await checkDialog(page, "edit");
 
     await amount.fill("25");
     await amount.fill("2,5");
@@ -80,6 +80,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await table.getByLabel("All calls").check();
     await button(table, "Reject 1 call").click();
     await page.getByLabel("Reason").fill("Refunded by hand.");
+    await checkDialog(page, "reject");
     await button(page.getByRole("dialog"), "Reject").click();
     await see(table.getByText("Every call is settled"));
     await shop.runs.wait(run.id);
@@ -99,6 +100,42 @@ describe.skipIf(noBrowser)("the inbox", () => {
     expect((await shop.pending(run)).map((one) => one.args)).toEqual([args]);
   });
 
+  test("a card that comes or moves under the pointer takes no click, and a silent connection is made anew", async () => {
+    const shop = await startShop();
+    const first = await shop.propose([refundOf("1", 10)]);
+    await shop.propose([refundOf("2", 20)]);
+    const page = await shop.open();
+    await page.clock.install();
+    await page.reload();
+    const approve = (order) => button(cardOf(page, order), "Approve");
+    await see(approve("order 2"));
+    // From here on the page's time passes only when it is told to.
+    await page.clock.pauseAt(Date.now() + 5000);
+    const showsInTime = (locator) =>
+      expect.poll(() => page.clock.runFor(100).then(() => locator.count()), { timeout: 30_000 }).toBe(1);
+    async function clickOn(locator) {
+      await locator.evaluate((element) => element.scrollIntoView());
+      const { x, y } = await locator.boundingBox();
+      await page.mouse.click(x + 9, y + 9);
+    }
+    await shop.support.approvals.decide(first.waiting_on[0].id, { decision: "reject", comment: "No.\nNo.\nNo." });
+    await showsInTime(page.getByText("Rejected by support@example.com"));
+    await clickOn(approve("order 2"));
+    await shop.propose([refundOf("3", 30)]);
+    await showsInTime(approve("order 3"));
+    await clickOn(approve("order 3"));
+    await page.clock.runFor(1000);
+    expect([await approve("order 2").isEnabled(), await approve("order 3").isEnabled()]).toEqual([true, true]);
+    await clickOn(approve("order 3"));
+    await expect.poll(() => shop.refunds.map(({ order_id }) => order_id)).toEqual(["3"]);
+
+    await showsInTime(page.getByRole("link", { name: "Done" }));
+    await page.clock.fastForward(41_000);
+    await showsInTime(page.getByText("Connection lost"));
+    await page.clock.resume();
+    await page.getByText("Connection lost").waitFor({ state: "hidden" });
+  });
+
   test("a form holds nested fields, lists and long integers, and changes only what was touched", async () => {
     const line = {
       type: "object",
@@ -108,6 +145,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     const properties = {
       id: { type: "integer" },
       text: { type: "string" },
+      mixed: { type: "string" },
       is_gift: { type: "boolean" },
       coupon: { anyOf: [{ type: "string" }, { type: "null" }] },
       lines: { type: "array", items: { $ref: "#/$defs/line" } },
@@ -117,6 +155,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     const args = {
       id: 9007199254740993n,
       text: "One\r\nTwo",
+      mixed: "a\r\nb\nc",
       coupon: null,
       lines: [
         { sku: "a", count: 1 },
@@ -127,6 +166,10 @@ describe.skipIf(noBrowser)("the inbox", () => {
     const page = await shop.open();
     await button(page, "Edit").click();
     await page.getByLabel(/^Id/).fill("9007199254740995");
+    await page.getByLabel(/^Text/).fill("One\nTwo\nThree");
+    await page.getByLabel("Mixed").fill(`${(await page.getByLabel("Mixed").inputValue()).replace("c", "d")}`);
+    await page.getByLabel("Coupon").fill("SALE");
+    await page.getByLabel("Coupon").clear();
     await page.getByLabel("Is gift").selectOption("No");
     await button(page, "Remove Lines 1").click();
     await button(page, "Add an item").click();
@@ -138,7 +181,8 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await count.fill("3");
     await button(page, "Approve with changes").click();
     const lines = [args.lines[1], { sku: "c", count: 3 }];
-    await expect.poll(() => shipped).toEqual([{ ...args, id: 9007199254740995n, is_gift: false, lines }]);
+    const texts = { text: "One\r\nTwo\r\nThree", mixed: "a\r\nb\nd" };
+    await expect.poll(() => shipped).toEqual([{ ...args, ...texts, id: 9007199254740995n, is_gift: false, lines }]);
   });
 
   test("a workflow's question is a form made from its schema", async () => {
@@ -151,6 +195,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await page.getByLabel("Days").fill("45");
     await page.keyboard.press("Enter");
     await see(page.locator("[aria-invalid=true]"));
+    await checkDialog(page, "answer");
     await page.getByLabel("Days").fill("14");
     await page.keyboard.press("Enter");
     await see(page.getByText("Answered by you"));
@@ -161,7 +206,11 @@ describe.skipIf(noBrowser)("the inbox", () => {
     const shop = await startShop({ max_grant_seconds: 3600 });
     await shop.propose([refundOf("7", 40)]);
     const page = await shop.open();
-    await button(page, "Allow more like this").click();
+    // A key that is held opens the dialog, and must not go on to send it.
+    await button(page, "Allow more like this").focus();
+    for (let count = 0; count < 3; count++) await page.keyboard.down("Enter");
+    await page.keyboard.up("Enter");
+    await checkDialog(page, "grant");
     await page.getByLabel("Where").selectOption("actor");
     await page.getByLabel("Amount is from 0 to 40").check();
     await page.getByLabel('Currency is "USD"').check();
@@ -196,10 +245,15 @@ describe.skipIf(noBrowser)("the inbox", () => {
     expect(text).toContain("<script>alert(1)</script>");
     expect(text).not.toMatch(/[\u202e\u200b]/);
 
-    const mark = card.getByText("you have not seen it");
+    const mark = card.getByText("you have not seen it.");
     const end = card.locator("[data-subject]").getByText("THE END");
     expect([await mark.isVisible(), await end.count()]).toEqual([true, 0]);
     await checkPage(page, "approval");
+    await button(card, "Edit").click();
+    await see(page.getByRole("dialog").getByText("folded on its card"));
+    await page.getByLabel("Body").fill(`${args.body}!`);
+    await see(page.getByRole("region", { name: "Your changes" }).getByText("THE END!"));
+    await button(page, "Cancel").click();
     await button(card, "Show everything").click();
     expect([await mark.isVisible(), await end.count()]).toEqual([false, 1]);
 
@@ -215,7 +269,12 @@ describe.skipIf(noBrowser)("the inbox", () => {
     for (const order of ["1", "2", "3", "4"]) runs.push(await shop.propose([refundOf(order, 40)]));
     const page = await shop.open();
     await see(cardOf(page, "order 4"));
-    await page.keyboard.type("ajjjkaa");
+    await page.setViewportSize({ width: 390, height: 500 });
+    await page.keyboard.type("aj");
+    await cardOf(page, "order 4").scrollIntoViewIfNeeded();
+    // Its card is out of view, so this only brings it back.
+    await page.keyboard.type("a");
+    await page.keyboard.type("jjkaa");
     await see(cardOf(page, "order 2").getByText("Approved by you"));
     await page.keyboard.type("ajr");
     await page.keyboard.type("a bad jar");
@@ -262,7 +321,14 @@ describe.skipIf(noBrowser)("the inbox", () => {
     expect((await shop.runs.wait(free.id)).answer).toContain("1 High Street");
     expect((await shop.approvals.get(spent.waiting_on[0].id)).status).toBe("approved");
 
-    await page.goto(`${shop.url}/?tool=refund&risk=R2#token=${shop.audit.token}`);
+    const link = `${shop.url}/?tool=refund&risk=R2#token=${shop.audit.token}`;
+    await page.goto(link);
+    await see(page.getByRole("dialog").getByText("audit@example.com"));
+    await checkDialog(page, "switch");
+    await button(page, "Stay as I am").click();
+    await see(button(cardOf(page, "order 6"), "Approve"));
+    await page.goto(link);
+    await button(page, "Switch").click();
     await see(cardOf(page, "order 6").getByText("This is for someone else to decide"));
     expect(await page.getByRole("button", { name: /Approve|Reject|Edit|Respond/ }).count()).toBe(0);
     expect(await cardOf(page, "note").count()).toBe(0);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { callTool, movableClock } from "../../src/testing.js";
-import { checkPage, noBrowser, openPage, see } from "../support/browser.js";
+import { checkDialog, checkPage, noBrowser, openPage, see, switchTo } from "../support/browser.js";
 import { providerMock } from "../support/provider-mock.js";
 import { chatChunk } from "../support/provider-mock-streams.js";
 import { priced, startDesk } from "./watched-desk.js";
@@ -48,15 +48,81 @@ describe.skipIf(noBrowser)("runs", () => {
     expect(await page.locator("details").count()).toBe((await desk.runs.journal(run.id)).facts.length);
   });
 
-  test("a roundtable reads as its turns and its report", async () => {
-    const agents = { buyer: { model: "fake:Order paper." }, chair: { model: "fake:We order paper." } };
-    const table = { name: "Restock", task_text: "Decide.", seat_agent_ids: ["buyer"], manager_agent_id: "chair" };
-    const desk = await startDesk({ agents, roundtables: { restock: { ...table, max_rounds: 2 } } });
-    const run = await desk.runs.create({ roundtable_id: "restock", wait: 60 });
-    const page = await openPage(`${desk.url}/runs/${run.id}`, desk.auditor.token);
-    await see(page.getByRole("heading", { name: "Restock" }));
-    await see(button(page, /^buyer seat, round 2 Done/));
-    await see(page.locator(".markdown", { hasText: "We order paper." }));
+  test("a roundtable is made, edited and started, and its rounds end in a report beside the true writes", async () => {
+    const agents = {
+      idle: { model: "fake:Nothing to add." },
+      chair: { model: "chair:model" },
+    };
+    const chair = {
+      type: "scripted",
+      script: (messages) => {
+        const asked = messages.at(-1).content;
+        if (asked.includes("final report")) return { text: "The lamp was **refunded in full**." };
+        return {
+          text: JSON.stringify({
+            next: asked.includes("round 1 ") ? ["idle", "support"] : [],
+            instruction: "Settle it.",
+          }),
+        };
+      },
+    };
+    const desk = await startDesk({
+      agents,
+      providers: { chair },
+      roundtables: { other: { task_text: "Wait.", seat_agent_ids: ["idle"], max_rounds: 1 } },
+    });
+    await desk.runs.create({ roundtable_id: "other", wait: 60 });
+    const page = await openPage(`${desk.url}/roundtables`, desk.operator.token);
+    await see(page.getByText("Config file"));
+    await checkPage(page, "roundtables");
+    await button(page, "New roundtable").click();
+    await page.getByLabel("Name").fill("Complaints");
+    await page.getByLabel("Task").fill("Settle the complaint.");
+    for (const seat of ["support", "idle"]) await page.getByRole("checkbox", { name: seat }).check();
+    await page.getByLabel("Turns").selectOption("The manager picks who speaks");
+    await button(page, "Create").click();
+    await see(page.getByText('is required when mode is "moderated"'));
+    await checkPage(page, "roundtable-form");
+    await page.getByLabel("Manager", { exact: true }).selectOption("chair");
+    await button(page, "Create").click();
+
+    await button(page, "Edit").click();
+    const id = page.url().split("/").at(-1);
+    await desk.roundtables.update(id, { max_rounds: 5 });
+    await page.getByLabel("Task").clear();
+    await button(page, "Save").click();
+    await see(page.getByText("Given with each run"));
+    expect(await desk.roundtables.get(id)).toMatchObject({ max_rounds: 5, seat_agent_ids: ["support", "idle"] });
+    await button(page, "Start").click();
+    await page.getByLabel("Task").fill("The lamp in order 1042 came broken.");
+    await button(page, "Start the run").click();
+
+    const region = (name) => page.getByRole("region", { name });
+    await see(region("Round 1").getByText("Calls on idle, then support: Settle it."));
+    await see(region("Round 1").getByText("Nothing to add."));
+    await see(region("Writes").getByText("Waiting for a decision"));
+    await see(button(page, "Approve"));
+    const [run] = (await desk.runs.list({ roundtable_id: id })).runs;
+    await decide(desk, run, { decision: "reject" });
+    await see(page.getByRole("article").getByText("Rejected by finance@example.com"));
+    await see(region("Round 2").getByText("Ends the table."));
+    await see(region("Report").getByText("refunded in full"));
+    await see(region("Writes").getByText("Rejected by finance@example.com"));
+    expect(desk.refunds).toEqual([]);
+    await checkPage(page, "rounds");
+
+    await page.getByRole("link", { name: "Open the timeline" }).click();
+    await see(button(page, /^idle seat, round 1 Done/));
+    await page.getByRole("link", { name: "Show the rounds" }).click();
+    await page.getByRole("main").getByRole("link", { name: "Roundtables" }).click();
+    await page.getByRole("link", { name: "Complaints" }).click();
+    await expect.poll(() => rowsOf(page).count(), POLL).toBe(1);
+    await checkPage(page, "roundtable");
+    await button(page, "Edit").click();
+    await button(page, "Delete…").click();
+    await button(page, "Delete").click();
+    await page.waitForURL(/roundtables$/);
+    expect((await desk.roundtables.list()).roundtables).toHaveLength(1);
   });
 
   test("a run of 200 steps can be narrowed to its one problem, and cancelled by those who may", async () => {
@@ -71,8 +137,9 @@ describe.skipIf(noBrowser)("runs", () => {
     await expect.poll(() => page.locator("main ol > li").allTextContents()).toEqual([expect.stringMatching(/Denied/)]);
     expect(await button(page, "Cancel run").count()).toBe(0);
 
-    await page.goto(`${page.url()}#token=${desk.sales.token}`);
+    await switchTo(page, page.url(), desk.sales.token);
     await button(page, "Cancel run").click();
+    await checkDialog(page, "cancel");
     await button(page, "Yes, cancel it").click();
     await button(page, "All").click();
     await see(page.getByText("Cancelled by sales@example.com."));
@@ -113,10 +180,11 @@ describe.skipIf(noBrowser)("actions", () => {
     await see(page.locator("section", { hasText: "Before a person edited it" }).getByText("40", { exact: true }));
     await checkPage(page, "action");
 
-    await page.goto(`${desk.url}/actions?status=uncertain#token=${desk.finance.token}`);
+    await switchTo(page, `${desk.url}/actions?status=uncertain`, desk.finance.token);
     await page.getByRole("link", { name: "wire" }).click();
     await page.getByRole("link", { name: "Open its run" }).click();
     await button(page, "It happened").click();
+    await checkDialog(page, "resolve");
     await button(page, "Mark as done").click();
     await see(page.getByText("finance@example.com said that it happened"));
   });
@@ -155,6 +223,7 @@ describe.skipIf(noBrowser)("the playground", () => {
     await button(page, /^Approve/).click();
     await expect.poll(() => page.locator(".markdown strong").count(), POLL).toBe(1);
     await button(page, "Your chats").click();
+    await checkDialog(page, "chats");
     await page.getByRole("link", { name: /The lamp in order 1042/ }).click();
     await see(page.getByRole("log").getByText("Thank you"));
     expect((await desk.threads.list()).threads).toHaveLength(2);

@@ -178,7 +178,9 @@ test("a real journal lights a loop's rounds, and a failure's error route", async
 });
 
 test("a fan-out with no items does not light its child", async () => {
-  const direct = withValue(REFUNDS, ["nodes", 0, "config", "expression"], "true");
+  const always = withValue(REFUNDS, ["nodes", 0, "config", "expression"], "true");
+  const unsaved = withValue(always, ["nodes", 1, "config", "output_key"], undefined);
+  const direct = withValue(unsaved, ["nodes", 3, "config", "prompt"], "Confirm.");
   const { runs } = await startOnceover({ tools: [counting("refund")[0]], workflows: { direct } });
   const run = await runs.create({ workflow_id: "direct", wait: 60 });
   const trace = withItems(traced(new Map(), (await runs.journal(run.id)).facts), graphOf(direct, types));

@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { join } from "node:path";
-import { AxeBuilder } from "@axe-core/playwright";
 import { serve } from "@hono/node-server";
+import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { afterAll, expect, onTestFinished } from "vitest";
 import { findProgram } from "./programs.js";
@@ -54,6 +54,12 @@ export async function openPage(url, token = undefined) {
   return page;
 }
 
+/** Opens a link that signs in as someone else, and agrees to the switch. */
+export async function switchTo(page, url, token) {
+  await page.goto(`${url}#token=${token}`);
+  await page.getByRole("button", { name: "Switch", exact: true }).click();
+}
+
 /** Waits until a locator is in view. It counts as an assertion. */
 export async function see(locator) {
   await expect(locator.first().waitFor()).resolves.toBeUndefined();
@@ -63,20 +69,26 @@ export async function see(locator) {
  * Checks the page as it stands, light and dark, wide and narrow: nothing serious for axe, and no sideways scroll.
  * If ONCEOVER_SCREENSHOTS names a folder, a picture of each form is saved there.
  */
-export async function checkPage(page, name) {
+export async function checkPage(page, name, within = "html") {
   await page.locator("[data-loading]").first().waitFor({ state: "hidden" });
   const folder = process.env.ONCEOVER_SCREENSHOTS;
   const found = [];
+  // Loading axe into the page costs more than running it, so that is done once.
+  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
   for (const size of [NARROW, WIDE]) {
     await page.setViewportSize(size);
     for (const colorScheme of ["dark", "light"]) {
       const form = `${name}-${size.width}-${colorScheme}`;
       await page.emulateMedia({ colorScheme });
-      if (folder) await page.screenshot({ path: join(folder, `${form}.png`), fullPage: true });
-      const axe = new AxeBuilder({ page }).setLegacyMode().options({ resultTypes: ["violations"] });
+      if (folder) await page.screenshot({ path: join(folder, `${form}.png`), fullPage: within === "html" });
       // The themes differ only in their colours.
-      if (colorScheme === "dark") axe.withRules(["color-contrast", "link-in-text-block"]);
-      for (const { id, impact, nodes } of (await axe.analyze()).violations) {
+      const runOnly = colorScheme === "dark" ? ["color-contrast", "link-in-text-block"] : undefined;
+      const options = { resultTypes: ["violations"], ...(runOnly && { runOnly }) };
+      const violations = await page.evaluate(
+        async (given) => (await window.axe.run(...given)).violations,
+        [within, options],
+      );
+      for (const { id, impact, nodes } of violations) {
         if (impact === "serious" || impact === "critical")
           found.push(`${form}: ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
       }
@@ -85,4 +97,10 @@ export async function checkPage(page, name) {
     if (excess > 0) found.push(`${name} at ${size.width} scrolls sideways by ${excess} pixels`);
   }
   expect([...found, ...page.faults]).toEqual([]);
+}
+
+/** The same for the open dialog alone, which is quicker. */
+export async function checkDialog(page, name) {
+  await page.getByRole("dialog").waitFor();
+  await checkPage(page, `dialog-${name}`, "dialog[open]");
 }

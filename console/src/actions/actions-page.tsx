@@ -1,13 +1,13 @@
-import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { ListChecks } from "lucide-react";
 import { type Action, api } from "../app/api.ts";
+import { useToolsByName } from "../app/lists.ts";
 import { useNames } from "../app/me.ts";
-import { readAll, useActorName, useMemberOptions } from "../runs/names.ts";
+import { useActorName, useMemberOptions } from "../runs/names.ts";
 import { gistOf } from "../runs/wording.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { FilterBar, FilterInput, FilterSelect, type Option, useFilters } from "../ui/filters.tsx";
-import { formatTime, humanize } from "../ui/format.ts";
+import { formatTime, humanize, midnight } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Empty } from "../ui/states.tsx";
@@ -26,21 +26,10 @@ const EFFECTS: Option[] = [
 ];
 const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
-/** Midnight in the reader's own time zone. What is not a date goes to the server, which says so. */
-function midnight(day: string | undefined, daysLater = 0): string | undefined {
-  const time = new Date(`${day}T00:00`);
-  time.setDate(time.getDate() + daysLater);
-  return Number.isNaN(time.getTime()) ? day : time.toISOString();
-}
-
 export default function ActionsPage() {
   const filters = useFilters(FILTERS);
   const members = useMemberOptions();
-  const { data: tools } = useQuery({
-    queryKey: ["tools", "options"],
-    queryFn: async () =>
-      (await readAll(api.tools.list)).flatMap(({ tools }) => tools.map(({ name }): Option => [name, name])),
-  });
+  const tools = [...(useToolsByName().data?.keys() ?? [])].map((name): Option => [name, name]);
   const { from, to, ...rest } = filters;
   const input = { ...rest, since: midnight(from), until: midnight(to, 1) } as Parameters<typeof api.actions.list>[0];
   const isFiltered = Object.keys(filters).length > 0;

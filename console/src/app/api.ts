@@ -26,6 +26,19 @@ export const api = createClient({ url: serverUrl, fetch: signedFetch });
 /** What a method of `api` gives: `Reply<typeof api.tools.list>`. */
 export type Reply<Method extends (...given: never[]) => unknown> = Awaited<ReturnType<Method>>;
 
+/** For lists that people write by hand, and that are therefore short. */
+export async function readAll<Page extends { next_cursor: string | null }>(
+  read: (page: { cursor?: string }) => Promise<Page>,
+): Promise<Page[]> {
+  const pages = [await read({})];
+  for (let cursor = pages[0]?.next_cursor; cursor; cursor = pages.at(-1)?.next_cursor) {
+    pages.push(await read({ cursor }));
+  }
+  return pages;
+}
+
+export const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+
 export const queryClient = new QueryClient({
   defaultOptions: {
     queries: {

@@ -1,6 +1,6 @@
 import { useEffect, useEffectEvent } from "react";
 import { createClient } from "../../../src/client.ts";
-import { queryClient, refresh, serverUrl, signedFetch, type WorkspaceEvent } from "./api.ts";
+import { pause, queryClient, refresh, serverUrl, signedFetch, type WorkspaceEvent } from "./api.ts";
 import { createStore } from "./store.ts";
 
 /** An event makes stale every query whose key starts with one of its words. */
@@ -18,7 +18,7 @@ export const connection = createStore<"connecting" | "live" | "dropped">("connec
 
 const listeners = new Set<(event: WorkspaceEvent) => void>();
 const stale = new Set<string>();
-const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
+
 let isRefreshing = false;
 
 /** One round of reading at a time, so that a busy workspace cannot starve a page or flood the server. */

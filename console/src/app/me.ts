@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { createContext, use } from "react";
-import { api, type Reply, type Role } from "./api.ts";
+import { api, type Reply, type Role, readAll } from "./api.ts";
 
 export type Me = Reply<typeof api.auth.me>;
 
@@ -18,26 +18,21 @@ export function useHasRole(roles: readonly Role[]): boolean {
   return roles.includes(useMe().user.role);
 }
 
+export function useMembers() {
+  return useQuery({
+    queryKey: ["members", "every"],
+    enabled: useHasRole(READERS),
+    staleTime: 60_000,
+    queryFn: async () => (await readAll(api.members.list)).flatMap(({ members }) => members),
+  });
+}
+
 /** Turns a member's id, or `actor:` and an id, into what a person would call them. */
 export function useNames(): (id: string) => string {
   const { user } = useMe();
-  const { data: emails } = useQuery({
-    queryKey: ["members", "emails"],
-    enabled: READERS.includes(user.role),
-    staleTime: 60_000,
-    async queryFn() {
-      const found = new Map<string, string>();
-      let cursor: string | undefined;
-      do {
-        const page = await api.members.list({ cursor });
-        for (const { id, email } of page.members) found.set(id, email);
-        cursor = page.next_cursor ?? undefined;
-      } while (cursor);
-      return found;
-    },
-  });
+  const { data: members } = useMembers();
   return (id) =>
-    emails?.get(id) ??
+    members?.find((member) => member.id === id)?.email ??
     (id === user.id ? user.email : null) ??
     (id === "owner" ? "the owner" : id.replace(/^actor:/, ""));
 }

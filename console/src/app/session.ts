@@ -13,10 +13,16 @@ export function signIn(token: string): void {
   session.set(token);
 }
 
-/** Forgets the token, in every tab. */
+/** The token of a link that was opened during another session. Anyone can send a link, so the reader is asked. */
+export const offered = createStore<string | null>(null);
+
+/** Forgets the token, in every tab. A link that was waiting takes its place. */
 export function dropSession(): void {
+  const next = offered.get();
+  offered.set(null);
   localStorage.removeItem(KEY);
-  session.set(null);
+  if (next) signIn(next);
+  else session.set(null);
 }
 
 /** A link's secret is in its fragment, which no server or proxy sees. Reading it takes it out of the address. */
@@ -32,7 +38,8 @@ export const invite = createStore<string | null>(null);
 
 function readLink(): void {
   const token = takeFromLink("token");
-  if (token) signIn(token);
+  if (token && !session.get()) signIn(token);
+  else if (token && token !== session.get()) offered.set(token);
   invite.set(takeFromLink("invite") ?? invite.get());
 }
 

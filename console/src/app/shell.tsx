@@ -10,9 +10,10 @@ import { api } from "./api.ts";
 import { connection, useLiveFeed } from "./live.ts";
 import { MeContext } from "./me.ts";
 import { Navigation } from "./navigation.tsx";
-import { invite, session } from "./session.ts";
+import { invite, offered, session } from "./session.ts";
 
 const SignedOut = lazy(() => import("../auth/signed-out.tsx"));
+const SwitchDialog = lazy(() => import("./switch-dialog.tsx"));
 
 /** Signing in happens at the address that was asked for, so a link leads where it should afterwards. */
 export function Root() {
@@ -40,6 +41,7 @@ function SignedIn() {
 
 function Shell() {
   const [isMenuOpen, setMenuOpen] = useState(false);
+  const offer = offered.useValue();
   const isDropped = connection.useValue() === "dropped";
   return (
     <div className="flex min-h-dvh flex-col md:pl-56">
@@ -63,6 +65,7 @@ function Shell() {
           <Navigation onGo={() => setMenuOpen(false)} />
         </Dialog>
       )}
+      <Suspense>{offer && <SwitchDialog token={offer} />}</Suspense>
       <div role="status" className="sticky top-0 z-30">
         {isDropped && (
           <p className="flex items-center justify-center gap-2 border-b bg-warn-soft px-4 py-2 text-warn">

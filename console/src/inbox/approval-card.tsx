@@ -39,7 +39,7 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   const approval = copies.reduce((best, copy) => (progressOf(copy) > progressOf(best) ? copy : best));
   const { kind, tool, preview, risk_level, repeat_of, args, status, code } = approval;
   const isOpen = status === "pending";
-  const isBrief = !isOpen && decide.isSuccess && !isAlone;
+  const isBrief = !isOpen && (decide.isSuccess || inPlace) && !isAlone;
   const wasBeaten = !isOpen && decide.error instanceof OnceoverError && decide.error.status === 409;
   const Dialog = dialog && DIALOGS[dialog];
 
@@ -88,7 +88,7 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   );
   return (
     <Card title={title} meta={meta} aside={aside} footer={footer} isOpen={isOpen}>
-      {repeat_of && <RepeatWarning of={repeat_of} />}
+      {repeat_of && <RepeatWarning of={repeat_of} args={args} />}
       {kind === "tool_call" && (
         <div className="rounded-lg bg-page px-3 py-2.5">
           <Value value={args} />

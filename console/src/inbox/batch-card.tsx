@@ -21,7 +21,7 @@ import { type Reviewed, useChange } from "./queries.ts";
 const MOST_SOURCES = 3;
 
 /** Calls of one tool from one run, decided all or none. */
-export function BatchCard({ approvals }: { approvals: Reviewed[] }) {
+export function BatchCard({ approvals, inPlace }: { approvals: Reviewed[]; inPlace?: boolean }) {
   const first = approvals[0] as Reviewed;
   // A call that arrives later starts unticked, so a click never covers a row that was not there to read.
   const [wanted, setWanted] = useState(() => new Set(approvals.map(({ id }) => id)));
@@ -87,14 +87,14 @@ export function BatchCard({ approvals }: { approvals: Reviewed[] }) {
             Asked <RelativeTime at={first.created_at} />
           </span>
           {soonest && <TimeLeft until={soonest} />}
-          <RunLink id={first.root_run_id} />
+          {!inPlace && <RunLink id={first.root_run_id} />}
         </>
       }
       aside={
         <>
           {[...sites].slice(0, MOST_SOURCES).map(([key, code]) => code && <CellSource key={key} code={code} />)}
           <Background approvals={pending.length > 0 ? pending : approvals} />
-          <Conversation approval={first} />
+          {!inPlace && <Conversation approval={first} />}
         </>
       }
       footer={

@@ -1,9 +1,10 @@
 import { Link } from "@tanstack/react-router";
 import { canonicalJson } from "../../../src/domain/json.ts";
 import type { JsonObject } from "../app/api.ts";
+import { objectIn } from "../editor/values.ts";
 import { Badge } from "../ui/badge.tsx";
 import { cx } from "../ui/cx.ts";
-import { asObject, ownValue } from "../ui/schema-shape.ts";
+import { ownValue } from "../ui/schema-shape.ts";
 import { Text } from "../ui/text.tsx";
 import { FoldedText, KeyName, Value } from "../ui/value.tsx";
 import { useWho, wordOutcome } from "./outcome.tsx";
@@ -17,7 +18,7 @@ export const canTick = ({ review }: Reviewed) => review?.may.includes("approve")
 
 /** The arguments that every call has alike, and the keys of the rest. */
 function splitArguments(approvals: Reviewed[]): { shared: JsonObject; varying: string[] } {
-  const all = approvals.map(({ args }) => asObject(args));
+  const all = approvals.map(({ args }) => objectIn(args));
   const [first = {}] = all;
   const shared = Object.entries(first).filter(([key, value]) => {
     const text = canonicalJson(value);
@@ -73,7 +74,7 @@ export function BatchTable({ approvals, ticked, onTick }: Props) {
         <tbody className="max-sm:block">
           {approvals.map((approval, index) => {
             const { id, preview, repeat_of, status, decisions } = approval;
-            const args = asObject(approval.args);
+            const args = objectIn(approval.args);
             const own = Object.fromEntries(Object.entries(args).filter(([key]) => !Object.hasOwn(shared, key)));
             const note =
               status !== "pending"
@@ -108,7 +109,7 @@ export function BatchTable({ approvals, ticked, onTick }: Props) {
                   >
                     Open
                   </Link>{" "}
-                  {repeat_of && <Badge tone="warn">Repeats a recent call</Badge>}
+                  {repeat_of && <Badge tone="warn">May repeat a recent call</Badge>}
                   {varying.length > MOST_COLUMNS && <Value value={own} />}
                   {note && (
                     <p

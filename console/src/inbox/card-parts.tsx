@@ -1,6 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import { Clock, EyeOff } from "lucide-react";
 import { type ReactNode, useId, useState } from "react";
+import { canonicalJson, type Json } from "../../../src/domain/json.ts";
 import { cx } from "../ui/cx.ts";
 import { formatTime, roughly } from "../ui/format.ts";
 import { Notice } from "../ui/states.tsx";
@@ -36,7 +37,13 @@ export function Card({ title, meta, children, aside, footer, isOpen, className }
         <div data-subject className="space-y-3">
           <UnfoldAll value={isUnfolded}>
             <div className="space-y-1.5">
-              <h2 id={titleId} className={isOpen ? "text-base leading-snug font-semibold" : "font-medium text-muted"}>
+              <h2
+                id={titleId}
+                className={cx(
+                  "overflow-y-clip",
+                  isOpen ? "text-base leading-snug font-semibold" : "font-medium text-muted",
+                )}
+              >
                 {title}
               </h2>
               {meta && <div className="flex flex-wrap items-center gap-x-3 gap-y-1 text-xs text-muted">{meta}</div>}
@@ -46,23 +53,35 @@ export function Card({ title, meta, children, aside, footer, isOpen, className }
         </div>
         {aside}
       </div>
-      <div className="space-y-2 border-t px-4 py-3 sm:px-5">
+      <div data-choices className="space-y-2 border-t px-4 py-3 sm:px-5">
         {isOpen && (
-          <p className="hidden items-center gap-2 text-warn group-has-[[data-subject]_[data-folded]]/card:flex">
-            <EyeOff className="size-4 shrink-0" />
-            <span>
-              Part of this is folded, and you have not seen it.{" "}
-              <button type="button" className="link" onClick={() => setUnfolded(true)}>
-                Show everything
-              </button>
-            </span>
-          </p>
+          <FoldMark>
+            Part of this is folded, and you have not seen it.{" "}
+            <button type="button" className="link" onClick={() => setUnfolded(true)}>
+              Show everything
+            </button>
+          </FoldMark>
         )}
         {footer}
       </div>
     </article>
   );
 }
+
+/** In view for as long as part of what its card asks about is folded. */
+export function FoldMark({ children }: { children: ReactNode }) {
+  return (
+    <p className="hidden items-center gap-2 text-warn group-has-[[data-subject]_[data-folded]]/card:flex">
+      <EyeOff className="size-4 shrink-0" />
+      <span>{children}</span>
+    </p>
+  );
+}
+
+/** For a dialog that approves, since it covers the card's own mark. */
+export const COVERED_MARK = (
+  <FoldMark>Part of this call is folded on its card, and you have not seen it there.</FoldMark>
+);
 
 /** A button that is about to go would take the keyboard's place with it. */
 export function focusCard(inside: Element): void {
@@ -98,13 +117,15 @@ export function TimeLeft({ until }: { until: string }) {
   );
 }
 
-export function RepeatWarning({ of }: { of: string }) {
+/** The earlier call has the same target, and may have other arguments. */
+export function RepeatWarning({ of, args }: { of: string; args: Json }) {
   const earlier = useAction(of).data;
+  const isAlike = earlier && canonicalJson(earlier.args) === canonicalJson(args);
   return (
     <Notice tone="warn">
-      This repeats{" "}
+      This {isAlike ? "repeats" : "follows"}{" "}
       <Link to="/actions/$actionId" params={{ actionId: of }} className="underline">
-        an identical call
+        {isAlike ? "an identical call" : "another call on the same target"}
       </Link>
       {earlier?.sent_at ? (
         <>
@@ -113,7 +134,7 @@ export function RepeatWarning({ of }: { of: string }) {
       ) : (
         earlier && ", which has not been sent"
       )}
-      . Check that it is meant to happen twice.
+      . Check that both are meant to happen.
     </Notice>
   );
 }

@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { ChevronRight } from "lucide-react";
 import { useState } from "react";
 import type { Message } from "../../../src/domain/message.ts";
-import { type Approval, api } from "../app/api.ts";
+import { type Approval, api, readAll } from "../app/api.ts";
 import { cx } from "../ui/cx.ts";
 import { plural } from "../ui/format.ts";
 import { Markdown } from "../ui/markdown.tsx";
@@ -15,14 +15,8 @@ const LATEST = 8;
 async function messagesOf(runId: string): Promise<Message[]> {
   const { thread_id } = await api.runs.get(runId);
   if (thread_id) return (await api.threads.get(thread_id)).messages;
-  const messages: Message[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await api.runs.journal(runId, { cursor });
-    for (const { type, data } of page.facts) if (type === "message") messages.push(data as Message);
-    cursor = page.next_cursor ?? undefined;
-  } while (cursor);
-  return messages;
+  const facts = (await readAll((page) => api.runs.journal(runId, page))).flatMap(({ facts }) => facts);
+  return facts.filter(({ type }) => type === "message").map(({ data }) => data as Message);
 }
 
 /** It is read only once it is opened. */

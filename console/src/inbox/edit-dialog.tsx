@@ -1,14 +1,16 @@
 import { useState } from "react";
 import { canonicalJson } from "../../../src/domain/json.ts";
 import { isJsonObject, type Json } from "../app/api.ts";
+import { useToolsByName } from "../app/lists.ts";
 import { Dialog, FormDialog } from "../ui/dialog.tsx";
 import { Field, Input } from "../ui/field.tsx";
 import { problemsOf } from "../ui/problems.ts";
 import { SchemaForm } from "../ui/schema-form.tsx";
 import { ownValue } from "../ui/schema-shape.ts";
 import { Loaded } from "../ui/states.tsx";
-import { KeyName, Value } from "../ui/value.tsx";
-import { type DecisionProps, useTools } from "./queries.ts";
+import { KeyName, UnfoldAll, Value } from "../ui/value.tsx";
+import { COVERED_MARK } from "./card-parts.tsx";
+import type { DecisionProps } from "./queries.ts";
 import { About } from "./reply-dialogs.tsx";
 
 interface Change {
@@ -34,7 +36,7 @@ function Changes({ changes }: { changes: Change[] }) {
   const side = (word: string, value: Json | undefined, look: string) => (
     <div className={`min-w-0 rounded-md px-2 py-1 ${look}`}>
       <p className="text-xs text-muted">{word}</p>
-      {value === undefined ? <i>not set</i> : <Value value={value} />}
+      <Value value={value} />
     </div>
   );
   return (
@@ -55,7 +57,7 @@ function Changes({ changes }: { changes: Change[] }) {
 }
 
 export function EditDialog({ approval, decide, onClose }: DecisionProps) {
-  const tools = useTools();
+  const tools = useToolsByName();
   const [args, setArgs] = useState<Json | undefined>(approval.args);
   const [comment, setComment] = useState("");
   const changes = changesOf(approval.args, args);
@@ -85,13 +87,17 @@ export function EditDialog({ approval, decide, onClose }: DecisionProps) {
         onChange={setArgs}
         problems={problemsOf(decide.error)}
       />
-      <Changes changes={changes} />
+      {/* A change may lie beyond a fold. */}
+      <UnfoldAll value>
+        <Changes changes={changes} />
+      </UnfoldAll>
       <Field
         label="Note (optional)"
         hint="The policy judges the edited call afresh. Earlier approvals do not carry over."
       >
         <Input value={comment} onChange={({ target }) => setComment(target.value)} />
       </Field>
+      {COVERED_MARK}
     </FormDialog>
   );
 }

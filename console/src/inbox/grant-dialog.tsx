@@ -1,12 +1,13 @@
 import { useState } from "react";
 import { type Json, stringifyJson } from "../app/api.ts";
 import { useNames } from "../app/me.ts";
+import { objectIn } from "../editor/values.ts";
 import { FormDialog } from "../ui/dialog.tsx";
 import { Checkbox, Field, Input, Select } from "../ui/field.tsx";
 import { humanize, roughly } from "../ui/format.ts";
 import { problemsOf } from "../ui/problems.ts";
-import { asObject } from "../ui/schema-shape.ts";
 import { spellHidden } from "../ui/text.tsx";
+import { COVERED_MARK } from "./card-parts.tsx";
 import type { DecisionProps } from "./queries.ts";
 import { About } from "./reply-dialogs.tsx";
 
@@ -14,7 +15,7 @@ const LONGEST_TEXT = 80;
 
 /** Conditions that keep later calls close to this one, in words and in CEL. */
 function limitsFrom(args: Json): { words: string; cel: string }[] {
-  return Object.entries(asObject(args)).flatMap(([key, value]) => {
+  return Object.entries(objectIn(args)).flatMap(([key, value]) => {
     const text = stringifyJson(value);
     if (typeof value === "object" || typeof value === "bigint" || text.length > LONGEST_TEXT) return [];
     const field = /^[a-z]\w*$/i.test(key) ? `args.${key}` : `args[${JSON.stringify(key)}]`;
@@ -88,6 +89,7 @@ export function GrantDialog({ approval, decide, onClose }: DecisionProps) {
           onChange={({ target }) => setOwn(target.value)}
         />
       </Field>
+      {COVERED_MARK}
     </FormDialog>
   );
 }

@@ -1,4 +1,3 @@
-import { useInfiniteQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { Ticket } from "lucide-react";
 import { api, type Reply } from "../app/api.ts";
@@ -6,7 +5,8 @@ import { ADMINS, useHasRole, useMe, useNames } from "../app/me.ts";
 import { Button } from "../ui/button.tsx";
 import { plural } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
-import { Empty, ErrorState, Loaded } from "../ui/states.tsx";
+import { Paged } from "../ui/paged.tsx";
+import { Empty, ErrorState } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { Details, FoldedText } from "../ui/value.tsx";
@@ -16,13 +16,6 @@ import { useChange } from "./queries.ts";
 type Grant = Reply<typeof api.grants.list>["grants"][number];
 
 export default function GrantsPage() {
-  const query = useInfiniteQuery({
-    queryKey: ["grants", "list"],
-    queryFn: ({ pageParam }) => api.grants.list({ cursor: pageParam || undefined }),
-    initialPageParam: "",
-    getNextPageParam: ({ next_cursor }) => next_cursor,
-    select: ({ pages }) => pages.flatMap(({ grants }) => grants),
-  });
   const back = (
     <Link to="/" className="link">
       Inbox
@@ -30,18 +23,18 @@ export default function GrantsPage() {
   );
   return (
     <Page title="Grants" width="narrow" above={back} description="Calls that someone has allowed in advance.">
-      <Loaded query={query}>
-        {(grants) =>
-          grants.length > 0 ? (
-            grants.map((grant) => <GrantCard key={grant.id} grant={grant} />)
-          ) : (
-            <Empty icon={Ticket} title="No grant is in force">
-              To give one, choose “Allow more like this” on a call in the inbox.
-            </Empty>
-          )
+      <Paged
+        queryKey={["grants", "list"]}
+        read={(cursor) => api.grants.list({ cursor })}
+        rowsOf={({ grants }) => grants}
+        empty={
+          <Empty icon={Ticket} title="No grant is in force">
+            To give one, choose “Allow more like this” on a call in the inbox.
+          </Empty>
         }
-      </Loaded>
-      {query.hasNextPage && <Button onClick={() => query.fetchNextPage()}>Show more</Button>}
+      >
+        {(grants) => grants.map((grant) => <GrantCard key={grant.id} grant={grant} />)}
+      </Paged>
     </Page>
   );
 }

@@ -2,14 +2,16 @@ import { Link } from "@tanstack/react-router";
 import { CheckCheck, ListFilter } from "lucide-react";
 import { useState } from "react";
 import { useSearchState } from "../app/address.ts";
+import { useToolsByName } from "../app/lists.ts";
 import { RISKS } from "../ui/badge.tsx";
 import { Button, buttonClass } from "../ui/button.tsx";
 import { Select } from "../ui/field.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty, ErrorState, Loading } from "../ui/states.tsx";
+import { spellHidden } from "../ui/text.tsx";
 import { ApprovalCard } from "./approval-card.tsx";
 import { BatchCard } from "./batch-card.tsx";
-import { type Reviewed, useTools } from "./queries.ts";
+import type { Reviewed } from "./queries.ts";
 import { Shortcuts } from "./shortcuts.tsx";
 import { Steady } from "./steady.tsx";
 import { UncertainCard } from "./uncertain-card.tsx";
@@ -18,8 +20,8 @@ import { type Filters, usePending, useUncertain } from "./use-inbox.ts";
 export default function InboxPage() {
   const [search, setSearch] = useSearchState();
   const filters = { tool: search.tool || undefined, risk: search.risk || undefined, for: search.for || undefined };
-  const tools = new Set([...(useTools().data?.keys() ?? []), ...(filters.tool ? [filters.tool] : [])]);
-  const filter = (name: keyof Filters, label: string, options: string[][]) => (
+  const tools = new Set([...(useToolsByName().data?.keys() ?? []), ...(filters.tool ? [filters.tool] : [])]);
+  const filter = (name: keyof typeof filters, label: string, options: string[][]) => (
     <Select
       aria-label={label}
       className="sm:w-40"
@@ -28,7 +30,7 @@ export default function InboxPage() {
     >
       {options.map(([value, words]) => (
         <option key={value} value={value}>
-          {words ?? value}
+          {words ?? spellHidden(value ?? "")}
         </option>
       ))}
     </Select>

@@ -4,7 +4,6 @@ import { api, type Reply, refresh } from "../app/api.ts";
 /** An approval, with its `review` if that was asked for. */
 export type Reviewed = Reply<typeof api.approvals.get>;
 export type Choice = Parameters<typeof api.approvals.decide>[1];
-type Tool = Reply<typeof api.tools.list>["tools"][number];
 
 /** A vote that leaves an approval pending is no event, so those that take several are read now and then. */
 export function votePollMs(approvals: (Reviewed | undefined)[]): number | false {
@@ -23,23 +22,6 @@ export function useApproval(id: string, enabled = true) {
 
 export function useAction(id: string | null) {
   return useQuery({ queryKey: ["actions", "plain", id], queryFn: () => api.actions.get(id ?? ""), enabled: !!id });
-}
-
-export function useTools() {
-  return useQuery({
-    queryKey: ["tools", "by name"],
-    staleTime: 30_000,
-    async queryFn() {
-      const byName = new Map<string, Tool>();
-      let cursor: string | undefined;
-      do {
-        const page = await api.tools.list({ cursor });
-        for (const tool of page.tools) byName.set(tool.name, tool);
-        cursor = page.next_cursor ?? undefined;
-      } while (cursor);
-      return byName;
-    },
-  });
 }
 
 /** A refusal is followed by a fresh read too: it often means that someone else was first. */

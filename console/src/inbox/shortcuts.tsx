@@ -15,6 +15,11 @@ const KEYS = {
   "?": "Show these keys",
 };
 
+function isInView(element: HTMLElement): boolean {
+  const { top, bottom } = element.getBoundingClientRect();
+  return top >= 0 && bottom <= innerHeight;
+}
+
 function onKey(event: KeyboardEvent): void {
   const target = event.target as HTMLElement;
   const isTyping = target.closest("input:not([type=checkbox]), textarea, select, dialog");
@@ -29,8 +34,11 @@ function onKey(event: KeyboardEvent): void {
   } else if (Object.hasOwn(KEYS, key) && !event.repeat) {
     // Only the card that has the focus is decided, and the focus stays on it, so a second press does nothing.
     const button = (key === "?" ? document : card)?.querySelector<HTMLElement>(`[aria-keyshortcuts="${key}"]`);
-    if (button) event.preventDefault();
-    button?.click();
+    if (!button) return;
+    event.preventDefault();
+    // The focus stays on a card that has been scrolled away. Then the key only brings it back.
+    if (key === "?" || isInView(button)) button.click();
+    else card?.scrollIntoView({ block: "end" });
   }
 }
 

@@ -1,26 +1,39 @@
-import { type MouseEvent, type ReactNode, useEffect, useRef } from "react";
+import { type MouseEvent, type ReactNode, useLayoutEffect, useRef } from "react";
 
 const SETTLE_MS = 500;
 
-/** A live list can move under the pointer. A card that has just moved takes no click, as it was aimed at another. */
+/** Where a card's buttons are on the page, whatever the reader has scrolled. */
+function placeOf(card: HTMLElement): number {
+  return Math.round((card.querySelector("[data-choices]") ?? card).getBoundingClientRect().top + scrollY);
+}
+
+/**
+ * A live list changes under the pointer. A card that has just come, or whose buttons have just moved, takes no click,
+ * as that was aimed at something else.
+ */
 export function Steady({ children }: { children: ReactNode }) {
   const list = useRef<HTMLDivElement>(null);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const element = list.current as HTMLElement;
-    const places = new WeakMap<HTMLElement, { top: number; timer?: number }>();
-    const resizes = new ResizeObserver(() => {
-      for (const card of element.querySelectorAll<HTMLElement>("[data-card]")) {
-        const place = places.get(card) ?? { top: card.offsetTop };
-        places.set(card, place);
-        if (place.top === card.offsetTop) continue;
-        place.top = card.offsetTop;
+    const cards = () => [...element.querySelectorAll<HTMLElement>("[data-card]")];
+    const places = new WeakMap(cards().map((card) => [card, { top: placeOf(card), timer: 0 }]));
+    function check(): void {
+      // All are measured before any is marked, so that the page is laid out once.
+      for (const [card, top] of cards().map((one) => [one, placeOf(one)] as const)) {
+        const before = places.get(card);
+        if (before?.top === top) continue;
+        clearTimeout(before?.timer);
         card.dataset.moved = "";
-        clearTimeout(place.timer);
-        place.timer = window.setTimeout(() => delete card.dataset.moved, SETTLE_MS);
+        places.set(card, { top, timer: window.setTimeout(() => delete card.dataset.moved, SETTLE_MS) });
       }
-    });
+    }
+    const [resizes, changes] = [new ResizeObserver(check), new MutationObserver(check)];
     resizes.observe(element);
-    return () => resizes.disconnect();
+    changes.observe(document.body, { childList: true, subtree: true });
+    return () => {
+      resizes.disconnect();
+      changes.disconnect();
+    };
   }, []);
 
   function dropSecondClick(event: MouseEvent): void {
@@ -34,7 +47,7 @@ export function Steady({ children }: { children: ReactNode }) {
     <div
       ref={list}
       onClickCapture={dropSecondClick}
-      className="relative space-y-4 *:data-moved:pointer-events-none [&_dialog]:pointer-events-auto"
+      className="space-y-4 empty:hidden [&_dialog]:pointer-events-auto [&_[data-moved]_[data-choices]]:pointer-events-none"
     >
       {children}
     </div>

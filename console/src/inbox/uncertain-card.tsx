@@ -3,19 +3,21 @@ import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import { toText } from "../../../src/domain/json.ts";
 import { type Action, api } from "../app/api.ts";
+import { useToolsByName } from "../app/lists.ts";
 import { ADMINS, useHasRole } from "../app/me.ts";
+import { objectIn } from "../editor/values.ts";
 import { Badge, RiskBadge, StatusBadge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { FormDialog } from "../ui/dialog.tsx";
 import { Field, Textarea } from "../ui/field.tsx";
 import { formatTime } from "../ui/format.ts";
-import { asObject, ownValue } from "../ui/schema-shape.ts";
+import { ownValue } from "../ui/schema-shape.ts";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { Details, FoldedText, Value } from "../ui/value.tsx";
 import { Card, focusCard, RunLink, ToolName } from "./card-parts.tsx";
 import { useWho } from "./outcome.tsx";
-import { useApproval, useChange, useTools } from "./queries.ts";
+import { useApproval, useChange } from "./queries.ts";
 
 const WAYS = {
   happened: {
@@ -55,9 +57,9 @@ export function UncertainCard({ action }: { action: Action }) {
     enabled: isOpen,
   }).data;
   const hasEnded = ["done", "failed", "cancelled"].includes(run?.status ?? "");
-  const targetKeys = useTools().data?.get(tool)?.target_key_fields ?? [];
+  const targetKeys = useToolsByName().data?.get(tool)?.target_key_fields ?? [];
   const target = targetKeys
-    .map((key) => `${key.replaceAll("_", " ")} ${toText(ownValue(asObject(args), key) ?? "")}`)
+    .map((key) => `${key.replaceAll("_", " ")} ${toText(ownValue(objectIn(args), key) ?? "")}`)
     .join(", ");
   const sentAt = action.sent_at ?? action.created_at;
   const check = `Open the system that “${tool}” writes to${target && `, and look up ${target}`}. Was this change made at about that time?`;

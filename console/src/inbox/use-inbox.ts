@@ -5,6 +5,8 @@ import { arrange, type Entry, isPending, likenessOf, MOST_SETTLED } from "./entr
 import { type Reviewed, votePollMs } from "./queries.ts";
 
 export interface Filters {
+  /** Only what this run and its children wait on. */
+  run_id?: string;
   tool?: string;
   risk?: string;
   /** `me` leaves out what the reader cannot decide. */
@@ -25,7 +27,8 @@ async function readPending(filters: Filters, pages: number, signal: AbortSignal)
   const likenesses = new Set<string>();
   let cursor: string | undefined;
   for (let read = 0, limit = pages * PAGE + 1; read < pages * READ_FOR_PAGE; read += limit, limit = 100) {
-    const input = { status: "pending", tool: filters.tool, include, cursor, limit: Math.min(limit, 1000) } as const;
+    const { tool, run_id } = filters;
+    const input = { status: "pending", tool, run_id, include, cursor, limit: Math.min(limit, 1000) } as const;
     const page = await api.approvals.list(input, { signal });
     for (const approval of page.approvals) {
       if (filters.risk && approval.risk_level !== filters.risk) continue;
@@ -75,15 +78,16 @@ export function usePending(filters: Filters, pages: number) {
 }
 
 /** The oldest uncertain actions, which stay in view in the same way. */
-export function useUncertain({ tool, risk }: Filters, pages: number) {
+export function useUncertain({ tool, risk, run_id }: Filters, pages: number) {
   const shown = useRef<Action[]>([]);
   return useQuery({
-    queryKey: ["actions", "inbox", tool, risk, pages],
+    queryKey: ["actions", "inbox", tool, risk, run_id, pages],
     gcTime: 0,
     placeholderData: keepPreviousData,
     async queryFn({ signal }) {
       const limit = Math.min(pages * PAGE, 1000);
-      const page = await api.actions.list({ status: "uncertain", tool, order: "asc", limit }, { signal });
+      const input = { status: "uncertain", tool, order: "asc", limit } as const;
+      const page = await (run_id ? api.runs.actions(run_id, input, { signal }) : api.actions.list(input, { signal }));
       const open = page.actions.filter(({ risk_level }) => !risk || risk_level === risk);
       const absent = shown.current.filter(({ id }) => !open.some((one) => one.id === id)).slice(-MOST_SETTLED);
       const latest = await Promise.all(

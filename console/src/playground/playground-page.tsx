@@ -4,8 +4,9 @@ import { History as HistoryIcon, MessagesSquare, SquarePen } from "lucide-react"
 import { useState } from "react";
 import { useSearchState } from "../app/address.ts";
 import { api, type Run } from "../app/api.ts";
+import { useAgents, useWorkflows } from "../app/lists.ts";
 import { STARTERS, useHasRole } from "../app/me.ts";
-import { hasEnded, useAgents, useWorkflows } from "../runs/names.ts";
+import { hasEnded } from "../runs/names.ts";
 import { Button } from "../ui/button.tsx";
 import { Select } from "../ui/field.tsx";
 import { Page } from "../ui/page.tsx";

@@ -1,5 +1,6 @@
 import { Link } from "@tanstack/react-router";
 import { LoaderCircle } from "lucide-react";
+import { useState } from "react";
 import type { Run } from "../app/api.ts";
 import { between, usageParts } from "../runs/figures.ts";
 import { useFollow } from "../runs/follow.ts";
@@ -44,6 +45,7 @@ export function Turn({ run }: { run: Run }) {
   // A workflow's agents speak for it. Any other child works for its parent, and is heard on its own step.
   const spoken = drafts.filter(({ run_id }) => run_id === run.id || run.kind === "workflow");
   const figures = hasEnded(run) ? [between(run.created_at, run.updated_at), ...usageParts(run.usage)] : [];
+  const [wasOpen] = useState(!hasEnded(run));
   const isInDoubt = steps.data?.some((step) => step.kind === "call" && step.action.status === "uncertain");
   const blockOf = (block: Block) => {
     if ("work" in block) {
@@ -73,7 +75,7 @@ export function Turn({ run }: { run: Run }) {
         </div>
       ))}
       {!run.answer && run.output !== null && <Value value={run.output} />}
-      {(!hasEnded(run) || isInDoubt) && <Needs run={run} />}
+      {(wasOpen || isInDoubt) && <Needs run={run} />}
       {run.error && (
         <Notice tone={run.status === "failed" ? "bad" : "neutral"}>
           <FoldedText>{errorText(run.error)}</FoldedText>

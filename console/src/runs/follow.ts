@@ -1,7 +1,7 @@
 import { useEffect, useState, useSyncExternalStore } from "react";
-import { api, type Run } from "../app/api.ts";
+import { api, pause, type Run } from "../app/api.ts";
 import { type Draft, draftsAfter } from "./drafts.ts";
-import { catchUp, pause } from "./journal.ts";
+import { catchUp } from "./journal.ts";
 import { isWorking } from "./names.ts";
 
 const RETRY_MS = 1000;

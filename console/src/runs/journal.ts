@@ -1,13 +1,11 @@
 import { useQuery } from "@tanstack/react-query";
 import { useEffect, useMemo, useRef } from "react";
 import type { Fact } from "../../../src/domain/fact.ts";
-import { api, queryClient, type Run } from "../app/api.ts";
+import { api, pause, queryClient, type Run } from "../app/api.ts";
 import { useWorkspaceEvents } from "../app/live.ts";
 import { stepsOf } from "./steps.ts";
 
 const GATHER_MS = 100;
-
-export const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 
 const planned = new Map<string, Promise<void>>();
 let latest = Promise.resolve();

@@ -1,35 +1,46 @@
-import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
-import { api, type Run } from "../app/api.ts";
+import type { Run } from "../app/api.ts";
+import { useMe } from "../app/me.ts";
 import { ApprovalCard } from "../inbox/approval-card.tsx";
+import { BatchCard } from "../inbox/batch-card.tsx";
+import { isPending } from "../inbox/entries.ts";
+import type { Reviewed } from "../inbox/queries.ts";
 import { Steady } from "../inbox/steady.tsx";
 import { UncertainCard } from "../inbox/uncertain-card.tsx";
+import { usePending, useUncertain } from "../inbox/use-inbox.ts";
 import { ErrorState, Notice } from "../ui/states.tsx";
 
-const FIRST_FEW = { order: "asc", limit: 5 } as const;
+const MOST_SETTLED = 3;
 
-/** What a run and its children need from people, to be decided on the spot. An uncertain action outlives its run. */
-export function Needs({ run: { id } }: { run: Run }) {
-  const uncertain = useQuery({
-    queryKey: ["actions", "uncertain-in", id],
-    queryFn: () => api.runs.actions(id, { status: "uncertain", ...FIRST_FEW }),
-  });
-  const pending = useQuery({
-    queryKey: ["approvals", "pending-in", id],
-    queryFn: () => api.approvals.list({ run_id: id, status: "pending", ...FIRST_FEW }),
-  });
+/**
+ * What a run and its children need from people, to be decided on the spot. An uncertain action outlives its run.
+ * A card that someone else settles stays, to say who did.
+ */
+export function Needs({ run: { id: run_id } }: { run: Run }) {
+  const { user } = useMe();
+  const [uncertain, pending] = [useUncertain({ run_id }, 1), usePending({ run_id }, 1)];
   const failed = [uncertain, pending].find(({ error }) => error);
-  const [actions, approvals] = [uncertain.data?.actions ?? [], pending.data?.approvals ?? []];
-  if (!failed && actions.length + approvals.length === 0) return null;
+  const actions = uncertain.data?.actions.filter(
+    ({ status, resolution }) => status === "uncertain" || resolution?.by !== user.id,
+  );
+  const isNews = (approval: Reviewed) => isPending(approval) || approval.decisions.at(-1)?.by !== user.id;
+  const entries = pending.data?.entries.filter(({ approvals }) => approvals.some(isNews)) ?? [];
+  const old = entries.filter(({ approvals }) => !approvals.some(isPending)).slice(0, -MOST_SETTLED);
   return (
     <Steady>
-      {actions.map((action) => (
+      {actions?.map((action) => (
         <UncertainCard key={action.id} action={action} />
       ))}
-      {approvals.map((approval) => (
-        <ApprovalCard key={approval.id} approval={approval} inPlace />
-      ))}
-      {(uncertain.data?.next_cursor || pending.data?.next_cursor) && (
+      {entries
+        .filter((entry) => !old.includes(entry))
+        .map(({ key, isTable, approvals }) =>
+          isTable ? (
+            <BatchCard key={key} approvals={approvals} inPlace />
+          ) : (
+            <ApprovalCard key={key} approval={approvals[0] as Reviewed} inPlace />
+          ),
+        )}
+      {(uncertain.data?.hasMore || pending.data?.hasMore) && (
         <Notice>
           More are waiting. The{" "}
           <Link to="/" className="link">

@@ -66,6 +66,11 @@ function RunView({ run }: { run: Run }) {
               Show on the graph
             </Link>
           )}
+          {run.kind === "roundtable" && (
+            <Link to="/runs/$runId/rounds" params={{ runId: run.id }} className={buttonClass()}>
+              Show the rounds
+            </Link>
+          )}
           <CancelButton run={run} />
         </>
       }

@@ -1,18 +1,14 @@
-import { Link } from "@tanstack/react-router";
 import { Activity } from "lucide-react";
 import { api, type Run } from "../app/api.ts";
-import { StatusBadge } from "../ui/badge.tsx";
+import { useAgents, useWorkflows } from "../app/lists.ts";
+
 import { FilterBar, FilterInput, FilterSelect, type Option, useFilters } from "../ui/filters.tsx";
 import { humanize } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Empty } from "../ui/states.tsx";
-import { type Column, Table } from "../ui/table.tsx";
-import { spellHidden } from "../ui/text.tsx";
-import { RelativeTime } from "../ui/time.tsx";
-import { between, formatCompact, formatCost, tokensOf } from "./figures.ts";
-import { hasEnded, kindName, useActorName, useAgents, useMemberOptions, useRunName, useWorkflows } from "./names.ts";
-import { excerptOf, useErrorText, waitText } from "./wording.ts";
+import { kindName, useMemberOptions } from "./names.ts";
+import { RunsTable } from "./runs-table.tsx";
 
 const FILTERS = ["status", "kind", "agent", "workflow_id", "actor", "thread_id", "parent_id"] as const;
 const STATUSES = ["queued", "running", "waiting", "done", "failed", "cancelled"];
@@ -52,37 +48,4 @@ export default function RunsPage() {
       </Paged>
     </Page>
   );
-}
-
-function RunsTable({ runs }: { runs: Run[] }) {
-  const [runName, actorName, errorText] = [useRunName(), useActorName(), useErrorText()];
-  const gist = (run: Run) => (run.error ? errorText(run.error) : (waitText(run) ?? run.answer ?? ""));
-  const figure = { align: "right", wideOnly: true, className: "whitespace-nowrap text-muted" } as const;
-  const columns: Column<Run>[] = [
-    {
-      header: "Run",
-      className: "w-full max-w-0",
-      cell: (run) => (
-        <>
-          <p className="truncate">
-            <Link to="/runs/$runId" params={{ runId: run.id }} className="font-medium after:absolute after:inset-0">
-              {spellHidden(runName(run))}
-            </Link>
-            <span className="ml-2 text-xs text-muted max-md:hidden">
-              {kindName(run.kind)}
-              {run.parent_id && ", child run"}
-            </span>
-          </p>
-          <p className="truncate text-xs text-muted">{excerptOf(gist(run))}</p>
-        </>
-      ),
-    },
-    { header: "Status", cell: ({ status }) => <StatusBadge status={status} /> },
-    { header: "For", wideOnly: true, className: "max-w-52 truncate", cell: (run) => spellHidden(actorName(run.actor)) },
-    { ...figure, header: "Took", cell: (run) => hasEnded(run) && between(run.created_at, run.updated_at) },
-    { ...figure, header: "Tokens", cell: ({ usage }) => tokensOf(usage) > 0 && formatCompact(tokensOf(usage)) },
-    { ...figure, header: "Cost", cell: ({ usage }) => usage.cost_usd !== null && formatCost(usage.cost_usd) },
-    { ...figure, header: "Started", wideOnly: false, cell: (run) => <RelativeTime at={run.created_at} /> },
-  ];
-  return <Table label="Runs" columns={columns} rows={runs} rowKey={({ id }) => id} />;
 }

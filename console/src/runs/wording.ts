@@ -2,7 +2,8 @@ import { isJsonObject, type Json, type Run, stringifyJson } from "../app/api.ts"
 import { useNames } from "../app/me.ts";
 import { spellHidden } from "../ui/text.tsx";
 
-const WAITS: Record<string, string> = {
+const WAITS: Record<Run["waiting_on"][number]["kind"], string> = {
+  tool: "a tool to come back online",
   approval: "a decision",
   resolution: "someone to check an uncertain action",
   timer: "a timer",
@@ -10,7 +11,7 @@ const WAITS: Record<string, string> = {
 };
 
 export function waitText({ waiting_on }: Run): string | undefined {
-  const causes = new Set(waiting_on.map(({ kind }) => WAITS[kind] ?? kind));
+  const causes = new Set(waiting_on.map(({ kind }) => WAITS[kind]));
   return causes.size > 0 ? `Waiting for ${[...causes].join(" and ")}` : undefined;
 }
 

@@ -1,5 +1,5 @@
 import { X } from "lucide-react";
-import { type ReactNode, useId, useLayoutEffect, useRef } from "react";
+import { type KeyboardEvent, type ReactNode, useId, useLayoutEffect, useRef } from "react";
 import { Button } from "./button.tsx";
 import { cx } from "./cx.ts";
 import { ErrorState } from "./states.tsx";
@@ -15,6 +15,14 @@ interface Props {
 export function Dialog({ title, onClose, wide, children }: Props) {
   const ref = useRef<HTMLDialogElement>(null);
   const titleId = useId();
+  const hasOwnKey = useRef(false);
+  // The key that opened it may still be held, and would type into it or send it.
+  function dropHeldKey(event: KeyboardEvent): void {
+    hasOwnKey.current ||= !event.repeat;
+    if (hasOwnKey.current) return;
+    event.preventDefault();
+    event.stopPropagation();
+  }
   useLayoutEffect(() => {
     const dialog = ref.current;
     dialog?.showModal();
@@ -26,6 +34,7 @@ export function Dialog({ title, onClose, wide, children }: Props) {
       ref={ref}
       aria-labelledby={titleId}
       onClose={onClose}
+      onKeyDownCapture={dropHeldKey}
       className={cx(
         "card m-auto w-[calc(100%-1.5rem)] p-5 text-left text-ink shadow-xl backdrop:bg-[#0008]",
         wide ? "max-w-3xl" : "max-w-lg",
@@ -55,9 +64,20 @@ interface FormDialogProps extends Props {
   mutation: { isPending: boolean; error: unknown };
   danger?: boolean;
   disabled?: boolean;
+  /** At the start of the row of buttons. */
+  aside?: ReactNode;
 }
 
-export function FormDialog({ submit, onSubmit, mutation, danger, disabled, children, ...dialog }: FormDialogProps) {
+export function FormDialog({
+  submit,
+  onSubmit,
+  mutation,
+  danger,
+  disabled,
+  aside,
+  children,
+  ...dialog
+}: FormDialogProps) {
   return (
     <Dialog {...dialog}>
       <form
@@ -73,6 +93,7 @@ export function FormDialog({ submit, onSubmit, mutation, danger, disabled, child
         {children}
         <ErrorState error={mutation.error} />
         <Actions>
+          {aside && <div className="mr-auto">{aside}</div>}
           <Button onClick={dialog.onClose}>Cancel</Button>
           <Button type="submit" variant={danger ? "danger" : "primary"} busy={mutation.isPending} disabled={disabled}>
             {submit}

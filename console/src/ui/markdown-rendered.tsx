@@ -17,8 +17,9 @@ function showHidden(node: TreeNode): void {
 /** A link says where it leads, since its words are someone else's. */
 function OutsideLink({ href = "", children }: { href?: string; children?: ReactNode }) {
   if (!/^(https?:\/\/|mailto:)/i.test(href) || !URL.canParse(href)) return children;
-  const { host, pathname } = new URL(href);
-  const isPlain = Children.toArray(children).join("") === href;
+  const { host, pathname, username } = new URL(href);
+  // In https://bank.example@other.example, what looks like the host is a user name.
+  const isPlain = !username && Children.toArray(children).join("") === href;
   return (
     <a href={href} target="_blank" rel="noreferrer" className="link">
       {children}

@@ -2,10 +2,11 @@ import { Plus, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { messageOf } from "../../../src/domain/errors.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../app/api.ts";
+import { objectIn } from "../editor/values.ts";
 import { Button } from "./button.tsx";
 import { Field, Input, Select, Textarea } from "./field.tsx";
 import { humanize } from "./format.ts";
-import { asObject, blankOf, controlFor, ownValue, plainSchema } from "./schema-shape.ts";
+import { blankOf, controlFor, ownValue, plainSchema } from "./schema-shape.ts";
 import { hasHidden, spellHidden, Text } from "./text.tsx";
 
 interface Props {
@@ -55,7 +56,8 @@ function Part(given: PartProps) {
       </fieldset>
     );
   }
-  const warning: ReactNode = typeof value === "string" && hasHidden(value) && "This text has hidden characters.";
+  const warning: ReactNode =
+    typeof value === "string" && hasHidden(value.replaceAll("\r\n", "\n")) && "This text has hidden characters.";
   const Control = { choice: Choice, text: Words, number: Parsed, json: Parsed }[control];
   return (
     <Field label={label} hint={warning || hint} error={error}>
@@ -65,8 +67,8 @@ function Part(given: PartProps) {
 }
 
 function Members({ schema, value, onChange, path, ...rest }: PartProps) {
-  const object = asObject(value);
-  const properties = asObject(schema.properties);
+  const object = objectIn(value);
+  const properties = objectIn(schema.properties);
   const [keys] = useState(() => Object.keys({ ...properties, ...object }));
   function change(key: string, inner: Json | undefined): void {
     const entries = Object.entries({ ...object, [key]: inner }).filter(([, one]) => one !== undefined);
@@ -78,7 +80,7 @@ function Members({ schema, value, onChange, path, ...rest }: PartProps) {
         <Part
           {...rest}
           key={key}
-          schema={asObject(ownValue(properties, key))}
+          schema={objectIn(ownValue(properties, key))}
           label={humanize(key)}
           path={[...path, key]}
           isRequired={[schema.required].flat().includes(key) || !Object.hasOwn(properties, key)}
@@ -149,25 +151,30 @@ function Choice({ schema, value, onChange, isRequired }: PartProps) {
   );
 }
 
-/** Always a text area, since an input drops line breaks. */
+/** Always a text area, since an input drops line breaks. One that began empty goes back to that very value. */
 function Words({ value, onChange, isRequired }: PartProps) {
+  const [first] = useState(value);
+  const blank = first === null || first === "" ? first : isRequired ? "" : undefined;
+  // A text area knows only line feeds.
+  const lineEnd = String(first).includes("\r\n") ? "\r\n" : "\n";
   return (
     <Textarea
       rows={1}
-      value={String(value ?? "")}
-      onChange={({ target }) => onChange(target.value || (isRequired ? "" : undefined))}
+      value={String(value ?? "").replaceAll("\r\n", "\n")}
+      onChange={({ target }) => onChange(target.value.replaceAll("\n", lineEnd) || blank)}
     />
   );
 }
 
 function Parsed({ value, onChange, isNumber }: PartProps & { isNumber: boolean }) {
+  const [blank] = useState(isNumber && value === null ? null : undefined);
   const [start] = useState(() => (value === undefined || (isNumber && value === null) ? "" : stringifyJson(value, 2)));
   const [fault, setFault] = useState("");
   function read(text: string): string {
     try {
       const parsed = text ? parseJson(isNumber ? text.replace(/(?<=^-?)\./, "0.") : text) : undefined;
       if (isNumber && !["number", "bigint", "undefined"].includes(typeof parsed)) throw new SyntaxError();
-      onChange(parsed);
+      onChange(text ? parsed : blank);
       return "";
     } catch (error) {
       return isNumber ? "Write a number such as 1250.5, with no commas." : `This is not JSON. ${messageOf(error)}`;

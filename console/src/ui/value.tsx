@@ -48,7 +48,8 @@ export function Details({ rows }: { rows: [label: ReactNode, value: ReactNode][]
           (value ?? false) !== false && (
             <Fragment key={index}>
               <dt className="text-muted wrap-break-word">{label}</dt>
-              <dd className="wrap-anywhere">{value}</dd>
+              {/* Stacked accents would otherwise be drawn over the next value. */}
+              <dd className="overflow-y-clip wrap-anywhere">{value}</dd>
             </Fragment>
           ),
       )}
@@ -71,7 +72,8 @@ const Word = ({ children }: { children: string }) => <span className="text-muted
 /** Any JSON value as labelled fields, with hidden characters shown and long parts folded. */
 export function Value({ value, depth = 0 }: { value: Json | undefined; depth?: number }) {
   const [isOpen, open] = useFold();
-  if (value === null || value === undefined) return <Word>none</Word>;
+  if (value === undefined) return <Word>not set</Word>;
+  if (value === null) return <Word>none</Word>;
   if (typeof value === "boolean") return <Word>{value ? "yes" : "no"}</Word>;
   if (value === "") return <Word>empty text</Word>;
   if (typeof value === "string") return <FoldedText exact>{value.trim() === value ? value : `“${value}”`}</FoldedText>;

@@ -1,6 +1,6 @@
-import { useQuery } from "@tanstack/react-query";
 import { toText } from "../../../src/domain/json.ts";
-import { api, type Json, type JsonObject } from "../app/api.ts";
+import type { Json, JsonObject } from "../app/api.ts";
+import { useAgents, useRoundtables, useToolsByName, useWorkflows } from "../app/lists.ts";
 import { EntriesField } from "../editor/entries-field.tsx";
 import {
   type Choice,
@@ -12,10 +12,11 @@ import {
   TextField,
   YES_OR_NO,
 } from "../editor/fields.tsx";
-import { objectIn } from "../editor/values.ts";
+import { objectIn, textIn } from "../editor/values.ts";
+import { titleOf } from "../roundtables/table.ts";
 import { humanize } from "../ui/format.ts";
 import type { Schema } from "./model/node-types.ts";
-import { type Problem, under, useAllWorkflows, wordsOf } from "./queries.ts";
+import { type Problem, under, wordsOf } from "./queries.ts";
 
 /** Where a key's own name would not tell a reader what it is. */
 const LABELS = new Map([
@@ -59,33 +60,21 @@ interface Props {
 /** The names that a key is likely to hold. Any other may still be typed. */
 function useSuggestions(name: string, { config, stateKeys }: Around): string[] | undefined {
   const isAboutTools = name === "tool_id" || (name === "input_mapping" && !!config.tool_id);
-  const tools = useQuery({ queryKey: ["tools", "for-nodes"], enabled: isAboutTools, queryFn: () => api.tools.list() });
-  const agents = useQuery({
-    queryKey: ["agents", "for-nodes"],
-    enabled: name === "agent_ref",
-    queryFn: () => api.agents.list(),
-  });
+  const [tools, agents] = [useToolsByName().data, useAgents().data];
   if (name === "output_key") return stateKeys;
-  if (name === "agent_ref") return agents.data?.agents.map((agent) => agent.name) ?? [];
-  if (name === "tool_id") return tools.data?.tools.map((tool) => tool.name) ?? [];
-  const tool = isAboutTools ? tools.data?.tools.find((one) => one.name === config.tool_id) : undefined;
+  if (name === "agent_ref") return agents?.map((agent) => agent.name) ?? [];
+  if (name === "tool_id") return [...(tools?.keys() ?? [])];
+  const tool = isAboutTools ? tools?.get(textIn(config.tool_id)) : undefined;
   return tool && Object.keys(objectIn(tool.input_schema.properties));
 }
 
 /** For a key that holds an id, what it can be, by name. */
 function useNamedIds(name: string): Choice[] | undefined {
-  const workflows = useAllWorkflows().data?.workflows ?? [];
-  const { data } = useQuery({
-    queryKey: ["roundtables", "for-nodes"],
-    enabled: name === "roundtable_id",
-    queryFn: () => api.roundtables.list(),
-  });
+  const workflows = useWorkflows().data ?? [];
+  const tables = useRoundtables().data ?? [];
   if (name === "workflow_id") return workflows.map((one) => [one.id, one.name]);
   if (name !== "roundtable_id") return undefined;
-  return (data?.roundtables ?? []).map(({ id, source, task_text }) => [
-    id,
-    source === "config" ? id : (task_text ?? id).slice(0, 60),
-  ]);
+  return tables.map((table) => [table.id, titleOf(table)]);
 }
 
 /** One key of a node's config, with the control that its schema calls for. */

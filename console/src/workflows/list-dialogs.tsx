@@ -4,8 +4,8 @@ import { useState } from "react";
 import { api, refresh, serverUrl } from "../app/api.ts";
 import { ChoiceField } from "../editor/fields.tsx";
 import { textIn } from "../editor/values.ts";
+import { ActionDialog } from "../ui/action-dialog.tsx";
 import { Field, Input } from "../ui/field.tsx";
-import { FormDialog } from "./form-dialog.tsx";
 import { BLANK_WORKFLOW } from "./model/edits.ts";
 import type { Project, Summary } from "./queries.ts";
 
@@ -38,7 +38,7 @@ export function NewWorkflow({ projects, project, onClose }: Props & { projects: 
     onSettled: () => refresh("workflows"),
   });
   return (
-    <FormDialog title="New workflow" verb="Create" action={create} onClose={onClose}>
+    <ActionDialog title="New workflow" verb="Create" action={create} onClose={onClose}>
       <Name label="Name" value={name} onChange={setName} />
       {projects.length > 0 && (
         <ChoiceField
@@ -50,7 +50,7 @@ export function NewWorkflow({ projects, project, onClose }: Props & { projects: 
         />
       )}
       {!projectId && <Name label="The new project's name" value={projectName} onChange={setProjectName} />}
-    </FormDialog>
+    </ActionDialog>
   );
 }
 
@@ -67,7 +67,7 @@ export function ProjectDialog({ project, workflows, onClose }: Props & { workflo
   const remove = useMutation({ mutationFn: () => api.projects.delete(project?.id ?? ""), onSuccess });
   const warning = "Its workflows go with it, and so do their versions and triggers.";
   return (
-    <FormDialog
+    <ActionDialog
       title={project ? "Project settings" : "New project"}
       verb={project ? "Save" : "Create"}
       action={save}
@@ -85,6 +85,6 @@ export function ProjectDialog({ project, workflows, onClose }: Props & { workflo
           onChange={(id) => setEndpoint(textIn(id) || null)}
         />
       )}
-    </FormDialog>
+    </ActionDialog>
   );
 }

@@ -1,6 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import { Plus, Settings, Workflow } from "lucide-react";
 import { type ReactNode, useState } from "react";
+import { useWorkflows } from "../app/lists.ts";
 import { BUILDERS, useHasRole } from "../app/me.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
@@ -8,14 +9,14 @@ import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { NewWorkflow, ProjectDialog } from "./list-dialogs.tsx";
-import { type Project, type Summary, useAllWorkflows, useProjects } from "./queries.ts";
+import { type Project, type Summary, useProjects } from "./queries.ts";
 
 export default function ListPage() {
-  const [projects, all] = [useProjects(), useAllWorkflows()];
+  const [projects, all] = [useProjects(), useWorkflows()];
   const canEdit = useHasRole(BUILDERS);
   const [dialog, setDialog] = useState<{ kind: "workflow" | "project"; project?: Project }>();
   const close = () => setDialog(undefined);
-  const inProject = (id: string | null) => all.data?.workflows.filter(({ project_id }) => project_id === id) ?? [];
+  const inProject = (id: string | null) => all.data?.filter(({ project_id }) => project_id === id) ?? [];
   const actions = canEdit && projects.data && (
     <>
       <Button onClick={() => setDialog({ kind: "project" })}>New project</Button>

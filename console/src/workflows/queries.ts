@@ -1,6 +1,6 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useEffect, useMemo, useState } from "react";
-import { api, type JsonObject, type Reply, stringifyJson } from "../app/api.ts";
+import { api, type JsonObject, type Reply, readAll, stringifyJson } from "../app/api.ts";
 import { type Path, pathOfPointer } from "../editor/text.ts";
 import { nodeTypesOf, stateSlotSchemaOf } from "./model/node-types.ts";
 
@@ -19,21 +19,10 @@ export function useShapes() {
   });
 }
 
-export const useAllWorkflows = () => useQuery({ queryKey: ["workflows", "all"], queryFn: () => api.workflows.all() });
-
 export function useProjects() {
   return useQuery({
     queryKey: ["workflows", "projects"],
-    async queryFn() {
-      const projects: Project[] = [];
-      let cursor: string | undefined;
-      do {
-        const page = await api.projects.list({ cursor, limit: 1000 });
-        projects.push(...page.projects);
-        cursor = page.next_cursor ?? undefined;
-      } while (cursor);
-      return projects;
-    },
+    queryFn: async () => (await readAll(api.projects.list)).flatMap(({ projects }) => projects),
   });
 }
 

@@ -2,9 +2,9 @@ import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, type Json } from "../app/api.ts";
 import { objectIn, textIn } from "../editor/values.ts";
+import { ActionDialog } from "../ui/action-dialog.tsx";
 import { Field, Textarea } from "../ui/field.tsx";
 import { SchemaForm } from "../ui/schema-form.tsx";
-import { FormDialog } from "./form-dialog.tsx";
 import type { Found } from "./queries.ts";
 
 /** Any other type of state is typed as JSON. */
@@ -36,7 +36,7 @@ export function RunDialog({ workflow, onStarted, onClose }: Props) {
     .filter(([key]) => key !== "messages")
     .map(([key, slot]) => [key, SCHEMAS.get(textIn(objectIn(slot).type)) ?? {}]);
   return (
-    <FormDialog title={`Run ${workflow.name}`} verb="Start the run" action={start} onClose={onClose}>
+    <ActionDialog title={`Run ${workflow.name}`} verb="Start the run" action={start} onClose={onClose}>
       <Field label="Message" hint="This is a real run: its tools act, as the policy allows.">
         <Textarea value={message} onChange={({ target }) => setMessage(target.value)} />
       </Field>
@@ -47,6 +47,6 @@ export function RunDialog({ workflow, onStarted, onClose }: Props) {
           onChange={setState}
         />
       )}
-    </FormDialog>
+    </ActionDialog>
   );
 }

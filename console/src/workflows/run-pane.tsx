@@ -1,20 +1,16 @@
-import { useQuery } from "@tanstack/react-query";
-import { Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
-import { api } from "../app/api.ts";
+
 import { objectIn } from "../editor/values.ts";
-import { ApprovalCard } from "../inbox/approval-card.tsx";
+import { Needs } from "../runs/needs.tsx";
 import { cx } from "../ui/cx.ts";
 import { humanize, plural } from "../ui/format.ts";
 import { Markdown } from "../ui/markdown.tsx";
-import { Loaded, Notice } from "../ui/states.tsx";
+import { Notice } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { Value } from "../ui/value.tsx";
 import { STATUS_LOOKS } from "./canvas-parts.tsx";
 import { statusOf } from "./model/trace.ts";
 import type { Progress } from "./use-trace.ts";
-
-const MOST_CARDS = 3;
 
 interface Props extends Progress {
   selected: string | undefined;
@@ -22,9 +18,6 @@ interface Props extends Progress {
 }
 
 export function RunPane({ run, trace, selected, onSelect }: Props) {
-  const approvals = run.waiting_on.filter(({ kind }) => kind === "approval").slice(0, MOST_CARDS);
-  const elsewhere =
-    run.waiting_on.filter(({ kind }) => kind === "approval" || kind === "resolution").length - approvals.length;
   return (
     <>
       {run.error && (
@@ -32,18 +25,7 @@ export function RunPane({ run, trace, selected, onSelect }: Props) {
           <Text>{run.error.message}</Text>
         </Notice>
       )}
-      {approvals.map(({ id }) => (
-        <Waiting key={id} id={id} />
-      ))}
-      {elsewhere > 0 && (
-        <Notice tone="warn">
-          It waits on {plural(elsewhere, "decision")} in{" "}
-          <Link to="/" className="underline">
-            the inbox
-          </Link>
-          .
-        </Notice>
-      )}
+      <Needs run={run} />
       {run.answer && (
         <Part title="Answer">
           <Markdown>{run.answer}</Markdown>
@@ -107,9 +89,4 @@ function Part({ title, children }: { title: string; children: ReactNode }) {
       {children}
     </section>
   );
-}
-
-function Waiting({ id }: { id: string }) {
-  const query = useQuery({ queryKey: ["approvals", "on-canvas", id], queryFn: () => api.approvals.get(id) });
-  return <Loaded query={query}>{(approval) => <ApprovalCard approval={approval} inPlace />}</Loaded>;
 }

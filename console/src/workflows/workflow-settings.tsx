@@ -2,8 +2,8 @@ import { useMutation } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, queryClient, refresh } from "../app/api.ts";
+import { ActionDialog } from "../ui/action-dialog.tsx";
 import { Field, Input } from "../ui/field.tsx";
-import { FormDialog } from "./form-dialog.tsx";
 import type { Found } from "./queries.ts";
 
 interface Props {
@@ -35,7 +35,7 @@ export function WorkflowSettings({ workflow, onRenamed, onClose }: Props) {
   });
   const warning = "Its versions and triggers go with it. Runs that have begun carry on.";
   return (
-    <FormDialog
+    <ActionDialog
       title="Rename or delete"
       verb="Rename"
       action={rename}
@@ -45,6 +45,6 @@ export function WorkflowSettings({ workflow, onRenamed, onClose }: Props) {
       <Field label="Name">
         <Input required maxLength={200} value={name} onChange={({ target }) => setName(target.value)} />
       </Field>
-    </FormDialog>
+    </ActionDialog>
   );
 }

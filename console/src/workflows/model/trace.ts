@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../../src/domain/json.ts";
 import type { RunStatus } from "../../../../src/domain/run.ts";
-import { listIn, objectIn, textIn } from "../../editor/values.ts";
+import { objectIn, textIn } from "../../editor/values.ts";
 import type { Graph, Link } from "./graph.ts";
 
 /** What a run has done at one node. A loop's body and a fan-out's child have many visits. */
@@ -57,13 +57,11 @@ export function withItems(trace: Trace, { nodes }: Graph): Trace {
   const whole = new Map<string, Visits>();
   for (const [id, visits] of trace) {
     whole.set(id, visits);
-    const { child_node, output_key } = configs.get(id) ?? {};
+    const { child_node } = configs.get(id) ?? {};
     if (typeof child_node !== "string" || trace.has(child_node)) continue;
-    const { updates, skipped, error } = visits.last ?? {};
-    const results = objectIn(updates)[textIn(output_key)];
-    const hadNone = Array.isArray(results) && results.length + listIn(skipped).length === 0;
+    const { item_count, error } = visits.last ?? {};
     const failedBeforeAny = !!error && objectIn(error).code !== "timeout" && !visits.error?.startsWith("Item ");
-    if (visits.started === 1 && (hadNone || failedBeforeAny)) continue;
+    if (visits.started === 1 && (item_count === 0 || failedBeforeAny)) continue;
     whole.set(child_node, { ...visits, routes: new Set(), isItem: true });
   }
   return whole;
