@@ -16,6 +16,8 @@ interface NodeEnd {
   updates: JsonObject;
   /** Where a router or a loop went. */
   route?: string;
+  /** How many items a fan-out had. */
+  item_count?: number;
   /** The items that a fan-out left out. */
   skipped?: (ErrorInfo & { index: number })[];
   error?: ErrorInfo;

@@ -80,7 +80,7 @@ async function questionAbout(scope: RunScope, overrun: Overrun, key: string) {
 }
 
 const WORDS: Record<Measure, (amount: number) => string> = {
-  tokens: (amount) => `${amount} tokens`,
+  tokens: (amount) => `${amount} ${amount === 1 ? "token" : "tokens"}`,
   cost_usd: (amount) => `$${Number(amount.toFixed(6))}`,
   write_calls: (amount) => `${amount} write ${amount === 1 ? "call" : "calls"}`,
 };

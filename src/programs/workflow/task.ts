@@ -47,6 +47,7 @@ export interface Result {
   updates?: JsonObject;
   /** The one node to go to, in place of the edges. */
   route?: string;
+  item_count?: number;
   skipped?: JsonObject[];
 }
 

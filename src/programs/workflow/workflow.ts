@@ -117,6 +117,7 @@ async function work(task: Task, { node }: Visit): Promise<Closing> {
   const { [MESSAGES]: messages, ...updates } = updatesOf(task, node, result);
   const data: JsonObject = { updates };
   if (result.route !== undefined) data.route = result.route;
+  if (result.item_count !== undefined) data.item_count = result.item_count;
   if (result.skipped?.length) data.skipped = result.skipped;
   return { data, messages: messages as Message[] | undefined };
 }

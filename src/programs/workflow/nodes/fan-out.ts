@@ -65,6 +65,7 @@ export async function fanOut(task: Task, { config }: NodeOf<"parallel_fanout">, 
   return {
     value: done.map((one) => one.value),
     updates: combine(setting.plan.slots, updates),
+    item_count: items.length,
     skipped: outcomes.flatMap((outcome) => ("skipped" in outcome ? [outcome.skipped] : [])),
   };
 }
