@@ -164,4 +164,15 @@ describe.skipIf(noBrowser)("settings", () => {
     await see(button(page, "Turn on test/probe"));
     expect((await team.runners.list()).plugins).toMatchObject([{ enabled: false, version: "1.0.0", pinned: true }]);
   });
+
+  test("a channel whose receiver refuses is shown as failing", async () => {
+    const url = await listen({ fetch: () => new Response("Down.", { status: 503 }) });
+    const ops = { type: "webhook", url, secret: `whsec_${btoa("a key of twenty-four bytes")}`, gather_seconds: 0 };
+    const team = await startTeam({ tools: [counting("refund")[0]], channels: { ops } }, { viewer: "viewer" });
+    await team.call("refund");
+    await expect.poll(async () => (await team.channels.list()).channels[0].failure).not.toBeNull();
+    const page = await openPage(`${await listen(team)}/settings/channels`, team.viewer.token);
+    await see(page.getByRole("listitem").filter({ hasText: "Failing" }).getByText("503"));
+    await checkPage(page, "settings-channels");
+  });
 });

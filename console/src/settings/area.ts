@@ -13,6 +13,7 @@ export const area: Area = {
     "/settings/providers": () => import("./providers-page.tsx"),
     "/settings/providers/$name": providerPage,
     "/new/provider": providerPage,
+    "/settings/channels": () => import("./channels-page.tsx"),
     "/settings/budget": () => import("./budget-page.tsx"),
     "/settings/plugins": () => import("./plugins-page.tsx"),
     "/settings/audit": () => import("./audit-page.tsx"),

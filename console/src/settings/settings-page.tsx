@@ -12,6 +12,7 @@ const TABS = {
   "API keys": ["/settings/keys", ROLES],
   Secrets: ["/settings/secrets", ROLES],
   Providers: ["/settings/providers", READERS],
+  Channels: ["/settings/channels", READERS],
   Budget: ["/settings/budget", READERS],
   Plugins: ["/settings/plugins", READERS],
   "Audit log": ["/settings/audit", ADMINS],
