@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from "node:child_process";
 import { readFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants, setPriority } from "node:os";
+import { endWithServer, HAS_PROCESS_GROUPS } from "../processes/watchdog.js";
 import { bubblewrapArguments } from "./bubblewrap.js";
 import type { Installation } from "./installation.js";
 import type { Language } from "./sandbox.js";
@@ -56,7 +57,7 @@ export class CellProcess {
       env: {},
       stdio: ["pipe", "pipe", "pipe", snapshotFd ?? "ignore", bubblewrap ? "pipe" : "ignore"],
       // Or Ctrl-C would reach the cell first, and pass for its crash. On Windows, a child that is not ends with us.
-      detached: process.platform !== "win32",
+      detached: HAS_PROCESS_GROUPS,
     });
     this.#child = child;
     let stderr = "";
@@ -82,7 +83,7 @@ export class CellProcess {
       });
     } else {
       this.#pid = child.pid;
-      if (process.platform !== "win32") endWithServer(child);
+      endWithServer(child);
     }
   }
 
@@ -151,17 +152,4 @@ export class CellProcess {
       // It has just ended.
     }
   }
-}
-
-/** A spinning cell cannot notice that the server was killed, so a shell that waits on a pipe does it. */
-function endWithServer(child: ChildProcess): void {
-  if (!child.pid) return;
-  const watcher = spawn("/bin/sh", ["-c", 'read -r _; kill -9 "$0"', String(child.pid)], {
-    env: {},
-    stdio: ["pipe", "ignore", "ignore"],
-    detached: true,
-  });
-  watcher.on("error", () => {}).unref();
-  (watcher.stdin as Socket | null)?.unref();
-  child.on("exit", () => watcher.kill("SIGKILL"));
 }
