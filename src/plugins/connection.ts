@@ -2,22 +2,18 @@ import { randomBytes } from "node:crypto";
 import { stripVTControlCharacters } from "node:util";
 import type { Ambient } from "../domain/ambient.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
-import {
-  isJsonObject,
-  isNestedDeeperThan,
-  type Json,
-  type JsonObject,
-  parseJson,
-  stringifyJson,
-} from "../domain/json.js";
+import { isJsonObject, isNestedDeeperThan, type Json, type JsonObject, parseJson } from "../domain/json.js";
 import type { Limits } from "../domain/limits.js";
 import type { Plugin } from "../domain/plugin.js";
 import { quote } from "../domain/problems.js";
 import { PluginProcess } from "./plugin-process.js";
 import { asRefusal, HOST_METHODS, type HostMethod, openWire, refusal } from "./wire.js";
+import { withoutSecrets } from "./without-secrets.js";
 
 /** Lines in a row that belong to no run. A few are usual, from a runner that has just been told to let go. */
 const MOST_STRAY_LINES = 10_000;
+/** Up to this many times `limits.request_bytes`, a line is still read, so that only its own run is refused. */
+const LINE_ALLOWANCE = 8;
 
 /** One start of a runner, as the host answers it. */
 export interface Visit {
@@ -26,7 +22,7 @@ export interface Visit {
   context: JsonObject;
   /** Ends the visit: the token is void, and the plugin is told to let go. */
   signal: AbortSignal;
-  onCall(method: HostMethod, params: JsonObject): Promise<Json>;
+  onCall(method: HostMethod, params: JsonObject, bytes: number): Promise<Json>;
   /** True for the last event of a run. A throw ends the visit. */
   onEvent(params: JsonObject): boolean;
 }
@@ -34,6 +30,8 @@ export interface Visit {
 interface Guest {
   visit: Visit;
   heardAtMs: number;
+  /** Where stderr stood when it began. What came before is about other people's runs. */
+  errorsFrom: number;
   /** Each turns down a call that has not been answered. */
   waiting: Set<(error: unknown) => void>;
   end(failure?: unknown): void;
@@ -47,7 +45,7 @@ export interface ConnectionOptions {
 /** One process, and the runs that it serves. A token is known here alone, so no other plugin can present it. */
 export class Connection {
   readonly process: PluginProcess;
-  private readonly wire = openWire((line) => this.process.write(line));
+  private readonly wire = openWire<number>((line) => this.process.write(line));
   private readonly guests = new Map<unknown, Guest>();
   private strayLines = 0;
   private heardAtMs = 0;
@@ -56,11 +54,13 @@ export class Connection {
     private readonly plugin: Plugin,
     private readonly options: ConnectionOptions,
   ) {
-    this.process = new PluginProcess(plugin, options.limits.request_bytes, (line) => this.receive(line));
-    for (const method of HOST_METHODS) this.wire.addMethod(method, (params) => this.answer(method, params));
-    this.wire.addMethod("event", (params) => this.hear(params));
+    const mostLineBytes = LINE_ALLOWANCE * options.limits.request_bytes;
+    this.process = new PluginProcess(plugin, mostLineBytes, (line, bytes) => this.receive(line, bytes));
+    for (const method of HOST_METHODS)
+      this.wire.addMethod(method, (params, bytes) => this.answer(method, params, bytes));
+    this.wire.addMethod("event", (params, bytes) => this.hear(params, bytes));
     void this.process.gone.then(() => {
-      for (const guest of this.guests.values()) guest.end(this.failure(this.process.ending ?? ""));
+      for (const guest of this.guests.values()) guest.end(this.failure(this.process.ending ?? "", guest));
     });
   }
 
@@ -80,11 +80,12 @@ export class Connection {
         if (failure === undefined) resolve();
         else reject(failure);
       };
-      const guest: Guest = { visit, heardAtMs: this.options.ambient.clock.now(), waiting: new Set(), end };
+      const heardAtMs = this.options.ambient.clock.now();
+      const guest: Guest = { visit, heardAtMs, errorsFrom: this.process.errorLength, waiting: new Set(), end };
       const stopWatch = this.watchSilence(guest);
       this.guests.set(token, guest);
       signal.addEventListener("abort", onAbort);
-      const endEarly = (cause: string) => this.guests.has(token) && end(this.failure(cause), false);
+      const endEarly = (cause: string) => this.guests.has(token) && end(this.failure(cause, guest), false);
       this.wire.request("run", { runner, context: { ...context, token } }, undefined).then(
         () => endEarly("it answered run before it sent run.completed or run.failed"),
         (error) => endEarly(`it answered run with an error: ${messageOf(error)}`),
@@ -93,38 +94,29 @@ export class Connection {
   }
 
   /** Texts are cut after they are redacted, lest half a secret remain. */
-  failure(cause: string): OnceoverError {
+  failure(cause: string, guest?: Guest): OnceoverError {
+    const { errorOutput, errorLength } = this.process;
+    const written = errorOutput.slice(Math.max(errorOutput.length - errorLength + (guest?.errorsFrom ?? 0), 0));
     const clean = (text: string) => this.options.ambient.redact(stripVTControlCharacters(text)).trim();
-    const lastLines = clean(this.process.errorOutput).split(/\r?\n/).slice(-10).join("\n").slice(-2000);
+    const lastLines = clean(written).split(/\r?\n/).slice(-10).join("\n").slice(-2000);
     const head = `The plugin ${this.plugin.id} ${this.plugin.version} failed: ${clean(cause).slice(0, 2000)}.`;
     return new OnceoverError("plugin_failed", lastLines ? `${head} Its last output on stderr:\n${lastLines}` : head);
   }
 
-  private receive(line: string): void {
+  private receive(line: string, bytes: number): void {
     if (++this.strayLines > MOST_STRAY_LINES) {
       this.process.kill(`it wrote more than ${MOST_STRAY_LINES} lines in a row that belong to no run`);
     }
     if (line === "") return;
-    const { ambient, limits } = this.options;
     const refuse = () => {
-      const shown = quote(ambient.redact(line));
+      const shown = quote(this.options.ambient.redact(line));
       this.process.kill(`it wrote a line that is not JSON-RPC to stdout: ${shown}. Logs belong on stderr`);
     };
     try {
-      const message = parseJson(line);
-      if (isNestedDeeperThan(message, limits.json_depth + 2)) {
-        this.process.kill(`it sent a value nested more than ${limits.json_depth} deep (limits.json_depth)`);
-      } else this.wire.receiveAndSend(this.withoutSecrets(message), undefined, undefined).catch(refuse);
+      this.wire.receiveAndSend(parseJson(line), bytes, undefined).catch(refuse);
     } catch {
       refuse();
     }
-  }
-
-  /** Written out afresh first, since each language has its own way to escape a text. */
-  private withoutSecrets(message: Json): Json {
-    const text = stringifyJson(message);
-    const hidden = this.options.ambient.redact(text);
-    return hidden === text ? message : parseJson(hidden);
   }
 
   private guestOf(params: unknown): [Guest, JsonObject] {
@@ -137,21 +129,37 @@ export class Connection {
     return [guest, rest];
   }
 
-  private hear(given: unknown): void {
+  /** A user or a model can make a value large or deep, so that is no reason to end the process. */
+  private admit(params: JsonObject, bytes: number): JsonObject {
+    const { ambient, limits } = this.options;
+    if (bytes > limits.request_bytes) {
+      throw refusal("too_large", `The message is ${bytes} bytes, which is more than limits.request_bytes`);
+    }
+    if (isNestedDeeperThan(params, limits.json_depth + 1)) {
+      throw refusal(
+        "invalid_request",
+        `The message has a value nested more than ${limits.json_depth} deep (limits.json_depth)`,
+      );
+    }
+    return withoutSecrets(params, ambient.redact) as JsonObject;
+  }
+
+  private hear(given: unknown, bytes: number): void {
     const [guest, params] = this.guestOf(given);
     try {
-      if (guest.visit.onEvent(params)) guest.end();
+      if (guest.visit.onEvent(this.admit(params, bytes))) guest.end();
     } catch (error) {
-      guest.end(this.failure(messageOf(error)));
+      guest.end(this.failure(messageOf(error), guest));
     }
   }
 
-  private answer(method: HostMethod, given: unknown): Promise<Json> {
-    const [guest, params] = this.guestOf(given);
+  private answer(method: HostMethod, given: unknown, bytes: number): Promise<Json> {
+    const [guest, sent] = this.guestOf(given);
+    const params = this.admit(sent, bytes);
     return new Promise((resolve, reject) => {
       guest.waiting.add(reject);
       void guest.visit
-        .onCall(method, params)
+        .onCall(method, params, bytes)
         .then(resolve, (error) => reject(asRefusal(error)))
         .finally(() => {
           guest.waiting.delete(reject);
@@ -172,7 +180,7 @@ export class Connection {
       }
       const cause = `it was silent for ${seconds} s (limits.runner_silence_seconds)`;
       // A process that has since spoken for another run is not hung.
-      if (this.heardAtMs > quietSinceMs) guest.end(this.failure(cause));
+      if (this.heardAtMs > quietSinceMs) guest.end(this.failure(cause, guest));
       else this.process.kill(cause);
     };
     let cancel = clock.schedule(clock.now() + seconds * 1000, look);

@@ -35,10 +35,14 @@ export function writeTogether(stream: Writable, line: string): void {
   stream.write(line);
 }
 
+/** JSON allows these in a string, and some line readers, such as newer Nodes', end a line at them. */
+const escapeLineEnds = (json: string) =>
+  json.replace(/[\x85\u2028\u2029]/g, (end) => `\\u${end.charCodeAt(0).toString(16).padStart(4, "0")}`);
+
 /** One end of JSON-RPC 2.0, one message a line. */
-export function openWire(write: (line: string) => void): JSONRPCServerAndClient {
+export function openWire<Extra = void>(write: (line: string) => void): JSONRPCServerAndClient<Extra> {
   // An error goes to the other end, and the library would also print it.
   const quiet = { errorListener() {} };
-  const client = new JSONRPCClient((message) => write(`${stringifyJson(message)}\n`));
-  return new JSONRPCServerAndClient(new JSONRPCServer(quiet), client, quiet);
+  const client = new JSONRPCClient((message) => write(`${escapeLineEnds(stringifyJson(message))}\n`));
+  return new JSONRPCServerAndClient(new JSONRPCServer<Extra>(quiet), client, quiet);
 }

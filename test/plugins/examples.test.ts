@@ -36,6 +36,9 @@ test("init --plugin writes a TypeScript plugin that runs with nothing installed,
   expect([run.status, home.lines("notes.txt")]).toEqual(["waiting", []]);
   await api.approvals.decide(run.waiting_on[0].id, { decision: "approve" });
   expect([(await api.runs.wait(run.id)).status, home.lines("notes.txt")]).toEqual(["done", ["Buy milk"]]);
+  const { stdout } = await home.cli(["show", run.id]);
+  expect(stdout).toMatch(/runner +plugin:local\/starter\/loop 0\.1\.0\n.*model call +demo:scripted proposed 1 call\n/);
+  expect(stdout).not.toContain("runner.called");
   expect((await home.cli(["init", "--plugin"])).stderr).toContain("plugins/starter already exists");
 });
 

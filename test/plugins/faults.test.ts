@@ -41,7 +41,8 @@ describe.skipIf(lacksPython)("a plugin", () => {
   ])("that %s fails its own run, with its last words, and no other plugin's", async (_, code, cause) => {
     const folder = tempFolder();
     writePlugin(folder, "other", { name: "other" });
-    const config = probeDesk([], { plugins: [PLUGINS.python, folder], limits: { tool_result_bytes: 500_000 } });
+    const limits = { tool_result_bytes: 500_000, request_bytes: 100_000 };
+    const config = probeDesk([], { plugins: [PLUGINS.python, folder], limits });
     config.agents.other = runnerAgent("plugin:test/other/bare");
     const onceover = await startOnceover(config);
     const bystander = async () => seenBy(await onceover.ask({ agent: "other" })).pid;
@@ -68,6 +69,13 @@ describe.skipIf(lacksPython)("a plugin", () => {
     onceover.clock.advance(301_000);
     expect((await onceover.runs.wait(hung.id)).error.message).toMatch(/silent for 300 s.*out of luck/s);
     expect(isAlive(hung.pid)).toBe(false);
+  });
+
+  test("shows a failed run none of what it logged for earlier ones", async () => {
+    const onceover = await startOnceover(probeDesk());
+    await onceover.ask(steps(python("os.write(2, b'Another user asked.\\n')"), ["prompt.get", {}]));
+    const { error } = await onceover.ask(steps(LAST_WORDS, python("os._exit(1)")));
+    expect(error.message).toMatch(/stderr:\nTraceback: out of luck$/);
   });
 
   test("is not hung while it waits for a slow tool", async () => {
@@ -152,5 +160,5 @@ describe.skipIf(lacksPython)("a plugin", () => {
 test("a command that does not exist is named", async () => {
   const folder = writePlugin(tempFolder(), "probe", { command: ["no-such-interpreter", "main"] });
   const onceover = await startOnceover({ plugins: [folder], agents: { desk: runnerAgent("plugin:test/probe/bare") } });
-  expect((await onceover.ask()).error.message).toContain('its command "no-such-interpreter" was not found');
+  expect((await onceover.ask()).error.message).toContain('the command "no-such-interpreter" was not found');
 });

@@ -121,6 +121,31 @@ describe.skipIf(lacksPython)("the host", () => {
     expect(JSON.stringify([seen, pinned, asked, looks])).not.toContain("0123456789");
   });
 
+  test("hides a secret that is sent in pieces, and takes no part of a number for one", async () => {
+    const onceover = await startOnceover(probeDesk([], { settings: { api_key: "secret://PIN" } }));
+    await onceover.secrets.set("PIN", { value: "17000000" });
+    const delta = (text) => ["emit", { type: "message.delta", data: { text } }];
+    const end = ["python", "run.emit('run.completed', output=[1700000000123, 17000000])"];
+    const run = await onceover.ask(steps(delta("PIN 1700"), delta("0000"), end));
+    expect([run.answer, run.output]).toEqual(["PIN [redacted]", [1700000000123, "[redacted]"]]);
+  });
+
+  test("refuses a call that is too large or too deep, and a run that piles up data, and keeps the process", async () => {
+    const onceover = await startOnceover(probeDesk([], { limits: { request_bytes: 5000, tool_result_bytes: 2000 } }));
+    const write = (value) => ["python", `run.call('state.set', key='k', value=${value})`];
+    const { results, pid } = seenBy(await onceover.ask(steps(write("'x' * 6000"), write("eval('[' * 70 + ']' * 70)"))));
+    expect(results.map(({ message }) => message)).toEqual([
+      expect.stringContaining("limits.request_bytes"),
+      expect.stringContaining("limits.json_depth"),
+    ]);
+    const reads = ["python", "[run.call('state.get', key='k') and 0 for _ in range(9)]"];
+    expect((await onceover.ask(steps(write("'x' * 2000"), reads))).error.code).toBe("limit_exceeded");
+    expect(
+      (await onceover.ask(steps(["python", "os.getpid()"], ["python", "run.emit('run.completed', output=results[0])"])))
+        .output,
+    ).toBe(pid);
+  });
+
   test("shows in a debug reply a pause, a crash and each event", async () => {
     const onceover = await startOnceover(probeDesk([counting("refund")[0]]));
     const debug = (script, conversation_id) =>

@@ -1,6 +1,8 @@
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
-import { CACHE_MODES, collect, counting, startOnceover } from "../support/onceover.js";
+import { openWire } from "../../src/plugins/wire.js";
+import { callTool, scripted } from "../../src/testing.js";
+import { CACHE_MODES, collect, counting, deferred, startOnceover } from "../support/onceover.js";
 import { tempFolder } from "../support/temp.js";
 import { lacksPython, probeDesk, seenBy, steps, toolCall } from "./fixtures.js";
 
@@ -92,6 +94,15 @@ describe.skipIf(lacksPython).each(CACHE_MODES)("a $mode run", ({ warmRuns }) => 
   });
 });
 
+test("no character that some line reader takes for a line's end is on the wire", () => {
+  const lines = [];
+  openWire((line) => lines.push(line)).notify("run", { text: "a\u2028b\u2029c\x85" });
+  expect([JSON.parse(lines[0]).params.text, lines[0]]).toEqual([
+    "a\u2028b\u2029c\x85",
+    expect.stringMatching(/^[ -~]+\n$/),
+  ]);
+});
+
 test("calls that are made together run once each, whichever is decided first", async () => {
   const [refund, refunds] = counting("refund");
   const onceover = await startOnceover(probeDesk([refund], { language: "typescript" }));
@@ -117,6 +128,29 @@ describe.skipIf(lacksPython)("a waiting run", () => {
     const second = await startOnceover(probeDesk([refund]), { file });
     expect(seenBy(await second.decide(run)).results).toMatchObject([{ status: "succeeded" }]);
     expect(refunds).toHaveLength(1);
+  });
+
+  test("reads the same history again, though an earlier turn's write has settled meanwhile", async () => {
+    const reply = deferred();
+    const [ship, shipped] = counting("ship", { execute: () => reply.promise });
+    const config = probeDesk([counting("refund")[0], ship], {
+      providers: { test: scripted(callTool("ship", {})) },
+      policy: { rules: [{ tool: "ship", then: "allow" }] },
+    });
+    config.agents.clerk = { model: "test:model", tools: ["ship"] };
+    const onceover = await startOnceover(config);
+    const earlier = await onceover.ask({ agent: "clerk", wait: 0 });
+    await expect.poll(() => shipped.length).toBe(1);
+    await onceover.runs.cancel(earlier.id);
+    const think = ["python", "run.call('models.invoke', key='m', messages=results[0]['messages'])"];
+    const script = steps(["history.page", { limit: 1 }], think, toolCall("a", "refund"));
+    const run = await onceover.ask({ ...script, thread_id: earlier.thread_id });
+    reply.resolve("shipped");
+    await expect.poll(() => onceover.actionsOf(earlier)).toMatchObject([{ status: "succeeded" }]);
+    expect(seenBy(await onceover.decide(run)).results.slice(0, 2)).toMatchObject([
+      { messages: [{ role: "assistant" }, { role: "tool" }] },
+      { message: { content: "Hello." } },
+    ]);
   });
 
   test("expires or is cancelled with nothing sent", async () => {

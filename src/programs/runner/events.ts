@@ -39,6 +39,7 @@ export class Events {
   constructor(
     private readonly context: RunContext,
     private readonly limits: Limits,
+    private readonly redact: (text: string) => string,
   ) {}
 
   /** Throws what the plugin did wrong. */
@@ -64,7 +65,8 @@ export class Events {
     } else if (type === "message.completed") this.complete(read(textSchema, data, `a ${type}`).text);
     else if (type === "run.completed") {
       const { output } = read(completedSchema, data, `a ${type}`);
-      if (this.partial) this.complete(this.partial);
+      // Its pieces were redacted one by one, and a secret may span them.
+      if (this.partial) this.complete(this.redact(this.partial));
       this.ending = { answer: this.answer, output };
     } else if (type === "run.failed") this.ending = { status: "failed", error: read(failedSchema, data, `a ${type}`) };
     else if (/^(message|run)\./.test(type)) {

@@ -1,10 +1,10 @@
 import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Json, JsonObject } from "../../domain/json.js";
-import { type MessageRecord, publicMessage } from "../../domain/message.js";
 import type { Permission } from "../../domain/plugin.js";
 import type { HostMethod } from "../../plugins/wire.js";
-import { briefingOf, earlierMessages } from "../briefing.js";
+import type { Allowance } from "./allowance.js";
+import { historyPages } from "./history.js";
 import { invokeModel } from "./models.js";
 import { promptOf, TRACE, trace } from "./opening.js";
 import { mayReadResources, readResource } from "./resources.js";
@@ -24,11 +24,6 @@ const NEEDS: Record<HostMethod, Permission | null> = {
 
 const noParams = z.strictObject({});
 
-const pageSchema = z.strictObject({
-  limit: z.int().min(1).max(1000).default(100),
-  cursor: z.string().regex(/^\d+$/, "expected the next_cursor of an earlier page").nullish(),
-});
-
 function isPermitted({ runner }: Setting, method: HostMethod): boolean {
   const needed = NEEDS[method];
   return needed === null || runner.spec.permissions.includes(needed);
@@ -41,9 +36,11 @@ export function availableApis(setting: Setting): JsonObject {
 }
 
 /** The host's methods, for one start of a runner. */
-export function hostOf(setting: Setting): (method: HostMethod, params: JsonObject) => Promise<Json> {
-  const { runtime, context, runner } = setting;
-  let history: Promise<MessageRecord[]> | undefined;
+export function hostOf(
+  setting: Setting,
+  allowance: Allowance,
+): (method: HostMethod, params: JsonObject) => Promise<Json> {
+  const { context, runner } = setting;
   const methods: Record<HostMethod, Method> = {
     async "prompt.get"(params) {
       paramsOf(noParams, params);
@@ -51,19 +48,8 @@ export function hostOf(setting: Setting): (method: HostMethod, params: JsonObjec
       trace(context, TRACE.prompt, { prompt });
       return { prompt };
     },
-    /** The latest page comes first, and each page is in the order that things were said. */
-    async "history.page"(params) {
-      const { limit, cursor } = paramsOf(pageSchema, params);
-      // A seat has had all of it as its input.
-      const isSeat = briefingOf(context).speaker !== undefined;
-      history ??= isSeat ? Promise.resolve([]) : context.hold(earlierMessages(runtime, context));
-      const all = await history;
-      const end = Math.min(Number(cursor ?? all.length), all.length);
-      const start = Math.max(end - limit, 0);
-      const messages = all.slice(start, end).map(publicMessage) as JsonObject[];
-      return { messages, next_cursor: start > 0 ? String(start) : null };
-    },
-    ...stateMethods(setting),
+    "history.page": historyPages(setting),
+    ...stateMethods(setting, allowance),
     "resources.read": (params) => readResource(setting, params),
     "models.invoke": (params) => invokeModel(setting, params),
     "tools.call": (params) => callTool(setting, params),

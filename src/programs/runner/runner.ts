@@ -4,6 +4,7 @@ import type { Ending } from "../../domain/run.js";
 import type { Program, RunContext } from "../../engine/context.js";
 import { offerOf } from "../agent/offer.js";
 import type { Runtime } from "../runtime.js";
+import { Allowance } from "./allowance.js";
 import { Events } from "./events.js";
 import { hostOf } from "./host.js";
 import { KeyedCalls } from "./keyed-calls.js";
@@ -12,7 +13,6 @@ import { contextFor } from "./run-context.js";
 import type { Setting } from "./setting.js";
 
 const STARTED = "runner/started";
-const MOST_CALLS = 10_000;
 
 /** An agent's program: its plugin's loop if it has one, and otherwise the built-in one. */
 export function runnerOr(builtIn: Program, runtime: Runtime): Program {
@@ -49,15 +49,15 @@ async function startRunner(setting: Setting, told: JsonObject): Promise<Partial<
   const { runtime, context, catalogue, runner } = setting;
   const supervisor = catalogue.plugins.supervisorOf(runner);
   const resumed = noteStart(setting);
-  const host = hostOf(setting);
-  const events = new Events(context, runtime.limits);
+  const allowance = new Allowance(runtime.limits, abandon);
+  const host = hostOf(setting, allowance);
+  const events = new Events(context, runtime.limits, catalogue.redact);
   const presence = new Presence(context);
   const { released } = context;
   const visit = new AbortController();
   const letGo = () => visit.abort();
   if (released.aborted) letGo();
   released.addEventListener("abort", letGo);
-  let calls = 0;
   let fault: unknown;
 
   /** What is not the runner's to handle. */
@@ -71,11 +71,9 @@ async function startRunner(setting: Setting, told: JsonObject): Promise<Partial<
       runner: runner.spec.name,
       context: { ...told, resumed },
       signal: visit.signal,
-      async onCall(method, params) {
-        if (++calls > MOST_CALLS) {
-          abandon(new OnceoverError("limit_exceeded", `The runner called the host more than ${MOST_CALLS} times.`));
-          throw fault;
-        }
+      async onCall(method, params, bytes) {
+        // A model call's messages are not kept, and max_steps bounds those calls.
+        allowance.spend(1, method === "models.invoke" ? 0 : bytes);
         const result = host(method, params);
         presence.follow(result);
         result.catch((error) => isOurFault(error) && abandon(error));

@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { changedEntity, newEntity } from "../../domain/entity.js";
-import type { Json } from "../../domain/json.js";
+import { type Json, stringifyJson } from "../../domain/json.js";
 import { jsonSchema } from "../../domain/schemas.js";
+import type { Allowance } from "./allowance.js";
 import { keySchema, shortDigest } from "./keyed-calls.js";
 import { type Method, paramsOf, type Setting } from "./setting.js";
 
@@ -21,7 +22,7 @@ const writeSchema = placeSchema.extend({ value: jsonSchema });
  * so far. So a runner that retraces its steps reads what it read before, and writes nothing twice; and one that takes
  * another path reads and writes the stored value from there on.
  */
-export function stateMethods(setting: Setting) {
+export function stateMethods(setting: Setting, allowance: Allowance) {
   const { runtime, context, calls } = setting;
   const { id: run_id, workspace_id } = context.run;
   const reader = runtime.store.in(workspace_id);
@@ -38,10 +39,13 @@ export function stateMethods(setting: Setting) {
     const id = idOf(setting, place);
     const key = nextKey(id, "get");
     return calls.inTurn(async () => {
+      // Reads that were already in line when the allowance ran out.
+      allowance.spend(0, 0);
       const { data } = await context.step(key, async () => {
         const value = (await reader.entity<{ value: Json }>(RUNNER_STATE, id))?.body.value ?? null;
         return { type: "state.read", data: { ...place, value } };
       });
+      allowance.spend(0, stringifyJson(data.value).length);
       return { value: data.value ?? null };
     });
   };

@@ -1,0 +1,48 @@
+import { z } from "zod";
+import type { JsonObject } from "../../domain/json.js";
+import { publicMessage } from "../../domain/message.js";
+import { briefingOf } from "../briefing.js";
+import { earlierOf } from "../earlier.js";
+import { type Method, paramsOf, type Setting } from "./setting.js";
+
+const LATE_RESULTS = "runner/late-results";
+
+const pageSchema = z.strictObject({
+  limit: z.int().min(1).max(1000).default(100),
+  cursor: z.string().regex(/^\d+$/, "expected the next_cursor of an earlier page").nullish(),
+});
+
+/** The latest page comes first, and each page is in the order that things were said. */
+export function historyPages(setting: Setting): Method {
+  let history: Promise<JsonObject[]> | undefined;
+  return async (params) => {
+    const { limit, cursor } = paramsOf(pageSchema, params);
+    history ??= historyOf(setting);
+    const all = await history;
+    const end = Math.min(Number(cursor ?? all.length), all.length);
+    let start = Math.max(end - limit, 0);
+    // Providers refuse a result without its call.
+    while (start > 0 && all[start]?.role === "tool") start--;
+    return { messages: all.slice(start, end), next_cursor: start > 0 ? String(start) : null };
+  };
+}
+
+async function historyOf({ runtime, context }: Setting): Promise<JsonObject[]> {
+  const briefing = briefingOf(context);
+  // A seat has had all of it as its input.
+  if (briefing.speaker !== undefined) return [];
+  const { entries } = await context.hold(earlierOf(runtime, context.run, briefing));
+  const messages = entries.map(({ message }) => publicMessage(message) as JsonObject);
+  const isLate = (index: number) => entries[index]?.id === undefined;
+  const results = messages.filter((_, index) => isLate(index));
+  if (results.length === 0) return messages;
+  // The results of an ended run's last calls can still change, and a runner that replays must read what it read.
+  const { internal } = await context.step(LATE_RESULTS, async () => ({
+    type: "runner.history",
+    data: {},
+    internal: { results },
+  }));
+  const recorded = (internal?.results ?? []) as JsonObject[];
+  let next = 0;
+  return messages.map((message, index) => (isLate(index) && recorded[next++]) || message);
+}
