@@ -14,7 +14,7 @@ const LAYERS = [
   ["gate"],
   ["catalogue"],
   ["llm", "tools", "sandbox", "plugins"],
-  ["engine"],
+  ["engine", "processes"],
   ["store"],
   ["domain"],
 ];

@@ -5,6 +5,7 @@ import type { Message } from "../../domain/message.js";
 import type { Run } from "../../domain/run.js";
 import { paint } from "../output.js";
 import { callLine, cut, hang, paintStatus, valueLine } from "./format.js";
+import { runnerEntry } from "./runner.js";
 import { visible, visibleJson, visibleLine } from "./visible.js";
 
 const LABEL_WIDTH = 12;
@@ -42,6 +43,7 @@ function entryOf({ type, data }: Fact, sum: object, most: number): Entry {
     return texts.length > 0 ? ["printed", cut(visible(texts.join("\n")), most)] : undefined;
   }
   if (type === "cell.stored") return ["stored", cut(valueLine(data.key ?? ""), most)];
+  if (["runner", "state", "resource", "model"].includes(subject ?? "")) return runnerEntry(type, data, most);
   if (subject === "node")
     return verb === "started"
       ? ["node", valueLine(data.node ?? "")]
