@@ -1,7 +1,7 @@
 import { Bot } from "lucide-react";
+import { useAgents } from "../app/lists.ts";
 import { DefinitionRow, LIST, NewLink } from "../editor/definition-list.tsx";
 import { textIn } from "../editor/values.ts";
-import { useAgents } from "../runs/names.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";

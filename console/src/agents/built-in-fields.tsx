@@ -1,10 +1,10 @@
+import { useAgents } from "../app/lists.ts";
 import { type Choice, ChoiceField, JsonField, NumberField, TextField } from "../editor/fields.tsx";
 import { NamesField } from "../editor/names-field.tsx";
 import { UnknownKeys } from "../editor/other-keys.tsx";
 import { fieldOf, type Part, partOf } from "../editor/part.ts";
 import { useToolNames } from "../editor/queries.ts";
 import { FieldGroup, Fold } from "../editor/section.tsx";
-import { useAgents } from "../runs/names.ts";
 import { Checkbox } from "../ui/field.tsx";
 import { MODEL_KEYS } from "./config.ts";
 import { ModelField, useModels } from "./model-field.tsx";

@@ -1,7 +1,7 @@
+import { useAgents } from "../app/lists.ts";
 import { type FieldProps, TextField } from "../editor/fields.tsx";
 import { useProviders } from "../editor/queries.ts";
 import { textIn } from "../editor/values.ts";
-import { useAgents } from "../runs/names.ts";
 
 /** The models that other agents use. No provider lists its own. */
 export function useModels(): string[] {

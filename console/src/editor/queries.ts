@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
-import { api } from "../app/api.ts";
-import { readAll } from "../runs/names.ts";
+import { api, readAll } from "../app/api.ts";
+import { useTools } from "../app/lists.ts";
 
 export type Whose = "secrets" | "mySecrets";
 
@@ -8,16 +8,6 @@ export function useSecrets(whose: Whose) {
   return useQuery({
     queryKey: ["secrets", whose],
     queryFn: async () => (await readAll(api[whose].list)).flatMap(({ secrets }) => secrets),
-  });
-}
-
-export function useTools() {
-  return useQuery({
-    queryKey: ["tools", "every"],
-    async queryFn() {
-      const pages = await readAll(api.tools.list);
-      return { tools: pages.flatMap(({ tools }) => tools), unavailable: pages[0]?.unavailable ?? [] };
-    },
   });
 }
 

@@ -7,7 +7,7 @@ import { LIST } from "../editor/definition-list.tsx";
 import { textIn } from "../editor/values.ts";
 import { useMemberOptions } from "../runs/names.ts";
 import { FilterBar, FilterInput, FilterSelect, useFilters } from "../ui/filters.tsx";
-import { formatTime } from "../ui/format.ts";
+import { formatTime, midnight } from "../ui/format.ts";
 import { Paged } from "../ui/paged.tsx";
 import { Empty } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
@@ -22,13 +22,6 @@ const PAGES: Record<string, string> = {
   "actions.resolve": "/actions",
   "runs.cancel": "/runs",
 };
-
-/** Midnight in the reader's own time zone. What is not a date goes to the server, which says so. */
-function midnight(day: string | undefined, daysLater = 0): string | undefined {
-  const time = new Date(`${day}T00:00`);
-  time.setDate(time.getDate() + daysLater);
-  return Number.isNaN(time.getTime()) ? day : time.toISOString();
-}
 
 export default function AuditPage() {
   const filters = useFilters(FILTERS);

@@ -2,7 +2,7 @@ import { Pencil, UserPlus } from "lucide-react";
 import { useState } from "react";
 import { includesRole } from "../../../src/domain/roles.ts";
 import { api, refresh } from "../app/api.ts";
-import { ADMINS, useHasRole, useMe, useNames } from "../app/me.ts";
+import { ADMINS, useHasRole, useMe, useMembers, useNames } from "../app/me.ts";
 import { ConfirmButton } from "../editor/confirm-button.tsx";
 import { LIST } from "../editor/definition-list.tsx";
 import { Section } from "../editor/section.tsx";
@@ -13,7 +13,6 @@ import { Paged } from "../ui/paged.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { RelativeTime, useNow } from "../ui/time.tsx";
 import { InviteDialog, type Member, MemberDialog } from "./member-dialogs.tsx";
-import { useMembers } from "./members.ts";
 import { None, Row, SettingsPage } from "./settings-page.tsx";
 
 export default function MembersPage() {

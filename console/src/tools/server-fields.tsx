@@ -1,9 +1,9 @@
 import { useState } from "react";
+import { useTools } from "../app/lists.ts";
 import { ADMINS, useHasRole } from "../app/me.ts";
 import { ChoiceField, JsonField, TextField } from "../editor/fields.tsx";
 import { UnknownKeys } from "../editor/other-keys.tsx";
 import { fieldOf, type Part, partOf } from "../editor/part.ts";
-import { useTools } from "../editor/queries.ts";
 import { HeadersField } from "../editor/secret-fields.tsx";
 import { FieldGroup, GRID, Section } from "../editor/section.tsx";
 import { objectIn, textIn, without } from "../editor/values.ts";

@@ -1,7 +1,7 @@
 import { api } from "../app/api.ts";
+import { useTools } from "../app/lists.ts";
 import type { Kind } from "../editor/definition.ts";
 import { DefinitionPage } from "../editor/definition-page.tsx";
-import { useTools } from "../editor/queries.ts";
 import { plural } from "../ui/format.ts";
 import { Loaded, Notice } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";

@@ -1,9 +1,10 @@
 import { Link } from "@tanstack/react-router";
 import { useParam } from "../app/address.ts";
 import { api } from "../app/api.ts";
+import { useTools } from "../app/lists.ts";
 import type { Kind } from "../editor/definition.ts";
 import { DefinitionPage, ReadOnly } from "../editor/definition-page.tsx";
-import { useMcpServers, useTools } from "../editor/queries.ts";
+import { useMcpServers } from "../editor/queries.ts";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded, Loading, Notice } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";

@@ -1,9 +1,10 @@
 import { FileUp, Wrench } from "lucide-react";
 import { useState } from "react";
 import type { ToolSpec } from "../../../src/domain/tool.ts";
+import { useTools } from "../app/lists.ts";
 import { BUILDERS, useHasRole } from "../app/me.ts";
 import { DefinitionRow, LIST, NewLink } from "../editor/definition-list.tsx";
-import { useMcpServers, useTools } from "../editor/queries.ts";
+import { useMcpServers } from "../editor/queries.ts";
 import { Section } from "../editor/section.tsx";
 import { textIn } from "../editor/values.ts";
 import { Badge } from "../ui/badge.tsx";
