@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { everythingServer, httpBank } from "../support/mcp-servers.js";
+import { httpBank } from "../support/mcp-servers.js";
 import { API_KEY, counting, deferred, desk, startOnceover } from "../support/onceover.js";
 import { startTeam } from "../support/team.js";
 import { tempFolder } from "../support/temp.js";
@@ -199,14 +199,10 @@ test("rules see the origin, and huge integers arrive whole", async () => {
 });
 
 test("an upstream result keeps its images and its structure", async () => {
-  const mcp_servers = { all: { ...everythingServer().config, trust_annotations: true } };
-  const { call } = await inProcess(await startOnceover({ mcp_servers, policy: ALLOW, gateway: { tools: ["all.*"] } }));
-  expect((await call("all__get-tiny-image")).content[1]).toMatchObject({
-    type: "image",
-    data: expect.stringMatching(/^iVBOR/),
-  });
-  const weather = await call("all__get-structured-content", { location: "Chicago" });
-  expect(weather.structuredContent).toEqual(JSON.parse(textOf(weather)));
+  const mcp_servers = { bank: (await httpBank()).config };
+  const { call } = await inProcess(await startOnceover({ mcp_servers, policy: ALLOW, gateway: { tools: ["bank.*"] } }));
+  const result = { content: [{ type: "image", data: "iVBORw==", mimeType: "image/png" }], structuredContent: { n: 1 } };
+  expect(await call("bank__reply", { result })).toMatchObject(result);
 });
 
 test("agents and workflows can be listed, and their calls take the gate", async () => {
