@@ -23,7 +23,9 @@ export async function openChannels(
   configs: Record<string, ChannelConfig>,
   sends: boolean,
 ): Promise<Channels> {
-  const { ambient, store, links, commit } = services;
+  const { store, links, commit, catalogues } = services;
+  // Another workspace must not be able to blank out words in these messages by calling them secrets.
+  const ambient = { ...services.ambient, redact: (text: string) => catalogues(DEFAULT_WORKSPACE).redact(text) };
   const abandon = new AbortController();
   const busy = new Set<Promise<unknown>>();
   const transports = new Map<string, () => Promise<Transport>>();
