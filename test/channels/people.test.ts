@@ -77,6 +77,7 @@ test("a forged, stale or stranger's click decides nothing, and a decision elsewh
     expect((await team.fetch(slack.click("finance", approve, fault))).status).toBe(401);
   }
   await team.fetch(slack.click("outsider", approve));
+  await soon(slack.whispers).toHaveLength(1);
   expect((await team.pending(run))[0].decisions).toEqual([]);
   await team.fetch(slack.click("finance", approve));
   await soon(slack.whispers).toEqual([
