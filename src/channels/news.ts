@@ -33,8 +33,8 @@ export async function newsOf(channel: Channel, known: string[], [type, id, statu
       : [];
   }
   const run = type === "run" && status === "failed" && takes(channel, "run.failed") && (await reader.run(id));
-  // A child's failure is its parent's to deal with.
-  if (!run || run.parent_id !== null) return [];
+  // A child's failure is its parent's to deal with, and a person's own choice is no news.
+  if (!run || run.parent_id !== null || ["rejected", "abandoned"].includes(run.error?.code ?? "")) return [];
   return [{ event: "run.failed", root_run_id: id, id, at_ms: Date.parse(run.updated_at) }];
 }
 

@@ -86,6 +86,10 @@ test("a forged, stale or stranger's click decides nothing, and a decision elsewh
   ]);
   await team.finance.approvals.decide(approve.value, { decision: "reject" });
   await soon(async () => JSON.stringify(await posted())).toContain("Rejected by finance@example.com.");
+  // The run has failed, which is no news. The next approval shows that the feed has been read past it.
+  await team.runs.wait(run.id);
+  await team.call("refund", { n: 2 });
+  expect((await posted(2)).text).toBe("Approval needed: refund");
   expect(calls).toEqual([]);
 });
 
