@@ -1,5 +1,6 @@
 import type { Change, Conflict } from "../domain/change.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
+import { Refusal } from "../store/refusal.js";
 import type { CommitOptions, Store } from "../store/store.js";
 
 /** Whoever has changes that build on one another. */
@@ -18,6 +19,7 @@ interface Queued {
 }
 
 const LINGER_MS = 5;
+const MOST_IN_BATCH = 4096;
 
 const canLinger = ({ change, author }: Queued) => author?.expectsMore && (change.driver?.assumed || change.live);
 
@@ -31,7 +33,7 @@ export class Committer {
   constructor(
     private readonly store: Store,
     private readonly options: () => CommitOptions,
-    private readonly onFailure: (error: unknown) => void,
+    private readonly onFailure: (error: unknown, changes: Change[]) => void,
   ) {}
 
   /** Rejects with `store_unavailable` if the commit failed, in which case the change may still have landed. */
@@ -45,23 +47,35 @@ export class Committer {
     });
   }
 
+  /** Fences what a driver has queued and not yet sent. */
+  withdraw(driver: Author): void {
+    const isWithdrawn = ({ author, change }: Queued) => author === driver && change.driver !== undefined;
+    for (const { resolve } of this.queue.filter(isWithdrawn)) resolve("fenced");
+    this.queue = this.queue.filter((queued) => !isWithdrawn(queued));
+  }
+
   async close(): Promise<void> {
     this.isClosed = true;
     await this.flushing;
   }
 
   private async flush(): Promise<void> {
+    let most = MOST_IN_BATCH;
     do {
       if (this.queue.every(canLinger)) await this.linger();
       await new Promise(setImmediate);
-      const batch = this.queue;
-      this.queue = [];
+      const batch = this.queue.splice(0, most);
+      most = Math.min(most * 2, MOST_IN_BATCH);
       try {
         const changes = batch.map(({ change }) => change);
         const conflicts = await this.store.commit(changes, this.options());
         for (const [index, { resolve }] of batch.entries()) resolve(conflicts[index] ?? null);
       } catch (error) {
-        this.fail(batch, error);
+        if (error instanceof Refusal && batch.length > 1) {
+          // Halving finds the change that is at fault, and lets the others land.
+          this.queue = [...batch, ...this.queue];
+          most = batch.length >> 1;
+        } else this.fail(batch, error);
       }
     } while (this.queue.length > 0);
     this.flushing = undefined;
@@ -86,7 +100,8 @@ export class Committer {
     this.queue = this.queue.filter((queued) => !followsFailure(queued));
     const message = `The store could not confirm the change (${messageOf(cause)}). Check its disk, then retry.`;
     const error = new OnceoverError("store_unavailable", message);
-    for (const { reject } of failed) reject(error);
-    this.onFailure(cause);
+    for (const queued of failed) queued.reject(cause instanceof Refusal && queued === batch[0] ? cause : error);
+    const changes = batch.map(({ change }) => change);
+    this.onFailure(cause, changes);
   }
 }

@@ -4,6 +4,7 @@ import { type Change, type Conflict, isSafeToAssume } from "../domain/change.js"
 import { OnceoverError } from "../domain/errors.js";
 import type { FactRecord, NewFact } from "../domain/fact.js";
 import { hasEnded, type RunRecord } from "../domain/run.js";
+import { Refusal } from "../store/refusal.js";
 import type { Notice, Store } from "../store/store.js";
 import { Committer } from "./committer.js";
 import type { Program } from "./context.js";
@@ -49,7 +50,7 @@ export class Engine {
     const committer = new Committer(
       store,
       () => ({ nowMs: ambient.clock.now(), taker: this.programs ? this.owner : (store.cluster?.nextWorker() ?? null) }),
-      (cause) => this.onCommitFailed(cause),
+      (cause, changes) => (cause instanceof Refusal ? this.onRefused(cause, changes) : this.onCommitFailed(cause)),
     );
     this.host = { ambient, store, committer, maxChildDepth, onLost: (driver, cause) => this.onLost(driver, cause) };
     store.watch((notice) => this.onNotice(notice));
@@ -175,6 +176,8 @@ export class Engine {
 
   private drop(driver: Driver): void {
     driver.drop();
+    // The epoch that it foresaw may still come, and be another driver's.
+    if (driver.isAhead) this.host.committer.withdraw(driver);
     if (this.drivers.get(driver.run.id) !== driver) return;
     this.drivers.delete(driver.run.id);
     this.warmSince.delete(driver.run.id);
@@ -189,6 +192,14 @@ export class Engine {
   private onCommitFailed(cause: unknown): void {
     this.sweeper.afterFailure(cause);
     this.options.store.doubt();
+  }
+
+  /** A replay would only be refused again, and might pay for a model call each time. */
+  private onRefused({ code, message }: Refusal, [change]: Change[]): void {
+    if (!change?.driver) return;
+    const error = { code, message: this.options.ambient.redact(message) };
+    const end = { run_id: change.driver.run_id, ending: { status: "failed" as const, error } };
+    this.commit({ workspace_id: change.workspace_id, end }).catch(() => {});
   }
 
   /** The sweep finds the parked runs that an untold commit woke. The rest must look for themselves. */
