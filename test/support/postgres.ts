@@ -14,9 +14,9 @@ export async function sql(url, text, values = undefined) {
 }
 
 /** The URL of a new database on the shared server. It is dropped when the test ends. */
-export async function emptyDatabase() {
+export async function emptyDatabase(options = "") {
   const name = `test_${randomUUID().replaceAll("-", "")}`;
-  await sql(shared, `CREATE DATABASE ${name}`);
+  await sql(shared, `CREATE DATABASE ${name} ${options}`);
   onTestFinished(() => sql(shared, `DROP DATABASE ${name} WITH (FORCE)`));
   return new URL(name, shared).href;
 }

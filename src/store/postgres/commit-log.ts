@@ -1,5 +1,6 @@
 import { OnceoverError } from "../../domain/errors.js";
-import { type Connection, connect, type Query } from "./connection.js";
+import { Refusal, refuse } from "../refusal.js";
+import { type Connection, connect, type Query, STALL_MS } from "./connection.js";
 import type { Membership, Roster } from "./membership.js";
 import type { Statement } from "./statement.js";
 
@@ -26,6 +27,18 @@ type HeadRow = Roster & { head: number; position: number; notice: string | null;
 
 /** For this long after another node's commit, a commit takes the lock first, since it would probably lose a race. */
 const CONTENDED_FOR_MS = 200;
+
+const SESSION_NAME = "onceover commits";
+
+/**
+ * For another connection to run while commits are held up. The server's own timeouts miss a node that stalls
+ * between two messages of one statement, or behind a proxy.
+ */
+export const END_STALLED_COMMITS = `
+  SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+  WHERE datname = current_database() AND usename = current_user AND application_name = '${SESSION_NAME}'
+    AND backend_xid IS NOT NULL AND wait_event_type = 'Client'
+    AND state_change < clock_timestamp() - ${STALL_MS} * interval '1 millisecond'`;
 
 const catchUpSql = (roster: string, after: string | number) => `
   SELECT head.seq AS head, position, ${roster}, notices.seq, notice
@@ -70,7 +83,7 @@ export class CommitLog {
       }
       const lock = "BEGIN; SELECT FROM head WHERE is_head FOR UPDATE";
       this.absorb(await connection.script(`${lock}; ${catchUpSql(this.membership.rosterSql, this.heard.seq)}`));
-      const draft = await draftOf(connection.query, this.heard.position);
+      const draft = await draftOf(connection.query, this.heard.position).catch(refuse);
       if (!(await this.write(connection, draft))) throw new Error("the head moved while it was locked");
       await connection.script("COMMIT");
       return this.landed(draft);
@@ -82,8 +95,9 @@ export class CommitLog {
     const result = this.queue.then(async () => {
       onTurn?.();
       const connection = this.connection ?? (await this.join());
-      return work(connection).catch((error) => {
-        this.lose(connection);
+      return work(connection).catch(async (error) => {
+        if (error instanceof Refusal) await connection.script("ROLLBACK").catch(() => this.lose(connection));
+        else this.lose(connection);
         throw error;
       });
     });
@@ -108,7 +122,7 @@ export class CommitLog {
       onLost: () => connection && this.lose(connection),
     });
     try {
-      await connection.script("LISTEN onceover");
+      await connection.script(`SET application_name = '${SESSION_NAME}'; LISTEN onceover`);
       this.heard = await this.membership.announce(connection.query);
       this.absorb(await connection.query(catchUpSql(this.membership.rosterSql, "$1"), this.heard.seq));
     } catch (error) {

@@ -1,7 +1,8 @@
 import pg from "pg";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
+import { Refusal } from "../refusal.js";
 
-/** Each statement is prepared once for each connection. It rejects with `store_unavailable`. */
+/** Each statement is prepared once for each connection. It rejects with `store_unavailable` or a `Refusal`. */
 export type Query = <Row>(sql: string, ...values: unknown[]) => Promise<Row[]>;
 
 export interface Connection {
@@ -17,7 +18,7 @@ interface Listeners {
 }
 
 /** How long a stalled node can hold up the others' commits. */
-const STALL_MS = 3000;
+export const STALL_MS = 3000;
 const CONNECT_MS = 5000;
 /** Ends a wait on a connection that was cut without a word. */
 const ANSWER_MS = 20_000;
@@ -25,8 +26,9 @@ const READ_CONNECTIONS = 6;
 
 // Every query has an index. A plan made while a table was small would otherwise go on scanning it as it grows.
 const SESSION = `
-  SET search_path = onceover; SET enable_seqscan = off; SET jit = off;
-  SET default_transaction_isolation = 'read committed';
+  SET search_path = onceover; SET jit = off;
+  SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+  SET statement_timeout = ${ANSWER_MS}; SET default_transaction_isolation = 'read committed';
   SET idle_in_transaction_session_timeout = ${STALL_MS}; SET tcp_user_timeout = ${STALL_MS};
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
 
@@ -70,8 +72,16 @@ const statementNames = new Map<string, string>();
 function queryOf(client: pg.Client | pg.Pool): Query {
   return async (text, ...values) => {
     if (!statementNames.has(text)) statementNames.set(text, `onceover_${statementNames.size}`);
-    return (await client.query({ name: statementNames.get(text), text, values }).catch(unavailable)).rows;
+    return (await client.query({ name: statementNames.get(text), text, values }).catch(failed)).rows;
   };
+}
+
+// The classes of SQLSTATE for a bad value, a broken constraint, and something too large.
+const REFUSED = /^(22|23|54)/;
+
+function failed(error: unknown): never {
+  if (error instanceof pg.DatabaseError && REFUSED.test(error.code ?? "")) throw new Refusal(error);
+  return unavailable(error);
 }
 
 function unavailable(error: unknown): never {

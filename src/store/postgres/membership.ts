@@ -7,6 +7,10 @@ export interface Roster {
   workers: string[];
 }
 
+export const BEATS_PER_LEASE = 5;
+/** Every node that is alive tries to renew once in a beat. */
+const BEATS_OF_PATIENCE = 2;
+
 const IS_LIVE = "expires_at > clock_timestamp()";
 export const LIVE_NODES = `SELECT id::text FROM nodes WHERE ${IS_LIVE}`;
 
@@ -42,6 +46,7 @@ export class Membership {
   /** By both clocks, since the steady one stands still while a machine sleeps. */
   private renewedAt = { steadyMs: Number.NEGATIVE_INFINITY, wallMs: 0 };
   private assigned = 0;
+  private patientUntilMs = 0;
 
   constructor(readonly leaseMs: number) {}
 
@@ -52,6 +57,11 @@ export class Membership {
   get holdsLease(): boolean {
     const { steadyMs, wallMs } = this.renewedAt;
     return Math.max(performance.now() - steadyMs, Date.now() - wallMs) < this.leaseMs;
+  }
+
+  /** Whatever kept this node from renewing, such as an outage, may have kept the others too. They get time to return. */
+  get isPatient(): boolean {
+    return !this.holdsLease || performance.now() < this.patientUntilMs;
   }
 
   /** Each of the other nodes that take work, in turn. */
@@ -78,6 +88,8 @@ export class Membership {
     const askedAt = { steadyMs: performance.now(), wallMs: Date.now() };
     const [row] = await query<Row & { now_ms: number }>(sql, this.id, this.leaseMs, ...more);
     if (!row) return undefined;
+    const wasLate = this.renewedAt.wallMs > 0 && Date.now() - this.renewedAt.wallMs > this.leaseMs / 2;
+    if (wasLate) this.patientUntilMs = performance.now() + (BEATS_OF_PATIENCE * this.leaseMs) / BEATS_PER_LEASE;
     this.renewedAt = askedAt;
     // The database read its clock between the question and the answer. The offset moves only as far as it must.
     this.clockOffsetMs = Math.round(

@@ -19,8 +19,8 @@ export const MIGRATIONS = [
     CONSTRAINT runs_by_id PRIMARY KEY (workspace_id, id)
   );
   CREATE INDEX runs_by_status ON runs (status, workspace_id, id);
-  CREATE INDEX runs_by_thread ON runs (thread_id, workspace_id, turn) WHERE thread_id IS NOT NULL;
-  CREATE INDEX runs_by_parent ON runs (parent_id, workspace_id, id) WHERE parent_id IS NOT NULL;
+  CREATE INDEX runs_by_thread ON runs (thread_id, turn) WHERE thread_id IS NOT NULL;
+  CREATE INDEX runs_by_parent ON runs (parent_id, id) WHERE parent_id IS NOT NULL;
   CREATE INDEX runs_by_starter ON runs (started_by, workspace_id, id) WHERE started_by <> 'owner';
   CREATE INDEX runs_by_actor ON runs (app_actor_id, workspace_id, id) WHERE app_actor_id IS NOT NULL;
   CREATE INDEX runs_unclosed ON runs (phase, wake_at_ms) WHERE phase <> 'closed';
@@ -45,7 +45,7 @@ export const MIGRATIONS = [
     CONSTRAINT actions_by_id PRIMARY KEY (workspace_id, id)
   );
   CREATE INDEX actions_by_status ON actions (status, workspace_id, id);
-  CREATE INDEX actions_by_tree ON actions (root_run_id, workspace_id, run_id);
+  CREATE INDEX actions_by_tree ON actions (root_run_id, run_id);
   CREATE UNIQUE INDEX actions_by_target ON actions (target_key, workspace_id, lock_turn) WHERE lock_turn IS NOT NULL;
   CREATE INDEX actions_by_repeat ON actions (repeat_key, workspace_id, repeatable_at_ms, id)
     WHERE repeatable_at_ms IS NOT NULL;
@@ -58,7 +58,7 @@ export const MIGRATIONS = [
     CONSTRAINT approvals_by_id PRIMARY KEY (workspace_id, id)
   );
   CREATE INDEX approvals_by_status ON approvals (status, workspace_id, id);
-  CREATE INDEX approvals_by_tree ON approvals (root_run_id, workspace_id, run_id);
+  CREATE INDEX approvals_by_tree ON approvals (root_run_id, run_id);
 
   CREATE TABLE threads (workspace_id key, id key, record text NOT NULL, PRIMARY KEY (workspace_id, id));
   CREATE TABLE definitions (workspace_id key, id key, record text NOT NULL, PRIMARY KEY (workspace_id, id));
@@ -94,11 +94,19 @@ export const MIGRATIONS = [
 const MIGRATION_LOCK = 0x4f4e4345;
 
 export async function migrate(connection: Connection): Promise<void> {
+  await checkEncoding(connection);
   await connection.script(`BEGIN; SELECT pg_advisory_xact_lock(${MIGRATION_LOCK})`);
   const version = await checkedVersion(connection);
   for (const migration of MIGRATIONS.slice(version)) await connection.script(migration);
   if (version < MIGRATIONS.length) await connection.script(`UPDATE format SET version = ${MIGRATIONS.length}`);
   await connection.script("COMMIT");
+}
+
+async function checkEncoding(connection: Connection): Promise<void> {
+  const [{ server_encoding = "" } = {}] = await connection.script<{ server_encoding?: string }>("SHOW server_encoding");
+  if (["UTF8", "SQL_ASCII"].includes(server_encoding)) return;
+  const message = `The database's encoding, ${server_encoding}, cannot hold all text. Create one with ENCODING 'UTF8'.`;
+  throw new OnceoverError("data_unreadable", message);
 }
 
 async function checkedVersion(connection: Connection): Promise<number> {

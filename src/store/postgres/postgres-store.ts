@@ -7,9 +7,9 @@ import { Listeners, noticeOf } from "../notices.js";
 import { acrossWorkspaces } from "../sql/across-workspaces.js";
 import { sqlReader } from "../sql/reader.js";
 import type { Cluster, CommitOptions, DueRun, Store, WorkspaceReader } from "../store.js";
-import { CommitLog, type Draft } from "./commit-log.js";
-import { connect, openPool, type Query } from "./connection.js";
-import { LIVE_NODES, Membership } from "./membership.js";
+import { CommitLog, type Draft, END_STALLED_COMMITS } from "./commit-log.js";
+import { connect, openPool, type Query, STALL_MS } from "./connection.js";
+import { BEATS_PER_LEASE, LIVE_NODES, Membership } from "./membership.js";
 import { Memory } from "./memory.js";
 import { migrate } from "./migrations.js";
 import { preload } from "./preload.js";
@@ -17,11 +17,9 @@ import { queriesOf } from "./queries.js";
 import { Statement } from "./statement.js";
 import { writeAll } from "./writer.js";
 
-const BEATS_PER_LEASE = 5;
-
 const DUE = `
   SELECT workspace_id, id AS run_id, epoch FROM runs WHERE phase <> 'closed' AND phase IN ('queued', 'driven')
-    AND (owner IS NULL OR owner = $1 OR owner NOT IN (${LIVE_NODES}))
+    AND (owner IS NULL OR owner = $1 OR (NOT $4 AND owner NOT IN (${LIVE_NODES})))
   UNION ALL
   SELECT workspace_id, id, epoch FROM runs WHERE phase <> 'closed' AND phase = 'parked' AND wake_at_ms <= $2
   LIMIT $3`;
@@ -46,9 +44,20 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
   const pool = openPool(url);
   const readers = new Map<string, WorkspaceReader>();
   const beatMs = leaseMs / BEATS_PER_LEASE;
-  const stopBeating = repeat(beatMs, () =>
-    log.inTurn(({ query }) => membership.renew(query)).then(() => log.catchUp()),
-  );
+  const stopBeating = repeat(beatMs, async () => {
+    const whileHeldUp = setInterval(() => pool.query(END_STALLED_COMMITS).catch(() => {}), STALL_MS / 3);
+    await log
+      .inTurn(({ query }) => membership.renew(query))
+      .then(() => log.catchUp())
+      .finally(() => clearInterval(whileHeldUp));
+  });
+
+  async function due(owner: string, nowMs: number, limit: number): Promise<DueRun[]> {
+    const runs = await pool.query<DueRun>(DUE, owner, Math.floor(nowMs), limit, membership.isPatient);
+    // Otherwise a run that was just handed to this node would be taken twice, and a lapsed node's given back to it.
+    if (runs.length > 0) await log.catchUp();
+    return runs;
+  }
 
   function readerOf(workspaceId: string): WorkspaceReader {
     const tables = sqlReader(queriesOf(pool.query, memory.rows), workspaceId);
@@ -73,7 +82,7 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
     const preloaded = await preload(query, memory.rows, changes, options.nowMs);
     const tablesOf = (workspaceId: string) =>
       preloaded(memory.over(sqlReader(queries, workspaceId), workspaceId), workspaceId);
-    const isLive = (owner: string) => membership.roster.live.includes(owner);
+    const isLive = (owner: string) => membership.isPatient || membership.roster.live.includes(owner);
     const applied = await applyChanges(changes, tablesOf, { isLive, ...options });
     const { notice, lastPosition } = noticeOf(applied, position);
     const statement = new Statement();
@@ -96,7 +105,7 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
     watch: (listener) => listeners.add(listener),
     doubt: () => listeners.doubt(),
     in: (workspaceId) => readers.get(workspaceId) ?? readerOf(workspaceId),
-    due: (owner, nowMs, limit) => pool.query<DueRun>(DUE, owner, Math.floor(nowMs), limit),
+    due,
     ...acrossWorkspaces(queriesOf(pool.query, memory.rows)),
     copyTo: async (file, onProgress) => (await import("./transfer.js")).copyToFile(url, file, onProgress),
     nextWakeAtMs: async () => (await pool.query<{ at: number | null }>(NEXT_WAKE))[0]?.at ?? null,

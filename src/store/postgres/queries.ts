@@ -5,16 +5,29 @@ import type { Query } from "./connection.js";
 
 const translated = new Map<string, string>();
 
+const BY_RELATIVE = /INDEXED BY (runs|actions|approvals)_by_(tree|thread|parent)\b/;
+
+/**
+ * PostgreSQL takes no hint. Without statistics it would as soon walk a whole workspace or status as one tree or
+ * thread, so those two conditions are written in a form that no index can serve.
+ */
+function steer(sql: string): string {
+  if (!BY_RELATIVE.test(sql)) return sql;
+  return sql.replace("workspace_id = ", "workspace_id || '' = ").replace(/\bstatus (?==|IN)/, "status || '' ");
+}
+
 /** Drops the hints for SQLite's planner, and numbers the parameters as SQLite does. */
 function translate(sql: string): string {
   let highest = 0;
   const text =
     translated.get(sql) ??
-    sql.replaceAll(/ INDEXED BY \w+/g, "").replaceAll(/\+?\?(\d*)/g, (_whole, given) => {
-      const number = Number(given) || highest + 1;
-      highest = Math.max(highest, number);
-      return `$${number}`;
-    });
+    steer(sql)
+      .replaceAll(/ INDEXED BY \w+/g, "")
+      .replaceAll(/\+?\?(\d*)/g, (_whole, given) => {
+        const number = Number(given) || highest + 1;
+        highest = Math.max(highest, number);
+        return `$${number}`;
+      });
   translated.set(sql, text);
   return text;
 }

@@ -144,8 +144,8 @@ function erase(statement: Statement, batches: Batch[]): void {
   const keptIds = statement.parameter(kept.map(({ id }) => id));
   statement.add(
     runs,
-    { root: (run) => run.root_run_id, workspace: (run) => run.workspace_id, run: (run) => run.id },
-    (given) => `DELETE FROM actions WHERE (root_run_id, workspace_id, run_id) IN (SELECT given.* FROM ${given})
+    { root: (run) => run.root_run_id, run: (run) => run.id },
+    (given) => `DELETE FROM actions WHERE (root_run_id, run_id) IN (SELECT given.* FROM ${given})
       AND side_effect = 'read' AND approval_id IS NULL AND id <> ALL (${keptIds}::text[])`,
   );
 }
