@@ -26,19 +26,13 @@ describe("A. A pause costs storage only while it lasts", () => {
   });
 
   describe.each([true, false])("with store: %s", (store) => {
-    test("3. a gated call leaves the run waiting, with a checkpoint and no effect", async () => {
-      const shop = desk();
-      const server = await shop.serve();
-      const run = await start(server, "pay 5", { store });
-      expect(run).toMatchObject({ status: "waiting", waiting_on: [{ kind: "approval" }] });
-      expect(await stats(server)).toMatchObject({ checkpoints: 1, approvals_pending: 1 });
-      expect(shop.lines("paid.txt")).toEqual([]);
-    });
-
-    test("4. after a restart, resume answers at once, the tool runs once, and the checkpoint goes", async () => {
+    test("3, 4. a gated call waits with a checkpoint; after a restart it runs once, and the checkpoint goes", async () => {
       const shop = desk();
       const first = await shop.serve();
-      const { id } = await start(first, "pay 99", { store });
+      const { id, ...run } = await start(first, "pay 99", { store });
+      expect(run).toMatchObject({ status: "waiting", waiting_on: [{ kind: "approval" }] });
+      expect(await stats(first)).toMatchObject({ checkpoints: 1, approvals_pending: 1 });
+      expect(shop.lines("paid.txt")).toEqual([]);
       const server = await first.restart("SIGKILL");
 
       // The tool does not return until it is released, so this reply cannot have waited for it.

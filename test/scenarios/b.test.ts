@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { openSqliteStore } from "../../src/store/sqlite/sqlite-store.js";
+import { openStore } from "../../src/store/open.js";
 import { project } from "../support/server.js";
 
 // The scribe calls the tools that the task names, one after another.
@@ -58,7 +58,7 @@ describe("B. A roundtable's write happens once", () => {
     const replies = JSON.stringify([action, await server.http("GET", `/v1/actions/${action.id}`)]);
     expect(replies).not.toMatch(/target_key|idempotency_key|workspace_id|digest|consent/);
     await server.stop();
-    const store = openSqliteStore(office.path(".onceover/onceover.db"));
+    const store = await openStore(server.data ?? office.path(".onceover"), 10_000);
     const { target_key, idempotency_key } = await store.in("default").action(action.id);
     await store.close();
     for (const key of [target_key, idempotency_key]) {

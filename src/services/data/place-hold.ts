@@ -1,5 +1,6 @@
 import { type ActionRecord, moveAction } from "../../domain/action.js";
 import { moveApproval } from "../../domain/approval.js";
+import { DEFAULT_WORKSPACE } from "../../domain/caller.js";
 import { type Change, rowsOf } from "../../domain/change.js";
 import { isoTime } from "../../domain/clock.js";
 import { changedEntity, newEntity, SYSTEM_WORKSPACE } from "../../domain/entity.js";
@@ -12,7 +13,9 @@ import { dueTimeOf, SCHEDULE, type Schedule, tickAfter } from "../triggers/sched
 /** Makes a copy of a backup safe to run, before any engine sees it. Gives the number of writes that it marked. */
 export async function placeHold(store: Store, nowMs: number): Promise<number> {
   let marked = 0;
-  for (const workspace_id of (await store.workspaces()).filter((id) => id !== SYSTEM_WORKSPACE)) {
+  // The default one may have been empty when the backup was taken, and used since.
+  const workspaces = new Set([DEFAULT_WORKSPACE, ...(await store.workspaces())]);
+  for (const workspace_id of [...workspaces].filter((id) => id !== SYSTEM_WORKSPACE)) {
     const reader = store.in(workspace_id);
     async function commit(changes: Omit<Change, "workspace_id">[]): Promise<void> {
       const whole = changes.map((change) => ({ workspace_id, ...change }));

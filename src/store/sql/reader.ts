@@ -195,13 +195,12 @@ export function sqlReader(db: Queries, workspace: string): Tables {
     },
 
     async treeJournal(rootRunId, afterPosition, limit) {
-      const sql = `SELECT * FROM facts WHERE workspace_id = ?1 AND position IN (
-        SELECT * FROM (SELECT position FROM facts INDEXED BY facts_by_run
-          WHERE run_id = ?2 AND position > ?3 ORDER BY seq LIMIT +?4) AS own
+      const sql = `SELECT * FROM (SELECT * FROM facts INDEXED BY facts_by_run
+          WHERE workspace_id = ?1 AND run_id = ?2 AND position > ?3 ORDER BY seq LIMIT +?4) AS own
         UNION ALL
-        SELECT * FROM (SELECT position FROM facts INDEXED BY facts_of_children
-          WHERE root_run_id = ?2 AND root_run_id <> run_id AND position > ?3 ORDER BY position LIMIT +?4) AS of_children
-      ) ORDER BY position LIMIT +?4`;
+        SELECT * FROM (SELECT * FROM facts INDEXED BY facts_of_children WHERE workspace_id = ?1
+          AND root_run_id = ?2 AND root_run_id <> run_id AND position > ?3 ORDER BY position LIMIT +?4) AS of_children
+        ORDER BY position LIMIT +?4`;
       return facts(sql, escaped(rootRunId), afterPosition, limit);
     },
 
@@ -220,11 +219,14 @@ export function sqlReader(db: Queries, workspace: string): Tables {
     async lastInSlot(rootRunId, slot) {
       const own = `SELECT * FROM facts INDEXED BY facts_by_slot
         WHERE workspace_id = ? AND root_run_id = ? AND slot = ? ORDER BY position DESC LIMIT 1`;
-      const onThread = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts INDEXED BY facts_by_slot
-        WHERE runs.workspace_id = ?1 AND thread_id = (SELECT thread_id FROM runs WHERE workspace_id = ?1 AND id = ?2)
-          AND facts.root_run_id = runs.id AND slot = ?3 ORDER BY turn DESC, position DESC LIMIT 1`;
-      const values = [escaped(rootRunId), escaped(slot)];
-      return (await facts(own, ...values))[0] ?? (await facts(onThread, ...values))[0];
+      const lastTurn = `SELECT id FROM runs INDEXED BY runs_by_thread
+        WHERE workspace_id = ?1 AND thread_id = (SELECT thread_id FROM runs WHERE workspace_id = ?1 AND id = ?2)
+          AND (SELECT 1 FROM facts INDEXED BY facts_by_slot WHERE root_run_id = runs.id AND slot = ?3 LIMIT 1) = 1
+        ORDER BY turn DESC LIMIT 1`;
+      const [inTree] = await facts(own, escaped(rootRunId), escaped(slot));
+      if (inTree) return inTree;
+      const [turn] = await db.all<{ id: string }>(lastTurn, workspace, escaped(rootRunId), escaped(slot));
+      return turn && (await facts(own, turn.id, escaped(slot)))[0];
     },
 
     async feed(afterPosition) {

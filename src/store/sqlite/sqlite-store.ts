@@ -3,6 +3,7 @@ import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import type { Tables } from "../batch/batch.js";
 import { Listeners, noticeOf } from "../notices.js";
+import { refuse } from "../refusal.js";
 import { acrossWorkspaces } from "../sql/across-workspaces.js";
 import type { Queries, SqlValue } from "../sql/queries.js";
 import { sqlReader } from "../sql/reader.js";
@@ -55,7 +56,7 @@ export function openSqliteStore(file: string): Store {
 
   return {
     async commit(changes, options) {
-      const applied = await applyChanges(changes, tablesOf, options);
+      const applied = await applyChanges(changes, tablesOf, options).catch(refuse);
       const { conflicts, batches, entities } = applied;
       const { notice, lastPosition } = noticeOf(applied, position);
       position = lastPosition;
