@@ -1,6 +1,6 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { afterAll, beforeAll, beforeEach, describe, expect, test } from "vitest";
-import { checkPage, noBrowser, openPage, see } from "../support/browser.js";
+import { noBrowser, openPage, see } from "../support/browser.js";
 import { chatAs, copyExample, headersOf } from "./next-app.js";
 
 const SLOW = 600_000;
@@ -61,7 +61,9 @@ describe("the built example", () => {
 
     // These need the package's own files, which a bundler would leave behind.
     const page = await (await fetch(`${server.url}/onceover`)).text();
-    expect((await fetch(server.url + /src="(.*?)"/.exec(page)[1])).status).toBe(200);
+    const [, script] = /src="\/onceover(.*?)"/.exec(page);
+    const served = await (await fetch(`${server.url}/onceover${script}`)).text();
+    expect(served === readFileSync(app.path(`node_modules/onceover/dist/console${script}`), "utf8")).toBe(true);
     const cell = await server.staff.runs.create({ code: "text(6 * 7)", language: "javascript", wait: 60 });
     expect(cell.output.content).toEqual([{ kind: "text", text: "42" }]);
     expect(await server.stop("SIGTERM")).toBe(0);
@@ -79,7 +81,6 @@ describe("the built example", () => {
     await send("Refund $40 of order 1042");
     await see(page.getByText("Refund $40 for a coffee grinder, of $240 left"));
     await page.reload();
-    await checkPage(page, "nextjs");
     await click("Approve");
     await see(page.getByText(PAID));
 

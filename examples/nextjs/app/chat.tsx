@@ -31,7 +31,7 @@ export function Chat({ id, history, example }: { id: string; history: ChatMessag
     <>
       <section className="scroller" aria-label="Conversation" aria-live="polite">
         <div className="messages">
-          <p className="bubble assistant">{`Hello. I can look up an order, or refund it.\nTry “${example}”.`}</p>
+          <p className="bubble assistant">{`I can look up or refund an order.\nTry “${example}”.`}</p>
           {messages.flatMap(({ id, role, parts }) =>
             parts.map((part, index) => (
               <Part key={`${id}-${index}`} part={part} from={role} decide={addToolApprovalResponse} />
