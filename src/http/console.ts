@@ -22,7 +22,7 @@ const GUARDS = {
 
 const compressed = new Map<string, Uint8Array<ArrayBuffer>>();
 
-async function asset(context: Context, name: string): Promise<Response> {
+async function asset(context: Context, name: string, mayCompress: boolean): Promise<Response> {
   if (!(await readdir(new URL("assets/", BUILT))).includes(name)) return context.notFound();
   const read = () => readFile(new URL(`assets/${name}`, BUILT));
   const headers = {
@@ -33,19 +33,19 @@ async function asset(context: Context, name: string): Promise<Response> {
     vary: "accept-encoding",
   };
   const encoding = accepts(context, { header: "Accept-Encoding", supports: ["gzip"], default: "identity" });
-  if (encoding !== "gzip" || name.endsWith(".woff2")) return context.body(await read(), 200, headers);
+  if (!mayCompress || encoding !== "gzip" || name.endsWith(".woff2")) return context.body(await read(), 200, headers);
   const body = compressed.get(name) ?? (await promisify(gzip)(await read()));
   compressed.set(name, body);
   return context.body(body, 200, { ...headers, "content-encoding": "gzip" });
 }
 
 /** The web app. Add it last, since it answers a browser at any address that nothing else does. */
-export function addConsole<HostEnv extends Env>(app: Hono<HostEnv>, basePath: string): void {
+export function addConsole<HostEnv extends Env>(app: Hono<HostEnv>, basePath: string, mayCompress: boolean): void {
   async function page(context: Context): Promise<Response> {
     const text = await readFile(new URL("index.html", BUILT), "utf8");
     return context.html(text.replaceAll('="./', `="${basePath}/`), 200, { ...GUARDS, "cache-control": "no-store" });
   }
-  app.get("/assets/:name", (context) => asset(context, context.req.param("name")));
+  app.get("/assets/:name", (context) => asset(context, context.req.param("name"), mayCompress));
   // These are handed out as links, so they answer whatever follows one.
   for (const path of ["/", "/approvals/:id", "/actions/:id"]) app.get(path, page);
   app.get("/*", (context, next) => {

@@ -1,9 +1,19 @@
 import { describe, expect, test } from "vitest";
 import { checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
 import { API_KEY, startOnceover } from "../support/onceover.js";
+import { project } from "../support/server.js";
 import { PASSWORD, startTeam } from "../support/team.js";
 
 const AS_BROWSER = { accept: "text/html,*/*" };
+
+test("our own server compresses the console's files", async () => {
+  const { url } = await project({}).serve();
+  const [script] = /\/assets\/[^"]+\.js/.exec(await (await fetch(url)).text());
+  const packed = await fetch(url + script);
+  const plain = await fetch(url + script, { headers: { "accept-encoding": "identity" } });
+  expect([packed, plain].map(({ headers }) => headers.get("content-encoding"))).toEqual(["gzip", null]);
+  expect(await packed.text()).toBe(await plain.text());
+});
 
 test.each(["", "/api/onceover"])(
   "under the base_path %j, pages and files are served with their guards",
@@ -21,10 +31,9 @@ test.each(["", "/api/onceover"])(
       expect(await page.text()).toContain(`src="${base}/assets/`);
     }
     const [script] = /\/assets\/[^"]+\.js/.exec(await (await get("/")).text());
-    const [packed, plain] = [await get(script), await get(script, { "accept-encoding": "identity" })];
-    expect([packed, plain].map(({ headers }) => headers.get("content-encoding"))).toEqual(["gzip", null]);
-    expect(packed.headers.get("cache-control")).toContain("immutable");
-    expect(await packed.text()).toBe(await plain.text());
+    const { headers } = await get(script);
+    expect(headers.get("content-encoding")).toBeNull();
+    expect(headers.get("cache-control")).toContain("immutable");
 
     const signed = { ...AS_BROWSER, authorization: `Bearer ${API_KEY}` };
     for (const missing of [
