@@ -111,6 +111,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
       ambient,
       limits,
       basePath,
+      mayCompress: isServer,
       perform: performIfOpen,
       services,
       credentials: accounts.credentials,

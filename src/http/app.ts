@@ -25,6 +25,8 @@ export interface HttpOptions {
   ambient: Ambient;
   limits: Limits;
   basePath: string;
+  /** False inside an app, whose own server decides. Next.js drops `Content-Encoding` and keeps the bytes. */
+  mayCompress: boolean;
   perform: Perform;
   services: Services;
   credentials: Credentials;
@@ -92,7 +94,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     const refusal = new OnceoverError("method_not_allowed", `${path} takes ${allow}.`);
     app.all(patternOf(one), () => errorResponse(refusal, { allow }));
   }
-  addConsole(app, basePath);
+  addConsole(app, basePath, options.mayCompress);
 
   app.notFound(({ req }) => {
     const known = new Set(routes.map(([, { path }]) => basePath + path));
