@@ -210,6 +210,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await button(page, "Allow more like this").focus();
     for (let count = 0; count < 3; count++) await page.keyboard.down("Enter");
     await page.keyboard.up("Enter");
+    await see(page.getByText("any arguments are allowed"));
     await checkDialog(page, "grant");
     await page.getByLabel("Where").selectOption("actor");
     await page.getByLabel("Amount is from 0 to 40").check();
@@ -229,7 +230,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
   test("hostile text stays text, hidden characters show, and a folded value is marked", async () => {
     const shop = await startShop();
     const say =
-      '**Bold** <img src=x onerror="document.title=1"> ![pixel](/pixel.png) [go](javascript:alert(1)) &#x202e;';
+      '**Bold** <img src=x onerror="document.title=1"> ![pixel](/pixel.png) [go](javascript:alert(1)) <https://bank.example@other.example> &#x202e;';
     const args = {
       to: "pay\u202egpj.exe\u200b",
       "<b>key</b>": "<script>alert(1)</script>",
@@ -241,6 +242,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     await see(card.locator("strong"));
     expect(await card.locator("img, script, b, a[href^=javascript], a[href*=pixel]").count()).toBe(0);
     const text = await card.textContent();
+    expect(text).toContain("(other.example)");
     expect(text).toContain("payU+202Egpj.exeU+200B");
     expect(text).toContain("<script>alert(1)</script>");
     expect(text).not.toMatch(/[\u202e\u200b]/);

@@ -82,7 +82,7 @@ describe.skipIf(noBrowser)("runs", () => {
     await page.getByLabel("Turns").selectOption("The manager picks who speaks");
     await button(page, "Create").click();
     await see(page.getByText('is required when mode is "moderated"'));
-    await checkPage(page, "roundtable-form");
+    await checkDialog(page, "roundtable");
     await page.getByLabel("Manager", { exact: true }).selectOption("chair");
     await button(page, "Create").click();
 

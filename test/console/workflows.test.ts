@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
+import { checkDialog, checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
 import { counting } from "../support/onceover.js";
 import { startTeam } from "../support/team.js";
 import { REFUNDS } from "./workflow-fixtures.js";
@@ -154,7 +154,7 @@ describe.skipIf(noBrowser)("workflows", () => {
     await button(page, "Versions").click();
     await field(page, "From").selectOption("Version 1");
     await see(page.locator(".cm-deletedChunk").getByText("complaint"));
-    await checkPage(page, "workflow-versions");
+    await checkDialog(page, "versions");
     await button(page, "Restore version 1").click();
     await expect.poll(() => field(page, "Description").inputValue()).toBe(REFUNDS.description);
     expect(await stored()).toMatchObject({ version: 4, executable: REFUNDS });

@@ -45,7 +45,7 @@ function Shell() {
   const isDropped = connection.useValue() === "dropped";
   return (
     <div className="flex min-h-dvh flex-col md:pl-56">
-      <a href="#main" className="card fixed -top-20 left-2 z-50 px-3 py-2 focus:top-2">
+      <a href="#main" className="card fixed top-2 left-2 z-50 px-3 py-2 not-focus:sr-only">
         Skip to the page
       </a>
       <aside className="fixed inset-y-0 left-0 hidden w-56 flex-col gap-4 overflow-y-auto border-r p-3 md:flex">

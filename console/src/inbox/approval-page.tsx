@@ -10,7 +10,7 @@ import { Shortcuts } from "./shortcuts.tsx";
 export default function ApprovalPage() {
   const query = useApproval(useParam("approvalId"));
   const back = (
-    <Link to="/" className="link">
+    <Link to="/" className="hover:text-ink">
       Inbox
     </Link>
   );

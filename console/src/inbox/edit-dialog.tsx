@@ -79,7 +79,7 @@ export function EditDialog({ approval, decide, onClose }: DecisionProps) {
       onClose={onClose}
       onSubmit={() => decide.mutate({ decision: "edit", args, comment: comment.trim() || undefined })}
     >
-      <About approval={approval} />
+      <About approval={approval} lead="Before your changes" />
       <SchemaForm
         schema={schema}
         label="Arguments"

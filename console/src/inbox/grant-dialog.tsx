@@ -6,6 +6,7 @@ import { FormDialog } from "../ui/dialog.tsx";
 import { Checkbox, Field, Input, Select } from "../ui/field.tsx";
 import { humanize, roughly } from "../ui/format.ts";
 import { problemsOf } from "../ui/problems.ts";
+import { Notice } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";
 import { COVERED_MARK } from "./card-parts.tsx";
 import type { DecisionProps } from "./queries.ts";
@@ -77,18 +78,10 @@ export function GrantDialog({ approval, decide, onClose }: DecisionProps) {
           />
         ))}
       </fieldset>
-      <Field
-        label="Another condition (optional)"
-        hint={when ? "Written as in a policy rule." : "With no condition, any arguments are allowed."}
-        error={problems["grant.when"]}
-      >
-        <Input
-          className="font-mono"
-          placeholder="args.amount <= 50"
-          value={own}
-          onChange={({ target }) => setOwn(target.value)}
-        />
+      <Field label="Another condition (optional)" hint="Written as in a policy rule." error={problems["grant.when"]}>
+        <Input className="font-mono" value={own} onChange={({ target }) => setOwn(target.value)} />
       </Field>
+      {!when && <Notice tone="warn">With no condition, any arguments are allowed.</Notice>}
       {COVERED_MARK}
     </FormDialog>
   );

@@ -17,7 +17,7 @@ type Grant = Reply<typeof api.grants.list>["grants"][number];
 
 export default function GrantsPage() {
   const back = (
-    <Link to="/" className="link">
+    <Link to="/" className="hover:text-ink">
       Inbox
     </Link>
   );

@@ -8,9 +8,10 @@ import { FoldedText } from "../ui/value.tsx";
 import type { DecisionProps, Reviewed } from "./queries.ts";
 
 /** A dialog covers its card, so it says again what it is about. */
-export function About({ approval: { preview, tool } }: { approval: Reviewed }) {
+export function About({ approval: { preview, tool }, lead }: { approval: Reviewed; lead?: string }) {
   return (
     <p className="rounded-lg bg-page px-3 py-2">
+      {lead && <span className="block text-xs text-muted">{lead}</span>}
       <FoldedText>{preview || `Call ${tool}`}</FoldedText>
     </p>
   );

@@ -12,7 +12,7 @@ import { RunsTable } from "./runs-table.tsx";
 
 const FILTERS = ["status", "kind", "agent", "workflow_id", "actor", "thread_id", "parent_id"] as const;
 const STATUSES = ["queued", "running", "waiting", "done", "failed", "cancelled"];
-const KINDS = ["agent", "workflow", "tool", "code", "roundtable", "runner"];
+const KINDS = ["agent", "workflow", "tool", "code", "roundtable"];
 const ANY_LEVEL = "any";
 
 export default function RunsPage() {
