@@ -5,9 +5,6 @@ import { titleOf } from "../roundtables/table.ts";
 import type { Option } from "../ui/filters.tsx";
 import { humanize } from "../ui/format.ts";
 
-export { readAll } from "../app/api.ts";
-export { useAgents } from "../app/lists.ts";
-
 export function useMemberOptions(): Option[] {
   const { data = [] } = useMembers();
   return [

@@ -87,7 +87,7 @@ export function ConfigField({ name, schema, value, onChange, problems, around }:
     label: LABELS.get(name) ?? humanize(name),
     hint: schema.description ?? (meaning && HINTS[meaning]),
     error: wordsOf(problems),
-    placeholder: isPlainDefault ? toText(schema.default ?? "") : undefined,
+    placeholder: isPlainDefault ? toText(schema.default ?? "") : name === "tools" ? "Every tool" : undefined,
     value,
     onChange,
   };
