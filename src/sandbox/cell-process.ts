@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from "node:child_process";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import type { Socket } from "node:net";
 import { constants, setPriority } from "node:os";
 import { endWithServer, HAS_PROCESS_GROUPS } from "../processes/watchdog.js";
@@ -127,6 +127,19 @@ export class CellProcess {
       if (this.#pid) setPriority(this.#pid, constants.priority.PRIORITY_BELOW_NORMAL);
     } catch {
       // It has ended, or is lower already.
+    }
+  }
+
+  /**
+   * Linux may share the processor by session, and then a priority counts only within one. This process has a session
+   * to itself. The kernel takes ten such changes a second, so false means that it is worth trying again.
+   */
+  lowerSessionPriority(): boolean {
+    try {
+      writeFileSync(`/proc/${this.#pid}/autogroup`, String(constants.priority.PRIORITY_BELOW_NORMAL), { flag: "r+" });
+      return true;
+    } catch (error) {
+      return (error as NodeJS.ErrnoException).code !== "EAGAIN";
     }
   }
 

@@ -39,8 +39,8 @@ const MOST: Partial<Record<Message["kind"], number>> = {
   load: 10_000,
   search: 1000,
 };
-/** The server holds a step's effects all at once. */
-const VALUES_IN_A_STEP = 8;
+/** The server holds every call's arguments for as long as the cell runs. */
+const VALUES_SENT = 8;
 
 export const inBytes = (bytes: number) => (bytes % 2 ** 20 === 0 ? `${bytes / 2 ** 20} MiB` : `${bytes} bytes`);
 
@@ -50,7 +50,7 @@ export class MessageReader {
   readonly #storedBytes = new Map<string, number>();
   readonly #tools: Set<string>;
   #allStoredBytes = 0;
-  #stepBytes = 0;
+  #sentBytes = 0;
   #outputBytes = 0;
   #lastId = 0;
 
@@ -73,7 +73,6 @@ export class MessageReader {
     if (most !== undefined && count > most) {
       throw new LimitExceeded(`The cell passed its limit of ${most} ${kind === "call" ? "tool" : kind} calls.`);
     }
-    if (kind === "idle") this.#stepBytes = 0;
     if ((kind === "call" || kind === "sleep") && message.id !== ++this.#lastId) throw new BadMessage();
     if (kind === "call" && !this.#tools.has(message.name)) throw new BadMessage();
     if (kind === "sleep" && !(message.ms >= 0 && message.ms <= LONGEST_SLEEP_MS)) {
@@ -90,9 +89,9 @@ export class MessageReader {
     if (kind === "call") {
       const size = sizeOf(message.args);
       if (size > value_bytes) throw new LimitExceeded(`A call's arguments can be at most ${inBytes(value_bytes)}.`);
-      this.#stepBytes += size;
-      if (this.#stepBytes > VALUES_IN_A_STEP * value_bytes) {
-        throw new LimitExceeded(`Calls made at once can carry at most ${inBytes(VALUES_IN_A_STEP * value_bytes)}.`);
+      this.#sentBytes += size;
+      if (this.#sentBytes > VALUES_SENT * value_bytes) {
+        throw new LimitExceeded(`A cell's calls can carry at most ${inBytes(VALUES_SENT * value_bytes)} in all.`);
       }
     }
     if (kind === "store") {

@@ -5,6 +5,8 @@ import type { CellStart } from "./sandbox.js";
 const CHECK_EVERY_MS = 50;
 /** A process that neither computes nor answers is stuck. Generous, since a busy machine starves a cell first. */
 const STUCK_AFTER_MS = 60_000;
+/** A cell that has computed for this long makes way for the server. */
+const BUSY_AFTER_MS = 100;
 /** Room for copies and garbage. The interpreters keep to the limit themselves: this catches what they do not count. */
 const SPARE_BYTES = 256 << 20;
 
@@ -23,6 +25,7 @@ export class Meter {
   #stillMs = 0;
   #checkedAtMs = 0;
   #steps = 0;
+  #isLowered = false;
   #timer: NodeJS.Timeout | undefined;
 
   constructor(
@@ -65,6 +68,8 @@ export class Meter {
       this.#spentMs += usedMs;
       this.stepMs += usedMs;
     }
+    if (this.#spentMs + this.#replayedMs > BUSY_AFTER_MS && usage)
+      this.#isLowered ||= this.child.lowerSessionPriority();
     // A replay is free, but one that has diverged into an endless loop must end too.
     const isOver = isReplay ? this.#replayedMs > 3 * limits.compute_ms + 1000 : this.#spentMs > limits.compute_ms;
     if (isOver || this.#stillMs > STUCK_AFTER_MS) {

@@ -52,8 +52,8 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     });
     const launch = (snapshotFd?: number) => launchReady({ task, installation, snapshotFd });
     const launchPython = () => snapshots.use(launch, () => !closing.signal.aborted);
-    const { idleMs = 60_000, mostRunning = 16 } = options;
-    const pool = new WarmPool({ size: WARM[task], idleMs, mostRunning }, task === "python" ? launchPython : launch);
+    const { spares: size = WARM[task], idleMs = 60_000, mostRunning = 16 } = options;
+    const pool = new WarmPool({ size, idleMs, mostRunning }, task === "python" ? launchPython : launch);
     return { pool, version: installation.version };
   }
 
@@ -68,7 +68,8 @@ export function createSandbox(options: SandboxOptions): Sandbox {
       signal.throwIfAborted();
       const { pool, version } = poolOf(cell.language);
       const child = await pool.take(signal);
-      return startSession(child, cell, { version, signal, closing: closing.signal });
+      const { patienceMs = 5000 } = options;
+      return startSession(child, cell, { version, signal, closing: closing.signal, pool, patienceMs });
     },
     warm: async (language) => poolOf(language).pool.fill(),
     async close() {

@@ -12,7 +12,7 @@ export interface SandboxLimits {
   calls: number;
   /** All the text that the cell prints. */
   output_bytes: number;
-  /** One call's arguments, and all that the cell stores. */
+  /** One call's arguments, and all that the cell stores. All its arguments, and all that it is handed, are held to multiples. */
   value_bytes: number;
 }
 
@@ -77,6 +77,8 @@ export interface Session {
   /** Names the engine and the prelude. A replay under another version may diverge. */
   readonly version: string;
   readonly first: Step;
+  /** Its process was killed between steps, to make room. The cell can go on in another, by replay. */
+  readonly hasGivenWay: boolean;
   /** One at a time. Whatever the cell does comes back as a step: this rejects only on an abort, `kill` or failed `load`. */
   deliver(delivery: Delivery): Promise<Step>;
   kill(): void;
@@ -97,8 +99,12 @@ export interface SandboxOptions {
   bubblewrap?: boolean;
   /** Where Python's start-up snapshot is kept. Default: a folder of this user's in the system's temporary folder. */
   cacheFolder?: string;
+  /** How many processes are kept started and unused. Default: two for JavaScript, one for Python. */
+  spares?: number;
   /** Default 60 s. A language's warm processes end when no cell has asked for one for this long. */
   idleMs?: number;
   /** Default 16, for each language. Further cells wait their turn, so that a burst cannot exhaust the memory. */
   mostRunning?: number;
+  /** Default 5 s. A process that has waited this long in all for deliveries gives way to a cell that needs a turn. */
+  patienceMs?: number;
 }

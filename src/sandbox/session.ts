@@ -1,17 +1,22 @@
 import { type Json, stringifyJson } from "../domain/json.js";
 import { type CellProcess, LineTooLong } from "./cell-process.js";
 import type { Start } from "./child/channel.js";
-import { BadMessage, LimitExceeded, type Message, MessageReader } from "./messages.js";
+import { BadMessage, inBytes, LimitExceeded, type Message, MessageReader } from "./messages.js";
 import { Meter } from "./meter.js";
 import type { CellEnd, CellStart, Delivery, Effect, FailureKind, Session, Step } from "./sandbox.js";
+import type { WarmPool } from "./warm-pool.js";
 
 interface Surroundings {
   version: string;
   signal: AbortSignal;
   closing: AbortSignal;
+  pool: WarmPool;
+  patienceMs: number;
 }
 
 const MOST_MESSAGE_LENGTH = 4000;
+/** The server keeps all that a cell was handed, for its replay. */
+const VALUES_HANDED = 32;
 
 const failed = (kind: FailureKind, message: string): CellEnd => ({ ok: false, error: { kind, message } });
 
@@ -23,18 +28,25 @@ export async function startSession(child: CellProcess, cell: CellStart, around: 
   return {
     version: around.version,
     first: await conversation.step(JSON.stringify(start)),
+    get hasGivenWay() {
+      return conversation.hasGivenWay;
+    },
     deliver: (delivery) => conversation.deliver(delivery),
     kill: () => conversation.kill(),
   };
 }
 
 class Conversation {
+  hasGivenWay = false;
   readonly #reader: MessageReader;
   readonly #loaded = new Map<string, Json | undefined>();
   readonly #wakesAtMs = new Map<number, number>();
   readonly #meter: Meter;
   #nowMs: number;
   #isKilled = false;
+  #handedBytes = 0;
+  #waitedMs = 0;
+  #stopWaiting: (() => void) | undefined;
 
   constructor(
     private readonly child: CellProcess,
@@ -49,6 +61,7 @@ class Conversation {
 
   readonly kill = (): void => {
     this.#isKilled = true;
+    this.#stopWaiting?.();
     this.around.signal.removeEventListener("abort", this.kill);
     this.child.kill();
   };
@@ -62,12 +75,13 @@ class Conversation {
 
   async step(line: string): Promise<Step> {
     const effects = new Map<string | number, Effect>();
+    this.#stopWaiting?.();
     this.#meter.beginStep();
     let end: CellEnd | undefined;
     try {
       this.#throwIfStopped();
       this.child.keepServerAlive(true);
-      this.child.send(line);
+      this.#hand(line);
       end = await this.#listen(effects);
     } catch (error) {
       end = this.#endOf(error);
@@ -77,9 +91,42 @@ class Conversation {
     }
     if (this.#meter.exceeded) end = failed("limit_exceeded", this.#meter.exceeded);
     const step = { effects: [...effects.values()], compute_ms: this.#meter.stepMs };
-    if (!end) return step;
+    if (!end) {
+      this.#wait();
+      return step;
+    }
     this.kill();
     return { ...step, effects: step.effects.filter(({ kind }) => kind === "text" || kind === "store"), end };
+  }
+
+  #hand(line: string): void {
+    const most = VALUES_HANDED * this.cell.limits.value_bytes;
+    this.#handedBytes += Buffer.byteLength(line);
+    if (this.#handedBytes > most) {
+      throw new LimitExceeded(`A cell's results and loaded values can be at most ${inBytes(most)} in all.`);
+    }
+    this.child.send(line);
+  }
+
+  /** What it waits for may be a cell that waits for a turn, so it must not hold its own for ever. */
+  #wait(): void {
+    const { pool, patienceMs } = this.around;
+    const sinceMs = performance.now();
+    let takeBack: (() => void) | undefined;
+    const giveWay = () => {
+      this.hasGivenWay = true;
+      this.kill();
+    };
+    const offer = () => {
+      takeBack = pool.offer(giveWay);
+    };
+    const timer = setTimeout(offer, Math.max(patienceMs - this.#waitedMs, 0)).unref();
+    this.#stopWaiting = () => {
+      this.#stopWaiting = undefined;
+      this.#waitedMs += performance.now() - sinceMs;
+      clearTimeout(timer);
+      takeBack?.();
+    };
   }
 
   #throwIfStopped(): void {
@@ -107,8 +154,8 @@ class Conversation {
       const message = this.#reader.read(line);
       if (message.kind === "idle") return undefined;
       if (message.kind === "end") return this.#ending(message);
-      if (message.kind === "search") this.child.send(stringifyJson({ value: this.cell.searchTools(message.query) }));
-      else if (message.kind === "load") this.child.send(stringifyJson({ value: await this.#load(message.key) }));
+      if (message.kind === "search") this.#hand(stringifyJson({ value: this.cell.searchTools(message.query) }));
+      else if (message.kind === "load") this.#hand(stringifyJson({ value: await this.#load(message.key) }));
       // Of the values that one step stores under a key, only the last matters.
       else effects.set(message.kind === "store" ? message.key : position, message);
       if (message.kind === "sleep") this.#wakesAtMs.set(message.id, this.#nowMs + message.ms);

@@ -7,6 +7,7 @@ const REFILL_AFTER_MS = 50;
 export class WarmPool {
   readonly #spares: Promise<CellProcess>[] = [];
   readonly #queue: (() => void)[] = [];
+  readonly #offers = new Set<() => void>();
   #running = 0;
   #refill: NodeJS.Timeout | undefined;
   #drain: NodeJS.Timeout | undefined;
@@ -41,11 +42,20 @@ export class WarmPool {
     });
   }
 
+  /** `giveWay` is called if a cell waits for a turn before the offer is taken back. */
+  offer(giveWay: () => void): () => void {
+    this.#offers.add(giveWay);
+    this.#admit();
+    return () => this.#offers.delete(giveWay);
+  }
+
   #admit(): void {
     while (this.#running < this.options.mostRunning && this.#queue.length > 0) {
       this.#running++;
       this.#queue.shift()?.();
     }
+    const [giveWay] = this.#offers;
+    if (this.#queue.length > 0 && giveWay && this.#offers.delete(giveWay)) giveWay();
   }
 
   async #next(): Promise<CellProcess> {

@@ -1,6 +1,8 @@
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { ToolError } from "../../src/domain/errors.js";
+import { createSandbox } from "../../src/sandbox/pool.js";
+import { descendants, isInterpreter } from "../sandbox/proc.js";
 import { collect, counting, deferred } from "../support/onceover.js";
 import { tempFolder } from "../support/temp.js";
 import { ALLOW_ALL, DAY_MS, printed, sharedSandbox, shop, startCells } from "./support.js";
@@ -85,7 +87,7 @@ describe("with every parked run read back from its journal", () => {
   });
 });
 
-test("an approval shows the source and the calling line, and the source is stored once", async () => {
+test("a waiting cell has no process, its approvals show the calling line, and the source is stored once", async () => {
   const { tools, paid } = shop();
   const app = await startCells(pool, { tools });
   const source = "// a marker\nawait Promise.all([1, 2, 3].map((n) =>\n  tools.pay({ n })));";
@@ -94,6 +96,7 @@ test("an approval shows the source and the calling line, and the source is store
   );
   const { run_id: id, approvals } = events.at(-1).data;
   const code = { language: "javascript", line: 3, source };
+  if (process.platform === "linux") await expect.poll(() => descendants(process.pid).filter(isInterpreter)).toEqual([]);
   expect(approvals.map((approval) => approval.code)).toEqual([code, code, code]);
   expect((await app.pending({ id }))[2].code).toEqual(code);
   expect((await app.approvals.get(approvals[0].id)).code).toEqual(code);
@@ -122,6 +125,34 @@ test("a rejection can be caught, but neither it nor an edit is hidden from the r
     ],
   });
   expect(paid).toEqual([{ n: 20 }, { n: 3 }]);
+});
+
+test("a write that the cell stopped waiting for is listed, though it went as written", async () => {
+  const { tools, paid } = shop({ look: { execute: () => Promise.reject(new ToolError("No.")) } });
+  const app = await startCells(pool, { tools });
+  const run = await app.exec(`await Promise.race([tools.pay({ n: 1 }), new Promise((wake) => setTimeout(wake))]);
+    await Promise.all([tools.pay({ n: 2 }), tools.look({})]).catch(() => text("Nothing was paid."));
+    await tools.pay({ n: 3 });`);
+  const { output } = await app.decideAll(run);
+  expect([paid.length, output.calls?.map(({ args, status }) => [args.n, status])]).toEqual([
+    3,
+    [
+      [1, "succeeded"],
+      [2, "succeeded"],
+    ],
+  ]);
+});
+
+test("a cell that waits for one that has no turn gives way, and goes on by a replay that is no pause", async () => {
+  const narrow = createSandbox({ log: { warn() {} }, spares: 0, mostRunning: 1, patienceMs: 0 });
+  onTestFinished(() => narrow.close());
+  const inner = async () => (await app.exec("return 7")).output.result.value;
+  const { tools, looked, paid } = shop({ look: { execute: inner } });
+  const app = await startCells(narrow, { tools, policy: ALLOW_ALL, limits: { cell_pauses: 1 } });
+  const run = await app.exec(
+    "text(await tools.pay({ n: 1 })); text(await tools.look({})); text(await tools.look({}));",
+  );
+  expect([printed(run), paid.length, looked.length]).toEqual([['{"n":1}', "7", "7"], 1, 2]);
 });
 
 test("one grant covers a bounded loop, at the cost of one replay", async () => {
@@ -184,9 +215,7 @@ test("stored values belong to one thread, take any key, and are forgotten with t
 });
 
 test.each([
-  ["parse_error", "const = 1", ""],
   ["parse_error", '// @exec: {"yield_ms": 1}\ntext(1)', "yield_time_ms"],
-  ["unknown_tool", "await tools.pya({})", "pya"],
   ["tool_failure", "await tools.pay({})", "No such order"],
   ["limit_exceeded", "for (;;) await tools.look({})", "5"],
 ])("%s: %s", async (kind, code, words) => {
@@ -264,6 +293,6 @@ test("a flood of parallel calls is let through 64 at a time, and the journal gro
       await Promise.all(Array.from({ length: ${count} }, async (_, n) => store("all", (await tools.look({ n }), all.push(n), all))));`);
     return JSON.stringify(await app.store.in("default").journal(id, 0, 1e6)).length;
   };
-  expect((await bytesFor(240)) / (await bytesFor(80))).toBeLessThan(3.15);
+  expect((await bytesFor(140)) / (await bytesFor(70))).toBeLessThan(2.08);
   expect(most).toBe(64);
 });

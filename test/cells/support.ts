@@ -1,18 +1,11 @@
-import { afterAll } from "vitest";
-import { createSandbox } from "../../src/sandbox/pool.js";
 import { counting, startOnceover } from "../support/onceover.js";
 
 export const ALLOW_ALL = { write_policy: "allow_all" };
 export const DAY_MS = 86_400_000;
 
-/** One real pool for a whole test file. */
-export function sharedSandbox() {
-  const sandbox = createSandbox({ log: { warn() {} } });
-  afterAll(() => sandbox.close());
-  return sandbox;
-}
+export { sharedSandbox } from "../sandbox/cells.js";
 
-/** An instance on that pool. `processes` has an entry for each that a cell took, and `alter` edits a cell's start. */
+/** An instance on a shared pool. `processes` has an entry for each that a cell took, and `alter` edits a cell's start. */
 export async function startCells(pool, config, { alter = (cell) => cell, ...options } = {}) {
   const processes = [];
   const start = (cell, signal) => {

@@ -10,9 +10,9 @@ export const LIMITS = {
 };
 export const NOW_MS = Date.UTC(2030, 0, 2, 3, 4, 5);
 
-/** A sandbox that is closed after the file's tests. */
+/** A sandbox that is closed after the file's tests. It starts no spare process, since the last ones would go unused. */
 export function sharedSandbox(options = {}) {
-  const sandbox = createSandbox({ log: { warn() {} }, ...options });
+  const sandbox = createSandbox({ log: { warn() {} }, spares: 0, ...options });
   afterAll(() => sandbox.close());
   return sandbox;
 }

@@ -24,6 +24,23 @@ test.skipIf(!findProgram("python3"))("everyday Python prints what CPython prints
   await expectSameOutput("python", PYTHON, PYTHON.join('\nprint("-----")\n'), [findProgram("python3"), "-"]);
 });
 
+test("Python knows time zones", async () => {
+  const source = `from datetime import datetime
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+for key, hour in [("America/New_York", 6), ("America/New_York", 7), ("Asia/Kolkata", 0), ("UTC", 0)]:
+    there = datetime(2030, 3, 10, hour, tzinfo=ZoneInfo("UTC")).astimezone(ZoneInfo(key))
+    print(there.isoformat(), there.dst(), there.tzname())
+try: ZoneInfo("Mars/Base")
+except ZoneInfoNotFoundError: print("none")`;
+  expect((await runCell(sandbox, "python", source)).texts).toEqual([
+    "2030-03-10T01:00:00-05:00 0:00:00 EST",
+    "2030-03-10T03:00:00-04:00 1:00:00 EDT",
+    "2030-03-10T05:30:00+05:30 0:00:00 GMT+5:30",
+    "2030-03-10T00:00:00+00:00 0:00:00 UTC",
+    "none",
+  ]);
+});
+
 const TOUR = {
   javascript: `interface Row { n: number }
 enum Size { Small = 7 }

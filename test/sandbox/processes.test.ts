@@ -1,39 +1,25 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
 import { getPriority } from "node:os";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createSandbox } from "../../src/sandbox/pool.js";
 import { cellOf, runCell } from "./cells.js";
+import { descendants, isInterpreter, isRunning, read } from "./proc.js";
 
-function read(pid, name) {
-  try {
-    return readFileSync(`/proc/${pid}/${name}`, "latin1");
-  } catch {
-    return "";
-  }
-}
-const statOf = (pid) => read(pid, "stat").split(") ").at(-1).split(" ");
-const isRunning = (pid) => !["", "Z"].includes(statOf(pid)[0]);
-const isInterpreter = (pid) => read(pid, "cmdline").startsWith(process.execPath);
-
-function descendants(parent, all = readdirSync("/proc").map((pid) => [Number(pid), Number(statOf(pid)[1])])) {
-  return all.filter(([pid, above]) => pid && above === parent).flatMap(([pid]) => [pid, ...descendants(pid, all)]);
-}
 const interpreters = () => descendants(process.pid).filter(isInterpreter);
 
 function openSandbox(options) {
-  const sandbox = createSandbox({ log: { warn() {} }, ...options });
+  const sandbox = createSandbox({ log: { warn() {} }, spares: 0, ...options });
   onTestFinished(() => sandbox.close());
   return sandbox;
 }
 
 describe.skipIf(process.platform !== "linux")("the processes of cells", () => {
   test("start at a language's first use, run one cell each, and end when idle", async () => {
-    const sandbox = openSandbox({ idleMs: 200 });
+    const sandbox = openSandbox({ spares: 1, idleMs: 200 });
     expect(descendants(process.pid)).toEqual([]);
     await runCell(sandbox, "javascript", "globalThis.left = 1;");
-    await expect.poll(interpreters).toHaveLength(2);
+    await expect.poll(interpreters).toHaveLength(1);
     expect((await runCell(sandbox, "javascript", "return typeof left;")).end.value).toBe("undefined");
     await sandbox.warm("javascript");
     await expect.poll(() => descendants(process.pid)).toEqual([]);
@@ -42,11 +28,9 @@ describe.skipIf(process.platform !== "linux")("the processes of cells", () => {
   test("are few at a time: a further cell waits its turn, and may give up", async () => {
     const sandbox = openSandbox({ mostRunning: 1 });
     const start = (signal) => sandbox.start(cellOf("javascript", "await tools.echo();"), signal);
-    await sandbox.warm("javascript");
     const first = await start(new AbortController().signal);
     const impatient = new AbortController();
     const [second, third] = [start(impatient.signal), start(new AbortController().signal)];
-    await sandbox.warm("javascript");
     impatient.abort(new Error("Cancelled."));
     await expect(second).rejects.toThrow("Cancelled.");
     first.kill();
@@ -56,14 +40,15 @@ describe.skipIf(process.platform !== "linux")("the processes of cells", () => {
   describe.each([false, true])("with bubblewrap: %s", (bubblewrap) => {
     test("have no environment and a low priority, and end on an abort", async () => {
       const sandbox = openSandbox({ bubblewrap });
-      await sandbox.warm("javascript");
-      const warm = interpreters();
+      const ownGroup = read(process.pid, "autogroup");
       const controller = new AbortController();
       const session = await sandbox.start(cellOf("javascript", "await tools.echo(); for (;;);"), controller.signal);
       const spinning = session.deliver({ id: 1, now_ms: 0 });
-      const pid = warm.find((each) => getPriority(each) >= 10);
+      const pid = interpreters().find((each) => getPriority(each) >= 10);
       expect(read(pid, "environ").replace("PWD=/\0", "")).toBe("");
-      expect(isRunning(pid)).toBe(true);
+      // Empty where the kernel does not share the processor by session.
+      await expect.poll(() => read(pid, "autogroup")).toMatch(/^$|nice 10/);
+      expect([isRunning(pid), read(process.pid, "autogroup")]).toEqual([true, ownGroup]);
       controller.abort(new Error("Cancelled."));
       await expect(spinning).rejects.toThrow("Cancelled.");
       await expect.poll(() => isRunning(pid)).toBe(false);
@@ -74,7 +59,7 @@ describe.skipIf(process.platform !== "linux")("the processes of cells", () => {
     test("end when the server is killed while a cell spins", async () => {
       const script = `import { createSandbox } from "${new URL("../../dist/sandbox/pool.js", import.meta.url)}";
 const cell = ${JSON.stringify(cellOf("javascript", "await tools.echo(); for (;;);"))};
-const session = await createSandbox({ log: console, bubblewrap: ${bubblewrap} }).start(cell, new AbortController().signal);
+const session = await createSandbox({ log: console, spares: 0, bubblewrap: ${bubblewrap} }).start(cell, new AbortController().signal);
 session.deliver({ id: 1, now_ms: 0 });
 console.log("spinning");`;
       const server = spawn(process.execPath, ["--input-type=module", "-e", script]);
@@ -90,13 +75,16 @@ console.log("spinning");`;
     });
 
     test("end their cell as crashed when something else kills them", async () => {
-      const sandbox = openSandbox({ bubblewrap });
+      const sandbox = openSandbox({ bubblewrap, spares: Number(bubblewrap) });
       const session = await sandbox.start(cellOf("javascript", "await tools.echo();"), new AbortController().signal);
+      await sandbox.warm("javascript");
       const killed = interpreters();
       for (const pid of killed) process.kill(pid, "SIGKILL");
       const { end } = await session.deliver({ id: 1, now_ms: 0 });
       expect(end.error).toEqual({ kind: "execution_error", message: "The interpreter crashed." });
-      expect((await runCell(sandbox, "javascript", "return 1;")).end).toEqual({ ok: true, value: 1 });
+      await expect.poll(() => descendants(process.pid)).toEqual([]);
+      // A spare that has died is passed over.
+      if (bubblewrap) expect((await runCell(sandbox, "javascript", "return 1;")).end).toEqual({ ok: true, value: 1 });
     });
   });
 });

@@ -1,5 +1,7 @@
 /** Everyday programs. Each must print in a cell what it prints in Node or CPython. */
 export const JAVASCRIPT = [
+  'const b = Buffer.from("héllo\\0"); console.log(b, b.toString("base64"), Buffer.from("aMOp", "base64url").toString(), Buffer.byteLength("é"), JSON.stringify(Buffer.concat([b, Buffer.from([1])])))',
+  'const c = new AbortController(); setTimeout(() => c.abort()); await new Promise((r) => c.signal.addEventListener("abort", r)); console.log(c.signal.aborted, c.signal.reason.name)',
   'console.log("total", 3, true, null, undefined, -0, 1e21, 0.1 + 0.2)',
   'console.log({ id: 1, tags: ["a", "b"], owner: { name: "x", deep: { deeper: {} } } })',
   "console.log(Array.from({ length: 120 }, (_, i) => i * 3))",

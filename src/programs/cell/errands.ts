@@ -8,6 +8,7 @@ import type { Delivery } from "../../sandbox/sandbox.js";
 import { tellAction } from "../agent/results.js";
 import { SlotPool } from "../workflow/nodes/slot-pool.js";
 import { type Ask, callKey, type StepRecord } from "./journal.js";
+import { hasResult } from "./result.js";
 import type { CellRuntime } from "./runtime.js";
 import type { ToolTable } from "./tool-table.js";
 
@@ -68,7 +69,7 @@ export class Errands {
     this.settledAt.delete(id);
     if (!action) this.dropSleep(id);
     if (!action) return { id, now_ms };
-    if (action.status === "succeeded" || action.status === "answered") return { id, now_ms, result: action.result };
+    if (hasResult(action)) return { id, now_ms, result: action.result };
     return { id, now_ms, error: { code: action.error?.code ?? action.status, message: tellAction(action).text } };
   }
 

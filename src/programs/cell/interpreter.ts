@@ -38,8 +38,9 @@ export class Interpreter {
   /** The next step. The first one has no delivery. */
   async advance(delivery: Delivery | undefined, nowMs: number): Promise<Progress> {
     try {
-      if (!delivery || !this.live || this.live.signal.aborted) return await this.advanceAfresh(delivery, nowMs);
-      return this.take(await this.live.session.deliver(delivery));
+      const session = this.live?.signal.aborted ? undefined : this.live?.session;
+      if (delivery && session && !session.hasGivenWay) return this.take(await session.deliver(delivery));
+      return await this.advanceAfresh(delivery, nowMs, session !== undefined);
     } catch (error) {
       if (error instanceof OnceoverError && error.code === "store_unavailable") throw error;
       return stopped("execution_error", `The sandbox failed: ${this.runtime.ambient.redact(messageOf(error))}`);
@@ -50,10 +51,11 @@ export class Interpreter {
     this.live?.session.kill();
   }
 
-  private async advanceAfresh(delivery: Delivery | undefined, nowMs: number): Promise<Progress> {
+  /** To have given way to other cells is no pause of this one's making, so it is not counted. */
+  private async advanceAfresh(delivery: Delivery | undefined, nowMs: number, hasGivenWay: boolean): Promise<Progress> {
     const { ambient, limits } = this.runtime;
     const pauses = this.past.filter(({ step }) => step.process).length;
-    if (pauses > limits.cell_pauses) {
+    if (!hasGivenWay && pauses > limits.cell_pauses) {
       const cause = `The cell paused more than ${limits.cell_pauses} times (limits.cell_pauses).`;
       return stopped("limit_exceeded", `${cause} Make its calls together, so that they are decided together.`);
     }
@@ -65,7 +67,7 @@ export class Interpreter {
       if (!isSame(this.take(step), recorded)) return diverged(step, first?.process?.version !== session.version);
       step = await session.deliver((this.past[index + 1]?.delivery ?? delivery) as Delivery);
     }
-    return { ...this.take(step), process: { seed, version: session.version } };
+    return { ...this.take(step), ...(!hasGivenWay && { process: { seed, version: session.version } }) };
   }
 
   private async start(seed: string, now_ms: number): Promise<Session> {

@@ -47,7 +47,7 @@ export type StepRecord = {
   compute_ms: number;
   /** The keys first loaded in this step. One that was not found has no value. */
   loaded?: ([key: string] | [key: string, value: Json])[];
-  /** For a step that needed a new process. */
+  /** For the first step, and each that follows a pause. */
   process?: { seed: string; version: string };
   end?: CellOutcome;
   has_diverged?: true;

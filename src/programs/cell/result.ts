@@ -4,7 +4,7 @@ import { invariant } from "../../domain/errors.js";
 import { hasEnded, type RunRecord } from "../../domain/run.js";
 import { EVERYTHING, type WorkspaceReader } from "../../store/store.js";
 import { tellAction } from "../agent/results.js";
-import { type CellInput, INPUT_KEY, type StepRecord, textsIn } from "./journal.js";
+import { type CellInput, callKey, INPUT_KEY, type StepRecord, textsIn } from "./journal.js";
 
 /** No one tokenizer serves every model, and this is the usual estimate. */
 const CHARACTERS_IN_A_TOKEN = 4;
@@ -23,7 +23,13 @@ export function completedResult(
     source,
   );
   const result = withTally(end, actions, has_diverged);
-  return { cell_id, state: "completed", result, ...callsOf(actions, !end.ok), content };
+  return {
+    cell_id,
+    state: "completed",
+    result,
+    ...callsOf(actions, end.ok ? overtaken(steps, actions) : "all"),
+    content,
+  };
 }
 
 /**
@@ -45,7 +51,7 @@ export async function resultSoFar(
   const error = { kind: "execution_error" as const, message: `The cell was stopped. ${run.error?.message}` };
   const result = hasEnded(run) ? withTally({ ok: false, error }, actions) : null;
   const state = result ? "completed" : run.status === "waiting" ? "waiting" : "running";
-  return { output: { cell_id: run.id, state, result, ...callsOf(actions, true), content }, printed };
+  return { output: { cell_id: run.id, state, result, ...callsOf(actions, "all"), content }, printed };
 }
 
 /** Whoever reads only the error must still learn that running the cell again would repeat something. */
@@ -63,11 +69,32 @@ export function tally(calls: readonly Pick<CellCall, "tool" | "status">[]): stri
   return [...counts].map(([what, count]) => `${what} (${count})`).join(", ") || "none";
 }
 
+/**
+ * The keys of the calls that were open when a timer fired or another call failed. The cell may have stopped waiting
+ * for them then, as under a timeout or `Promise.all`, and have printed that they failed.
+ */
+function overtaken(steps: readonly StepRecord[], actions: readonly ActionRecord[]): Set<string> {
+  const gaveResult = new Set(actions.filter(hasResult).map(({ key }) => key));
+  const [open, found] = [new Set<string>(), new Set<string>()];
+  for (const { answered, asks } of steps) {
+    const key = callKey(answered ?? 0);
+    open.delete(key);
+    if (!gaveResult.has(key)) {
+      for (const other of open) found.add(other);
+      open.clear();
+    }
+    for (const ask of asks) if (ask.kind === "call") open.add(callKey(ask.id));
+  }
+  return found;
+}
+
+export const hasResult = ({ status }: ActionRecord) => status === "succeeded" || status === "answered";
+
 /** A cell can swallow an error, and cannot see an edit. So a call that did not go as written is always listed. */
-function callsOf(actions: readonly ActionRecord[], listsAll: boolean): Pick<CellResult, "calls"> {
+function callsOf(actions: readonly ActionRecord[], also: Set<string> | "all"): Pick<CellResult, "calls"> {
   const calls = actions
     .filter((action) => action.side_effect === "write" || action.approval_id !== null)
-    .filter((action) => listsAll || !wentAsWritten(action))
+    .filter((action) => also === "all" || also.has(action.key) || !wentAsWritten(action))
     .map(callOf);
   return calls.length > 0 ? { calls } : {};
 }

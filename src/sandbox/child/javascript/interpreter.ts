@@ -5,6 +5,7 @@ import type { JSValueHandle } from "quickjs-wasi";
 import { type Channel, type Files, type Interpreter, rehearsalChannel, sendFailure, World } from "../channel.js";
 import { installConsole } from "./guest-console.js";
 import { installIntl } from "./guest-intl.js";
+import { installAbortController, installBuffer } from "./guest-node.js";
 import { createRunner } from "./guest-runner.js";
 import { installSearchParams } from "./guest-url.js";
 import { callIntl } from "./intl.js";
@@ -52,11 +53,9 @@ export async function open(files: Files): Promise<Interpreter> {
   const host = vm.newFunction("host", (operationHandle, textHandle) => {
     const [operation, text] = [String(operationHandle?.toString()), String(textHandle?.toString())];
     if (operation === "end") hasEnded = true;
-    const answer =
-      operation === "intl"
-        ? callIntl(text, world.nowMs)
-        : world.perform(operation === "end" ? "send" : operation, text);
-    return vm.newString(answer);
+    if (operation === "intl") return vm.newString(callIntl(text, world.nowMs));
+    if (operation === "recode") return vm.newString(recode(text));
+    return vm.newString(world.perform(operation === "end" ? "send" : operation, text));
   });
 
   // The library reads `Atomics` as it loads, and QuickJS has none.
@@ -65,6 +64,8 @@ ${readFileSync(path("inspect"), "utf8")}\n; delete globalThis.Atomics; return mo
   const prelude = `(host) => {
   (${installIntl})(host);
   (${installSearchParams})();
+  (${installBuffer})(host);
+  (${installAbortController})();
   const util = (function () { ${inspection} })();
   return (${createRunner})(host, (${installConsole})(host, util));
 }`;
@@ -98,6 +99,13 @@ ${readFileSync(path("inspect"), "utf8")}\n; delete globalThis.Atomics; return mo
       }
     },
   };
+}
+
+/** Answers a request from `guest-node.ts`. */
+function recode(request: string): string {
+  const [text, from, to] = JSON.parse(request);
+  const isKnown = Buffer.isEncoding(from) && Buffer.isEncoding(to);
+  return JSON.stringify(isKnown ? Buffer.from(String(text), from).toString(to) : null);
 }
 
 /** Reports what the cell could not catch. */

@@ -80,6 +80,9 @@ class Server:
     def elapsed(self):
         return (self._now_ms() - self._started_ms) / 1000
 
+    def zone_changes(self, key):
+        return from_json(self._host("zone", key))
+
     def send(self, **message):
         self._host("send", to_json(message))
 

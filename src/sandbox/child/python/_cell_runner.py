@@ -12,6 +12,7 @@ import types
 import warnings
 
 import _cell_loop
+import _cell_zones
 from _cell_host import ToolError, from_json, server, to_json, to_text
 from _cell_source import FILENAME, Return, compile_cell
 

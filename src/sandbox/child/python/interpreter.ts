@@ -3,6 +3,7 @@ import { fstatSync, readFileSync, readSync, writeFileSync } from "node:fs";
 import { createContext, runInContext } from "node:vm";
 import { type Files, type Host, type Interpreter, rehearsalChannel, sendFailure, World } from "../channel.js";
 import { createShell, type Shell } from "./guest-shell.js";
+import { zoneChanges } from "./zones.js";
 
 /** The server opens the snapshot's file, so that this process needs no right to its folder. */
 const SNAPSHOT_FD = 3;
@@ -48,7 +49,7 @@ const emptyWorld = () => new World({ seed: "", now_ms: 0 }, rehearsalChannel());
 export async function writeSnapshot(files: Files): Promise<void> {
   const world = emptyWorld();
   const shell = openShell(files, (operation, text) => world.perform(operation, text));
-  const modules = ["_cell_host", "_cell_loop", "_cell_source", "_cell_runner"].map((name) => [
+  const modules = ["_cell_host", "_cell_loop", "_cell_source", "_cell_zones", "_cell_runner"].map((name) => [
     name,
     readFileSync(new URL(`${name}.py`, import.meta.url), "utf8"),
   ]);
@@ -65,7 +66,8 @@ define(${JSON.stringify(modules)})`);
 
 export async function open(files: Files): Promise<Interpreter> {
   let world = emptyWorld();
-  const shell = openShell(files, (operation, text) => world.perform(operation, text));
+  const host: Host = (operation, text) => (operation === "zone" ? zoneChanges(text) : world.perform(operation, text));
+  const shell = openShell(files, host);
   const digest = Buffer.alloc(DIGEST_BYTES);
   const snapshot = shell.allocate("snapshot", Math.max(fstatSync(SNAPSHOT_FD).size - DIGEST_BYTES, 0));
   readSync(SNAPSHOT_FD, digest, 0, DIGEST_BYTES, 0);
