@@ -10,6 +10,9 @@ import type { Run, RunnerContext } from "./types.js";
 /** A text that it returns is the run's answer, and any other value is its output. A throw fails the run. */
 export type Runner = (run: Run) => unknown;
 
+// One reason for all, since making an error for each run has a cost.
+const RELEASED = new DOMException("The run has paused or ended.", "AbortError");
+
 /** Serves the runners of `plugin.yaml`, by name, on standard input and output, and exits when the host is gone. */
 export function servePlugin(runners: Record<string, Runner>): void {
   // Standard output is the wire.
@@ -17,14 +20,14 @@ export function servePlugin(runners: Record<string, Runner>): void {
   const wire = openWire((line) => writeTogether(process.stdout, line));
   const controllers = new Map<string, AbortController>();
 
-  wire.addMethod("release", ({ token }: { token: string }) => controllers.get(token)?.abort());
+  wire.addMethod("release", ({ token }: { token: string }) => controllers.get(token)?.abort(RELEASED));
   wire.addMethod("run", async ({ runner, context }: { runner: string; context: RunnerContext }) => {
     const controller = new AbortController();
     const released = new Promise((resolve) => controller.signal.addEventListener("abort", resolve));
     controllers.set(context.token, controller);
     const work = Object.hasOwn(runners, runner) ? runners[runner] : undefined;
     await Promise.race([perform(runOf(wire, context, controller.signal), runner, work), released]);
-    controller.abort();
+    controller.abort(RELEASED);
     controllers.delete(context.token);
     return null;
   });

@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, onTestFinished, test } from "vitest";
 import { counting, deferred, startOnceover } from "../support/onceover.js";
 import { project } from "../support/server.js";
 import { tempFolder } from "../support/temp.js";
@@ -149,6 +149,9 @@ describe.skipIf(lacksPython)("a plugin", () => {
       const { pid, results } = seenBy(await server.api.runs.create({ agent: "desk", ...script, wait: 60 }));
       const [variables, child] = results;
       expect([variables.includes("PATH"), variables.filter((name) => /OPENAI|MINE/.test(name))]).toEqual([true, []]);
+      onTestFinished(() => {
+        for (const left of [pid, child].filter(isAlive)) process.kill(left, "SIGKILL");
+      });
       // Stopped, it cannot notice the end of its input.
       process.kill(pid, "SIGSTOP");
       await server.kill();

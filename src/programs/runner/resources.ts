@@ -11,11 +11,11 @@ const readSchema = z.strictObject({ server_name: z.string(), uri: z.string(), ke
 type Resource = Pick<z.output<typeof readSchema>, "server_name" | "uri">;
 
 function rightsOf({ runner: { spec, settings } }: Setting) {
+  if (!spec.permissions.includes("resources")) return { attached: [], mayReadOthers: false };
   const given = resourceSettingsSchema.parse(withDefaults(spec, settings));
-  const isPermitted = spec.permissions.includes("resources");
   return {
-    attached: given["mcp-resources"].filter(({ enabled }) => enabled && isPermitted),
-    mayReadOthers: given["mcp-resource-agent-read-enabled"] && isPermitted,
+    attached: given["mcp-resources"].filter(({ enabled }) => enabled),
+    mayReadOthers: given["mcp-resource-agent-read-enabled"],
   };
 }
 
