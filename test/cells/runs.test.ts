@@ -217,10 +217,12 @@ test("stored values belong to one thread, take any key, and are forgotten with t
 test.each([
   ["parse_error", '// @exec: {"yield_ms": 1}\ntext(1)', "yield_time_ms"],
   ["tool_failure", "await tools.pay({})", "No such order"],
+  ["limit_exceeded", "for (;;);", "0.2 s of compute"],
   ["limit_exceeded", "for (;;) await tools.look({})", "5"],
 ])("%s: %s", async (kind, code, words) => {
   const { tools } = shop({ pay: { execute: () => Promise.reject(new ToolError("No such order.")) } });
-  const app = await startCells(pool, { tools, policy: ALLOW_ALL, limits: { cell_calls: 5 } });
+  const limits = { cell_calls: 5, cell_compute_seconds: 0.2 };
+  const app = await startCells(pool, { tools, policy: ALLOW_ALL, limits });
   const error = { kind, message: expect.stringContaining(words) };
   expect(await app.exec(code)).toMatchObject({
     status: "failed",

@@ -83,7 +83,9 @@ export async function open(files: Files): Promise<Interpreter> {
         shell.run(JSON.stringify(start), start.memory_bytes);
       } catch (error) {
         const reason = String((error as Error | undefined)?.message);
-        if (/call stack/.test(reason)) {
+        // Python may have had no room left to report it.
+        if (reason.includes("MemoryError")) sendFailure(channel, "limit_exceeded", "memory");
+        else if (/call stack/.test(reason)) {
           sendFailure(channel, "limit_exceeded", "The cell's calls or data are nested too deeply.");
         } else sendFailure(channel, "execution_error", `The interpreter crashed: ${reason}`);
       }
