@@ -20,6 +20,7 @@ import { type Api, buildApi } from "./services/api.js";
 import { inProcess } from "./services/in-process.js";
 import type { Services } from "./services/operation.js";
 import { type Perform, perform } from "./services/perform.js";
+import { startRetention } from "./services/retention/retention.js";
 import { startTriggers, type Triggers } from "./services/triggers/scheduler.js";
 import { Watcher } from "./services/watcher.js";
 import { startTelemetry } from "./telemetry/telemetry.js";
@@ -68,6 +69,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const engine = new Engine({ ambient, store, warmRuns, maxChildDepth: limits.child_depth });
   const accounts = createAccounts(store, ambient.clock, limits, parts);
   let triggers: Triggers | undefined;
+  let stopRetention: (() => void) | undefined;
   const commit = (change: Change) => engine.commit(change);
   const base = { ambient, limits, store, catalogues, commit };
   const gate = new Gate({ prices: config.prices, ...base });
@@ -95,6 +97,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   }
   async function close(): Promise<void> {
     triggers?.stop();
+    stopRetention?.();
     if (services.channels) await services.channels.close();
     engine.stop();
     services.watcher.close();
@@ -152,6 +155,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   if (parts.role !== "api") {
     await engine.start({ byKind, aftermath: gate.aftermath });
     if (!parts.isCommand) triggers = await startTriggers(services, config);
+    if (!parts.isCommand) stopRetention = startRetention(services, config);
   }
   return {
     ...doorsFor(),

@@ -52,6 +52,12 @@ export function namesIn(input: Record<string, unknown>): Names {
   };
 }
 
+function retentionProblems({ retention_days, audit_retention_days }: Record<string, unknown>): Problem[] {
+  if (typeof audit_retention_days !== "number" || Number(retention_days) <= audit_retention_days) return [];
+  const message = `a run's journal holds its writes and decisions too. Set retention_days to ${audit_retention_days} or less`;
+  return [{ path: ["audit_retention_days"], message }];
+}
+
 /** What is wrong beyond shape. Entries whose shape is wrong are skipped, so that the others are still checked. */
 export async function meaningProblems(input: Record<string, unknown>, runners: RunnerLookup): Promise<Problem[]> {
   const { tools, mcp_servers, agents } = configSchema.shape;
@@ -72,6 +78,7 @@ export async function meaningProblems(input: Record<string, unknown>, runners: R
   for (const [id, table] of wellShaped(entriesOf(input.roundtables), roundtableSchema)) {
     problems.push(...under(["roundtables", id], roundtableProblems(table, names.agents)));
   }
+  problems.push(...retentionProblems(input));
   problems.push(...under(["allowed_hosts"], await hostProblems(input.allowed_hosts)));
   return [...problems, ...under(["policy"], await ruleProblems(policySchema.safeParse(input.policy).data, names))];
 }

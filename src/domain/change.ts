@@ -2,6 +2,7 @@ import type { ActionMove, ActionRecord } from "./action.js";
 import type { ApprovalMove, ApprovalRecord } from "./approval.js";
 import type { Entity } from "./entity.js";
 import type { LiveEvent, NewFact } from "./fact.js";
+import type { Forgetting } from "./forgetting.js";
 import type { JsonObject } from "./json.js";
 import type { Checkpoint, Ending, RunRecord } from "./run.js";
 import type { ErrorInfo } from "./schemas.js";
@@ -68,6 +69,7 @@ export interface Change extends Rows {
   /** Leases a due run, unless someone took it after it was seen at this epoch. */
   take?: { run_id: string; epoch: number };
   delete_thread?: string;
+  forget?: Forgetting;
   request?: RequestRecord;
 }
 

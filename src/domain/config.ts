@@ -162,6 +162,8 @@ const nameSchema = z
   .string()
   .regex(/^[\w-]{1,64}$/, "expected a name of 1 to 64 letters, digits, dashes or underscores");
 
+const daysSchema = z.number().min(1, "expected at least 1 day, for which repeats are looked for").max(36_500);
+
 export const configSchema = z.strictObject({
   providers: z.record(nameSchema, providerSchema).default({}),
   tools: z.array(z.preprocess(withBoundMethods, functionToolSchema)).default([]),
@@ -180,6 +182,10 @@ export const configSchema = z.strictObject({
   limits: limitsSchema.prefault({}),
   /** Private hosts that URLs set through the API may reach: names, addresses or CIDR ranges, each with an optional port. */
   allowed_hosts: z.array(z.string().min(1)).default([]),
+  /** How long an idle thread or an ended run keeps its journal and messages. Default: for ever. */
+  retention_days: daysSchema.optional(),
+  /** How long the record of runs, writes and decisions is kept. Default: for ever. */
+  audit_retention_days: daysSchema.optional(),
   /** Where people reach this server. Links are this, then `base_path`, then the page. */
   public_url: httpUrlSchema
     .regex(/^\w+:\/\/[^/?#@]+\/?$/, 'expected only an origin, such as "https://example.com". A path goes in base_path')

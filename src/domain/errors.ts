@@ -10,6 +10,7 @@ const STATUS_BY_CODE = {
   already_decided: 409,
   approval_expired: 409,
   conflict: 409,
+  events_expired: 409,
   idempotency_conflict: 409,
   run_ended: 409,
   thread_busy: 409,

@@ -127,6 +127,11 @@ export function hasEnded({ status }: { status: RunStatus }): boolean {
   return status === "done" || status === "failed" || status === "cancelled";
 }
 
+/** It has ended, and none of its calls is left to settle. */
+export function isAtRest({ phase, open_count }: RunRecord): boolean {
+  return phase === "closed" && open_count === 0;
+}
+
 export function isWorking({ status }: { status: RunStatus }): boolean {
   return status === "queued" || status === "running";
 }

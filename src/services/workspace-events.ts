@@ -1,5 +1,6 @@
 import { isSettled, publicAction } from "../domain/action.js";
 import { publicApproval } from "../domain/approval.js";
+import { OnceoverError } from "../domain/errors.js";
 import type { WorkspaceEvent } from "../domain/event.js";
 import type { FeedEntry, WorkspaceReader } from "../store/store.js";
 import { isVisible } from "./accounts/visibility.js";
@@ -7,14 +8,14 @@ import type { Call } from "./operation.js";
 import { viewRun } from "./run-state.js";
 
 /** The workspace's feed after a position. Notices only say when to read on, so nothing can be missed. */
-export async function* workspaceEvents(call: Call, after: number): AsyncGenerator<WorkspaceEvent> {
+export async function* workspaceEvents(call: Call, after: number | undefined): AsyncGenerator<WorkspaceEvent> {
   const subscription = call.watcher.workspace(call.caller.workspace_id).closeOn(call.signal);
   try {
     let position = after;
     for (let isUpToDate = false; !subscription.isClosed && (!isUpToDate || (await subscription.hasMore())); ) {
       subscription.take();
       subscription.takeDoubt();
-      const entries = await call.reader.feed(position);
+      const entries = await feedAfter(call.reader, position);
       for (const next of entries) {
         position = next.position;
         const event = await eventOf(call.reader, String(position), next.entry);
@@ -29,6 +30,16 @@ export async function* workspaceEvents(call: Call, after: number): AsyncGenerato
     subscription.close();
   }
   subscription.throwIfCutOff();
+}
+
+/** Without a position, it starts at the oldest entry that is kept. With one, it never passes over a gap. */
+export async function feedAfter(reader: WorkspaceReader, position: number | undefined) {
+  const entries = await reader.feed(position ?? 0);
+  const first = entries[0]?.position;
+  if (position === undefined || first === undefined || first === position + 1) return entries;
+  const fix = 'Read the lists again, and follow on with after: "now".';
+  const message = `Events ${position + 1} to ${first - 1} have been removed (audit_retention_days). ${fix}`;
+  throw new OnceoverError("events_expired", message, { oldest_after: String(first - 1) });
 }
 
 /** The feed keeps only a status. The object is read as it is now, less the outcome that it did not have then. */

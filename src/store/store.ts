@@ -3,6 +3,7 @@ import type { ApprovalRecord, ApprovalStatus } from "../domain/approval.js";
 import type { Change, Conflict, RequestRecord } from "../domain/change.js";
 import type { Entity, EntityKey } from "../domain/entity.js";
 import type { FactRecord, LiveEvent } from "../domain/fact.js";
+import type { UsedKey } from "../domain/forgetting.js";
 import type { JsonObject } from "../domain/json.js";
 import type { RunRecord, RunStatus } from "../domain/run.js";
 import type { ThreadRecord } from "../domain/thread.js";
@@ -136,6 +137,8 @@ export interface WorkspaceReader extends Totals {
   entities<Body>(kind: string, filter: EntityFilter, page: Page): Promise<Entity<Body>[]>;
   liveChildren(runId: string): Promise<RunRecord[]>;
   openActions(run: Subtree): Promise<ActionRecord[]>;
+  /** The request keys that were used before a time, oldest first. */
+  requestsBefore(at: string, limit: number, after?: UsedKey): Promise<(UsedKey & { result_id: string })[]>;
   twins(repeatKey: string, sinceMs: number): Promise<Twins>;
 
   /** One run's facts with a greater `seq`. */

@@ -3,10 +3,9 @@ import { digest } from "../../domain/digest.js";
 import { changedEntity, newEntity } from "../../domain/entity.js";
 import { invariant, messageOf } from "../../domain/errors.js";
 import type { Json } from "../../domain/json.js";
+import { GATEWAY_WRITE } from "../retention/dependents.js";
 import { clientOf, type GatewayCall } from "./call.js";
 import { secondsOver, standingOf } from "./hold.js";
-
-const KIND = "gateway_write";
 
 /** The latest run of one client's write. Its id is the digest of the key, the tool and the arguments. */
 interface Attachment {
@@ -30,14 +29,14 @@ export class Attachments {
     await this.marking.get(client);
     // Each conflict means that someone else has moved the row, so this ends.
     for (;;) {
-      const before = await call.reader.entity<Attachment>(KIND, id);
+      const before = await call.reader.entity<Attachment>(GATEWAY_WRITE, id);
       if (before && (await this.isOwed(call, before.body))) return before.body.run_id;
       const start = await plan();
       const body = { client, run_id: start.run.id, is_delivered: false };
       const place = { parent: start.run.id };
       const row = before
         ? changedEntity(before, body, place)
-        : newEntity({ workspace_id, kind: KIND, id }, body, place);
+        : newEntity({ workspace_id, kind: GATEWAY_WRITE, id }, body, place);
       const conflict = await call.commit({ workspace_id, start, put: [row] });
       if (conflict === null) return start.run.id;
       invariant(conflict === "stale", `a new run conflicted (${conflict})`);
@@ -64,7 +63,7 @@ export class Attachments {
 }
 
 async function store({ reader, commit }: GatewayCall, client: string, runId: string, is_delivered: boolean) {
-  const [row] = await reader.entities<Attachment>(KIND, { parent: runId }, { limit: 1, order: "asc" });
+  const [row] = await reader.entities<Attachment>(GATEWAY_WRITE, { parent: runId }, { limit: 1, order: "asc" });
   if (row?.body.client !== client || row.body.is_delivered === is_delivered) return;
   await commit({ workspace_id: row.workspace_id, put: [changedEntity(row, { ...row.body, is_delivered })] });
 }

@@ -4,10 +4,9 @@ import { OnceoverError } from "../../domain/errors.js";
 import { publicMessage } from "../../domain/message.js";
 import { publicThread, threadSchema } from "../../domain/thread.js";
 import { threadHistory } from "../../programs/agent/history.js";
-import { RUNNER_STATE } from "../../programs/runner/state.js";
-import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
 import { need, noInput, operation, STARTERS } from "../operation.js";
+import { dependents } from "../retention/dependents.js";
 
 export const getThread = operation({
   summary: "Get a thread with its messages",
@@ -31,7 +30,7 @@ export const deleteThread = operation({
   async handle(call) {
     await commitOnce(call, call.id, async () => {
       const [run_id] = (await need(call, "thread")).line;
-      const remove = await call.reader.entities(RUNNER_STATE, { parent: call.id }, EVERYTHING);
+      const remove = await dependents(call.reader, "thread", call.id);
       if (run_id === undefined) return { delete_thread: call.id, remove };
       throw new OnceoverError("thread_busy", `Run ${run_id} on this thread has not ended. Cancel it first.`, {
         run_id,

@@ -5,7 +5,7 @@ import { runStatusSchema } from "../../domain/run.js";
 import { publicView } from "../../domain/schemas.js";
 import { toolSpecSchema } from "../../domain/tool.js";
 import { nextCursorSchema, noInput, operation, READERS } from "../operation.js";
-import { workspaceEvents } from "../workspace-events.js";
+import { feedAfter, workspaceEvents } from "../workspace-events.js";
 import { byNameSchema, pageByName } from "./definitions.js";
 import { positionSchema } from "./runs.js";
 
@@ -58,7 +58,12 @@ export const streamWorkspace = operation({
       .describe(`An event's id, as in Last-Event-ID, or "now" to skip the past.`),
   }),
   async handle(call, { after }): Promise<AsyncIterable<WorkspaceEvent>> {
-    if (after !== "now") return workspaceEvents(call, Number(after ?? 0));
+    if (after === undefined) return workspaceEvents(call, undefined);
+    if (after !== "now") {
+      // Once the stream has begun, a refusal could only cut it off.
+      await feedAfter(call.reader, Number(after));
+      return workspaceEvents(call, Number(after));
+    }
     // A reader who is cut off before the first event must resume from this "now", not from a later one.
     const end = await call.reader.feedEnd();
     return Object.assign(workspaceEvents(call, end), { startsAfter: String(end) });

@@ -4,8 +4,9 @@ import type { CommitOptions } from "../store.js";
 import { Batch, type Tables } from "./batch.js";
 import { conflictOf } from "./conflicts.js";
 import { EntityChanges } from "./entities.js";
+import { deleteThread, forget } from "./forgetting.js";
 import { endGrants } from "./grants.js";
-import { deleteThread, endRun, startRun } from "./lifecycle.js";
+import { endRun, startRun } from "./lifecycle.js";
 import { addUsage } from "./meters.js";
 import { handOverTargets, putAction, putApproval } from "./rows.js";
 import { deliver, makeRunnable, setPhase } from "./scheduling.js";
@@ -60,6 +61,7 @@ async function apply(batch: Batch, change: Change): Promise<void> {
   if (change.end) await endRun(batch, await batch.runs.need(change.end.run_id), change.end.ending);
   if (change.take) await makeRunnable(batch, await batch.runs.need(change.take.run_id));
   if (change.delete_thread) await deleteThread(batch, change.delete_thread);
+  if (change.forget) await forget(batch, change.forget);
   if (change.request) batch.requests.set(change.request.key, change.request);
 }
 

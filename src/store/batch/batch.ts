@@ -4,6 +4,7 @@ import type { Pinned, RequestRecord } from "../../domain/change.js";
 import { isoTime } from "../../domain/clock.js";
 import { invariant } from "../../domain/errors.js";
 import type { FactRecord, NewFact } from "../../domain/fact.js";
+import type { UsedKey } from "../../domain/forgetting.js";
 import type { RunRecord } from "../../domain/run.js";
 import type { ThreadRecord } from "../../domain/thread.js";
 import type { CommitOptions, FeedEntry, Notice, WorkspaceReader } from "../store.js";
@@ -86,6 +87,8 @@ export class Batch {
   /** Runs whose facts and unreviewed reads are to be removed. */
   readonly forgotten = new Map<string, RunRecord>();
   readonly deletedThreads = new Set<string>();
+  /** What goes altogether. Such a run is also among the forgotten. */
+  readonly removed = { runs: [] as RunRecord[], requests: [] as UsedKey[], feedTo: 0 };
   /** The targets whose queues changed. */
   readonly targets = new Map<string, { changes: number; lastTurn?: number }>();
   /** The repeat keys of the writes that were proposed. */

@@ -2,6 +2,7 @@ import { type ActionRecord, isSettled, repeatsSince } from "../../domain/action.
 import type { Change, Conflict } from "../../domain/change.js";
 import { hasEnded } from "../../domain/run.js";
 import type { Batch } from "./batch.js";
+import { forgettingConflict } from "./forgetting.js";
 import { lacksGrant } from "./grants.js";
 import { isOverWriteBudget } from "./meters.js";
 
@@ -31,7 +32,7 @@ export async function conflictOf(batch: Batch, change: Change): Promise<Conflict
     const conflict = await actionConflict(batch, action);
     if (conflict) return conflict;
   }
-  return threadConflict(batch, change);
+  return change.forget ? forgettingConflict(batch, change.forget) : threadConflict(batch, change);
 }
 
 async function actionConflict(batch: Batch, action: ActionRecord): Promise<Conflict | null> {

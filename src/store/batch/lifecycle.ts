@@ -3,8 +3,8 @@ import { moveApproval } from "../../domain/approval.js";
 import type { Start } from "../../domain/change.js";
 import { type Ending, hasEnded, type RunRecord } from "../../domain/run.js";
 import { withdrawAction, withdrawApproval } from "../../domain/withdraw.js";
-import { EVERYTHING } from "../store.js";
 import type { Batch } from "./batch.js";
+import { forgetTree } from "./forgetting.js";
 import { putAction, putApproval } from "./rows.js";
 import { deliver, makeRunnable, setPhase, setStatus } from "./scheduling.js";
 
@@ -115,19 +115,4 @@ async function leaveThread(batch: Batch, run: RunRecord, threadId: string): Prom
   batch.threads.set(thread);
   const [next] = thread.line;
   if (wasFirst && next) await makeRunnable(batch, await batch.runs.need(next));
-}
-
-async function forgetTree(batch: Batch, run: RunRecord): Promise<void> {
-  run.forgotten = true;
-  batch.runs.set(run);
-  batch.forgotten.set(run.id, run);
-  const stored = await batch.tables.runs({ parent_id: run.id }, EVERYTHING);
-  for (const child of childrenOf(batch, run, stored)) await forgetTree(batch, child);
-}
-
-export async function deleteThread(batch: Batch, threadId: string): Promise<void> {
-  const stored = await batch.tables.runs({ thread_id: threadId }, EVERYTHING);
-  for (const run of batch.runs.where(stored, (row) => row.thread_id === threadId)) await forgetTree(batch, run);
-  batch.threads.hide(threadId);
-  batch.deletedThreads.add(threadId);
 }

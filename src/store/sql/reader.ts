@@ -1,8 +1,10 @@
 import { type ActionRecord, STILL_OPEN } from "../../domain/action.js";
 import type { ApprovalRecord } from "../../domain/approval.js";
 import { DEFAULT_OWNER } from "../../domain/caller.js";
+import type { RequestRecord } from "../../domain/change.js";
 import type { Entity } from "../../domain/entity.js";
 import type { FactRecord } from "../../domain/fact.js";
+import type { UsedKey } from "../../domain/forgetting.js";
 import { parseJson } from "../../domain/json.js";
 import type { RunRecord, RunStatus } from "../../domain/run.js";
 import type { Tables } from "../batch/batch.js";
@@ -168,6 +170,13 @@ export function sqlReader(db: Queries, workspace: string): Tables {
       records("runs INDEXED BY runs_by_parent", "parent_id = ? AND status IN ('queued', 'running', 'waiting')", runId),
     openActions: async (run) => ofRun("actions", run, "'pending', 'ready', 'dispatched', 'uncertain'"),
     pendingApprovals: async (run) => ofRun("approvals", run, "'pending'"),
+
+    async requestsBefore(at, limit, after = { created_at: "", id: "" }) {
+      const sql = `SELECT id, created_at, record FROM requests INDEXED BY requests_by_age
+        WHERE workspace_id = ? AND created_at < ? AND (created_at, id) > (?, ?) ORDER BY created_at, id LIMIT +?`;
+      const rows = await db.all<UsedKey & { record: string }>(sql, workspace, at, after.created_at, after.id, limit);
+      return rows.map(({ record, ...key }) => ({ ...key, result_id: (JSON.parse(record) as RequestRecord).result_id }));
+    },
 
     async twins(repeatKey, sinceMs) {
       const where = `repeat_key = ? AND repeatable_at_ms >= ? AND repeatable_at_ms <= ?

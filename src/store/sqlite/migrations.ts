@@ -67,6 +67,7 @@ export const MIGRATIONS = [
     workspace_id TEXT NOT NULL, id TEXT NOT NULL, created_at TEXT NOT NULL, record TEXT NOT NULL,
     PRIMARY KEY (workspace_id, id)
   ) STRICT, WITHOUT ROWID;
+  CREATE INDEX data.requests_by_age ON requests (workspace_id, created_at);
 
   CREATE TABLE data.entities (
     workspace_id TEXT NOT NULL, kind TEXT NOT NULL, id TEXT NOT NULL, parent TEXT, due_at_ms INTEGER,

@@ -6,6 +6,7 @@ import { factsToKeep, type Stored, TABLES, type Table } from "../sql/columns.js"
 import { escaped } from "../sql/queries.js";
 import { FEED_END } from "../sql/reader.js";
 import type { WrittenRow } from "../sql/recent-rows.js";
+import { REMOVALS } from "../sql/removals.js";
 import type { Database } from "./database.js";
 
 function writerOf({ name, fixed, changing }: Table<Stored>) {
@@ -54,10 +55,18 @@ export function writeBatch(db: Database, batch: Batch): WrittenRow[] {
   return written;
 }
 
-/** Gives the ids of the rows that it removed. The record of writes and decisions stays. */
-export function eraseBatch(db: Database, { workspaceId, forgotten, deletedThreads }: Batch): string[] {
-  const erased = [...deletedThreads];
-  for (const id of deletedThreads) db.run("DELETE FROM threads WHERE workspace_id = ? AND id = ?", workspaceId, id);
+/** Gives the ids of the rows that it removed. A run that is only forgotten keeps its writes and decisions. */
+export function eraseBatch(db: Database, batch: Batch): string[] {
+  const { workspaceId, forgotten, removed } = batch;
+  const erased: string[] = [];
+  for (const { table, columns, rowsOf } of REMOVALS) {
+    for (const values of rowsOf(batch)) {
+      const sql = `DELETE FROM ${table} WHERE ${columns.join(" = ? AND ")} = ? RETURNING id`;
+      for (const { id } of db.all<{ id: string }>(sql, ...values)) erased.push(id);
+    }
+  }
+  if (removed.feedTo > 0)
+    db.run("DELETE FROM feed WHERE workspace_id = ? AND last_position <= ?", workspaceId, removed.feedTo);
   for (const run of forgotten.values()) {
     db.run("DELETE FROM facts WHERE run_id = ?", run.id);
     const sql = `DELETE FROM actions WHERE root_run_id = ? AND run_id = ? AND side_effect = 'read' AND approval_id IS NULL RETURNING id`;
