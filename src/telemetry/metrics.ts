@@ -1,6 +1,7 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from "prom-client";
-import type { Ambient } from "../domain/ambient.js";
 import { decidedAfterMs } from "../domain/approval.js";
+import type { Clock } from "../domain/clock.js";
+import type { Observer } from "../domain/observer.js";
 import type { Store } from "../store/store.js";
 import { splitModel } from "./gen-ai.js";
 
@@ -26,7 +27,7 @@ function ofProcess(): Registry {
 }
 
 /** Counters are this node's. Gauges are read from the store, and so are the same on every node. */
-export function createMetrics({ clock, observers }: Ambient, store: Store): Metrics {
+export function createMetrics(clock: Clock, store: Store): Metrics & { observer: Observer } {
   const registry = new Registry();
   const named = (name: string, help: string, labelNames: string[] = []) => ({
     name: `onceover_${name}`,
@@ -54,7 +55,7 @@ export function createMetrics({ clock, observers }: Ambient, store: Store): Metr
   const label = (name: string) => (names.has(name) || (names.size < MOST_NAMES && names.add(name)) ? name : "other");
   const secondsSince = (ms: number) => Math.max(0, clock.now() - ms) / 1000;
 
-  observers.push({
+  const observer: Observer = {
     onRunEnded: ({ kind, status }) => runs.inc({ kind, status }),
     onSettled(approval) {
       approvals.inc({ status: approval.status });
@@ -69,10 +70,11 @@ export function createMetrics({ clock, observers }: Ambient, store: Store): Metr
     },
     onAttempt: ({ tool, sent_at }, outcome) =>
       toolCalls.observe({ tool: label(tool), outcome }, secondsSince(Date.parse(sent_at ?? ""))),
-  });
+  };
 
   const all = Registry.merge([registry, ofProcess()]);
   return {
+    observer,
     contentType: all.contentType,
     async read() {
       const backlog = await store.backlog();

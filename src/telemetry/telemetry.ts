@@ -1,6 +1,7 @@
 import type { Environment } from "../catalogue/secrets.js";
 import type { Ambient } from "../domain/ambient.js";
 import type { ApprovalRecord } from "../domain/approval.js";
+import { messageOf } from "../domain/errors.js";
 import type { Json } from "../domain/json.js";
 import type { Observer, TelemetryConfig } from "../domain/observer.js";
 import { isCarried } from "../domain/vote.js";
@@ -26,23 +27,46 @@ export interface Telemetry {
 /** Adds to `ambient.observers` whatever is switched on. Nothing else is loaded. */
 export async function startTelemetry({ config, env, ambient, store, isServer }: Options): Promise<Telemetry> {
   const { observers } = ambient;
+  const add = (observer: Observer) => observers.push(shielded(observer, ambient));
   store.watch((notice) => {
     if (notice.source === "own") for (const observer of observers) report(notice, observer);
   });
-  if (config.log_runs ?? isServer) observers.push(runLog(ambient));
+  if (config.log_runs ?? isServer) add(runLog(ambient));
 
   const endpoint = config.traces_url || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_EXPORTER_OTLP_ENDPOINT;
   const isOff = env.OTEL_SDK_DISABLED?.toLowerCase() === "true" || env.OTEL_TRACES_EXPORTER?.toLowerCase() === "none";
   const spans = endpoint && !isOff ? (await import("./spans.js")).createSpans(config, ambient) : undefined;
-  if (spans) observers.push(spans.observer);
+  if (spans) add(spans.observer);
 
   let loading: Promise<Metrics> | undefined;
   function metrics(): Promise<Metrics> {
-    loading ??= import("./metrics.js").then(({ createMetrics }) => createMetrics(ambient, store));
+    loading ??= import("./metrics.js").then(({ createMetrics }) => {
+      const { observer, ...reader } = createMetrics(ambient.clock, store);
+      add(observer);
+      return reader;
+    });
     return loading;
   }
   if (isServer) await metrics();
   return { metrics, close: async () => spans?.close() };
+}
+
+/** Observers are called in the midst of commits and calls, where a throw would lose an outcome. */
+function shielded(observer: Observer, { log, redact }: Ambient): Observer {
+  const hooks = Object.entries(observer).map(([hook, hear]) => [
+    hook,
+    (...given: unknown[]) => {
+      try {
+        hear(...given);
+      } catch (error) {
+        // The log may be what threw.
+        Promise.resolve({ hook, cause: redact(messageOf(error)) })
+          .then((fields) => log.warn(fields, "Telemetry missed an event"))
+          .catch(() => {});
+      }
+    },
+  ]);
+  return Object.fromEntries(hooks);
 }
 
 const ENDINGS = ["run.done", "run.failed", "run.cancelled"];

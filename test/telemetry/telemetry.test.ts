@@ -5,6 +5,7 @@ import { createServer } from "node:http";
 import { join } from "node:path";
 import { json } from "node:stream/consumers";
 import { expect, onTestFinished, test } from "vitest";
+import { createOnceover } from "../../src/index.js";
 import { callTool } from "../../src/testing.js";
 import { API_KEY, counting, desk, startOnceover } from "../support/onceover.js";
 import { project } from "../support/server.js";
@@ -134,4 +135,25 @@ test("the guide's config sends spans from a real server, which counts from its s
     status: "done",
     msg: "A run ended",
   });
+});
+
+test("a log that throws disturbs no commit, and no other observer", async () => {
+  const [refund, refunds] = counting("refund");
+  const warnings = [];
+  const log = {
+    info() {
+      throw new Error("The log is full.");
+    },
+    warn: (_fields, message) => warnings.push(message),
+    error: (_fields, message) => warnings.push(message),
+  };
+  const config = desk([refund], [callTool("refund"), "Done."], { telemetry: { log_runs: true } });
+  const onceover = await createOnceover({ ...config, data: ":memory:", api_key: API_KEY, log });
+  onTestFinished(() => onceover.close());
+  await scrape(onceover);
+  const run = await onceover.runs.create({ agent: "desk", input: "Go.", wait: 60 });
+  await onceover.approvals.decide(run.waiting_on[0].id, { decision: "approve" });
+  expect([(await onceover.runs.wait(run.id)).status, refunds.length]).toEqual(["done", 1]);
+  expect(await (await scrape(onceover)).text()).toContain('onceover_runs_ended_total{kind="agent",status="done"} 1');
+  expect(warnings).toEqual(Array(3).fill("Telemetry missed an event"));
 });
