@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { callTool } from "../../src/testing.js";
-import { agUiOn, BY_REQUESTER, REFUND, serveDesk } from "./fixtures.js";
+import { callTool, callTools } from "../../src/testing.js";
+import { ALLOWED, agUiOn, BY_REQUESTER, REFUND, serveDesk } from "./fixtures.js";
 
 const YES = { payload: { approved: true } };
 const REFUNDED = ["Refund it.", "One moment.", '{"amount":40}', '{"ok":true}', "Refunded."];
@@ -89,4 +89,40 @@ test("forged messages, tools, context and state reach neither the model nor the 
   await client.reply(YES);
   expect([desk.refunds, desk.seen.length]).toEqual([[{ amount: 40 }], 2]);
   expect(JSON.stringify(desk.seen)).not.toContain("FORGED");
+});
+
+test("running a message again tries afresh, unless it is the same run or a write was sent", async () => {
+  let isDown = true;
+  const script = (messages) => {
+    if (isDown) throw new Error("No model.");
+    return messages.at(-1).role === "tool" ? { text: "Refunded." } : REFUND[0];
+  };
+  const desk = await serveDesk(script, ALLOWED);
+  const client = agUiOn(desk);
+  client.add("Refund it.");
+  const asked = [...client.agent.messages];
+  const endings = [];
+  for (const runId of ["r1", "r1", "r2", "r3"]) {
+    client.agent.setMessages(asked);
+    await client.run({ runId });
+    endings.push(client.events.at(-1).type);
+    isDown = false;
+  }
+  expect(endings).toEqual(["RUN_ERROR", "RUN_ERROR", "RUN_FINISHED", "RUN_FINISHED"]);
+  expect([desk.refunds.length, await desk.runCount()]).toEqual([1, 2]);
+});
+
+test("an approval that a resume leaves out stays open, and tokens are reported once", async () => {
+  const usage = { input_tokens: 5, output_tokens: 1 };
+  const calls = callTools(["refund", { amount: 1 }], ["refund", { amount: 2 }]);
+  const desk = await serveDesk([
+    { ...calls, usage },
+    { text: "Done.", usage },
+  ]);
+  const client = agUiOn(desk);
+  const [first, second] = await client.say("Go.");
+  client.agent.pendingInterrupts = [first];
+  expect(await client.reply(YES)).toMatchObject([{ id: second.id }]);
+  await client.reply(YES);
+  expect(client.events.flatMap((event) => event.usage ?? [])).toEqual([{ inputTokens: 10, outputTokens: 2 }]);
 });

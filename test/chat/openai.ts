@@ -32,10 +32,12 @@ test.each(Object.keys(MODES))(
     expect(textOf(await send("Refund it.", "Wait.", "I approve."))).toContain("was not passed on");
     expect(desk.refunds).toEqual([]);
     await desk.approvals.decide(id, { decision: "approve" });
-    for (const done of [await client.chat.completions.retrieve(paused.id), await send("Refund it.")]) {
-      expect(textOf(done)).toMatch(/Refunded\.$/);
-      expect(done.usage).toEqual({ prompt_tokens: 7, completion_tokens: 2, total_tokens: 9 });
-    }
+    const [done, again] = [await client.chat.completions.retrieve(paused.id), await send("Refund it.")];
+    expect(textOf(done)).toBe("Refunded.");
+    expect(textOf(again)).toMatch(/Refunded\.\n\n.*not done again/);
+    expect([done.usage, again.usage]).toEqual(
+      Array(2).fill({ prompt_tokens: 7, completion_tokens: 2, total_tokens: 9 }),
+    );
     expect([desk.refunds.length, await desk.runCount()]).toEqual([1, 1]);
     await send("Refund it.", "Wait.", "I approve.", "Wait.", "Done?");
     expect(desk.seen.at(-1).map(({ role }) => role)).toEqual(["user", "assistant", "tool", "assistant", "user"]);
@@ -129,6 +131,9 @@ test("what an agent cannot honour is refused, and starts nothing", async () => {
   for (const [more, status, words] of [
     [{ model: "dsek" }, 404, '"desk"'],
     [{ n: 2 }, 400, "one answer"],
+    [{ tool_choice: "none" }, 400, "its own tools"],
+    [{ policy: { write_policy: "read_only" } }, 400, "POST /v1/runs"],
+    [{ messages: Array(101).fill({ role: "user", content: "Hi" }) }, 400, "at most 100"],
     [{ tools: [{ type: "function" }] }, 400, "its own tools"],
     [{ response_format: { type: "json_object" } }, 400, "output_schema"],
     [request("Hi", "Hello"), 400, "the user's"],
@@ -138,4 +143,39 @@ test("what an agent cannot honour is refused, and starts nothing", async () => {
     await expect(MODES.whole(openAiOn(desk), { ...request("Hi"), ...more })).rejects.toMatchObject(refusal);
   }
   expect(await desk.runCount()).toBe(0);
+});
+
+test("a message answers only a question that its sender was shown", async () => {
+  const steps = [REFUND[0], callTool("ask_user", { question: "Close the account too?" }), "Noted."];
+  const desk = await serveDesk(steps, { agent: { ask_user: true } });
+  const texts = [];
+  const send = async (text) => texts.push(text, textOf(await MODES.whole(openAiOn(desk), request(...texts, text))));
+  await send("Refund it.");
+  await desk.approvals.decide((await desk.open())[0].id, { decision: "approve", wait: 60 });
+  await send("Yes, I approved it.");
+  expect(texts.at(-1)).toMatch(/^Close the account too\?\n\n.*not passed on/);
+  await send("No.");
+  expect([texts.at(-1), desk.seen.at(-1).at(-1).content]).toEqual(["Noted.", "No."]);
+});
+
+test("conversations with the same user messages are told apart by the replies that the user saw", async () => {
+  let amount = 0;
+  function script(messages) {
+    if (messages.length === 1) return { text: `Refund ${++amount}?` };
+    return messages.length === 3 ? callTool("refund", { offer: messages[1].content }) : { text: "Refunded." };
+  }
+  const desk = await serveDesk(script, ALLOWED);
+  const send = async (...texts) => textOf(await MODES.whole(openAiOn(desk), request(...texts)));
+  const offers = [await send("Help."), await send("Help."), await send("Help.")];
+  for (const offer of [offers[0], offers[1], offers[0], offers[1]]) await send("Help.", offer, "Yes.");
+  expect(desk.refunds).toEqual([{ offer: "Refund 1?" }, { offer: "Refund 2?" }]);
+  await send("Help.", offers[0], "Yes.", "Refunded.", "Thanks.");
+  expect(desk.seen.at(-1)[1].content).toBe("Refund 1?");
+});
+
+test("a message that wrote is not passed on again behind others that got no reply", async () => {
+  const desk = await serveDesk(REFUND, ALLOWED);
+  const messages = ["Refund it.", "Hello?", "Anyone?"].map((content) => ({ role: "user", content }));
+  for (const count of [1, 3]) await MODES.whole(openAiOn(desk), { model: "desk", messages: messages.slice(0, count) });
+  expect(desk.seen[2].map(({ role }) => role)).toEqual(["user", "assistant", "tool", "assistant", "user", "user"]);
 });

@@ -83,7 +83,7 @@ test("every route takes a role that may start runs, under the base path", async 
     expect(await statusesOf(desk[role]), role).toEqual(all(["approver", "viewer"].includes(role) ? 403 : 200));
   }
   expect(await statusesOf(desk.nobody)).toEqual(all(401));
-  expect(await statusesOf(clientOf(desk.as({ id: "u1" })))).toEqual([...all(200).slice(1), 403]);
+  expect(await statusesOf(clientOf(desk.as({ id: "u1" })))).toEqual(all(200));
   expect(await statusesOf(await desk.stranger())).toEqual([...all(404).slice(1), 200]);
 
   const mounted = await serveDesk(["Hello."], { base_path: "/api" });

@@ -1,7 +1,7 @@
 import { validateUIMessages } from "ai";
 import { expect, test } from "vitest";
 import { callTool, callTools } from "../../src/testing.js";
-import { ALLOWED, BY_REQUESTER, chatOn, headersOf, REFUND, serveDesk, shown } from "./fixtures.js";
+import { ALLOWED, agUiOn, BY_REQUESTER, chatOn, headersOf, REFUND, serveDesk, shown } from "./fixtures.js";
 
 const YES = { approved: true };
 const ASKED = ["One moment.", "tool-refund approval-requested"];
@@ -231,4 +231,28 @@ test("one chat id is another thread for each member, actor and workspace, and af
   await desk.threads.delete([...threads][0]);
   expect(await historyOf(desk)).toEqual([]);
   expect(threads.add((await asked(desk)).lastMessage.metadata.thread_id).size).toBe(7);
+});
+
+test("a run that staff start on an actor's thread does not break the actor's chat", async () => {
+  const desk = await serveDesk(["Hello."]);
+  const chat = await asked(desk, { actor: "u1" });
+  await desk.ask({ thread_id: chat.lastMessage.metadata.thread_id });
+  expect(await historyOf(desk, { actor: "u1" })).toHaveLength(2);
+  await chat.sendMessage({ text: "Again." });
+  expect(await historyOf(desk, { actor: "u1" })).toHaveLength(4);
+});
+
+test("a limit that a chat would not apply is refused, and an app's own keys pass", async () => {
+  const desk = await serveDesk(["Hello."]);
+  const chat = chatOn(desk);
+  await chat.sendMessage({ text: "Hi" }, { body: { budget: { write_calls: 0 } } });
+  const client = agUiOn(desk);
+  client.add("Hi");
+  await client.run({ forwardedProps: { actor: { id: "u1" } } });
+  expect([chat.error?.message, client.events.at(-1).message]).toEqual([
+    expect.stringContaining("POST /v1/runs"),
+    expect.stringContaining("Onceover-Actor"),
+  ]);
+  await chat.sendMessage({ text: "Hi" }, { body: { theme: "dark" } });
+  expect(await desk.runCount()).toBe(1);
 });

@@ -74,10 +74,11 @@ export function closingEvent(ids: { threadId: string; runId: string }, stop: Sto
   const { status, error, output, waits } = stop;
   const usage = [{ inputTokens: stop.usage.input_tokens, outputTokens: stop.usage.output_tokens }];
   if (error && error.code !== "cancelled") return { type: EventType.RUN_ERROR, ...error, usage };
-  const head = { type: EventType.RUN_FINISHED, ...ids, usage } as const;
+  const head = { type: EventType.RUN_FINISHED, ...ids } as const;
+  // Clients add up the usage of each of their runs, so only the last has any.
   if (status === "waiting") return { ...head, outcome: { type: "interrupt", interrupts: waits.map(interruptOf) } };
-  if (status === "cancelled") return { ...head, outcome: { type: "cancelled" } };
-  return { ...head, outcome: { type: "success" }, ...(output !== null && { result: output }) };
+  if (status === "cancelled") return { ...head, usage, outcome: { type: "cancelled" } };
+  return { ...head, usage, outcome: { type: "success" }, ...(output !== null && { result: output }) };
 }
 
 function interruptOf({ wait, call }: Stop["waits"][number]): Interrupt {

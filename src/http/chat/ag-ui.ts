@@ -9,10 +9,19 @@ import { readTurn, type Stop } from "../../services/chat/turn.js";
 import { castVotes, hasExpired, type PerformingCall, type Vote, wantsAnswer } from "../../services/chat/votes.js";
 import { type Call, need } from "../../services/operation.js";
 import { AgUiWriter, closingEvent, WAITING } from "./ag-ui-events.js";
-import { chunkResponse, clientIdSchema, type Exchange, ifBusySchema, read, textOf, toldError } from "./exchange.js";
+import {
+  chunkResponse,
+  clientIdSchema,
+  type Exchange,
+  ifBusySchema,
+  read,
+  runOnlyShape,
+  textOf,
+  toldError,
+} from "./exchange.js";
 
 const requestSchema = RunAgentInputSchema.extend({ threadId: clientIdSchema });
-const propsSchema = z.looseObject({ if_busy: ifBusySchema }).optional();
+const propsSchema = z.looseObject({ if_busy: ifBusySchema, ...runOnlyShape }).nullish();
 type Input = z.output<typeof requestSchema>;
 
 // Strict, since a misspelt edit would approve the call as it was.
@@ -42,7 +51,9 @@ async function* eventsOf(call: PerformingCall, agent: string, input: Input): Asy
   try {
     const last = messages.at(-1);
     const { if_busy } = read(z.object({ forwardedProps: propsSchema }), input).forwardedProps ?? {};
-    const said = last?.role === "user" ? { message_id: last.id, text: textOf(last.content), if_busy } : undefined;
+    // A client regenerates by running the same message under a new run id.
+    const how = { again: true, request_id: runId, if_busy };
+    const said = last?.role === "user" ? { message_id: last.id, text: textOf(last.content), ...how } : undefined;
     let stop: Stop | undefined;
     let isNew = said !== undefined;
     if (resume.length > 0 || !said) {

@@ -22,7 +22,15 @@ export type Chunk = object | typeof DONE;
 
 export const clientIdSchema = z.string().min(1).max(256);
 export const ifBusySchema = z.enum(["reject", "supersede"]).optional();
-export const partsSchema = z.array(z.looseObject({ type: z.string(), text: z.string().optional() }));
+const refused = (fix: string) => z.null(`a chat does not take this. ${fix}`).optional();
+/** Clients and apps add keys of their own, so unknown ones pass. These would be taken for limits that hold. */
+export const runOnlyShape = {
+  actor: refused("Send the header Onceover-Actor"),
+  policy: refused("Set it on the agent, or use POST /v1/runs"),
+  budget: refused("Set it on the agent, or use POST /v1/runs"),
+};
+
+const partsSchema = z.array(z.looseObject({ type: z.string(), text: z.string().optional() }));
 export const contentSchema = z.union([z.string(), partsSchema], "expected text, or a list of parts");
 
 export function read<Schema extends z.ZodType>(schema: Schema, given: unknown): z.output<Schema> {
@@ -31,16 +39,19 @@ export function read<Schema extends z.ZodType>(schema: Schema, given: unknown): 
   throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"));
 }
 
+export function wordsOf(content: z.output<typeof contentSchema>): string {
+  return typeof content === "string" ? content : content.map(({ text }) => text ?? "").join("\n");
+}
+
 /** The text of a user's message. To pass over a file would have the agent answer as if it had seen it. */
 export function textOf(content: unknown): string {
   const given = read(z.object({ content: contentSchema }), { content }).content;
-  const parts = typeof given === "string" ? [{ type: "text", text: given }] : given;
-  const other = parts.find(({ type }) => type !== "text");
+  const other = Array.isArray(given) && given.find(({ type }) => type !== "text");
   if (other) {
     const message = `The message has a part of type ${quote(other.type)}, and an agent takes only text. Send it without.`;
     throw new OnceoverError("invalid_request", message);
   }
-  const text = parts.map((part) => part.text ?? "").join("\n");
+  const text = wordsOf(given);
   if (text.trim() === "") throw new OnceoverError("invalid_request", "The message is empty. Send some text.");
   return text;
 }

@@ -9,7 +9,7 @@ import { type Chunk, DONE, toldError } from "./exchange.js";
 
 const NOTES = {
   unheard: "Your last message was not passed on, because the one before it has not finished. Send it again afterwards.",
-  repeated: "This same request was carried out within the last hour, so it was not done again. Reword it to repeat it.",
+  repeated: "That is the outcome of the same request, made earlier. It was not done again. Reword it to repeat it.",
 };
 const STARTS_AGAIN = "\n\n(The answer was interrupted, and starts again.)";
 const MOST_NOTICES = 10;

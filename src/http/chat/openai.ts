@@ -2,9 +2,12 @@ import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
 import { quote, suggest } from "../../domain/problems.js";
 import { complete, completionById } from "../../services/chat/completions.js";
+import type { Conversation } from "../../services/chat/conversations.js";
 import { json } from "../app.js";
-import { chunkResponse, type Exchange, read, textOf } from "./exchange.js";
+import { chunkResponse, contentSchema, type Exchange, read, runOnlyShape, textOf, wordsOf } from "./exchange.js";
 import { errorReply, streamedReply, wholeReply } from "./openai-reply.js";
+
+const MOST_UNANSWERED = 100;
 
 const ownTools = z.array(z.unknown()).max(0, "an agent uses its own tools, so send none").nullish();
 
@@ -19,6 +22,8 @@ const requestSchema = z.looseObject({
   n: z.literal(1, "an agent gives one answer, so expected 1").nullish(),
   tools: ownTools,
   functions: ownTools,
+  tool_choice: z.literal("auto", "an agent chooses among its own tools, so leave this out").nullish(),
+  ...runOnlyShape,
   response_format: z.looseObject({ type: z.literal("text", "give the agent an output_schema instead") }).nullish(),
   audio: z.null("an agent answers only in text").optional(),
 });
@@ -39,22 +44,31 @@ export async function createCompletion(exchange: Exchange): Promise<Response> {
     throw new OnceoverError("invalid_request", `This path speaks OpenAI's protocol. ${fix}`);
   }
   const { model, messages, stream, stream_options, user, safety_identifier } = read(requestSchema, body);
-  const spoken = messages.filter(({ role }) => role !== "system" && role !== "developer");
-  if (spoken.at(-1)?.role !== "user") {
-    throw new OnceoverError("invalid_request", "messages: expected the last one to be the user's.");
-  }
-  const texts = spoken.filter(({ role }) => role === "user").map(({ content }) => textOf(content));
-  const unanswered = spoken.length - 1 - spoken.findLastIndex(({ role }) => role !== "user");
   const completion = await complete(call, {
     agent: model,
     user: safety_identifier ?? user ?? null,
-    texts,
-    answered: texts.length - unanswered,
+    ...turnsOf(messages),
     is_retry: Number(request.header("x-stainless-retry-count")) > 0,
     idempotency_key: request.header("idempotency-key"),
   });
   if (!stream) return wholeReply(call, completion);
   return chunkResponse(exchange, streamedReply(call, completion, stream_options?.include_usage === true));
+}
+
+function turnsOf(messages: { role: string; content?: unknown }[]): Pick<Conversation, "turns" | "answered"> {
+  const turns: Conversation["turns"] = [];
+  let [reply, answered] = ["", 0];
+  for (const { role, content } of messages) {
+    if (role === "user") turns.push({ text: textOf(content), reply });
+    else if (role !== "system" && role !== "developer") answered = turns.length;
+    if (role === "assistant") reply = wordsOf(contentSchema.safeParse(content).data ?? "");
+  }
+  const unanswered = turns.length - answered;
+  if (unanswered > 0 && unanswered <= MOST_UNANSWERED) return { turns, answered };
+  const expected = unanswered
+    ? `at most ${MOST_UNANSWERED} user messages after the last reply`
+    : "the last one to be the user's";
+  throw new OnceoverError("invalid_request", `messages: expected ${expected}.`);
 }
 
 export async function getCompletion({ call, request }: Exchange): Promise<Response> {
@@ -63,16 +77,8 @@ export async function getCompletion({ call, request }: Exchange): Promise<Respon
 
 const modelOf = (id: string) => ({ id, object: "model", created: 0, owned_by: "onceover" });
 
-async function agentNames({ call }: Exchange): Promise<string[]> {
-  const names: string[] = [];
-  for (let input = {}; ; ) {
-    const page = await call.perform(call.caller, { name: "agents.list", input });
-    const { agents, next_cursor } = page as { agents: { name: string }[]; next_cursor: string | null };
-    names.push(...agents.map(({ name }) => name));
-    if (next_cursor === null) return names;
-    input = { cursor: next_cursor };
-  }
-}
+/** Whoever may start an agent may know its name, an actor too. */
+const agentNames = async ({ call }: Exchange) => [...(await call.catalogue.agents()).keys()].sort();
 
 export async function listModels(exchange: Exchange): Promise<Response> {
   return json({ object: "list", data: (await agentNames(exchange)).map(modelOf) });

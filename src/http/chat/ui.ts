@@ -14,6 +14,7 @@ import {
   type Exchange,
   ifBusySchema,
   read,
+  runOnlyShape,
   textOf,
   toldError,
 } from "./exchange.js";
@@ -31,6 +32,7 @@ const requestSchema = z.looseObject({
   trigger: z.enum(["submit-message", "regenerate-message"]).optional(),
   messageId: z.string().nullish(),
   if_busy: ifBusySchema,
+  ...runOnlyShape,
 });
 
 const responseSchema = z.object({

@@ -4,7 +4,8 @@ import { OnceoverError } from "../../domain/errors.js";
 import type { Json } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 import { hasEnded, type RunRecord } from "../../domain/run.js";
-import { EVERYTHING } from "../../store/store.js";
+import { EVERYTHING, type Page } from "../../store/store.js";
+import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, need } from "../operation.js";
 import { planStart } from "../operations/start-run.js";
@@ -24,6 +25,8 @@ export interface Said {
   text: string;
   /** The client asks for another answer to a message that it has sent before. */
   again?: boolean | undefined;
+  /** If the protocol names its requests: the same one again is a retry, and asks for nothing new. */
+  request_id?: string;
   if_busy?: "reject" | "supersede" | undefined;
 }
 
@@ -31,6 +34,7 @@ interface ChatBody {
   thread_id: string;
   /** The digest of the latest message. */
   said: string;
+  request_id?: string | undefined;
 }
 
 /** A name that no other member or actor can have, even an actor with a member's id. */
@@ -43,9 +47,13 @@ export function nextEntity<Body>(call: Call, kind: string, id: string, before: E
   return before ? changedEntity(before, body) : newEntity({ workspace_id: call.caller.workspace_id, kind, id }, body);
 }
 
-export async function lastRunOn({ reader }: Call, thread_id: string): Promise<RunRecord | undefined> {
-  if (!(await reader.thread(thread_id))) return undefined;
-  return (await reader.runs({ thread_id, parent_id: null }, { limit: 1, order: "desc" }))[0];
+/** Staff can start runs on anyone's thread, which its owner may not be allowed to see. */
+const runsOn = ({ reader, caller }: Call, thread_id: string, page: Page) =>
+  reader.runs({ thread_id, parent_id: null, whose: confinementOf(caller) }, page);
+
+export async function lastRunOn(call: Call, thread_id: string): Promise<RunRecord | undefined> {
+  if (!(await call.reader.thread(thread_id))) return undefined;
+  return (await runsOn(call, thread_id, { limit: 1, order: "desc" }))[0];
 }
 
 async function readChat(call: Call, { agent, chat_id }: ChatName) {
@@ -56,14 +64,13 @@ async function readChat(call: Call, { agent, chat_id }: ChatName) {
 
 /** Undefined if nothing has been said in the chat, or its thread was deleted. */
 export async function lastRunOf(call: Call, chat: ChatName): Promise<RunRecord | undefined> {
-  const { last } = await readChat(call, chat);
-  return last && need(call, "run", last.id);
+  return (await readChat(call, chat)).last;
 }
 
 /** The chat's runs in order, without those that a later answer to the same message replaced. */
 export async function runsOf(call: Call, chat: ChatName): Promise<RunRecord[]> {
   const thread_id = (await lastRunOf(call, chat))?.thread_id;
-  const runs = thread_id ? await call.reader.runs({ thread_id, parent_id: null }, EVERYTHING) : [];
+  const runs = thread_id ? await runsOn(call, thread_id, EVERYTHING) : [];
   return [...new Map(runs.map((run) => [messageIdOf(run), run])).values()];
 }
 
@@ -80,19 +87,22 @@ export async function say(call: Call, chat: ChatName, said: Said): Promise<RunRe
     const isEdit = entity?.body.said !== fingerprint;
     const mayRedo = hasEnded(earlier) && earlier.write_calls === 0;
     if (isEdit && !mayRedo) throw cannotRewind("its run has sent a write, or has not ended");
-    if (!isEdit && !(said.again && mayRedo)) return need(call, "run", earlier.id);
+    const isRetry = said.request_id !== undefined && said.request_id === entity?.body.request_id;
+    if (!isEdit && !(said.again && mayRedo && !isRetry)) return need(call, "run", earlier.id);
   }
   const request = { key: digest([CHAT, id, said.message_id, earlier?.id ?? null]), fingerprint };
   const known = await call.reader.request(request.key);
   const isOlder = known && !earlier && last && known.result_id < last.id;
-  if (isOlder && (said.again || known.fingerprint !== fingerprint)) throw cannotRewind("later messages follow it");
+  if (isOlder && said.again) throw cannotRewind("later messages follow it");
+  if (known && known.fingerprint !== fingerprint) throw cannotRewind("an earlier message has its id");
 
   const newId = call.ambient.newId("run");
   const runId = await commitOnce({ ...call, request }, newId, () => planTurn(call, newId, chat, said));
   return need(call, "run", runId);
 }
 
-async function planTurn(call: Call, runId: string, chat: ChatName, { message_id, text, if_busy }: Said) {
+async function planTurn(call: Call, runId: string, chat: ChatName, said: Said) {
+  const { message_id, text, request_id, if_busy } = said;
   const { id, entity, last } = await readChat(call, chat);
   if (last && !hasEnded(last) && if_busy !== "supersede") {
     const fix = 'Answer what it waits for, wait for it, or send if_busy: "supersede" to cancel it.';
@@ -102,7 +112,7 @@ async function planTurn(call: Call, runId: string, chat: ChatName, { message_id,
   const metadata = { chat_id: chat.chat_id, message_id };
   const thread_id = last?.thread_id ?? undefined;
   const start = await planStart(call, runId, { agent: chat.agent, input: text, thread_id, if_busy, metadata });
-  const body = { thread_id: start.run.thread_id ?? "", said: digest(text) };
+  const body = { thread_id: start.run.thread_id ?? "", said: digest(text), request_id };
   return { start, put: [nextEntity(call, CHAT, id, entity, body)] };
 }
 

@@ -8,23 +8,23 @@ import { commitOnce } from "../commit-once.js";
 import { type Call, need } from "../operation.js";
 import { planStart } from "../operations/start-run.js";
 import { viewRun } from "../run-state.js";
-import { lastRunOn, nextEntity, ownName } from "./chats.js";
+import { lastRunOn, ownName } from "./chats.js";
+import {
+  type Conversation,
+  type Link,
+  mayHaveLostLinks,
+  namesOf,
+  type Predecessor,
+  predecessorOf,
+  readLinks,
+  withLink,
+} from "./conversations.js";
 import { castVotes, type PerformingCall } from "./votes.js";
 import { describeWait } from "./waits.js";
 
-/** The kind of the entity that says which run a series of user messages led to. */
-const COMPLETION = "completion";
 const REPEAT_MS = 3_600_000;
 
-/** A request in a protocol that has no ids. A conversation is known by what its user has said. */
-export interface Prompt {
-  agent: string;
-  /** The client's name for its own user. */
-  user: string | null;
-  /** The user's messages, in order. */
-  texts: string[];
-  /** How many of them have had a reply. */
-  answered: number;
+export interface Prompt extends Conversation {
   /** The client says that it has sent this request before. */
   is_retry: boolean;
   idempotency_key: string | undefined;
@@ -38,86 +38,75 @@ export interface Completion {
   note?: "unheard" | "repeated" | undefined;
 }
 
-interface Link {
-  run_id: string;
-  question_id?: string;
-  /** The `Idempotency-Key` that its answer came with, as it is stored. */
-  key?: string | undefined;
-  is_unheard?: true;
-}
-
-const nameOf = (call: Call, { agent, user, texts }: Prompt, count = texts.length) =>
-  ownName(call, agent, user, texts.slice(0, count));
-
 /** The run that answers a prompt. The same prompt again gets the same run, if a second one could repeat a write. */
 export async function complete(call: PerformingCall, prompt: Prompt): Promise<Completion> {
-  const id = nameOf(call, prompt);
   if (prompt.idempotency_key !== undefined) checkIdempotencyKey(prompt.idempotency_key);
-  const key = prompt.idempotency_key && ownName(call, COMPLETION, prompt.idempotency_key);
-  const own = await call.reader.entity<Link>(COMPLETION, id);
-  const repeat = own && (await repeatOf(call, prompt, own.body, key));
+  const key = prompt.idempotency_key && ownName(call, "completion", prompt.idempotency_key);
+  const names = namesOf(call, prompt);
+  const name = names.at(-1) ?? "";
+  const shown = prompt.turns.at(-1)?.reply ?? "";
+  const before = await predecessorOf(call, prompt, names);
+  const place = { reply: digest(shown), after: before?.run.id ?? null };
+  const stored = await readLinks(call, name);
+  const earlier = stored?.body.links.find((link) =>
+    key ? link.key === key : link.reply === place.reply || link.after === place.after,
+  );
+  const repeat = earlier && (await repeatOf(call, prompt, earlier));
   if (repeat) return withAnswer(call, prompt, repeat);
 
-  const before = await predecessorOf(call, prompt);
   if (before && !hasEnded(before.run)) {
-    const question_id = await openQuestionOf(call, before.run);
-    const link: Link = { run_id: before.run.id, ...(question_id ? { question_id, key } : { is_unheard: true }) };
+    const question_id = await shownQuestionOf(call, before.run, shown);
+    const link: Link = {
+      run_id: before.run.id,
+      ...place,
+      ...(question_id ? { question_id, key } : { is_unheard: true }),
+    };
     // Stored first, so that a retry answers this question and no later one.
-    const put = [nextEntity(call, COMPLETION, id, own, link)];
+    const put = [withLink(call, name, stored, link)];
     if (await call.commit({ workspace_id: call.caller.workspace_id, put })) return complete(call, prompt);
     return withAnswer(call, prompt, { run: before.run, question_id, note: question_id ? undefined : "unheard" });
   }
 
-  // Twins have read the same version, and so share a run.
-  const request = { key: key ?? digest([id, own?.version ?? null]), fingerprint: id };
+  // Twins have read the same link, and so share a run.
+  const read = earlier ?? (mayHaveLostLinks(stored) ? stored?.version : null);
+  const request = { key: key ?? digest([name, place.reply, read]), fingerprint: name };
   const newId = call.ambient.newId("run");
-  const runId = await commitOnce({ ...call, request }, newId, async () => {
-    const start = await planCompletion(call, newId, prompt, before);
-    const stored = await call.reader.entity<Link>(COMPLETION, id);
-    return { start, put: [nextEntity(call, COMPLETION, id, stored, { run_id: newId })] };
-  });
+  const runId = await commitOnce({ ...call, request }, newId, async () => ({
+    start: await planCompletion(call, newId, prompt, before),
+    put: [withLink(call, name, await readLinks(call, name), { run_id: newId, ...place, key })],
+  }));
   return { run: await need(call, "run", runId) };
 }
 
-async function repeatOf(call: Call, prompt: Prompt, link: Link, key?: string): Promise<Completion | undefined> {
+async function repeatOf(call: Call, prompt: Prompt, link: Link): Promise<Completion | undefined> {
   const { run_id, question_id, is_unheard } = link;
   const run = await call.reader.run(run_id);
   if (!run || is_unheard) return undefined;
-  // A key that started a run is looked up in the commit.
-  if (key !== undefined) return key === link.key ? { run, question_id } : undefined;
-  if (!hasEnded(run)) return { run, question_id };
+  if (prompt.idempotency_key !== undefined || !hasEnded(run)) return { run, question_id };
   if (call.ambient.clock.now() > Date.parse(run.updated_at) + REPEAT_MS) return undefined;
   // To send the request again is how a client learns what came of an approval.
   const [asked] = await call.reader.approvals({ under: run }, { limit: 1, order: "asc" });
-  if (asked) return { run, question_id };
-  return run.write_calls > 0 ? { run, note: prompt.is_retry ? undefined : "repeated" } : undefined;
+  if (!asked && run.write_calls === 0) return undefined;
+  return { run, question_id, note: prompt.is_retry ? undefined : "repeated" };
 }
 
-async function withAnswer(call: PerformingCall, { texts }: Prompt, completion: Completion): Promise<Completion> {
+async function withAnswer(call: PerformingCall, { turns }: Prompt, completion: Completion): Promise<Completion> {
   const { run, question_id: approval_id } = completion;
-  if (approval_id) await castVotes(call, run.thread_id, [{ approval_id, approved: true, answer: texts.at(-1) }]);
+  const answer = turns.at(-1)?.text;
+  if (approval_id) await castVotes(call, run.thread_id, [{ approval_id, approved: true, answer }]);
   return completion;
 }
 
-/** The run that the earlier messages led to, and how many of them there were. */
-async function predecessorOf(call: Call, prompt: Prompt) {
-  // A client keeps a message that got an error, so the one before the last may be known though it has no reply.
-  for (const count of new Set([prompt.texts.length - 1, prompt.answered])) {
-    const link = await call.reader.entity<Link>(COMPLETION, nameOf(call, prompt, count));
-    const run = link && (await call.reader.run(link.body.run_id));
-    if (run && !run.forgotten) return { run, count };
-  }
-  return undefined;
-}
-
-async function openQuestionOf(call: Call, run: RunRecord): Promise<string | undefined> {
+/** A run goes on while its user is away, so it may have asked something that they have yet to see. */
+async function shownQuestionOf(call: Call, run: RunRecord, reply: string): Promise<string | undefined> {
   const waits = await Promise.all((await viewRun(call.reader, run)).waiting_on.map((on) => describeWait(call, on)));
-  return waits.find(({ kind, is_yours }) => kind === "question" && is_yours)?.id;
+  return waits.find(({ kind, is_yours, message }) => kind === "question" && is_yours && reply.includes(message.trim()))
+    ?.id;
 }
 
-async function planCompletion(call: Call, id: string, prompt: Prompt, before?: { run: RunRecord; count: number }) {
-  const { agent, texts, answered } = prompt;
-  const messages = texts.slice(before?.count ?? answered).map((content) => ({ role: "user" as const, content }));
+async function planCompletion(call: Call, id: string, prompt: Prompt, before?: Predecessor) {
+  const { agent, turns, answered } = prompt;
+  const messages = turns.slice(before?.count ?? answered).map(({ text }) => ({ role: "user" as const, content: text }));
   const wanted = { agent, input: { messages } };
   const thread_id = before?.run.thread_id;
   if (!before || !thread_id) return planStart(call, id, wanted);
