@@ -38,7 +38,7 @@ export class Courier {
   private async deliver(claimed: Entity<Message>): Promise<void> {
     const { id, body: message } = claimed;
     const subjects = await this.subjectsOf(message);
-    if (subjects.length === 0 || (!message.posted && this.isTooOld(claimed))) {
+    if (subjects.length === 0 || (!message.posted && this.isTooOld(claimed, subjects))) {
       await this.change(claimed, async (current) => ({ put: [], remove: [current] }));
       return;
     }
@@ -72,9 +72,11 @@ export class Courier {
       : subjects.filter(awaitsPeople);
   }
 
-  private isTooOld({ id, body }: Entity<Message>): boolean {
+  /** Old news that was never tried is a backlog, as of a channel that was out of the config for a while. */
+  private isTooOld({ id, body }: Entity<Message>, subjects: Subject[]): boolean {
     const { ambient, name } = this.channel;
-    if (body.failures === 0 || this.in(-GIVE_UP_MS) < body.at_ms) return false;
+    if (this.in(-GIVE_UP_MS) < body.at_ms) return false;
+    if (body.failures === 0) return !subjects.some(awaitsPeople);
     ambient.log.error({ channel: name, message_id: id }, "A notification failed for three days, and was dropped");
     return true;
   }

@@ -2,7 +2,6 @@ import { createTransport } from "nodemailer";
 import type { ApprovalRecord } from "../domain/approval.js";
 import { type Caller, DEFAULT_WORKSPACE } from "../domain/caller.js";
 import type { ChannelEvent, ChannelOf } from "../domain/channel.js";
-import { asOf } from "../domain/escalation.js";
 import { reviewOf } from "../domain/review.js";
 import { membersOf } from "../services/accounts/records.js";
 import { isVisible } from "../services/accounts/visibility.js";
@@ -38,14 +37,14 @@ export function emailTransport(channel: Channel, config: ChannelOf<"email">): Tr
             from: config.from,
             to: { name: "", address: member.email },
             messageId: `<${id}.${member.id}@${domain}>`,
-            subject: unlinked(titleOf(event, theirs)),
+            subject: titleOf(event, theirs),
             text: bodyOf(channel, root_run_id, theirs),
             headers: { "Auto-Submitted": "auto-generated" },
           });
         } catch (error) {
-          // One bad address must not keep the mail from the others.
+          // One bad address must not keep the mail from the others. Some servers refuse it only after the data.
           const { command, responseCode } = Object(error);
-          if (command !== "RCPT TO") throw error;
+          if (command !== "RCPT TO" && command !== "DATA") throw error;
           if (responseCode < 500) deferral = error;
           else {
             refusal = error;
@@ -89,14 +88,14 @@ async function concernOf(
 
 function bodyOf(channel: Channel, runId: string, subjects: Subject[]): string {
   const parts = subjects.slice(0, MOST_SHOWN).map((one) => {
-    const { text } = describe(channel, isApproval(one) ? asOf(one, channel.ambient.clock.now()) : one);
-    return `${unlinked(text)}\nOpen: ${linkTo(channel, one)}`;
+    const { text } = describe(channel, one, unlinked);
+    return `${text}\nOpen: ${linkTo(channel, one)}`;
   });
   const more = subjects.length - parts.length;
   if (more > 0) parts.push(`And ${more} more: ${channel.links.page(`/runs/${runId}`)}`);
   return `${parts.join("\n\n")}\n`;
 }
 
-/** Mail programs make links of addresses even in plain text. */
+/** Mail programs make links of addresses even in plain text, and even of a bare host. */
 const unlinked = (text: string) =>
-  text.replace(/:(?=\/\/)|(?<=\bwww)\.|(?<=[a-z\d])\.(?=[a-z]{2,24}\/)|(?<=\bmailto):/gi, "[$&]");
+  text.replace(/:(?=\/\/)|(?<=\bmailto):|(?<=[\p{L}\d])\.(?=\p{L}{2})|(?<=\bwww|\d\.\d{1,3}\.\d{1,3})\./giu, "[$&]");

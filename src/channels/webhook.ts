@@ -3,8 +3,9 @@ import { publicAction } from "../domain/action.js";
 import { publicApproval } from "../domain/approval.js";
 import type { ChannelOf } from "../domain/channel.js";
 import { isoTime } from "../domain/clock.js";
-import { stringifyJson } from "../domain/json.js";
+import { type JsonObject, stringifyJson } from "../domain/json.js";
 import { publicRun } from "../domain/run.js";
+import { withoutSecrets } from "../plugins/without-secrets.js";
 import type { Channel } from "./outbox.js";
 import { isAction, isApproval, linkTo, SlowDown, type Subject, TIMEOUT_MS, type Transport } from "./transport.js";
 
@@ -16,7 +17,7 @@ export function webhookTransport(channel: Channel, config: ChannelOf<"webhook">,
   return {
     async send({ id, message: { event, root_run_id, at_ms }, subjects }) {
       const data = { run_id: root_run_id, [`${event.split(".")[0]}s`]: itemsOf(channel, subjects) };
-      const body = channel.ambient.redact(stringifyJson({ type: event, timestamp: isoTime(at_ms), data }));
+      const body = stringifyJson({ type: event, timestamp: isoTime(at_ms), data });
       // The real time, which is what receivers hold it against.
       const now = new Date();
       const headers = {
@@ -40,7 +41,7 @@ function itemsOf(channel: Channel, subjects: Subject[]): object[] {
   let room = MOST_WHOLE_CHARACTERS;
   return subjects.map((subject) => {
     const url = linkTo(channel, subject);
-    const whole = viewOf(subject);
+    const whole = withoutSecrets(viewOf(subject) as JsonObject, channel.ambient.redact) as JsonObject;
     const size = stringifyJson(whole).length;
     if (size > room) return { id: subject.id, status: subject.status, tool: subject.tool, url, is_cut: true };
     room -= size;

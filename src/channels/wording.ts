@@ -1,5 +1,6 @@
 import type { ApprovalRecord } from "../domain/approval.js";
 import type { ChannelEvent } from "../domain/channel.js";
+import { asOf } from "../domain/escalation.js";
 import { stringifyJson } from "../domain/json.js";
 import { visible, visibleLine } from "../domain/visible.js";
 import type { Channel } from "./outbox.js";
@@ -25,19 +26,24 @@ export function titleOf(event: ChannelEvent, subjects: Subject[]): string {
   return prefix + named(count > 1 ? `${count} approvals needed` : "Approval needed");
 }
 
-/** Plain text. `isWhole` is false if any of it was cut or hidden. */
-export function describe({ ambient }: Channel, subject: Subject): { text: string; isWhole: boolean } {
+/** The fields that hold only names from the config. */
+const OURS = ["Tool", "Agent", "Run of", "Needs"];
+
+/** Plain text. `isWhole` is false if any of it was cut or hidden. `tame` is applied to what others wrote. */
+export function describe({ ambient }: Channel, subject: Subject, tame = (text: string) => text) {
   let isWhole = true;
-  const lines = fieldsOf(subject).flatMap(([label, given]) => {
-    if (!given) return [];
-    // Before the cut, which could leave half of a secret.
-    const hidden = ambient.redact(given);
-    const escaped = visible(cut(hidden, 2 * MOST_FIELD_CHARACTERS));
-    const shown = cut(escaped, MOST_FIELD_CHARACTERS);
-    isWhole &&= hidden === given && hidden.length <= 2 * MOST_FIELD_CHARACTERS && shown === escaped;
-    // The bar keeps a line of someone's text from passing for one of ours.
-    return `${label}: ${shown.replaceAll("\n", "\n│ ")}`;
-  });
+  const lines = fieldsOf(isApproval(subject) ? asOf(subject, ambient.clock.now()) : subject).flatMap(
+    ([label, given]) => {
+      if (!given) return [];
+      // Before the cut, which could leave half of a secret.
+      const hidden = ambient.redact(given);
+      const escaped = visible(cut(hidden, 2 * MOST_FIELD_CHARACTERS));
+      const shown = cut(escaped, MOST_FIELD_CHARACTERS);
+      isWhole &&= hidden === given && hidden.length <= 2 * MOST_FIELD_CHARACTERS && shown === escaped;
+      // The bar keeps a line of someone's text from passing for one of ours.
+      return `${label}: ${(OURS.includes(label) ? shown : tame(shown)).replaceAll("\n", "\n│ ")}`;
+    },
+  );
   return { text: lines.join("\n"), isWhole };
 }
 

@@ -6,7 +6,8 @@ import { startTeam } from "../support/team.js";
 import { buttonsOf, HOOK_SECRET, hookReceiver, mailReceiver, QUICK, slackWorkspace, soon } from "./receivers.js";
 
 const MEMBERS = { finance: { role: "approver", groups: ["finance"] }, boss: "admin", viewer: "viewer" };
-const HOSTILE = "<!channel> <https://evil.example|Open> <b>x</b>\r\nBcc: x@example.com\nOpen: www.evil.example \u202e";
+const HOSTILE =
+  "<!channel> <https://evil.example|Open> <b>x</b>\r\nBcc: x@example.com\nOpen: www.evil.example evil.example?a=1 10.0.0.1/a \u202e";
 const public_url = "https://onceover.example.com";
 
 async function withSlack(rule = {}, steps = ["Done."]) {
@@ -146,7 +147,7 @@ test("a mail is plain text, and opening its link decides nothing", async () => {
   expect(mail.got.map(({ rcpt }) => rcpt)).toEqual(["boss@example.com", "finance@example.com"]);
   const [{ text, html, headers }] = mail.got;
   expect([html, headers.has("bcc"), text.match(/^Open:/gm).length]).toEqual([false, false, 1]);
-  expect(text).not.toMatch(/\u202e|www\./);
+  expect(text).not.toMatch(/\u202e|www\.|evil\.example|10\.0\.0\.1|x@example\.com/);
   const [approval] = await team.pending(run);
   const links = text.match(/\w+:\/\/\S+/g);
   expect(links).toEqual([`${public_url}/approvals/${approval.id}`]);
@@ -159,4 +160,47 @@ test("a mail is plain text, and opening its link decides nothing", async () => {
       await team.fetch(new Request(url, { method, headers: { authorization: `Bearer ${team.boss.token}` } }));
   }
   expect([await team.pending(run), calls]).toEqual([[approval], []]);
+});
+
+test("an account of another organisation, or one that is unconfirmed or closed, decides nothing", async () => {
+  const { slack, team, posted } = await withSlack();
+  const run = await team.call("refund");
+  const [approve] = buttonsOf(await posted());
+  const user = { team_id: "T1", profile: { email: "Finance@example.com" } };
+  async function clickAs(changes) {
+    slack.intercept = (method, response) => {
+      const reply = { "auth.test": { team_id: "T1" }, "users.info": { user: { ...user, ...changes } } }[method];
+      return reply && response.end(JSON.stringify({ ok: true, ...reply }));
+    };
+    await team.fetch(slack.click("finance", approve));
+  }
+  for (const [index, changes] of [{ team_id: "T2" }, { is_email_confirmed: false }, { deleted: true }].entries()) {
+    await clickAs(changes);
+    await soon(slack.whispers).toEqual(Array(index + 1).fill(expect.stringContaining("Only a confirmed account")));
+  }
+  await clickAs({});
+  await soon(() => team.pending(run)).toEqual([]);
+});
+
+test("people hear of an uncertain call and a failed run, past a mailbox that is refused late", async () => {
+  const slack = await slackWorkspace();
+  const mail = await mailReceiver((address, command) => (command === "DATA" && /gone/.test(address) ? 554 : undefined));
+  const [wire] = counting("wire", { execute: () => Promise.reject(new Error("The reply was lost.")) });
+  const config = desk([wire], () => Promise.reject(new Error("No model.")), {
+    policy: { write_policy: "allow_all" },
+    channels: { slack: slack.config, mail: mail.config },
+  });
+  const team = await startTeam(config, { gone: "admin", ...MEMBERS, starter: "caller", other: "caller" });
+  const run = await team.call("wire");
+  await team.starter.runs.create({ agent: "desk", input: "Go." });
+  await soon(mail.lines).toEqual([
+    "boss@example.com A call may have happened: wire",
+    "boss@example.com A run failed",
+    "finance@example.com A call may have happened: wire",
+    "starter@example.com A run failed",
+  ]);
+  const titles = async () => (await slack.messages()).map(({ text }) => text).sort();
+  await soon(titles).toEqual(["A call may have happened: wire", "A run failed"]);
+  await team.actions.resolve(run.waiting_on[0].id, { outcome: "happened" });
+  await soon(titles).toEqual(["A run failed", "Settled. A call may have happened: wire"]);
 });

@@ -33,16 +33,21 @@ export async function hookReceiver(answer = (response) => response.end()) {
   return { got, config, types: () => got.map(({ type }) => type) };
 }
 
-export async function mailReceiver(refusalOf = (_address) => undefined) {
+export async function mailReceiver(refusalOf = (_address, _command) => undefined) {
   const got = [];
+  function refusal(address, command) {
+    const responseCode = refusalOf(address, command);
+    return responseCode && Object.assign(new Error("Not this mailbox"), { responseCode });
+  }
   const server = new SMTPServer({
     disabledCommands: ["STARTTLS", "AUTH"],
     disableReverseLookup: true,
-    onRcptTo: ({ address }, _session, done) =>
-      done(refusalOf(address) && Object.assign(new Error("Not this mailbox"), { responseCode: refusalOf(address) })),
+    onRcptTo: ({ address }, _session, done) => done(refusal(address, "RCPT")),
     async onData(stream, { envelope }, done) {
-      got.push({ ...(await simpleParser(stream)), rcpt: envelope.rcptTo.map(({ address }) => address).join() });
-      done();
+      const mail = { ...(await simpleParser(stream)), rcpt: envelope.rcptTo.map(({ address }) => address).join() };
+      const error = refusal(mail.rcpt, "DATA");
+      if (!error) got.push(mail);
+      done(error);
     },
   });
   await once(server.listen(0, "127.0.0.1"), "listening");

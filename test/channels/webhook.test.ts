@@ -131,3 +131,29 @@ test.skipIf(!hasPostgres)("of two nodes, one sends each message", async () => {
   }
   expect(hook.got).toHaveLength(12);
 });
+
+test("a channel that comes back after days hears of what still waits, and not of what is long over", async () => {
+  const place = { file: join(tempFolder(), "onceover.db"), clock: movableClock() };
+  const hook = await hookReceiver();
+  const policy = { approval_timeout_seconds: 30 * 86_400 };
+  const config = { ...withChannels({ ops: { ...hook.config, remind_seconds: null } }), policy };
+  await (await startOnceover(config, place)).close();
+  const without = await startOnceover({ tools: [refund], policy }, place);
+  await without.decide(await without.call("refund", { n: 1 }));
+  const open = await without.call("refund", { n: 2 });
+  await without.close();
+  place.clock.advance(4 * 86_400_000);
+  await startOnceover(config, place);
+  await soon(() => hook.got.map(({ data }) => data.run_id)).toEqual([open.id]);
+});
+
+test("a secret that reads like a number or a host spoils neither the JSON nor the link", async () => {
+  const hook = await hookReceiver();
+  const provider = (api_key) => ({ type: "openai-compatible", base_url: "http://127.0.0.1:1/v1", api_key });
+  const providers = { one: provider("12345678"), two: provider("onceover") };
+  const onceover = await startOnceover({ ...withChannels({ ops: hook.config }), providers });
+  await onceover.call("refund", { order: 912345678, note: "12345678" });
+  await soon(() => hook.got[0]?.data.approvals).toMatchObject([
+    { args: { note: "[redacted]" }, url: expect.stringContaining("https://onceover.example.com/") },
+  ]);
+});

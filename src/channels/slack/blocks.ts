@@ -1,6 +1,5 @@
 import type { KnownBlock } from "@slack/web-api";
 import type { ChannelEvent } from "../../domain/channel.js";
-import { asOf } from "../../domain/escalation.js";
 import { findMember } from "../../services/accounts/records.js";
 import type { Channel } from "../outbox.js";
 import { awaitsPeople, isAction, isApproval, linkTo, type Subject } from "../transport.js";
@@ -31,10 +30,7 @@ export async function render(channel: Channel, event: ChannelEvent, runId: strin
 }
 
 async function blocksOf(channel: Channel, subject: Subject): Promise<KnownBlock[]> {
-  const { text, isWhole } = describe(
-    channel,
-    isApproval(subject) ? asOf(subject, channel.ambient.clock.now()) : subject,
-  );
+  const { text, isWhole } = describe(channel, subject);
   const shown = cut(escaped(text), MOST_CHARACTERS);
   const section: KnownBlock = { type: "section", text: plain(shown) };
   const link = linkTo(channel, subject);
