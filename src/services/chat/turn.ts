@@ -4,6 +4,7 @@ import type { Json } from "../../domain/json.js";
 import type { Message } from "../../domain/message.js";
 import type { RunRecord, Usage } from "../../domain/run.js";
 import type { ErrorInfo } from "../../domain/schemas.js";
+import { inheritedCount } from "../../programs/inherited.js";
 import { type Call, need } from "../operation.js";
 import { runEvents } from "../run-events.js";
 import { Calls, type ChatCall } from "./calls.js";
@@ -85,7 +86,7 @@ class Texts {
   private inherited: number;
 
   constructor(private readonly run: RunRecord) {
-    this.inherited = Number(run.metadata.inherited_messages ?? 0);
+    this.inherited = inheritedCount(run);
   }
 
   private get id(): string {
