@@ -11,9 +11,10 @@ export async function withToolsAsk(
   scope: Scope,
   action: ActionRecord,
   tool: Tool,
-  [workspace]: PolicyStack,
-  verdict: Verdict,
+  stack: PolicyStack,
+  verdictOf: (stack: PolicyStack) => Verdict,
 ): Promise<Verdict> {
+  const verdict = verdictOf(stack);
   if (!tool.needsApproval || verdict.then === "deny") return verdict;
   const isNeeded = await runHook(scope, action, tool, tool.needsApproval, action.attempt_count + 1);
   if (isNeeded === false) return verdict;
@@ -21,8 +22,11 @@ export async function withToolsAsk(
     isNeeded === true
       ? "The tool asks for approval of this call."
       : `The tool could not say whether this call needs approval: ${isNeeded.message}`;
-  const asks = verdict.then === "ask" ? verdict.asks : [];
-  // Whoever the policy asks answers this too. It is an ask of its own, so that a grant for other calls cannot meet it.
-  const ask = { ...(asks[0] ?? plainAsk(workspace, NEEDS_APPROVAL, reason)), rule_id: NEEDS_APPROVAL, reason };
-  return { then: "ask", asks: [...asks, ask] };
+  // Whoever the workspace asks answers this too. An agent's or a run's policy could name anyone, so it has no say.
+  const [workspace] = stack;
+  const base = verdictOf([workspace]);
+  const askers = (base.then === "ask" && base.asks[0]) || plainAsk(workspace, NEEDS_APPROVAL, reason);
+  // It is an ask of its own, so that a grant for other calls cannot meet it.
+  const ask = { ...askers, rule_id: NEEDS_APPROVAL, reason };
+  return { then: "ask", asks: [...(verdict.then === "ask" ? verdict.asks : []), ask] };
 }

@@ -191,6 +191,16 @@ describe("needsApproval", () => {
     expect([(await user.runs.wait(run.id)).status, onceover.calls.length]).toEqual(["done", 1]);
   });
 
+  test("is not handed to the requester by a run's own policy", async () => {
+    const onceover = await start({ needsApproval: true }, { policy: ALLOW_ALL });
+    const user = onceover.as({ id: "user-7" });
+    const policy = { rules: [{ then: "ask", approvers: ["requester"] }] };
+    const run = await user.runs.create({ tool: "pay", args: { amount: 1 }, policy, wait: 60 });
+    await user.approvals.decide(run.waiting_on[0].id, { decision: "approve", wait: 60 });
+    expect(onceover.calls).toEqual([]);
+    expect([(await onceover.decide(run)).status, onceover.calls.length]).toEqual(["done", 1]);
+  });
+
   test("is not met by a grant that was given for a call that did not need it", async () => {
     const { call, decide } = await start({ needsApproval: large }, { policy: { max_grant_seconds: 60 } });
     await decide(await call("pay", { amount: 1 }), { decision: "approve", grant: { calls: 5, scope: "actor" } });
