@@ -33,7 +33,7 @@ export async function judge(scope: Scope, action: ActionRecord, tool: Tool, isNe
   const open = isNew || (twins.open?.sent_at && twins.open.id !== action.id) ? twins.open : undefined;
   const repeat_of = action.repeat_of ?? open?.id ?? twins.sent?.id ?? null;
   const subject = subjectOf(action, agentBehind(run), context, repeat_of);
-  let verdict = await withToolsAsk(scope, action, tool, stack, verdictIn(run, stack, subject));
+  let verdict = await withToolsAsk(scope, action, tool, stack, (layers) => verdictIn(run, layers, subject));
   function askAnyway(ruleId: string, reason: string): void {
     if (verdict.then !== "deny")
       verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], ruleId, reason)] };
