@@ -3,7 +3,7 @@ import { agentToStore } from "../../console/src/agents/config.js";
 import { agentDefinitionSchema } from "../../src/domain/config.js";
 import { runnerAgentSchema } from "../../src/domain/runner-agent.js";
 import { COMMANDS, FULL, lacksPython, writePlugin } from "../plugins/fixtures.js";
-import { checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
+import { checkDialog, checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
 import { httpBank } from "../support/mcp-servers.js";
 import { counting } from "../support/onceover.js";
 import { startTeam } from "../support/team.js";
@@ -168,7 +168,7 @@ describe.skipIf(noBrowser)("agents and tools", () => {
     const file = { name: "shop.yaml", mimeType: "text/yaml", buffer: Buffer.from(document.join("\r\n")) };
     await field(page, "Choose a file…").setInputFiles(file);
     await field(page, "Prefix for the names").fill("shop.");
-    await checkPage(page, "tools-import");
+    await checkDialog(page, "import");
     await button(page, "Import").click();
     await see(field(page, "Imported").getByText("shop.orders"));
     await button(page, "Done").click();

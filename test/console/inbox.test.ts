@@ -234,6 +234,7 @@ describe.skipIf(noBrowser)("the inbox", () => {
     const args = {
       to: "pay\u202egpj.exe\u200b",
       "<b>key</b>": "<script>alert(1)</script>",
+      shipment: { recipient: { address: { street: "1 High Street" } } },
       body: `${"x".repeat(3000)}THE END`,
     };
     const run = await shop.propose([["note", args]], { say });
@@ -251,6 +252,8 @@ describe.skipIf(noBrowser)("the inbox", () => {
     const end = card.locator("[data-subject]").getByText("THE END");
     expect([await mark.isVisible(), await end.count()]).toEqual([true, 0]);
     await checkPage(page, "approval");
+    await page.setViewportSize({ width: 390, height: 844 });
+    expect((await card.locator("[data-subject]").getByText("1 High Street").boundingBox()).width).toBeGreaterThan(150);
     await button(card, "Edit").click();
     await see(page.getByRole("dialog").getByText("folded on its card"));
     await page.getByLabel("Body").fill(`${args.body}!`);

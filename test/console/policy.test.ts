@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { draftOf, policyOf } from "../../console/src/policy/draft.js";
-import { checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
+import { checkDialog, checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
 import { counting } from "../support/onceover.js";
 import { startTeam } from "../support/team.js";
 
@@ -66,7 +66,7 @@ describe.skipIf(noBrowser)("the policy page", () => {
     await field(page, "Replay the calls of").selectOption("All time");
     await see(page.getByText("people were asked about 2. With this policy it would be 0."));
     await see(page.getByRole("dialog").getByRole("listitem").getByText("B20"));
-    await checkPage(page, "policy-backtest");
+    await checkDialog(page, "backtest");
     expect(await stored()).toEqual({ rules: [BIG] });
     await button(page, "Save the policy").click();
     await see(page.getByText("It applies to every call from now on."));

@@ -8,7 +8,13 @@ import { FoldedText } from "../ui/value.tsx";
 import type { DecisionProps, Reviewed } from "./queries.ts";
 
 /** A dialog covers its card, so it says again what it is about. */
-export function About({ approval: { preview, tool }, lead }: { approval: Reviewed; lead?: string }) {
+export function About({
+  approval: { preview, tool },
+  lead,
+}: {
+  approval: Pick<Reviewed, "preview" | "tool">;
+  lead?: string;
+}) {
   return (
     <p className="rounded-lg bg-page px-3 py-2">
       {lead && <span className="block text-xs text-muted">{lead}</span>}

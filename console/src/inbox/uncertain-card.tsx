@@ -2,7 +2,7 @@ import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import { toText } from "../../../src/domain/json.ts";
-import { type Action, api } from "../app/api.ts";
+import { type Action, type Approval, api } from "../app/api.ts";
 import { useToolsByName } from "../app/lists.ts";
 import { ADMINS, useHasRole } from "../app/me.ts";
 import { objectIn } from "../editor/values.ts";
@@ -15,9 +15,10 @@ import { ownValue } from "../ui/schema-shape.ts";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { Details, FoldedText, Value } from "../ui/value.tsx";
-import { Card, focusCard, RunLink, ToolName } from "./card-parts.tsx";
+import { Card, COVERED_MARK, focusCard, RunLink, ToolName } from "./card-parts.tsx";
 import { useWho } from "./outcome.tsx";
 import { useApproval, useChange } from "./queries.ts";
+import { About } from "./reply-dialogs.tsx";
 
 const WAYS = {
   happened: {
@@ -128,7 +129,14 @@ export function UncertainCard({ action }: { action: Action }) {
           ) : (
             <p className="text-muted">An approver, an admin or an owner can settle this.</p>
           )}
-          {choice && <ResolveDialog id={id} {...choice} onClose={() => setChoice(undefined)} />}
+          {choice && (
+            <ResolveDialog
+              id={id}
+              about={{ preview: preview ?? null, tool }}
+              {...choice}
+              onClose={() => setChoice(undefined)}
+            />
+          )}
         </>
       }
     >
@@ -149,11 +157,13 @@ export function UncertainCard({ action }: { action: Action }) {
 
 function ResolveDialog({
   id,
+  about,
   outcome,
   attempt,
   onClose,
 }: {
   id: string;
+  about: Pick<Approval, "preview" | "tool">;
   outcome: Way;
   attempt: number;
   onClose(): void;
@@ -175,6 +185,7 @@ function ResolveDialog({
       onClose={onClose}
       onSubmit={() => resolve.mutate(undefined)}
     >
+      <About approval={about} />
       <p>{effect}</p>
       <Field
         label="What you found (optional)"
@@ -186,6 +197,7 @@ function ResolveDialog({
       >
         <Textarea value={found} onChange={({ target }) => setFound(target.value)} />
       </Field>
+      {outcome === "retry" && COVERED_MARK}
     </FormDialog>
   );
 }

@@ -39,7 +39,10 @@ export function FoldedText({ children: text, exact }: { children: string; exact?
   );
 }
 
-/** Labels beside their values. A row whose value is null, undefined or false is left out. */
+/**
+ * Labels beside their values. A row whose value is null, undefined or false is left out.
+ * A value marked `data-nested` goes under its label, or a few levels would leave a phone no width.
+ */
 export function Details({ rows }: { rows: [label: ReactNode, value: ReactNode][] }) {
   return (
     <dl className="grid grid-cols-[fit-content(35%)_minmax(0,1fr)] gap-x-5 gap-y-1.5">
@@ -49,7 +52,7 @@ export function Details({ rows }: { rows: [label: ReactNode, value: ReactNode][]
             <Fragment key={index}>
               <dt className="text-muted wrap-break-word">{label}</dt>
               {/* Stacked accents would otherwise be drawn over the next value. */}
-              <dd className="overflow-y-clip wrap-anywhere">{value}</dd>
+              <dd className="overflow-y-clip wrap-anywhere has-[>[data-nested]]:col-span-2">{value}</dd>
             </Fragment>
           ),
       )}
@@ -83,7 +86,7 @@ export function Value({ value, depth = 0 }: { value: Json | undefined; depth?: n
   if (depth >= SHOWN.depth) return <JsonText value={value} />;
   const shown = isOpen ? entries : entries.slice(0, SHOWN.entries);
   return (
-    <div className={depth > 0 ? "border-l pl-3" : undefined}>
+    <div data-nested className={depth > 0 ? "border-l pl-3" : undefined}>
       <Details
         rows={shown.map(([key, inner]) => [
           Array.isArray(value) ? `${Number(key) + 1}.` : <KeyName key={key} name={key} />,
@@ -100,7 +103,7 @@ export function Value({ value, depth = 0 }: { value: Json | undefined; depth?: n
 /** The value as JSON, for engineers. */
 export function JsonText({ value }: { value: unknown }) {
   return (
-    <div className="rounded-lg bg-sunken p-3 font-mono text-xs">
+    <div data-nested className="rounded-lg bg-sunken p-3 font-mono text-xs">
       <FoldedText exact>{stringifyJson(value, 2)}</FoldedText>
     </div>
   );
