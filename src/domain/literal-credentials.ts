@@ -3,7 +3,7 @@ import type { Problem } from "./problems.js";
 
 const CREDENTIAL = /authorization|cookie|api[_-]?key|secret$|password$|(^|[_-])token$|(access|auth)token$|^key$/i;
 const FILLED_IN_LATER = /\{\{[^{}]+\}\}|secret:\/\/\w/;
-export const USE_A_SECRET = 'Store it with POST /v1/secrets, and write "secret://NAME" here.';
+export const USE_A_SECRET = 'Store it as a secret, and write "secret://NAME" here.';
 
 /** No message quotes a value, since it may be a credential. */
 export function literalCredentials(fields: Json | undefined, path: Problem["path"], fix = USE_A_SECRET): Problem[] {

@@ -21,8 +21,7 @@ export function headerProblems(headers: Record<string, string>): Problem[] {
 export function credentialsInUrl(text: string, path: Problem["path"]): Problem[] {
   return at(
     path,
-    urlHoldsCredential(text) &&
-      "the URL holds a credential. Store it with POST /v1/secrets, and name it as secret://NAME.",
+    urlHoldsCredential(text) && "the URL holds a credential. Store it as a secret, and name it as secret://NAME.",
   );
 }
 
