@@ -6,7 +6,7 @@ import type { Allowance } from "./allowance.js";
 import { keySchema, shortDigest } from "./keyed-calls.js";
 import { type Method, paramsOf, type Setting } from "./setting.js";
 
-/** An entity of this kind holds one value. One of a conversation's has its thread as its parent. */
+/** An entity of this kind holds one value. One of a conversation's has its thread, or else its root run, as its parent. */
 export const RUNNER_STATE = "runner_state";
 
 const placeSchema = z.strictObject({
@@ -55,7 +55,7 @@ export function stateMethods(setting: Setting, allowance: Allowance) {
     const id = idOf(setting, place);
     const key = nextKey(id, { value });
     const facts = [{ run_id, key, type: "state.written", data: { ...place, value } }];
-    const parent = place.scope === "conversation" ? setting.threadId : null;
+    const parent = place.scope === "conversation" ? (setting.threadId ?? context.run.root_run_id) : null;
     return calls.inTurn(async () => {
       // The fact and the value land together. Of two runs that race, the loser reads again and is the later one.
       while (!context.peek(key)) {

@@ -11,13 +11,11 @@ import { eventIdOf, TRACE } from "../../programs/runner/opening.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, operation, waitShape } from "../operation.js";
+import { CONVERSATION } from "../retention/dependents.js";
 import { settledRun, viewRun } from "../run-state.js";
 import { DEFINERS } from "./definitions.js";
 import { openingFacts } from "./runner-start.js";
 import { planStart } from "./start-run.js";
-
-/** The kind of the entity that says which thread a conversation's name stands for. */
-const CONVERSATION = "conversation";
 
 const inputSchema = z.strictObject({
   text: z.string(),
@@ -70,7 +68,8 @@ async function planDebug(call: Call, id: string, given: z.output<typeof inputSch
   const start = { ...plain, facts: [...opening, ...plain.facts] };
   if (conversation_id === undefined || thread_id !== undefined) return { start };
   const body = { thread_id: start.run.thread_id ?? "" };
-  return { start, put: [named ? changedEntity(named, body) : newEntity(place, body)] };
+  const under = { parent: body.thread_id };
+  return { start, put: [named ? changedEntity(named, body, under) : newEntity(place, body, under)] };
 }
 
 async function threadOfAgent({ reader, id: agent }: Call, id: string | undefined): Promise<string | undefined> {
