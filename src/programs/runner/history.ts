@@ -3,6 +3,7 @@ import type { JsonObject } from "../../domain/json.js";
 import { publicMessage } from "../../domain/message.js";
 import { briefingOf } from "../briefing.js";
 import { earlierOf } from "../earlier.js";
+import { startingMessages } from "../inherited.js";
 import { type Method, paramsOf, type Setting } from "./setting.js";
 
 const LATE_RESULTS = "runner/late-results";
@@ -31,6 +32,8 @@ async function historyOf({ runtime, context }: Setting): Promise<JsonObject[]> {
   const briefing = briefingOf(context);
   // A seat has had all of it as its input.
   if (briefing.speaker !== undefined) return [];
+  const { inherited } = startingMessages(context);
+  if (inherited.length > 0) return inherited as JsonObject[];
   const { entries } = await context.hold(earlierOf(runtime, context.run, briefing));
   const messages = entries.map(({ message }) => publicMessage(message) as JsonObject);
   const isLate = (index: number) => entries[index]?.id === undefined;

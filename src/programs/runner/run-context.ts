@@ -1,9 +1,7 @@
 import type { JsonObject } from "../../domain/json.js";
-import { type Message, publicMessage } from "../../domain/message.js";
 import { storedValue } from "../../domain/runner-agent.js";
-import { messageOfFact } from "../agent/history.js";
-import { inputKey } from "../agent/keys.js";
 import { briefingOf, earlierMessages } from "../briefing.js";
+import { startingMessages } from "../inherited.js";
 import { availableApis } from "./host.js";
 import { eventIdOf, openingOf } from "./opening.js";
 import { attachedResources } from "./resources.js";
@@ -30,10 +28,7 @@ export async function contextFor(setting: Setting): Promise<JsonObject> {
 }
 
 async function inputOf({ runtime, context }: Setting): Promise<JsonObject> {
-  const messages: Message[] = [];
-  for (let fact = context.peek(inputKey(0)); fact; fact = context.peek(inputKey(messages.length))) {
-    messages.push(publicMessage(messageOfFact(fact)));
-  }
+  const messages = startingMessages(context).own;
   const earlier = () => context.hold(earlierMessages(runtime, context));
   // A seat's own message only says that it is its turn. The task and the other turns come before it.
   if (briefingOf(context).speaker !== undefined) {
