@@ -1,6 +1,5 @@
 import { type CatalogueOptions, createCatalogues } from "./catalogue/catalogues.js";
 import type { Actor, Caller, GivenActor } from "./domain/caller.js";
-import type { Change } from "./domain/change.js";
 import { OnceoverError } from "./domain/errors.js";
 import { linksOf } from "./domain/links.js";
 import { Engine } from "./engine/engine.js";
@@ -19,6 +18,7 @@ import { checkActor } from "./services/accounts/rights.js";
 import { type Api, buildApi } from "./services/api.js";
 import { inProcess } from "./services/in-process.js";
 import type { Services } from "./services/operation.js";
+import { limitingRuns } from "./services/overload/run-limit.js";
 import { type Perform, perform } from "./services/perform.js";
 import { startRetention } from "./services/retention/retention.js";
 import { startTriggers, type Triggers } from "./services/triggers/scheduler.js";
@@ -70,11 +70,17 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const accounts = createAccounts(store, ambient.clock, limits, parts);
   let triggers: Triggers | undefined;
   let stopRetention: (() => void) | undefined;
-  const commit = (change: Change) => engine.commit(change);
+  const commit = limitingRuns((change) => engine.commit(change), store, limits);
   const base = { ambient, limits, store, catalogues, commit };
   const gate = new Gate({ prices: config.prices, ...base });
   const links = linksOf(config, parts.listeningAt);
-  const services: Services = { ...base, gate, links, accounts, watcher: new Watcher(store) };
+  const services: Services = {
+    ...base,
+    gate,
+    links,
+    accounts,
+    watcher: new Watcher(store, limits.stream_buffer_bytes),
+  };
   const sandbox = lazySandbox(ambient, parts.sandbox);
 
   let closing: Promise<void> | undefined;

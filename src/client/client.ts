@@ -5,6 +5,7 @@ import { type Api, buildApi, type CallOptions } from "../services/api.js";
 import { fillPath, hasBody } from "../services/routes/route.js";
 import { type OperationName, ROUTES, type Route } from "../services/routes.js";
 import { followEvents } from "./events.js";
+import { patiently } from "./patience.js";
 
 export interface ClientOptions {
   /** The server's address, with its `base_path` if it has one. In a browser it may be relative. */
@@ -66,9 +67,11 @@ function connect(
       body: hasBody(route) ? stringifyJson(body) : undefined,
       signal: options.signal,
     };
-    const response = await fetch(address, init).catch((error) => Promise.reject(unreachable(error, options)));
-    if (!response.ok) throw errorOf(await read(response, options), response);
-    return response;
+    return patiently(async () => {
+      const response = await fetch(address, init).catch((error) => Promise.reject(unreachable(error, options)));
+      if (!response.ok) throw errorOf(await read(response, options), response);
+      return response;
+    }, options.signal);
   }
 
   async function read(response: Response, options: CallOptions): Promise<Json> {

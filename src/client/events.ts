@@ -2,6 +2,7 @@ import { EventSourceParserStream } from "eventsource-parser/stream";
 import { OnceoverError } from "../domain/errors.js";
 import { closesStream } from "../domain/event.js";
 import { type Json, type JsonObject, parseJson } from "../domain/json.js";
+import { pause } from "./patience.js";
 
 /** About half a minute in all: long enough for a server to restart. */
 const RECONNECT_PAUSES_MS = [100, 400, 1000, 2000, 4000, 8000, 15_000];
@@ -80,16 +81,4 @@ async function retry(connect: () => Promise<Response>, signal: AbortSignal | und
     }
   }
   throw failure;
-}
-
-function pause(ms: number, signal: AbortSignal | undefined): Promise<void> {
-  return new Promise((resolve) => {
-    const finish = () => {
-      clearTimeout(timer);
-      signal?.removeEventListener("abort", finish);
-      resolve();
-    };
-    const timer = setTimeout(finish, signal?.aborted ? 0 : ms);
-    signal?.addEventListener("abort", finish);
-  });
 }

@@ -21,6 +21,11 @@ export const limitsSchema = z.strictObject({
   cell_calls: count.default(10_000),
   cell_pauses: count.default(1000),
   sign_in_failures: count.default(10),
+  sign_ups_per_minute: count.default(120),
+  /** Unless these two are set, they spare the server's own key and the default workspace. */
+  requests_per_minute: count.optional(),
+  concurrent_runs: count.optional(),
+  stream_buffer_bytes: count.default(16 * MIB),
   lease_seconds: z.number().min(1).max(3600).default(10),
   stop_seconds: z.number().nonnegative().default(30),
 });

@@ -80,14 +80,19 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     return next();
   });
   addRoutes(false);
+  async function countedCaller({ req, env }: Context<Env>) {
+    const { caller } = await admitCaller(options.credentials, req, env);
+    if (!env.actor) options.services.accounts.rates.countRequest(caller, req.method);
+    return caller;
+  }
   let chat: Promise<HttpHandler> | undefined;
-  app.on("ALL", ["/v1/chat/*", "/v1/ag-ui/*", "/v1/models/*"], async ({ req, env }) => {
+  app.on("ALL", ["/v1/chat/*", "/v1/ag-ui/*", "/v1/models/*"], async (context) => {
+    const { req, env } = context;
+    await countedCaller(context);
     chat ??= import("./chat/door.js").then(({ createChatDoor }) => createChatDoor(options));
     return (await chat)(req.raw, env);
   });
-  app.post("/v1/backup", async ({ req, env }) =>
-    serveBackup(options.services.store, (await admitCaller(options.credentials, req, env)).caller),
-  );
+  app.post("/v1/backup", async (context) => serveBackup(options.services.store, await countedCaller(context)));
   for (const [, one] of routes) {
     const { path } = one;
     const allow = routes.flatMap(([, route]) => (route.path === path ? route.method : [])).join(", ");
@@ -127,6 +132,7 @@ async function serve(
   const raw = route.raw ? { body: await readBytes(req.raw, options.limits), headers: req.header() } : undefined;
   // After the body, so that a slow upload does not carry rights that were taken away meanwhile.
   const { caller, watch } = await admitCaller(options.credentials, req, env, route.open);
+  if (!env.actor) options.services.accounts.rates.countRequest(caller, route.method, name);
   const hangUp = new AbortController();
   if (req.raw.signal.aborted) hangUp.abort();
   req.raw.signal.addEventListener("abort", () => hangUp.abort(), { once: true });

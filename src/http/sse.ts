@@ -50,7 +50,8 @@ export function sseResponse(
     start: (controller) => controller.enqueue(encoder.encode(`: open\n${idLine(startsAfter)}\n`)),
     async pull(controller) {
       const send = (text: string) => controller.enqueue(encoder.encode(text));
-      beatLater(send);
+      // A reader who has stopped needs no more of them.
+      beatLater((text) => Number(controller.desiredSize) > 0 && send(text));
       const next = await iterator.next().catch(endEarly);
       cancelHeartbeat();
       if (isCancelled) return;

@@ -2,14 +2,15 @@ import { OnceoverError } from "../domain/errors.js";
 import type { FactRecord } from "../domain/fact.js";
 import type { RunRecord } from "../domain/run.js";
 import type { LiveRecord, Notice, Store } from "../store/store.js";
+import { weightOf } from "./overload/weight.js";
 
 export type News = FactRecord | LiveRecord | { run: RunRecord };
 
-/** A reader this far behind is dropped. It can resume from the store. */
-const MOST_UNREAD = 100_000;
-
 const tooSlow = () =>
-  new OnceoverError("limit_exceeded", "This stream was read too slowly. Open it again, after the last event's id.");
+  new OnceoverError(
+    "limit_exceeded",
+    "This stream was read too slowly (limits.stream_buffer_bytes). Open it again, after the last event's id.",
+  );
 const stopping = () =>
   new OnceoverError("stopping", "Onceover is stopping. Once it has started, resume after the last event's id.");
 
@@ -19,13 +20,20 @@ export class Subscription {
   private failure: OnceoverError | undefined;
   private isInDoubt = false;
   private unread: News[] = [];
+  private unreadBytes = 0;
+  /** Set while its reader is waiting, and so is not behind. */
   private wake: (() => void) | undefined;
   private stopListening = (): void => {};
 
-  constructor(private readonly onClose: () => void) {}
+  constructor(
+    private readonly mostBytes: number,
+    private readonly onClose: () => void,
+  ) {}
 
   push(news: News): void {
-    if (this.unread.push(news) > MOST_UNREAD) this.cutOff(tooSlow());
+    this.unread.push(news);
+    if (!this.wake) this.unreadBytes += weightOf(news);
+    if (this.unreadBytes > this.mostBytes) this.cutOff(tooSlow());
     this.wake?.();
   }
 
@@ -45,6 +53,7 @@ export class Subscription {
 
   /** What has come since the last call. */
   take(): News[] {
+    this.unreadBytes = 0;
     return this.unread.splice(0);
   }
 
@@ -54,6 +63,7 @@ export class Subscription {
       await new Promise<void>((resolve) => {
         this.wake = resolve;
       });
+      this.wake = undefined;
     }
     return !this.isClosed;
   }
@@ -92,7 +102,10 @@ export class Watcher {
   private readonly partials = new Map<string, { root_run_id: string; text: string }>();
   private isClosed = false;
 
-  constructor(store: Store) {
+  constructor(
+    store: Store,
+    private readonly mostUnreadBytes: number,
+  ) {
     store.watch((notice) => this.onNotice(notice));
   }
 
@@ -104,7 +117,7 @@ export class Watcher {
     return subscription;
   }
 
-  /** Hears of each run that changes. */
+  /** Holds no news. It is put in doubt when a run changes, and its reader goes to the feed. */
   workspace(workspaceId: string): Subscription {
     return this.subscribe(`workspace ${workspaceId}`);
   }
@@ -116,7 +129,7 @@ export class Watcher {
 
   private subscribe(topic: string): Subscription {
     const subscriptions = this.topics.get(topic) ?? new Set();
-    const subscription = new Subscription(() => {
+    const subscription = new Subscription(this.mostUnreadBytes, () => {
       subscriptions.delete(subscription);
       if (subscriptions.size === 0 && this.topics.get(topic) === subscriptions) this.topics.delete(topic);
     });
@@ -141,7 +154,7 @@ export class Watcher {
         this.publish(run.root_run_id, { run_id: run.id, root_run_id: run.root_run_id, live: { type: "reset" } });
       }
       this.publish(run.root_run_id, { run });
-      this.publish(`workspace ${run.workspace_id}`, { run });
+      for (const one of this.topics.get(`workspace ${run.workspace_id}`) ?? []) one.doubt();
       // Nothing more can come, and a stream that was asked for and never read must not stay for ever.
       if (run.phase === "closed") this.topics.delete(run.id);
     }

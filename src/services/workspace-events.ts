@@ -13,7 +13,6 @@ export async function* workspaceEvents(call: Call, after: number | undefined): A
   try {
     let position = after;
     for (let isUpToDate = false; !subscription.isClosed && (!isUpToDate || (await subscription.hasMore())); ) {
-      subscription.take();
       subscription.takeDoubt();
       const entries = await feedAfter(call.reader, position);
       for (const next of entries) {

@@ -44,7 +44,8 @@ export function createMcpDoor({ services, config, admitRequest }: McpOptions): M
     }
     // A stopping server is waiting for just these replies.
     if (part !== "replies") await admitRequest();
-    await admit();
+    const early = await admit();
+    if (!part && !origin.actor) services.accounts.rates.countRequest(early.caller, request.method);
     const limits = part === "replies" ? { ...services.limits, request_bytes: REPLY_BYTES } : services.limits;
     const body = request.method === "POST" ? await readJson(request.raw, limits) : undefined;
     if (body !== undefined && part !== "replies") checkDepth(body, limits);

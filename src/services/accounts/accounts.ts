@@ -4,6 +4,7 @@ import type { Clock } from "../../domain/clock.js";
 import type { Limits } from "../../domain/limits.js";
 import type { Store } from "../../store/store.js";
 import { Credentials } from "../credentials.js";
+import { RateLimits } from "../overload/rate-limits.js";
 import { PASSWORD_COST } from "./passwords.js";
 import { setupIn } from "./records.js";
 import { SignInLimit } from "./sign-in-limit.js";
@@ -23,6 +24,7 @@ export interface Accounts {
   passwordCost: number;
   credentials: Credentials;
   signIns: SignInLimit;
+  rates: RateLimits;
   /** The invite that makes the default workspace's first owner, until it has been used. */
   setupToken(): Promise<string | undefined>;
 }
@@ -38,6 +40,7 @@ export function createAccounts(store: Store, clock: Clock, limits: Limits, optio
     passwordCost,
     credentials: new Credentials(store, clock, apiKey),
     signIns: new SignInLimit(clock, limits.sign_in_failures),
+    rates: new RateLimits(clock, limits),
     setupToken: async () => ((await setupIn(store).get(SETUP_USED)) ? undefined : `oo_setup_${setup}`),
   };
 }

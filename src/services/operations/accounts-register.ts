@@ -35,6 +35,7 @@ export const register = operation({
   creates: true,
   async handle(call, input) {
     const { ambient, store } = call;
+    if (input.invite === undefined) call.accounts.rates.countSignUp(call.address);
     const id = ambient.newId("ses");
     const tokenOf = tokenSource(call, "session");
     const accountFor = accountSource(call, input);
