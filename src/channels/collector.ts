@@ -1,9 +1,9 @@
+import { CHANNEL_CURSOR } from "../domain/channel-entities.js";
 import { changedEntity, type Entity, newEntity } from "../domain/entity.js";
 import { EVERYTHING, type FeedEntry } from "../store/store.js";
 import { type News, newsOf } from "./news.js";
 import { type Channel, claimedUnder, keyOf, type Message, newMessage, outboxKind, save } from "./outbox.js";
 
-const CURSOR = "channel_cursor";
 const MOST_IDS = 1000;
 /** A run that is never quiet is told of after this many times `gather_seconds`. */
 const MOST_QUIET_SPELLS = 30;
@@ -24,9 +24,9 @@ export class Collector {
   async cursor(): Promise<Entity<number>> {
     const { reader, name } = this.channel;
     for (;;) {
-      const cursor = await reader.entity<number>(CURSOR, name);
+      const cursor = await reader.entity<number>(CHANNEL_CURSOR, name);
       if (cursor) return cursor;
-      await save(this.channel, [newEntity(keyOf(CURSOR, name), await reader.feedEnd())]);
+      await save(this.channel, [newEntity(keyOf(CHANNEL_CURSOR, name), await reader.feedEnd())]);
     }
   }
 

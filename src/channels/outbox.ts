@@ -1,5 +1,6 @@
 import { DEFAULT_WORKSPACE } from "../domain/caller.js";
 import type { ChannelConfig, ChannelEvent } from "../domain/channel.js";
+import { outboxKindOf } from "../domain/channel-entities.js";
 import { type Entity, newEntity } from "../domain/entity.js";
 import type { Services } from "../services/operation.js";
 import type { WorkspaceReader } from "../store/store.js";
@@ -31,8 +32,7 @@ export interface Message {
   is_outdated?: boolean;
 }
 
-/** Each channel has a kind of its own, and so its own order of due times. */
-export const outboxKind = ({ name }: Channel) => `outbox:${name}`;
+export const outboxKind = ({ name }: Channel) => outboxKindOf(name);
 
 /** The parent of a run's messages once they have been claimed. Until then, it names what a message gathers. */
 export const claimedUnder = (rootRunId: string) => `claimed ${rootRunId}`;

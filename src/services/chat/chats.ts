@@ -9,9 +9,7 @@ import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
 import { type Call, need } from "../operation.js";
 import { planStart } from "../operations/start-run.js";
-
-/** The kind of the entity that says which thread a client's chat id stands for. */
-const CHAT = "chat";
+import { CHAT } from "../retention/dependents.js";
 
 export interface ChatName {
   agent: string;
@@ -42,9 +40,17 @@ export function ownName({ caller }: Call, ...parts: Json[]): string {
   return digest([caller.actor ? { actor: caller.actor.id } : { member: caller.member.id }, ...parts]);
 }
 
-/** The change that stores an entity's next body, or its first. */
-export function nextEntity<Body>(call: Call, kind: string, id: string, before: Entity<Body> | undefined, body: Body) {
-  return before ? changedEntity(before, body) : newEntity({ workspace_id: call.caller.workspace_id, kind, id }, body);
+/** The change that stores an entity's next body, or its first. It is removed along with `parent`. */
+export function nextEntity<Body>(
+  call: Call,
+  kind: string,
+  id: string,
+  before: Entity<Body> | undefined,
+  body: Body,
+  parent: string,
+) {
+  const key = { workspace_id: call.caller.workspace_id, kind, id };
+  return before ? changedEntity(before, body, { parent }) : newEntity(key, body, { parent });
 }
 
 /** Staff can start runs on anyone's thread, which its owner may not be allowed to see. */
@@ -113,7 +119,7 @@ async function planTurn(call: Call, runId: string, chat: ChatName, said: Said) {
   const thread_id = last?.thread_id ?? undefined;
   const start = await planStart(call, runId, { agent: chat.agent, input: text, thread_id, if_busy, metadata });
   const body = { thread_id: start.run.thread_id ?? "", said: digest(text), request_id };
-  return { start, put: [nextEntity(call, CHAT, id, entity, body)] };
+  return { start, put: [nextEntity(call, CHAT, id, entity, body, body.thread_id)] };
 }
 
 function cannotRewind(cause: string): OnceoverError {

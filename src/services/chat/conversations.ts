@@ -2,10 +2,9 @@ import { digest } from "../../domain/digest.js";
 import type { Entity } from "../../domain/entity.js";
 import type { RunRecord } from "../../domain/run.js";
 import type { Call } from "../operation.js";
+import { COMPLETION } from "../retention/dependents.js";
 import { nextEntity, ownName } from "./chats.js";
 
-/** The kind of the entity that says which runs a series of user messages led to. */
-const COMPLETION = "completion";
 const MOST_LINKS = 32;
 
 /** A conversation in a protocol that has no ids. It is known by what its user has said. */
@@ -41,7 +40,7 @@ export const mayHaveLostLinks = (stored: Links) => stored?.body.links.length ===
 
 export function withLink(call: Call, name: string, stored: Links, link: Link): Entity {
   const others = stored?.body.links.filter((one) => digest(one) !== digest(link)) ?? [];
-  return nextEntity(call, COMPLETION, name, stored, { links: [link, ...others].slice(0, MOST_LINKS) });
+  return nextEntity(call, COMPLETION, name, stored, { links: [link, ...others].slice(0, MOST_LINKS) }, link.run_id);
 }
 
 /** The name at each index stands for that many of the user's messages. */
