@@ -66,16 +66,18 @@ test("an export has every decision on an action, also those on an approval that 
 
 test("no cell starts a formula, numbers keep their digits, and an export goes past one page", async () => {
   const { place, server, call, table } = await serve();
-  const hostile = ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", "\n=1", "  =1", "\uff1d1"];
+  const hostile = ["=1+1", "+1", "-1+1", "@SUM(A1)", "\t=1", "\r=1", "\n=1", "  =1", "\uff1d1", "a;=1", "a\n@A1"];
   for (const result of [...hostile, 'a,"b"\nc', -5, 2n ** 60n + 1n, false]) await call("look", { result });
   await Promise.all(Array.from({ length: 200 }, () => call("look", {})));
   await server.stop();
 
-  const results = (await table()).map((row) => row.result);
-  expect(results).toHaveLength(213);
+  const rows = await table();
+  expect(rows.flatMap(Object.values).filter((cell) => /[;\n]\s*[-=+@]/.test(cell))).toEqual([]);
+  const results = rows.map((row) => row.result);
+  expect(results).toHaveLength(215);
   expect(results.slice(0, hostile.length).filter((cell) => /^\s*[-=+@\uff1d]/.test(cell))).toEqual([]);
   expect(results[0]).toBe("'=1+1");
-  expect(results.slice(hostile.length, 13)).toEqual(['a,"b"\nc', "-5", "1152921504606846977", "false"]);
+  expect(results.slice(hostile.length, 15)).toEqual(['a,"b"\nc', "-5", "1152921504606846977", "false"]);
 
   const bad = await place.cli(["export", "--format", "csv", "--since", "last week"]);
   expect(bad).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("ISO 8601") });

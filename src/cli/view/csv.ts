@@ -59,6 +59,9 @@ export const COLUMNS = {
 /** The library guards a formula only at the very start of a cell, and some spreadsheets trim a cell first. */
 const guardBlankStart = (text: string) => (/^\s/.test(text) ? `'${text}` : text);
 
+/** Where the list separator is a semicolon, Excel splits a line there and at each line break, whatever our quotes. */
+const guardSplits = (text: string) => text.replace(/[;\n\t][ "]*(?=[-=+@])/g, "$&'");
+
 /** Excel needs the byte-order mark to read UTF-8. */
 export function csvWriter(what: keyof typeof COLUMNS): Transform {
   return stringify({
@@ -68,6 +71,10 @@ export function csvWriter(what: keyof typeof COLUMNS): Transform {
     record_delimiter: "windows",
     quoted: true,
     escape_formulas: true,
-    cast: { string: (text) => guardBlankStart(visible(text)), boolean: String, object: visibleJson },
+    cast: {
+      string: (text) => guardBlankStart(guardSplits(visible(text))),
+      boolean: String,
+      object: (value) => guardSplits(visibleJson(value)),
+    },
   });
 }
