@@ -2,5 +2,6 @@
 import "./ag-ui.js";
 import "./guide.js";
 import "./openai.js";
+import "./programs.js";
 import "./streams.js";
 import "./use-chat.js";

@@ -179,3 +179,12 @@ test("a message that wrote is not passed on again behind others that got no repl
   for (const count of [1, 3]) await MODES.whole(openAiOn(desk), { model: "desk", messages: messages.slice(0, count) });
   expect(desk.seen[2].map(({ role }) => role)).toEqual(["user", "assistant", "tool", "assistant", "user", "user"]);
 });
+
+test("a start that is past a limit says when to try again", async () => {
+  const finish = deferred();
+  const desk = await serveDesk(REFUND, { ...ALLOWED, execute: () => finish.promise, limits: { concurrent_runs: 1 } });
+  await desk.runs.create({ agent: "desk", input: "Go." });
+  const error = await MODES.whole(openAiOn(desk, { maxRetries: 0 }), request("Hi")).catch((thrown) => thrown);
+  finish.resolve({});
+  expect([error.status, Number(error.headers.get("retry-after")) > 0]).toEqual([429, true]);
+});

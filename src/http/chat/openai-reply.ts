@@ -1,4 +1,5 @@
 import { OnceoverError } from "../../domain/errors.js";
+import type { JsonObject } from "../../domain/json.js";
 import type { RunRecord } from "../../domain/run.js";
 import type { Completion } from "../../services/chat/completions.js";
 import { readTurn, type Stop } from "../../services/chat/turn.js";
@@ -18,15 +19,19 @@ interface Failure {
   status: number;
   code: string;
   message: string;
+  details?: JsonObject;
 }
 
 function errorBody({ status, code, message }: Failure) {
   return { error: { message, type: status < 500 ? "invalid_request_error" : "server_error", param: null, code } };
 }
 
-/** OpenAI's clients retry a 409 or a 5xx unless they are told not to. Only an outage is worth it. */
-export function errorReply(failure: Failure, isFinal = failure.status !== 503 && failure.status !== 429): Response {
-  return json(errorBody(failure), failure.status, isFinal ? { "x-should-retry": "false" } : {});
+/** OpenAI's clients retry a 409 or a 5xx unless they are told not to. Only an outage or a limit is worth it. */
+export function errorReply(failure: Failure): Response {
+  const { status, details } = failure;
+  if (status !== 503 && status !== 429) return json(errorBody(failure), status, { "x-should-retry": "false" });
+  const seconds = details?.retry_after_seconds;
+  return json(errorBody(failure), status, seconds ? { "retry-after": String(seconds) } : {});
 }
 
 function failureOf({ status, error }: Stop): Failure | undefined {
