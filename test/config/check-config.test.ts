@@ -69,7 +69,7 @@ test.each([
     { mcp_servers: { s: { ...files, tools: { get: { side_effect: "read", idempotent_for_seconds: 5 } } } } },
     "mcp_servers.s.tools.get.idempotent_for_seconds: only a write",
   ],
-  [withAgent({ tool_mode: {} }), 'agents.a.tool_mode: unknown key "tool_mode"'],
+  [withAgent({ mood: {} }), 'agents.a.mood: unknown key "mood"'],
   [withAgent({ model: "opnai:gpt-5" }), 'agents.a.model: unknown provider "opnai". Did you mean "openai"?'],
   [withAgent({ fallback_models: ["constructor:x"] }), 'fallback_models[0]: unknown provider "constructor"'],
   [withAgent({ tools: ["refnd"] }), 'agents.a.tools[0]: "refnd" matches no tool. Did you mean "refund"?'],

@@ -48,6 +48,7 @@ test("wrappers that start at once share one inbox, and pass all else through", a
   const [{ uri }] = (await all.client.listResources()).resources;
   expect((await all.client.readResource({ uri })).contents).toHaveLength(1);
   expect(textOf(await files.call("read_text_file", { path: path("root/list.txt") }))).toBe("Milk");
+  expect(textOf(await files.call("read_text_file", { path: path("root/a\u2028b") }))).toContain("a\u2028b");
 
   const edit = await files.call("edit_file", EDIT(path("root/list.txt")));
   const read = await all.call("get-env");

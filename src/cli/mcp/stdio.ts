@@ -1,4 +1,4 @@
-import { createInterface } from "node:readline";
+import split from "split2";
 import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../../domain/json.js";
 
 const PARSE_ERROR = -32_700;
@@ -14,7 +14,8 @@ export function sendError(id: Json, code: number, message: string): void {
 
 /** Resolves when the client closes its end. Not the SDK's transport, which would round a huge integer unseen. */
 export async function readClient(onMessage: (message: JsonObject) => void): Promise<void> {
-  for await (const line of createInterface({ input: process.stdin, crlfDelay: Number.POSITIVE_INFINITY })) {
+  // Not `readline`, which on Node 24 also ends a line at U+2028, and JSON may hold that as it is.
+  for await (const line of process.stdin.pipe(split()) as AsyncIterable<string>) {
     if (line.trim() === "") continue;
     const message = parsed(line.trim());
     if (isJsonObject(message)) onMessage(message);
