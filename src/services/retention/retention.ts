@@ -17,8 +17,8 @@ export function startRetention(services: Needs, config: Config): () => void {
   const { ambient } = services;
   const stopping = new AbortController();
   const sweeper = new Sweeper(ambient, async () => {
-    await expire(services, config, stopping.signal);
     sweeper.at(ambient.clock.now() + EVERY_MS);
+    await expire(services, config, stopping.signal);
   });
   if (config.retention_days !== undefined) sweeper.at(ambient.clock.now() + FIRST_AFTER_MS);
   return () => {
