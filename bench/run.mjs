@@ -8,11 +8,12 @@ import { inbox } from "./parts/inbox.mjs";
 import { memory } from "./parts/memory.mjs";
 import { overview } from "./parts/overview.mjs";
 import { plugin } from "./parts/plugin.mjs";
+import { postgres } from "./parts/postgres.mjs";
 import { roundtable } from "./parts/roundtable.mjs";
 import { workflow } from "./parts/workflow.mjs";
 import { installPeers } from "./peers.mjs";
 
-const PARTS = { cycle, growth, inbox, memory, overview, plugin, roundtable, workflow, gateway, cells };
+const PARTS = { cycle, growth, inbox, memory, overview, plugin, roundtable, workflow, gateway, cells, postgres };
 
 const { only, quick, data } = new Command("npm run bench --")
   .addOption(new Option("--only <parts...>", "run only these").choices(Object.keys(PARTS)))
@@ -22,7 +23,7 @@ const { only, quick, data } = new Command("npm run bench --")
   .opts();
 const names = Object.keys(PARTS).filter((name) => only?.includes(name) ?? true);
 
-if (names.includes("cycle") || names.includes("workflow")) installPeers();
+if (["cycle", "workflow", "postgres"].some((name) => names.includes(name))) installPeers();
 const folder = scratchFolder(data);
 process.on("SIGINT", () => process.exit(130));
 

@@ -14,9 +14,18 @@ const State = Annotation.Root({
   messages: Annotation({ reducer: (earlier, added) => earlier.concat(added), default: () => [] }),
 });
 
-export function open({ folder, receiver }) {
-  mkdirSync(folder, { recursive: true });
-  const checkpointer = SqliteSaver.fromConnString(join(folder, "checkpoints.db"));
+async function saverFor(folder, url) {
+  if (!url) {
+    mkdirSync(folder, { recursive: true });
+    return SqliteSaver.fromConnString(join(folder, "checkpoints.db"));
+  }
+  const saver = (await import("@langchain/langgraph-checkpoint-postgres")).PostgresSaver.fromConnString(url);
+  await saver.setup();
+  return saver;
+}
+
+export async function open({ folder, url, receiver }) {
+  const checkpointer = await saverFor(folder, url);
   const graph = new StateGraph(State)
     .addNode("model", ({ messages }) => {
       const { text = "", tool_calls } = model(messages);
@@ -45,6 +54,6 @@ export function open({ folder, receiver }) {
     approve: ({ thread_id }) => invoke(thread_id, new Command({ resume: "approve" })),
     answer: ({ state }) => state.messages.at(-1).content,
     durability: () => `${durabilityOf(checkpointer.db, "main")}, durability "${DURABILITY}"`,
-    close: () => checkpointer.db.close(),
+    close: () => (url ? checkpointer.end() : checkpointer.db.close()),
   };
 }

@@ -11,9 +11,9 @@ const TOOL_KINDS = {
   previewed: { target_key_fields: ["order_id"], preview: ({ order_id, amount }) => `Refund ${amount} of ${order_id}` },
 };
 
-export async function open({ folder, receiver, tool = "write", maxSteps }) {
+export async function open({ folder, url, receiver, tool = "write", maxSteps }) {
   const onceover = await createOnceover({
-    data: folder,
+    data: url ?? folder,
     providers: { instant: { type: "scripted", script: model } },
     tools: [
       {
