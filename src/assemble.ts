@@ -117,17 +117,14 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     const { createHttpHandler } = await import("./http/app.js");
     const basePath = config.base_path.replace(/\/$/, "");
     return createHttpHandler({
-      ambient,
-      limits,
       basePath,
       mayCompress: isServer,
       perform: performIfOpen,
       services,
-      credentials: accounts.credentials,
       checkReady,
       metrics: telemetry.metrics,
       admitRequest,
-      mcp: { services, config: config.gateway, admitRequest },
+      gateway: config.gateway,
     });
   }
 
@@ -154,14 +151,16 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     workflow: workflowProgram(services),
     roundtable: roundtableProgram(services),
   };
+  // Schedules, retention and notifications.
+  const doesChores = parts.role !== "api" && !parts.isCommand;
   if (Object.keys(config.channels).length > 0) {
     const { openChannels } = await import("./channels/channels.js");
-    services.channels = await openChannels(services, config.channels, parts.role !== "api" && !parts.isCommand);
+    services.channels = await openChannels(services, config.channels, doesChores);
   }
-  if (parts.role !== "api") {
-    await engine.start({ byKind, aftermath: gate.aftermath });
-    if (!parts.isCommand) triggers = await startTriggers(services, config);
-    if (!parts.isCommand) stopRetention = startRetention(services, config);
+  if (parts.role !== "api") await engine.start({ byKind, aftermath: gate.aftermath });
+  if (doesChores) {
+    triggers = await startTriggers(services, config);
+    stopRetention = startRetention(services, config);
   }
   return {
     ...doorsFor(),

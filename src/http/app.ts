@@ -1,11 +1,9 @@
 import { type Context, Hono } from "hono";
-import type { Ambient } from "../domain/ambient.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
+import type { GatewayConfig } from "../domain/gateway.js";
 import { stringifyJson } from "../domain/json.js";
-import type { Limits } from "../domain/limits.js";
 import { quote, suggest } from "../domain/problems.js";
 import { isStream } from "../services/api.js";
-import type { Credentials } from "../services/credentials.js";
 import { type Operation, type Services, statusOf } from "../services/operation.js";
 import { OPERATIONS } from "../services/operations.js";
 import type { Perform } from "../services/perform.js";
@@ -15,22 +13,19 @@ import { serveBackup } from "./backup.js";
 import { admitCaller, type Origin } from "./caller.js";
 import { addConsole } from "./console.js";
 import { addDocsPage } from "./docs-page.js";
-import type { McpDoor, McpOptions } from "./mcp/door.js";
+import type { McpDoor } from "./mcp/door.js";
 import { type MetricsSource, serveMetrics } from "./metrics.js";
 import { openApiDocument } from "./openapi.js";
 import { readBytes, readInput } from "./request.js";
 import { type EventStream, sseResponse } from "./sse.js";
 
 export interface HttpOptions {
-  ambient: Ambient;
-  limits: Limits;
   basePath: string;
   /** False inside an app, whose own server decides. Next.js drops `Content-Encoding` and keeps the bytes. */
   mayCompress: boolean;
   perform: Perform;
   services: Services;
-  credentials: Credentials;
-  mcp: McpOptions;
+  gateway: GatewayConfig;
   /** Rejects unless the server can take work. */
   checkReady(): Promise<void>;
   metrics: MetricsSource;
@@ -44,12 +39,13 @@ type Env = { Bindings: Origin };
 
 /** The HTTP door: parse, call a service, format. No rule lives here. */
 export function createHttpHandler(options: HttpOptions): HttpHandler {
-  const { ambient, basePath } = options;
+  const { services, basePath } = options;
+  const { ambient, accounts } = services;
   const app = new Hono<Env>({ strict: false }).basePath(basePath);
 
   app.get("/healthz", () => json({ status: "ok" }));
   app.get("/readyz", () => options.checkReady().then(() => json({ status: "ready" })));
-  app.get("/metrics", ({ req, env }) => serveMetrics(options, req, env));
+  app.get("/metrics", ({ req, env }) => serveMetrics(options.metrics, accounts.credentials, req, env));
   let document: object | undefined;
   app.get("/openapi.json", () => {
     document ??= openApiDocument(basePath);
@@ -58,7 +54,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
   addDocsPage(app);
   let mcp: Promise<McpDoor> | undefined;
   app.all("/mcp/:part?", async ({ req, env }) => {
-    mcp ??= import("./mcp/door.js").then(({ createMcpDoor }) => createMcpDoor(options.mcp));
+    mcp ??= import("./mcp/door.js").then(({ createMcpDoor }) => createMcpDoor(options));
     return (await mcp)(req, env);
   });
 
@@ -76,13 +72,13 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
   addRoutes(true);
   // Before the body is read, and before a stranger can learn which routes exist.
   app.use("/v1/*", async ({ req, env }, next) => {
-    await admitCaller(options.credentials, req, env);
+    await admitCaller(accounts.credentials, req, env);
     return next();
   });
   addRoutes(false);
   async function countedCaller({ req, env }: Context<Env>) {
-    const { caller } = await admitCaller(options.credentials, req, env);
-    if (!env.actor) options.services.accounts.rates.countRequest(caller, req.method);
+    const { caller } = await admitCaller(accounts.credentials, req, env);
+    if (!env.actor) accounts.rates.countRequest(caller, req.method);
     return caller;
   }
   let chat: Promise<HttpHandler> | undefined;
@@ -92,7 +88,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     chat ??= import("./chat/door.js").then(({ createChatDoor }) => createChatDoor(options));
     return (await chat)(req.raw, env);
   });
-  app.post("/v1/backup", async (context) => serveBackup(options.services.store, await countedCaller(context)));
+  app.post("/v1/backup", async (context) => serveBackup(services.store, await countedCaller(context)));
   for (const [, one] of routes) {
     const { path } = one;
     const allow = routes.flatMap(([, route]) => (route.path === path ? route.method : [])).join(", ");
@@ -122,17 +118,17 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
 }
 
 async function serve(
-  options: HttpOptions,
+  { services: { ambient, limits, accounts }, perform }: HttpOptions,
   { req, env }: Context<Env>,
   name: OperationName,
   route: Route,
 ): Promise<Response> {
   const operation: Operation = OPERATIONS[name];
-  const input = await readInput(req, route, operation, options.limits);
-  const raw = route.raw ? { body: await readBytes(req.raw, options.limits), headers: req.header() } : undefined;
+  const input = await readInput(req, route, operation, limits);
+  const raw = route.raw ? { body: await readBytes(req.raw, limits), headers: req.header() } : undefined;
   // After the body, so that a slow upload does not carry rights that were taken away meanwhile.
-  const { caller, watch } = await admitCaller(options.credentials, req, env, route.open);
-  if (!env.actor) options.services.accounts.rates.countRequest(caller, route.method, name);
+  const { caller, watch } = await admitCaller(accounts.credentials, req, env, route.open);
+  if (!env.actor) accounts.rates.countRequest(caller, route.method, name);
   const hangUp = new AbortController();
   if (req.raw.signal.aborted) hangUp.abort();
   req.raw.signal.addEventListener("abort", () => hangUp.abort(), { once: true });
@@ -147,13 +143,11 @@ async function serve(
   }
   let result: unknown;
   try {
-    result = await options.perform(caller, request);
+    result = await perform(caller, request);
   } finally {
     if (!isStream(result)) stopWatching?.();
   }
-  return isStream(result)
-    ? sseResponse(result as EventStream, finish, options.ambient)
-    : json(result, statusOf(operation));
+  return isStream(result) ? sseResponse(result as EventStream, finish, ambient) : json(result, statusOf(operation));
 }
 
 export function json(body: unknown, status = 200, extraHeaders: Record<string, string> = {}): Response {

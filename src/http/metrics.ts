@@ -7,7 +7,8 @@ import { admitCaller, type Origin } from "./caller.js";
 export type MetricsSource = () => Promise<{ contentType: string; read(): Promise<string> }>;
 
 export async function serveMetrics(
-  { credentials, metrics }: { credentials: Credentials; metrics: MetricsSource },
+  metrics: MetricsSource,
+  credentials: Credentials,
   request: HonoRequest,
   origin: Origin,
 ): Promise<Response> {

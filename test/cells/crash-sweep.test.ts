@@ -2,6 +2,7 @@ import { expect, test } from "vitest";
 import { callTool } from "../../src/testing.js";
 import { ALL, hasEnded, Life, WORKSPACE } from "../faults/life.mjs";
 import * as product from "../faults/source.js";
+import { crashPoints } from "../support/crash-points.js";
 import { sharedSandbox } from "./support.js";
 
 const pool = sharedSandbox();
@@ -52,13 +53,7 @@ function remembering() {
 /** One process's try at the run. It names each point that it passes, and dies at the one numbered `crashAt`. */
 async function live(world, crashAt) {
   const { store, clock, sandbox, language, effects, approved, told } = world;
-  const points = [];
-  const passes = (point) => points.push(point) - 1 === crashAt;
-  const commit = (changes) => {
-    const types = changes.flatMap(({ facts = [] }) => facts.map(({ type }) => type)).join(", ");
-    if (passes(`before [${types}]`)) return "die before";
-    return passes(`after [${types}]`) ? "die after" : undefined;
-  };
+  const { points, passes, commit } = crashPoints(crashAt);
   const assemble = (parts) => product.assemble({ ...parts, sandbox });
   const life = new Life({ ...product, assemble }, { store, clock, faults: { commit } });
   const write = (isGated) =>

@@ -1,6 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ALL, hasEnded, Life, WORKSPACE } from "../faults/life.mjs";
 import * as product from "../faults/source.js";
+import { crashPoints } from "../support/crash-points.js";
 import { CACHE_MODES } from "../support/onceover.js";
 import { call, chain, graph, node, set } from "./build.js";
 
@@ -43,13 +44,7 @@ const newWorld = (workflows) => ({
 
 /** One process's try at the run. It names each point that it passes, and dies at the one numbered `crashAt`. */
 async function live(world, warmRuns, crashAt) {
-  const points = [];
-  const passes = (point) => points.push(point) - 1 === crashAt;
-  const commit = (changes) => {
-    const types = changes.flatMap(({ facts = [] }) => facts.map(({ type }) => type)).join(", ");
-    if (passes(`before [${types}]`)) return "die before";
-    return passes(`after [${types}]`) ? "die after" : undefined;
-  };
+  const { points, passes, commit } = crashPoints(crashAt);
   const life = new Life(product, { store: world.store, clock: world.clock, faults: { commit } });
   const execute = life.mortal(async ({ ref }) => {
     if (passes(`before the effect ${ref}`)) await life.kill();

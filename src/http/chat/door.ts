@@ -40,12 +40,8 @@ export function createChatDoor(options: HttpOptions): HttpHandler {
   return async (request, origin) => app.fetch(request, origin);
 }
 
-async function open(
-  { services, limits, perform }: HttpOptions,
-  { req, env }: Context<Env>,
-  serve: Serve,
-): Promise<Response> {
-  const body = req.method === "POST" ? await readBody(req, limits) : {};
+async function open({ services, perform }: HttpOptions, { req, env }: Context<Env>, serve: Serve): Promise<Response> {
+  const body = req.method === "POST" ? await readBody(req, services.limits) : {};
   // After the body, so that a slow upload does not carry rights that were taken away meanwhile.
   const { caller, watch } = await admitCaller(services.accounts.credentials, req, env);
   const hangUp = new AbortController();

@@ -1,6 +1,6 @@
 import type { HonoRequest } from "hono";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
-import { type GatewayConfig, LENDER_HEADER } from "../../domain/gateway.js";
+import { LENDER_HEADER } from "../../domain/gateway.js";
 import { type Json, parseJson } from "../../domain/json.js";
 import type { Limits } from "../../domain/limits.js";
 import { quote } from "../../domain/problems.js";
@@ -8,18 +8,12 @@ import { checkRole, type GatewayCall } from "../../services/gateway/call.js";
 import { Gateway } from "../../services/gateway/gateway.js";
 import { LENDERS } from "../../services/gateway/loans.js";
 import { checkDepth, tooDeep } from "../../services/input-limits.js";
-import { type Services, STARTERS } from "../../services/operation.js";
+import { STARTERS } from "../../services/operation.js";
+import type { HttpOptions } from "../app.js";
 import { admitCaller, type Origin } from "../caller.js";
 import { readBytes } from "../request.js";
 import { serveLending } from "./lending.js";
 import { protocolServer } from "./protocol.js";
-
-export interface McpOptions {
-  services: Services;
-  config: GatewayConfig;
-  /** Throws unless this node takes requests. */
-  admitRequest(): Promise<void> | undefined;
-}
 
 export type McpDoor = (request: HonoRequest, origin: Origin) => Promise<Response>;
 
@@ -29,7 +23,7 @@ const REPLY_BYTES = 64 * 1024 * 1024;
 const ENDED = new OnceoverError("invalid_request", "The request was cut off.");
 
 /** `/mcp`, and `/mcp/{part}` for wrappers. */
-export function createMcpDoor({ services, config, admitRequest }: McpOptions): McpDoor {
+export function createMcpDoor({ services, gateway: config, admitRequest }: HttpOptions): McpDoor {
   const serveProtocol = protocolServer(new Gateway(config), config.hold_seconds);
   const ownOrigin = URL.parse(services.links.page("/"))?.origin;
 
