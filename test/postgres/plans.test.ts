@@ -1,0 +1,105 @@
+import pg from "pg";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { newEntity } from "../../src/domain/entity.js";
+import { openPostgresStore } from "../../src/store/postgres/postgres-store.js";
+import { bench, NOW_MS } from "../store/fixtures.js";
+import { emptyDatabase, hasPostgres } from "../support/postgres.js";
+
+const PAGE = { limit: 10, order: "desc" };
+const ROOT = { id: "run_1", root_run_id: "run_1" };
+const CHILD = { id: "run_2", root_run_id: "run_1" };
+const SPAN = { since_ms: 0, until_ms: NOW_MS };
+
+/** Each use of the store, and the columns, one of which must bound every scan that it makes. */
+const uses = ({ store, reader: r, commit, start, propose, move, end, park }) => [
+  ["id", () => commit(start("run_1", { thread: "new", thread_id: "thr_1" }), { request: { key: "k" } })],
+  ["id run_id", async () => commit(start("run_2", { parent: await r.run("run_1") }), await park("run_1"))],
+  ["id repeat_key", () => commit(propose("act_1", "run_2", { repeat_key: "r", target_key: "t" }))],
+  ["id target_key", async () => commit(await move("act_1", { lock: "wanted" }))],
+  ["id", () => commit({ put: [newEntity({ workspace_id: "default", kind: "k", id: "e" }, {})] })],
+  ["id", async () => commit({ remove: [await r.entity("k", "e")] })],
+  ["id parent_id root_run_id target_key", () => commit(end("run_1"))],
+  ["id thread_id parent_id run_id", () => commit({ delete_thread: "thr_1" })],
+  ...["run", "action", "approval", "thread", "request", "definition"].map((name) => ["id", () => r[name]("x")]),
+  ...[PAGE, { ...PAGE, cursor: "x" }].flatMap((page) => [
+    ["status", () => r.runs({ status: "waiting" }, page)],
+    ["status", () => r.runs({ status: "waiting", parent_id: null }, page)],
+    ["thread_id", () => r.runs({ thread_id: "x" }, page)],
+    ["thread_id", () => r.runs({ thread_id: "x", status: "done" }, page)],
+    ["parent_id", () => r.runs({ parent_id: "x", status: "done" }, page)],
+    ["parent_id", () => r.runs({ parent_id: "x" }, page)],
+    ["started_by", () => r.runs({ whose: { started_by: "x" } }, page)],
+    ["app_actor_id", () => r.runs({ whose: { app_actor_id: "x" } }, page)],
+    ["parent", () => r.entities("k", { parent: "x" }, page)],
+    ["kind", () => r.entities("k", {}, page)],
+    ...["actions", "approvals"].flatMap((list) => [
+      ["status", () => r[list]({ status: "pending" }, page)],
+      ["root_run_id", () => r[list]({ under: ROOT }, page)],
+      ["root_run_id", () => r[list]({ under: ROOT, status: "pending" }, page)],
+      ["root_run_id", () => r[list]({ under: CHILD, is_own: true }, page)],
+      ["root_run_id id parent_id", () => r[list]({ under: CHILD }, page)],
+      ["root_run_id app_actor_id", () => r[list]({ whose: { app_actor_id: "x" } }, page)],
+      ["root_run_id app_actor_id", () => r[list]({ whose: { app_actor_id: "x" }, status: "pending" }, page)],
+    ]),
+  ]),
+  ["repeat_key", () => r.twins("x", 0)],
+  ["run_id", () => r.journal("x", 0, 10)],
+  ["run_id root_run_id", () => r.treeJournal("x", 0, 10)],
+  ["thread_id run_id", () => r.messages("x", 1)],
+  ["thread_id run_id", () => r.lastOnThread("x", 1, "x")],
+  ["id thread_id root_run_id", () => r.lastInSlot("x", "x")],
+  ["last_position", () => Promise.all([r.feed(0), r.feedEnd()])],
+  ["id", () => Promise.all([r.runTotals(SPAN), r.approvalTotals(SPAN)])],
+  ["phase", () => Promise.all([store.due("x", 0, 10), store.nextWakeAtMs()])],
+  ["kind", () => store.entitiesByDueTime("k", 10)],
+];
+
+const SMALL_TABLES = ["head", "nodes", "notices"];
+const scansIn = (plan) => [
+  ...(/^(Seq|Index|Index Only|Bitmap Index) Scan$/.test(plan["Node Type"]) ? [plan] : []),
+  ...(plan.Plans ?? []).flatMap(scansIn),
+];
+
+// A prepared statement keeps its plan, so the one that counts is made on new tables, which have no statistics.
+test.skipIf(!hasPostgres)("no statement's generic plan reads a whole table, workspace or status", async () => {
+  const data = await emptyDatabase();
+  const spy = vi.spyOn(pg.Client.prototype, "query");
+  onTestFinished(() => spy.mockRestore());
+  const rig = await bench(() => openPostgresStore(data, 6e5));
+  const session = spy.mock.calls.map(([text]) => text).find((text) => String(text).includes("search_path"));
+  const client = new pg.Client(data);
+  await client.connect();
+  onTestFinished(() => client.end());
+  await client.query(`${session}; SET plan_cache_mode = force_generic_plan`);
+  const { rows } = await client.query(
+    "SELECT indexname, tablename, indexdef FROM pg_indexes WHERE schemaname = 'onceover'",
+  );
+  const indexes = new Map(rows.map((row) => [row.indexname, row]));
+
+  const unbounded = [];
+  for (const [columns, use] of uses(rig)) {
+    spy.mockClear();
+    await use();
+    const statements = spy.mock.calls.flatMap(([query]) => (query.name ? query : []));
+    expect(statements, String(use)).not.toEqual([]);
+    for (const { text, values } of statements) {
+      await client.query(`DEALLOCATE ALL; PREPARE it AS ${text}`);
+      const nulls = values.length > 0 ? `(${values.map(() => "NULL")})` : "";
+      const [{ Plan }] = (await client.query(`EXPLAIN (FORMAT JSON) EXECUTE it${nulls}`)).rows[0]["QUERY PLAN"];
+      for (const scan of scansIn(Plan)) {
+        const { tablename = scan["Relation Name"], indexdef = "" } = indexes.get(scan["Index Name"]) ?? {};
+        const condition = scan["Index Cond"] ?? "";
+        const isBy = (column) =>
+          new RegExp(`\\b${column}\\)?(::text)? ${column === "id" ? "(=|>=)" : "(=|>|IS NOT)"} `).test(condition);
+        const isBounded =
+          isBy(/\((\w+)/.exec(indexdef)?.[1]) && [...columns.split(" "), "last_position", "repeat_key"].some(isBy);
+        if (!isBounded && !SMALL_TABLES.includes(tablename)) {
+          unbounded.push(
+            `${scan["Index Name"] ?? tablename} ${condition}: ${text.replaceAll(/\s+/g, " ").slice(-230)}`,
+          );
+        }
+      }
+    }
+  }
+  expect(unbounded).toEqual([]);
+});
