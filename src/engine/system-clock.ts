@@ -18,7 +18,7 @@ function clockOf(now: () => number): Clock {
   };
 }
 
-export const systemClock = clockOf(Date.now);
+export const systemClock = clockOf(() => Date.now());
 
 /** This machine's clock, set to agree with another. */
 export const shiftedClock = (offsetMs: () => number) => clockOf(() => Date.now() + offsetMs());

@@ -1,5 +1,6 @@
 import { expect, test } from "vitest";
 import { Refusal } from "../../src/store/refusal.js";
+import { never } from "../faults/life.mjs";
 import { fact, OUTSIDE, startRig } from "./rig.js";
 
 test("a change that the store refuses fails its own run, once, and no other in its batch", async () => {
@@ -32,7 +33,7 @@ test("a driver that ran ahead and was dropped writes nothing under its successor
   const program = async (context) => {
     await context.wait("go", OUTSIDE);
     await context.step("step", () => pause().then(fact));
-    await context.wait("never", OUTSIDE);
+    await context.step("endless", never);
   };
   const rig = await startRig({ program }, { warmRuns: 256 });
   const id = await rig.run("program");

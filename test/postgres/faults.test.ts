@@ -71,8 +71,9 @@ describe.skipIf(!hasPostgres)("faults between a node and its database", () => {
     const stalled = await bench(() => openPostgresStore(proxy.url, 10_000));
     const other = await bench(() => openPostgresStore(data, 1000));
     await stalled.store.cluster.catchUp();
-    const isHolding = spoil(proxy, "run_stalled", (bytes, { database }) => {
-      database.write(bytes.subarray(0, -SYNC_BYTES));
+    const isHolding = spoil(proxy, "run_stalled", (bytes, link) => {
+      link.outlivesNode = true;
+      link.database.write(bytes.subarray(0, -SYNC_BYTES));
     });
     const fate = stalled.commit(stalled.start("run_stalled")).catch(({ code }) => code);
     await isHolding;
