@@ -23,7 +23,9 @@ export async function checkRows({ world, reader }) {
     for (const { kind } of run.checkpoint?.waits ?? []) world.reach(`waits on ${kind}`);
     world.require(run.error?.code !== "internal_error", `${run.id} failed: ${run.error?.message}`);
     const open = [...actions.filter(isOpen), ...approvals.filter(isOpen)].filter(({ run_id }) => run_id === run.id);
-    world.require(run.open_count === open.length, `${run.id} miscounts what it has open`);
+    const children = runs.filter((child) => child.parent_id === run.id && !hasEnded(child));
+    world.require(!hasEnded(run) || children.length === 0, `${run.id} has ended, and a run under it has not`);
+    world.require(run.open_count === open.length + children.length, `${run.id} miscounts what it has open`);
     for (const { id, status } of hasEnded(run) ? open : []) {
       const mayOutlive = status === "uncertain" || (status === "dispatched" && run.phase !== "closed");
       world.require(mayOutlive, `${id} is ${status} after its run ended`);
@@ -59,31 +61,63 @@ export async function checkWaits({ world, reader }, api) {
 }
 
 export async function checkEnd(simulation, api) {
-  checkSends(simulation);
+  await checkSends(simulation);
   checkTold(simulation);
   await checkOutcomes(simulation);
   await checkAcknowledged(simulation);
   await checkRuns(simulation, api);
   for (const { message, cause } of simulation.lives.flatMap(({ logged }) => logged)) {
-    const missedNews = cause === "the lease was lost" && simulation.world.reached.has("commit: lose notice");
+    const mayMissNews = simulation.network || simulation.world.reached.has("commit: lose notice");
+    const missedNews = cause === "the lease was lost" && mayMissNews;
     simulation.world.require(missedNews || cause?.includes(INJECTED), `it logged "${message}" (${cause})`);
   }
 }
 
-function checkSends({ world, receiver, people }) {
+/** Whether a grant that was given before the send covers it. Each covers only so many calls. */
+function useGrant(before, send, rootId, grantsUsed) {
+  if (grantsUsed.has(send.ref)) return true;
+  const usesOf = (request) => [...grantsUsed.values()].filter((used) => used === request).length;
+  const usable = before.filter((one) => one.tool === send.tool.name && usesOf(one) < one.grant?.calls);
+  const giver =
+    usable.find(({ grant, root_run_id }) => grant.scope === "run" && root_run_id === rootId) ??
+    usable.find(({ grant }) => grant.scope === "actor");
+  return giver !== undefined && grantsUsed.set(send.ref, giver);
+}
+
+function checkBudget({ world, people }, before, { ref }, rootId, sentUnder) {
+  const sent = sentUnder.set(rootId, (sentUnder.get(rootId) ?? new Set()).add(ref)).get(rootId);
+  if (people.budgets.get(ref) === undefined) return;
+  const raises = before.filter((one) => one.budget && one.decision === "approve" && one.root_run_id === rootId);
+  const most = Math.max(people.budgets.get(ref), ...raises.map(({ budget }) => budget.up_to.write_calls));
+  world.require(sent.size <= most, `${ref} is write ${sent.size} on a budget of ${most}`);
+  if (sent.size > people.budgets.get(ref)) world.reach("sent on a raised budget");
+}
+
+async function checkSends(simulation) {
+  const { world, receiver, people, reader } = simulation;
+  const [grantsUsed, sentUnder] = [new Map(), new Map()];
   for (const send of receiver.requests) {
     const { ref, args, order } = send;
     const before = people.requests.filter((request) => request.order < order && request.fate !== "refused");
     const isApproved = before.some(
       (request) => ["approve", "edit"].includes(request.decision) && isDeepStrictEqual(request.args, args),
     );
-    const isAllowed = args.amount <= ASKS_OVER || (args.amount <= DENIES_OVER && isApproved);
+    const { root_run_id, kind, agent, parent_id } = await reader.run(send.run_id);
+    world.reach(`write by ${agent ?? kind}${parent_id ? ", a child" : ""}`);
+    const needsNoGrant = args.amount <= ASKS_OVER || isApproved;
+    const isAllowed = args.amount <= DENIES_OVER && (needsNoGrant || useGrant(before, send, root_run_id, grantsUsed));
+    if (!needsNoGrant) world.reach("sent on a grant");
+    checkBudget(simulation, before, send, root_run_id, sentUnder);
+    // A dispatch that was stored before a stall is sent after it, if the lease has held.
+    const dispatched = send.life.stalls.find(({ untilMs }) => untilMs === send.atMs)?.order ?? order;
     world.require(isAllowed, `${ref} was sent without permission for ${JSON.stringify(args)}`);
     const veto = before.find(
       (request) =>
         request.answered < order &&
-        ((request.kind === "cancel" && request.id === send.run_id) ||
-          (["reject", "respond"].includes(request.decision) && request.args.ref === ref) ||
+        ((request.kind === "cancel" &&
+          [send.run_id, root_run_id].includes(request.id) &&
+          request.answered < dispatched) ||
+          (["reject", "respond"].includes(request.decision) && request.args?.ref === ref) ||
           (["happened", "abandon"].includes(request.outcome) && request.ref === ref)),
     );
     world.require(!veto, `${ref} was sent after request ${veto?.order} had ruled it out`);
@@ -107,7 +141,7 @@ function checkSends({ world, receiver, people }) {
 
 function checkTold({ world, receiver, told }) {
   for (const { name, tool_call_id: ref, content, is_error } of told) {
-    if (name === "look" || name === "ask_user") continue;
+    if (["look", "ask_user", "helper"].includes(name)) continue;
     const hasHappened = receiver.effectsOf(ref).length > 0;
     if (/may have happened/.test(content)) world.reach("model told of doubt");
     else if (is_error || content.includes("by hand"))
@@ -115,6 +149,9 @@ function checkTold({ world, receiver, told }) {
     else world.require(hasHappened, `${ref} did not happen, but the model was told: ${content}`);
   }
 }
+
+/** It neither crashed nor stalled, so nothing kept it from recording what it knew. */
+const isSteady = ({ isDead, hasStopped, stalls }) => (!isDead || hasStopped) && stalls.length === 0;
 
 async function checkOutcomes({ world, receiver, reader }) {
   const actions = await reader.actions({ side_effect: "write" }, ALL);
@@ -124,7 +161,9 @@ async function checkOutcomes({ world, receiver, reader }) {
     world.require(!isOpen({ status }), `${args.ref} is still ${status}`);
     world.reach(`write ${status}`);
     if (hasHappened && original_args) world.reach("edited write ran");
-    const wasKnown = receiver.requests.some((send) => send.ref === args.ref && send.wasConfirmed && !send.life.crashed);
+    const wasKnown = receiver.requests.some(
+      (send) => send.ref === args.ref && send.wasConfirmed && isSteady(send.life),
+    );
     world.require(!wasKnown || resolution?.outcome !== "happened", `the known outcome of ${args.ref} was dropped`);
   }
   for (const { ref } of receiver.requests) {
@@ -160,7 +199,10 @@ async function checkRuns({ world, reader }, api) {
   const runs = await reader.runs({}, ALL);
   for (const run of runs) {
     world.require(hasEnded(run) && run.phase === "closed", `${run.id} never ended: it is ${run.status}`);
-    world.require(run.kind === "tool" || run.status !== "failed", `${run.id} failed: ${run.error?.message}`);
+    world.require(
+      ["tool", "workflow"].includes(run.kind) || run.status !== "failed",
+      `${run.id} failed: ${run.error?.message}`,
+    );
     world.reach(`${run.kind} run ${run.status === "cancelled" ? run.error.code : run.status}`);
     const facts = await reader.journal(run.id, 0, ALL.limit);
     const isWhole = facts.length === (run.store ? run.last_seq : 0) && facts.every(({ seq }, at) => seq === at + 1);

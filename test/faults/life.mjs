@@ -23,6 +23,17 @@ export function seededRandom(seed) {
 const QUIET_TURNS = 5;
 const MOST_TURNS = 5000;
 
+/** Resolves once nothing more will happen until the clock moves or someone acts. */
+export async function idle(lives) {
+  const activity = () => lives.reduce((sum, life) => sum + life.activity, 0);
+  for (let turn = 0, quiet = 0; quiet < QUIET_TURNS; turn++) {
+    if (turn === MOST_TURNS) throw new Error("The engine spins: it never goes idle while time stands still.");
+    const before = activity();
+    await new Promise(setImmediate);
+    quiet = activity() === before ? quiet + 1 : 0;
+  }
+}
+
 /**
  * One process's time on a real store. Once it is killed, nothing of it reaches the store, the clock or a tool.
  *
@@ -34,6 +45,8 @@ export class Life {
   isDead = false;
   logged = [];
   activity = 0;
+  /** While it holds a promise, nothing leaves the process or reaches it. */
+  stalled;
   #timers = new Set();
   #isMuted = false;
   #announceDeath;
@@ -72,35 +85,36 @@ export class Life {
   /** Wraps a tool's or a model's function, so that a dead process neither calls it nor hears its answer. */
   mortal(work) {
     return async (...args) => {
+      while (this.stalled) await this.stalled;
       if (this.isDead) return never();
       this.activity += 1;
       try {
         return await work(...args);
       } finally {
+        while (this.stalled) await this.stalled;
         this.activity += 1;
         if (this.isDead) await never();
       }
     };
   }
 
-  /** Resolves once nothing more will happen until the clock moves or someone acts. */
-  async idle() {
-    for (let turn = 0, quiet = 0; quiet < QUIET_TURNS; turn++) {
-      if (turn === MOST_TURNS) throw new Error("The engine spins: it never goes idle while time stands still.");
-      const before = this.activity;
-      await turns(1);
-      quiet = this.activity === before ? quiet + 1 : 0;
-    }
+  idle() {
+    return idle([this]);
   }
 
   #schedule(atMs, fire) {
     if (this.isDead) return () => {};
+    let isCancelled = false;
     const cancel = this.clock.schedule(atMs, () => {
       this.#timers.delete(cancel);
-      fire();
+      if (this.stalled) void this.stalled.then(() => this.isDead || isCancelled || fire());
+      else fire();
     });
     this.#timers.add(cancel);
-    return () => this.#timers.delete(cancel) && cancel();
+    return () => {
+      isCancelled = true;
+      if (this.#timers.delete(cancel)) cancel();
+    };
   }
 
   #store() {
@@ -114,6 +128,7 @@ export class Life {
         store.watch((notice) => this.isDead || (this.#isMuted && notice.source !== "doubt") || listener(notice)),
       doubt: () => this.isDead || store.doubt(),
       in: (workspace) => reads(store.in(workspace)),
+      cluster: store.cluster,
       due,
       nextWakeAtMs,
       entitiesByDueTime,
@@ -131,6 +146,7 @@ export class Life {
 
   async #commit(changes, options) {
     await this.faults.lag?.("commit");
+    while (this.stalled) await this.stalled;
     if (this.isDead) return never();
     const fate = this.faults.commit?.(changes);
     if (fate === "die before") return this.kill();

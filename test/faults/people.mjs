@@ -10,18 +10,21 @@ const EXPECTED_REFUSALS =
 /** Those who use the API. Each request is kept with its fate: "acknowledged", "refused" or "unknown". */
 export class People {
   requests = [];
+  /** By ref, the `write_calls` that its root run was started with. */
+  budgets = new Map();
   #refs = 0;
 
-  /** `currentLife` gives the process that is up. People look at the store directly, so that only acts can fail. */
-  constructor(world, receiver, reader, currentLife) {
-    Object.assign(this, { world, receiver, reader, currentLife });
+  /** `anyAwake` gives a process to ask. People look at the store directly, so that only acts can fail. */
+  constructor(world, receiver, reader, anyAwake) {
+    Object.assign(this, { world, receiver, reader, anyAwake });
   }
 
   async start() {
     const { world } = this;
-    const store = !world.chance(0.15);
-    const call = world.chance(0.25) && this.#call();
-    const input = call ? { tool: call.name, args: call.args, store } : { ...(await this.#turn()), store };
+    const firstRef = this.#refs + 1;
+    const budget = world.chance(0.2) && (world.chance(0.8) ? { write_calls: world.below(3) } : { tokens: 0 });
+    const input = { ...(await this.#program()), store: !world.chance(0.15), ...(budget && { budget }) };
+    for (let ref = firstRef; ref <= this.#refs; ref++) this.budgets.set(`c${ref}`, budget.write_calls);
     const idempotency_key = `start-${this.requests.length}`;
     const create = () => this.#send({ kind: "start", input }, (api) => api.runs.create(input, { idempotency_key }));
     create();
@@ -62,40 +65,66 @@ export class People {
     return [...rows.slice(from), ...rows.slice(0, from)].slice(0, most);
   }
 
-  #decideOne({ id, kind, args, preview }) {
+  #decideOne({ id, kind, tool, args, preview, root_run_id, budget }) {
     const { world } = this;
     const decision = world.weighted(
-      kind === "question" ? { respond: 4, reject: 1, approve: 1 } : { approve: 9, edit: 2, reject: 1, respond: 1 },
+      (budget && { approve: 6, reject: 1 }) ||
+        (kind === "question" ? { respond: 4, reject: 1, approve: 1 } : { approve: 9, edit: 2, reject: 1, respond: 1 }),
     );
     const edited = decision === "edit" && { args: { ...args, amount: 1 + world.below(1000) } };
-    const choice = { decision, ...edited, ...(decision === "respond" && { value: "by hand" }) };
-    const request = { kind: "decide", id, decision, preview, args, ...edited };
+    const terms = { calls: 1 + world.below(2), scope: world.pick(["run", "actor"]) };
+    const granted = kind !== "question" && decision === "approve" && world.chance(0.3) && { grant: terms };
+    const choice = { decision, ...edited, ...granted, ...(decision === "respond" && { value: "by hand" }) };
+    const request = { kind: "decide", id, decision, preview, tool, args, root_run_id, budget, ...edited, ...granted };
     this.#send(request, (api) => api.approvals.decide(id, choice));
   }
 
-  /** The input is the agent's plan: its turns of calls, as JSON. */
-  async #turn() {
+  async #program() {
     const { world } = this;
-    const calls = () => Array.from({ length: 1 + world.below(4) }, () => this.#call(true));
-    const input = JSON.stringify(Array.from({ length: 1 + world.below(2) }, calls));
-    const thread_id = world.chance(0.4) && world.pick(await this.reader.runs({ agent: "desk" }, ALL))?.thread_id;
+    const plan = (extras) => JSON.stringify(this.#plan(extras));
+    const args = () => this.#call().args;
+    const programs = {
+      agent: () => this.#turn(plan(true)),
+      tool: ({ name, args } = this.#call()) => ({ tool: name, args }),
+      workflow: () => ({ workflow_id: "flow", input: { calls: this.#few(3, args), plans: [plan()], last: args() } }),
+      roundtable: () => ({ roundtable_id: "table", input: JSON.stringify([this.#plan(), this.#plan()]) }),
+      cell: () => ({ code: plan() }),
+      runner: () => ({ agent: "plugged", input: plan() }),
+    };
+    return programs[world.weighted({ agent: 6, tool: 3, workflow: 2, roundtable: 1, cell: 2, runner: 2 })]();
+  }
+
+  async #turn(input) {
+    const { world } = this;
+    const thread_id = world.chance(0.5) && world.pick(await this.reader.runs({ agent: "desk" }, ALL))?.thread_id;
     const if_busy = world.weighted({ queue: 3, supersede: 2, reject: 1 });
     return { agent: "desk", input, ...(thread_id && { thread_id, if_busy }) };
   }
 
-  #call(mayAsk) {
+  #few(most, make) {
+    return Array.from({ length: 1 + this.world.below(most) }, () => make());
+  }
+
+  /** Turns of calls, often to one tool, so that a grant has a use. The agent "desk" may also ask and delegate. */
+  #plan(isDesk) {
+    const usual = this.world.pick(WRITES);
+    return this.#few(2, () => this.#few(isDesk ? 3 : 2, () => this.#call(isDesk, usual)));
+  }
+
+  #call(isDesk, usual) {
     const { world } = this;
     const id = `c${++this.#refs}`;
-    if (mayAsk && world.chance(0.08)) return { id, name: "ask_user", args: { question: "Which one?" } };
+    if (isDesk && world.chance(0.08)) return { id, name: "ask_user", args: { question: "Which one?" } };
+    if (isDesk && world.chance(0.12)) return { id, name: "helper", args: { task: JSON.stringify(this.#plan()) } };
     const amount = Number(world.weighted({ [ASKS_OVER]: 9, [ASKS_OVER + 1]: 10, [DENIES_OVER + 1]: 1 }));
-    const name = world.chance(0.2) ? "look" : world.pick(WRITES);
+    const name = world.chance(0.2) ? "look" : usual && world.chance(0.6) ? usual : world.pick(WRITES);
     return { id, name, args: { ref: id, amount, account: world.below(2) } };
   }
 
   #send(request, act) {
     const { world } = this;
-    const { api, isDead } = this.currentLife();
-    if (!api || isDead) return;
+    const api = this.anyAwake()?.api;
+    if (!api) return;
     Object.assign(request, { fate: "unknown", order: world.note("request", request) });
     this.requests.push(request);
     act(api).then(

@@ -22,8 +22,9 @@ export class Receiver {
   /** The refs that a check has not found since they were last sent. */
   #notFound = new Set();
 
-  constructor(world) {
-    this.world = world;
+  /** `stall` stops a process for a while, if it is one of several. */
+  constructor(world, stall) {
+    Object.assign(this, { world, stall });
   }
 
   effectsOf(ref) {
@@ -60,6 +61,10 @@ export class Receiver {
       request.isAwaited = false;
       if (request.arrivesAtMs >= this.world.clock.now() + request.settlesMs) this.#vanish(request);
     }
+  }
+
+  senderStalled(life) {
+    for (const request of this.requests) if (request.life === life) request.isAwaited = false;
   }
 
   async #read(signal) {
@@ -108,6 +113,14 @@ export class Receiver {
       if (world.chance(0.5)) this.#apply(request);
       world.reach("crash at the effect");
       return request.life.kill();
+    }
+    if (world.isStormy && world.chance(0.12)) this.stall(request.life);
+    if (request.life.stalled) {
+      // It stopped after its last look at the lease, so the call leaves when it wakes.
+      world.reach("stall before the effect");
+      request.cancelArrival = () => {};
+      await request.life.stalled;
+      return request.life.isDead ? this.#vanish(request) : this.#apply(request);
     }
     if (fate === "refuse") throw new world.product.ToolError("The account is closed.");
     if (fate === "pay") return this.#apply(request);

@@ -17,5 +17,7 @@ for (; seed < first + count; seed++) {
   if (failure) console.error(failure);
   if (failure) failures += 1;
 }
-console.log(`Seeds ${first} to ${seed - 1}: ${failures} failed.`);
+const { user, system } = process.cpuUsage();
+const cost = Math.round((user + system) / 1000 / count);
+console.log(`Seeds ${first} to ${seed - 1}: ${failures} failed. A history took ${cost} ms of CPU.`);
 process.exitCode = failures > 0 ? 1 : 0;

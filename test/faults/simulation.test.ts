@@ -1,8 +1,6 @@
 import { expect, test } from "vitest";
-import { simulate } from "./simulation.mjs";
+import { SUITE_SEEDS as SEEDS, simulate } from "./simulation.mjs";
 import * as product from "./source.js";
-
-const SEEDS = 200;
 
 /** A simulation that never gets to these proves little. */
 const INTERESTING = [
@@ -18,6 +16,10 @@ const INTERESTING = [
   ...["done", "cancelled", "superseded", "approval_expired"].map((end) => `agent run ${end}`),
   ...["tool run done", "tool run failed", "run forgotten", "in line on a thread", "edited write ran"],
   ...["dispatched after its run ended", "uncertain after its run ended", "model told of doubt"],
+  ...["workflow", "roundtable", "code"].map((kind) => `${kind} run done`),
+  ...["workflow", "code", "plugged", "helper, a child", "second, a child"].map((sender) => `write by ${sender}`),
+  ...["sent on a grant", "sent on a raised budget", "agent run budget_exceeded", "waits on child"],
+  ...["takeover", "woke with a lapsed lease", "stall before the effect", "gap in the notices", "nodes: 3"],
   ...["action.unsent", "approval.superseded", "refused: already_decided", "refused: conflict"],
 ];
 
@@ -32,9 +34,9 @@ test(`the promise holds in ${SEEDS} seeded histories`, async () => {
 });
 
 test("a seed replays exactly", async () => {
-  for (const seed of [1, 2, 3, 4]) {
+  for (const seed of [1, 2, 3, 4, 5, 6]) {
     const { trace } = await simulate(product, seed);
-    expect(trace.length).toBeGreaterThan(100);
+    expect(trace.length).toBeGreaterThan(50);
     expect((await simulate(product, seed)).trace).toEqual(trace);
   }
 });

@@ -1,0 +1,26 @@
+// npm run plant [-- FAULT]. Plants each fault in a process of its own, and plays the suite's seeds until one fails.
+import { spawnSync } from "node:child_process";
+import { register } from "node:module";
+import { FAULTS } from "./planted.mjs";
+import { SUITE_SEEDS, simulate } from "./simulation.mjs";
+
+const [, script, name] = process.argv;
+if (name === undefined) {
+  const play = (one) => spawnSync(process.execPath, [script, one], { stdio: "inherit" }).status;
+  process.exit(Object.keys(FAULTS).filter((one) => play(one) !== 0).length > 0 ? 1 : 0);
+}
+if (!Object.hasOwn(FAULTS, name)) {
+  console.error(`Expected one of: ${Object.keys(FAULTS).join("; ")}.`);
+  process.exit(2);
+}
+
+register("./planted.mjs", import.meta.url, { data: name });
+const product = await import("./built.mjs");
+for (let seed = 1; seed <= SUITE_SEEDS; seed++) {
+  const { failure } = await simulate(product, seed);
+  if (!failure) continue;
+  console.log(`${name}: caught by seed ${seed}: ${failure.split("\n")[1].trim()}`);
+  process.exit(0);
+}
+console.log(`${name}: NOT CAUGHT by ${SUITE_SEEDS} seeds`);
+process.exit(1);
