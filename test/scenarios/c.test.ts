@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { expect, test } from "vitest";
 import { parseEvents } from "../doors/fixtures.js";
 import { ask, chain, say } from "../projects/fixtures.js";
 import { project } from "../support/server.js";
@@ -16,10 +16,13 @@ const oneAgent = (model) => ({
 });
 const hello = { messages: [{ role: "user", content: "Hello?" }] };
 
-/** A project with no workflow. Its owner has just registered, unless the test needs the config's own provider. */
-async function emptyProject(config = undefined) {
-  const server = await project(config ?? {}).serve(["--signup", "open"]);
-  let token = config && server.key;
+const SCRIPT = "(messages) => ({ text: messages.map(({ content }) => content).join('|') })";
+const CONFIG = `export default { providers: { echo: { type: "scripted", script: ${SCRIPT} } } };`;
+let owners = 0;
+
+/** A project with no workflow. Its owner has just registered, unless the line needs the config's own provider. */
+async function emptyProject(server, key = undefined) {
+  let token = key;
   async function send(method, path, body) {
     const headers = { "content-type": "application/json", ...(token && { authorization: `Bearer ${token}` }) };
     const response = await fetch(server.url + path, { method, headers, body: JSON.stringify(body) });
@@ -27,7 +30,7 @@ async function emptyProject(config = undefined) {
     const isStream = response.headers.get("content-type").startsWith("text/event-stream");
     return { status: response.status, ...(isStream ? { events: parseEvents(text) } : { body: JSON.parse(text) }) };
   }
-  const account = { email: "owner@example.com", password: "a long enough password" };
+  const account = { email: `owner${++owners}@example.com`, password: "a long enough password" };
   token ??= (await send("POST", "/v1/auth/register", account)).body.access_token;
   const path = `/v1/projects/${(await send("POST", "/v1/projects", { name: "Chat" })).body.id}`;
   return {
@@ -39,47 +42,45 @@ async function emptyProject(config = undefined) {
   };
 }
 
-async function projectWith(executable = oneAgent("fake:Good day."), config = undefined) {
-  const owner = await emptyProject(config);
+async function projectWith(server, executable = oneAgent("fake:Good day."), key = undefined) {
+  const owner = await emptyProject(server, key);
   expect((await owner.choose(await owner.add(executable))).status).toBe(200);
   return owner;
 }
 
-describe("C. One endpoint runs a project", () => {
-  test("1. without a stream, the reply has the answer and a thread", async () => {
-    const owner = await projectWith();
+const LINES = {
+  async "1. without a stream, the reply has the answer and a thread"(server) {
+    const owner = await projectWith(server);
     expect(await owner.run({ input: hello })).toMatchObject({
       status: 200,
       body: { status: "done", answer: "Good day.", thread_id: expect.stringMatching(/^thr_/), approvals: [] },
     });
-  });
+  },
 
-  test("2. a stream opens with ready and closes with done", async () => {
-    const events = await (await projectWith()).stream({ input: hello });
+  async "2. a stream opens with ready and closes with done"(server) {
+    const events = await (await projectWith(server)).stream({ input: hello });
     expect(events[0]).toMatchObject({ type: "ready", data: { thread_id: expect.stringMatching(/^thr_/) } });
     expect(events.at(-1)).toMatchObject({ type: "done", data: { answer: "Good day." } });
-  });
+  },
 
-  test("3. a stream names one thread, which continues the conversation", async () => {
-    const owner = await projectWith();
+  async "3. a stream names one thread, which continues the conversation"(server) {
+    const owner = await projectWith(server);
     const named = (await owner.stream({ input: hello })).flatMap(({ data }) => data.thread_id ?? []);
     const [thread_id] = named;
     expect(named.length).toBeGreaterThan(1);
     expect(new Set(named).size).toBe(1);
     expect((await owner.run({ input: "Again.", thread_id })).body).toMatchObject({ thread_id, status: "done" });
     expect((await owner.send("GET", `/v1/threads/${thread_id}`)).body.messages).toHaveLength(4);
-  });
+  },
 
-  test("3. and the model sees the earlier turns", async () => {
-    const script = "(messages) => ({ text: messages.map(({ content }) => content).join('|') })";
-    const config = `export default { providers: { echo: { type: "scripted", script: ${script} } } };`;
-    const owner = await projectWith(oneAgent("echo:model"), config);
+  async "3. and the model sees the earlier turns"(server) {
+    const owner = await projectWith(server, oneAgent("echo:model"), server.key);
     const { thread_id } = (await owner.stream({ input: "One" }))[0].data;
     expect((await owner.run({ input: "Two", thread_id })).body.answer).toBe("One|One|Two");
-  });
+  },
 
-  test("4. no workflow is a 404, one runs without the setting, and several need it", async () => {
-    const owner = await emptyProject();
+  async "4. no workflow is a 404, one runs without the setting, and several need it"(server) {
+    const owner = await emptyProject(server);
     expect((await owner.run({ input: {} })).status).toBe(404);
     await owner.add(oneAgent("fake:First."));
     expect((await owner.run({ input: hello })).body.answer).toBe("First.");
@@ -88,21 +89,21 @@ describe("C. One endpoint runs a project", () => {
     expect(await owner.run({ input: hello })).toMatchObject({ status: 409, body: { error } });
     await owner.choose(second);
     expect((await owner.run({ input: hello })).body.answer).toBe("Second.");
-  });
+  },
 
-  test("5. resume needs a thread, and something waiting on it", async () => {
-    const owner = await projectWith();
+  async "5. resume needs a thread, and something waiting on it"(server) {
+    const owner = await projectWith(server);
     const resume = { value: "approve" };
     const { thread_id } = (await owner.run({ input: hello })).body;
     expect((await owner.run({ resume })).status).toBe(400);
     expect((await owner.run({ resume, thread_id })).status).toBe(409);
     expect((await owner.run({ resume, thread_id: "thr_unknown" })).status).toBe(409);
-  });
+  },
 
-  test("6. resume takes an allowed decision or what fits the schema, and never guesses", async () => {
+  async "6. resume takes an allowed decision or what fits the schema, and never guesses"(server) {
     const review = ["review", "human_input", { prompt: "Well?", allowed_decisions: ["approve", "reject"] }];
     const amount = ["amount", "human_input", { prompt: "How much?", schema: { type: "integer" } }];
-    const owner = await projectWith(chain([review, amount, say("Thanks.")]));
+    const owner = await projectWith(server, chain([review, amount, say("Thanks.")]));
     const { thread_id, status } = (await owner.run({ input: hello })).body;
     const resume = (value) => owner.run({ thread_id, resume: { value } });
     expect(status).toBe("waiting");
@@ -110,18 +111,24 @@ describe("C. One endpoint runs a project", () => {
     expect((await resume("approve")).body.approvals).toMatchObject([{ preview: "How much?" }]);
     expect((await resume("forty")).status).toBe(422);
     expect((await resume(40)).body).toMatchObject({ status: "done", answer: "Thanks.", thread_id });
-  });
+  },
 
-  test("6. with several open, a 409 lists them", async () => {
+  async "6. with several open, a 409 lists them"(server) {
     const parallel = chain([["start", "start", {}], ask("left"), ["join", "join", {}]]);
     parallel.nodes.push({ ...parallel.nodes[1], id: "right" });
     parallel.edges.push({ source: "start", target: "right" }, { source: "right", target: "join" });
-    const owner = await projectWith(parallel);
+    const owner = await projectWith(server, parallel);
     const { thread_id, approvals } = (await owner.run({})).body;
     const resume = (approval_id) => owner.run({ thread_id, resume: { value: "ship", approval_id } });
     expect(approvals).toHaveLength(2);
     expect(await resume()).toMatchObject({ status: 409, body: { error: { details: { approvals } } } });
     expect((await resume(approvals[1].id)).body.approvals).toEqual([approvals[0]]);
     expect((await resume()).body.status).toBe("done");
-  });
+  },
+};
+
+// One server, since each start costs more than all the lines.
+test("C. One endpoint runs a project", async () => {
+  const server = await project(CONFIG).serve(["--signup", "open"]);
+  for (const line of Object.values(LINES)) await line(server);
 });

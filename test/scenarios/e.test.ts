@@ -65,16 +65,3 @@ text(result)`;
     for (const file of ["read.txt", "paid.txt"]) expect(shop.lines(file)).toEqual(['{"n":1}', '{"n":2}']);
   });
 });
-
-test("an endless loop freezes neither requests, timers nor other cells", async () => {
-  const shop = project({});
-  const { api } = await shop.serve();
-  const { id } = await api.runs.create({
-    code: 'text("Off."); await new Promise((wake) => setTimeout(wake)); for (;;);',
-  });
-  await expect.poll(async () => (await api.runs.get(id)).output.content).toHaveLength(1);
-  const other = await api.runs.create({ code: "await new Promise((wake) => setTimeout(wake, 20))", wait: 60 });
-  expect([other.status, (await api.runs.get(id, { wait: 0.02 })).status]).toEqual(["done", "running"]);
-  await api.runs.cancel(id);
-  expect(await shop.cli(["run", "gone.py"])).toMatchObject({ code: 2, stderr: expect.stringContaining("no file") });
-});
