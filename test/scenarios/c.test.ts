@@ -127,8 +127,6 @@ const LINES = {
   },
 };
 
-// One server, since each start costs more than all the lines.
-test("C. One endpoint runs a project", async () => {
-  const server = await project(CONFIG).serve(["--signup", "open"]);
-  for (const line of Object.values(LINES)) await line(server);
-});
+test.each(Object.entries(LINES))("C. One endpoint runs a project: %s", async (_name, line) =>
+  line(await project(CONFIG).serve(["--signup", "open"])),
+);
