@@ -65,6 +65,7 @@ export const MIGRATIONS = [
   CREATE TABLE requests (
     workspace_id key, id key, created_at key NOT NULL, record text NOT NULL, PRIMARY KEY (workspace_id, id)
   );
+  CREATE INDEX requests_by_age ON requests (workspace_id, created_at, id);
 
   -- fields holds the short texts at the top of the body, which lists can be filtered by.
   CREATE TABLE entities (

@@ -32,6 +32,7 @@ function* wantedBy(change: Change): Generator<Wanted> {
     else if (repeat_key !== null) yield row("twins", repeat_key);
   }
   if (start?.run.thread_id && start.thread !== "new") yield row("threads", start.run.thread_id);
+  for (const { id } of change.forget?.journals ?? change.forget?.records ?? []) yield row("runs", id);
   if (request) yield row("requests", request.key);
   for (const key of [...(change.put ?? []), ...(change.remove ?? [])])
     yield ["entities", key.workspace_id, key.kind, key.id];

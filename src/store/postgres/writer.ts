@@ -4,8 +4,9 @@ import { isJsonObject, type Json, stringifyJson } from "../../domain/json.js";
 import type { Applied } from "../batch/apply.js";
 import type { Batch } from "../batch/batch.js";
 import { type Columns, factsToKeep, type Stored, TABLES, type Table } from "../sql/columns.js";
-import { escaped } from "../sql/queries.js";
+import { escaped, type SqlValue } from "../sql/queries.js";
 import type { WrittenRow } from "../sql/recent-rows.js";
+import { REMOVALS } from "../sql/removals.js";
 import type { Statement } from "./statement.js";
 
 const takingNew = (names: string[]) => names.map((name) => `${name} = excluded.${name}`).join(", ");
@@ -124,14 +125,19 @@ function isErased(batch: Batch, action: ActionRecord): boolean {
 }
 
 function erase(statement: Statement, batches: Batch[]): void {
-  const threads = batches.flatMap(({ workspaceId, deletedThreads }) =>
-    [...deletedThreads].map((id) => [workspaceId, id]),
-  );
-  statement.add(
-    threads,
-    { workspace_id: ([workspace = ""]) => workspace, id: ([, id = ""]) => id },
-    (given) => `DELETE FROM threads WHERE (workspace_id, id) IN (SELECT given.* FROM ${given})`,
-  );
+  for (const { table, columns, rowsOf } of REMOVALS) {
+    statement.add(
+      batches.flatMap(rowsOf),
+      Object.fromEntries(columns.map((name, index) => [name, (values: SqlValue[]) => values[index] ?? null])),
+      (given) => `DELETE FROM ${table} WHERE (${columns.join(", ")}) IN (SELECT given.* FROM ${given})`,
+    );
+  }
+  for (const { workspaceId, removed } of batches.filter((batch) => batch.removed.feedTo > 0)) {
+    const [workspace, position] = [workspaceId, removed.feedTo].map((value) => statement.parameter(value));
+    statement.parts.push(
+      `DELETE FROM feed WHERE workspace_id = ${workspace} AND last_position <= ${position} AND EXISTS (TABLE moved)`,
+    );
+  }
   const runs = batches.flatMap((batch) => [...batch.forgotten.values()]);
   if (runs.length === 0) return;
   statement.add(
