@@ -2,7 +2,7 @@ import pg from "pg";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { newEntity } from "../../src/domain/entity.js";
 import { openPostgresStore } from "../../src/store/postgres/postgres-store.js";
-import { bench, NOW_MS } from "../store/fixtures.js";
+import { AT, bench, NOW_MS } from "../store/fixtures.js";
 import { emptyDatabase, hasPostgres } from "../support/postgres.js";
 
 const PAGE = { limit: 10, order: "desc" };
@@ -20,6 +20,9 @@ const uses = ({ store, reader: r, commit, start, propose, move, end, park }) => 
   ["id", async () => commit({ remove: [await r.entity("k", "e")] })],
   ["id parent_id root_run_id target_key", () => commit(end("run_1"))],
   ["id thread_id parent_id run_id", () => commit({ delete_thread: "thr_1" })],
+  ["id run_id", async () => commit({ forget: { records: [await r.run("run_2")], feed_to: 1 } })],
+  ["id", () => commit({ forget: { requests: [{ id: "k", created_at: AT }] } })],
+  ["created_at", () => r.requestsBefore(AT, 10)],
   ...["run", "action", "approval", "thread", "request", "definition"].map((name) => ["id", () => r[name]("x")]),
   ...[PAGE, { ...PAGE, cursor: "x" }].flatMap((page) => [
     ["status", () => r.runs({ status: "waiting" }, page)],
@@ -90,7 +93,7 @@ test.skipIf(!hasPostgres)("no statement's generic plan reads a whole table, work
         const { tablename = scan["Relation Name"], indexdef = "" } = indexes.get(scan["Index Name"]) ?? {};
         const condition = scan["Index Cond"] ?? "";
         const isBy = (column) =>
-          new RegExp(`\\b${column}\\)?(::text)? ${column === "id" ? "(=|>=)" : "(=|>|IS NOT)"} `).test(condition);
+          new RegExp(`\\b${column}\\)?(::text)? ${column === "id" ? "(=|>=)" : "(=|>|<=?|IS NOT)"} `).test(condition);
         const isBounded =
           isBy(/\((\w+)/.exec(indexdef)?.[1]) && [...columns.split(" "), "last_position", "repeat_key"].some(isBy);
         if (!isBounded && !SMALL_TABLES.includes(tablename)) {
