@@ -14,7 +14,7 @@ const NOTE = "A line of a note.\n".repeat(57);
 const MOST_RATIO = 3;
 
 export async function gateway({ folder, quick }) {
-  const [rounds, calls] = quick ? [2, 100] : [7, 1000];
+  const [rounds, calls] = quick ? [2, 100] : [7, 500];
   const path = join(folder, "note.txt");
   writeFileSync(path, NOTE);
   const upstream = startChild(new URL("gateway-upstream.mjs", import.meta.url));
@@ -29,14 +29,19 @@ export async function gateway({ folder, quick }) {
   const sides = [];
   try {
     const [started] = await Promise.race([once(server.stdout, "data"), exited]);
-    sides.push(await connect("Direct", url, "read"));
-    sides.push(await connect("Through the gateway", `${JSON.parse(started).url}/mcp`, "notes__read", key));
-    for (const side of sides) await meanMs(side, path, calls);
+    sides.push({ name: "Direct", url, tool: "read", times: [] });
+    sides.push({
+      name: "Through the gateway",
+      url: `${JSON.parse(started).url}/mcp`,
+      tool: "notes__read",
+      key,
+      times: [],
+    });
+    for (const side of [...sides, ...sides]) await meanMs(side, path, calls);
     for (let round = 0; round < rounds; round++) {
       for (const side of rotated(sides, round)) side.times.push(await meanMs(side, path, calls));
     }
   } finally {
-    await Promise.all(sides.map(({ client }) => client.close()));
     server.kill();
     await Promise.all([exited, upstream.stop()]);
   }
@@ -56,18 +61,17 @@ export async function gateway({ folder, quick }) {
   ].join("\n\n");
 }
 
-async function connect(name, url, tool, key) {
+/** A new client each time, because each call leaves a listener on it. */
+async function meanMs({ url, tool, key }, path, calls) {
   const client = new Client({ name: "bench", version: "1" });
   const headers = key ? { authorization: `Bearer ${key}` } : {};
   await client.connect(new StreamableHTTPClientTransport(new URL(url), { requestInit: { headers } }));
-  return { name, client, tool, times: [] };
-}
-
-async function meanMs({ client, tool }, path, calls) {
   const start = performance.now();
   for (let call = 0; call < calls; call++) {
     const { content } = await client.callTool({ name: tool, arguments: { path } });
     assert.equal(content[0].text, NOTE);
   }
-  return (performance.now() - start) / calls;
+  const elapsedMs = performance.now() - start;
+  await client.close();
+  return elapsedMs / calls;
 }
