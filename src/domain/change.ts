@@ -26,6 +26,8 @@ export interface Start {
   definition: Pinned;
   /** The run's input. */
   facts: Omit<NewFact, "run_id">[];
+  /** Whoever starts it waits for the run anyway, so it loses nothing if this shares the run's next commit. */
+  is_awaited?: boolean;
   /** For a run on a thread: "new" makes the thread, and the rest say what to do if it is busy. */
   thread?: "new" | IfBusy;
   /** The start counts against a run above it, which fails, ending all under it, once it has had more than `most`. */

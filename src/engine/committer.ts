@@ -21,7 +21,8 @@ interface Queued {
 const LINGER_MS = 5;
 const MOST_IN_BATCH = 4096;
 
-const canLinger = ({ change, author }: Queued) => author?.expectsMore && (change.driver?.assumed || change.live);
+const canLinger = ({ change, author }: Queued) =>
+  author?.expectsMore && (change.driver?.assumed || change.live || change.start?.is_awaited);
 
 /** Group commit: the changes of one turn of the event loop share a transaction and a wait for the disk. */
 export class Committer {
@@ -62,8 +63,8 @@ export class Committer {
   private async flush(): Promise<void> {
     let most = MOST_IN_BATCH;
     do {
-      if (this.queue.every(canLinger)) await this.linger();
       await new Promise(setImmediate);
+      if (this.queue.every(canLinger)) await this.linger();
       const batch = this.queue.splice(0, most);
       most = Math.min(most * 2, MOST_IN_BATCH);
       try {
@@ -90,6 +91,7 @@ export class Committer {
     });
     clearTimeout(timer);
     this.stopLingering = undefined;
+    await new Promise(setImmediate);
   }
 
   private fail(batch: Queued[], cause: unknown): void {

@@ -103,7 +103,9 @@ export class Sender {
     const { context } = scope;
     const { released } = context;
     const dispatched = moveAction(before, patch, scope.now());
-    const isUnconditional = !context.isAhead && before.consent === null && !patch.authorized_by?.grant_id;
+    // The gateway's client is given nothing, not even a run, until the start is stored.
+    const mayBeTakenBack = context.isAhead && before.origin !== "mcp";
+    const isUnconditional = !mayBeTakenBack && before.consent === null && !patch.authorized_by?.grant_id;
     if (isUnconditional) void context.append(rowsOf([dispatched]));
     else if (!(await context.record(rowsOf([dispatched]))) || released.aborted) return;
     const attempt = startAttempt(scope.clock, dispatched.action, tool);

@@ -16,6 +16,7 @@ export function loneCallProgram({ gate, catalogues }: Runtime): Program {
     if (unavailable) return { status: "failed", error: unavailable };
     const args = context.peek("input")?.data.args ?? {};
     const origin = context.peek("input")?.data.origin === "mcp" ? "mcp" : "api";
+    context.expectsMore = origin === "mcp";
     const [action] = await gate.call(context, [{ key: "call", tool: run.tool ?? "", args, origin }]);
     invariant(action, "the gate gave no action");
     return action.error ? { status: "failed", error: action.error } : { output: action.result };

@@ -20,4 +20,6 @@ test("a rider whose author expects more waits for a commit that is needed, but n
   vi.advanceTimersByTime(5);
   await turns(3);
   expect(sizes).toEqual([1, 2, 1]);
+  expect(await send({ start: { is_awaited: true } }, true)).toEqual([1, 2, 1]);
+  expect(await send({ start: { is_awaited: false } }, true)).toEqual([1, 2, 1, 2]);
 });

@@ -61,7 +61,7 @@ export class Gateway {
     if (!offer) throw notFound("tool", name, call.wrapper ? [] : (await listOffers(call, this.config)).keys());
     const plan = () => planRun(call, offer, args);
     if (offer.spec.side_effect === "write") return this.attachments.startOrAttach(call, offer.spec.name, args, plan);
-    const start = await plan();
+    const start = { is_awaited: true, ...(await plan()) };
     invariant((await call.commit({ workspace_id: call.caller.workspace_id, start })) === null, "a new run conflicted");
     return start.run.id;
   }
