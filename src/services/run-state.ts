@@ -3,6 +3,7 @@ import { systemClock } from "../engine/system-clock.js";
 import { resultSoFar } from "../programs/cell/result.js";
 import type { Subtree, WorkspaceReader } from "../store/store.js";
 import { type Call, need } from "./operation.js";
+import type { Subscription } from "./watcher.js";
 
 export async function viewRun(reader: WorkspaceReader, run: RunRecord): Promise<Run> {
   const view = publicRun(run as RunRecord & Run);
@@ -33,15 +34,19 @@ export async function settledRun(call: Call, { id, root_run_id }: Subtree, secon
   const cancelTimer = systemClock.schedule(systemClock.now() + seconds * 1000, subscription.close);
   try {
     let run = await need(call, "run", id);
-    while (isWorking(run) && (await subscription.hasMore())) {
-      if (subscription.takeDoubt()) run = await need(call, "run", id);
-      for (const news of subscription.take()) if ("run" in news && news.run.id === id) run = news.run;
-    }
+    while (isWorking(run) && (await subscription.hasMore())) run = await latestOf(call, run, subscription);
     return run;
   } finally {
     cancelTimer();
     subscription.close();
   }
+}
+
+/** The run after all that a subscription has heard, or has reason to doubt. */
+export async function latestOf(call: Call, known: RunRecord, subscription: Subscription): Promise<RunRecord> {
+  let run = subscription.takeDoubt() ? await need(call, "run", known.id) : known;
+  for (const news of subscription.take()) if ("run" in news && news.run.id === known.id) run = news.run;
+  return run;
 }
 
 /** For `wait` on a decision or resolution: what people care about is the root run. */

@@ -57,7 +57,7 @@ export class Subscription {
     return this.unread.splice(0);
   }
 
-  /** Waits for news. False once the subscription is closed. */
+  /** Waits for news or doubt, both of which the reader must then take. False once the subscription is closed. */
   async hasMore(): Promise<boolean> {
     if (this.unread.length === 0 && !this.isInDoubt && !this.isClosed) {
       await new Promise<void>((resolve) => {

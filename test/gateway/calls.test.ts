@@ -281,3 +281,22 @@ test("the endpoint checks the origin, the key, the role and the body", async () 
     await lend("files", loan),
   ]).toEqual([400, 409, 204]);
 });
+
+test("a held call gets a result whose commit landed untold", async () => {
+  const { config, refunds } = shop({ gateway: { hold_seconds: 45 }, policy: ALLOW });
+  let isUntold = false;
+  const wrapStore = (store) => ({
+    ...store,
+    watch: (listener) => store.watch((notice) => isUntold || listener(notice)),
+    async commit(changes, options) {
+      if (!changes.some(({ end }) => end)) return store.commit(changes, options);
+      isUntold = true;
+      await store.commit(changes, options);
+      isUntold = false;
+      throw new Error("The answer was lost.");
+    },
+  });
+  const { call } = await inProcess(await startOnceover(config, { wrapStore }));
+  expect(textOf(await call("refund", { order: 1 }))).toBe('{"ok":true}');
+  expect(refunds).toHaveLength(1);
+});

@@ -2,6 +2,7 @@ import { type ActionRecord, isSettled } from "../../domain/action.js";
 import { hasEnded, isWorking, type RunRecord } from "../../domain/run.js";
 import { systemClock } from "../../engine/system-clock.js";
 import { type Call, need } from "../operation.js";
+import { latestOf } from "../run-state.js";
 
 /** However short the hold, a call that needs nobody gets this long to finish. */
 const LEAST_WORKING_SECONDS = 5;
@@ -39,7 +40,7 @@ export async function hold(call: Call, runId: string, seconds: number): Promise<
       const patience = isWorking(run) ? Math.max(seconds, LEAST_WORKING_SECONDS) : seconds;
       cancelTimer = systemClock.schedule(startMs + patience * 1000, subscription.close);
       if (!(await subscription.hasMore())) return await standingOf(call, await need(call, "run", runId));
-      for (const news of subscription.take()) if ("run" in news && news.run.id === runId) run = news.run;
+      run = await latestOf(call, run, subscription);
     }
   } finally {
     cancelTimer();
