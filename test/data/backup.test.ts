@@ -16,7 +16,7 @@ const approve = ({ api }, { id }, more = {}) => api.approvals.decide(id, { decis
 
 const PLACES = [
   { name: "SQLite", isThere: true, newData: async (name) => name },
-  { name: "PostgreSQL", isThere: hasPostgres, newData: emptyDatabase },
+  { name: "PostgreSQL", isThere: hasPostgres, newData: () => emptyDatabase() },
 ];
 
 for (const { name, isThere, newData } of PLACES) {

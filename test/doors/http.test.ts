@@ -29,7 +29,7 @@ test("base_path moves every route", async () => {
   const client = createClient({ url: `${url}/api/once/`, api_key: API_KEY });
   expect((await client.runs.create({ agent: "chat", input: "Hi", wait: 60 })).answer).toBe("Hello.");
   expect((await get("/api/once/openapi.json")).body.servers).toEqual([{ url: "/api/once" }]);
-  for (const path of ["/api/once", "/api/once/"]) expect((await get(path)).text).toContain("Onceover API");
+  for (const path of ["/api/once", "/api/once/"]) expect((await get(path)).text).toContain('src="/api/once/assets/');
   expect((await get("/v1/runs")).status).toBe(404);
 });
 
