@@ -36,7 +36,14 @@ export async function warmAndSustained({ folder, language, count }) {
   mkdirSync(folder);
   const onceover = await assemble({
     config: (await checkConfig(CONFIG, { env: {} })).config,
-    ambient: { clock, log: console, redact: String, random: Math.random, newId: idSource(clock, Math.random) },
+    ambient: {
+      clock,
+      log: console,
+      observers: [],
+      redact: String,
+      random: Math.random,
+      newId: idSource(clock, Math.random),
+    },
     store: openSqliteStore(join(folder, "onceover.db")),
     ...{ env: {}, baseDir: folder, warmRuns: 256, sandbox },
   });
