@@ -11,7 +11,7 @@ const LANGUAGES = [
   {
     name: "Python",
     language: "python",
-    peer: ["python3", "-c", "import asyncio, json"],
+    peer: [pythonPath(), "-c", "import asyncio, json"],
     label: 'python3 -c "import asyncio, json"',
     most: 1,
   },
@@ -73,11 +73,19 @@ function timeRow({ name, label, most, warm, cold, perSecond, peer }) {
   return [name, medianAndRange(warm, 1), `\`${label}\``, ...against, ...rest];
 }
 
+/** Past any launcher, such as pyenv's, whose own time is not Python's. */
+function pythonPath() {
+  return (
+    spawnSync("python3", ["-c", "import sys; print(sys.executable)"], { encoding: "utf8" }).stdout?.trim() || "python3"
+  );
+}
+
+/** In an empty environment: a setting such as NODE_EXTRA_CA_CERTS more than doubles Node's start. */
 function startTimes([command, ...args], count) {
   const times = [];
   for (let round = 0; round < count; round++) {
     const start = performance.now();
-    if (spawnSync(command, args, { stdio: "ignore" }).status !== 0) return undefined;
+    if (spawnSync(command, args, { stdio: "ignore", env: {} }).status !== 0) return undefined;
     times.push(performance.now() - start);
   }
   return times;
