@@ -13,6 +13,8 @@ export const isDataPlace = (data: string) => !isUrl(data) || isDatabaseUrl(data)
 
 export const folderOf = (data: string) => (data === MEMORY || isUrl(data) ? undefined : resolve(data));
 
+export const namesFolder = (data: string) => data !== "" && folderOf(data) !== undefined;
+
 /** For showing: a URL is given without its password and its parameters, which may hold one. */
 export function nameOfData(data: string): string {
   if (!isDatabaseUrl(data)) return folderOf(data) ?? data;

@@ -1,6 +1,7 @@
 import { resolve } from "node:path";
 import { lenderNameSchema } from "../../domain/gateway.js";
 import { DEFAULT_DATA_FOLDER } from "../../store/data-folder.js";
+import { namesFolder } from "../../store/open.js";
 import { EXIT, usageError } from "../exit.js";
 import { launchFor, sharedFolder, showInbox, stopServer } from "../mcp/folder.js";
 import { Forwarder } from "../mcp/forwarder.js";
@@ -56,7 +57,7 @@ function checkOptions(isWrapper: boolean, { name, askReads, inbox, stop, url, da
   if (url !== undefined && (inbox || stop || data !== undefined || config !== undefined)) {
     throw usageError("--inbox, --stop, --data and --config are for a local server, so they do not go with --url.");
   }
-  if (data !== undefined && /^(\w+:\/\/|:memory:$|$)/.test(data)) {
+  if (data !== undefined && !namesFolder(data)) {
     throw usageError("--data takes a folder. For a server's address, use --url.");
   }
   const problem = name !== undefined && lenderNameSchema.safeParse(name).error?.issues[0]?.message;

@@ -7,6 +7,7 @@ import { createClient } from "../../client/client.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Api } from "../../services/api.js";
 import { DEFAULT_DATA_FOLDER, databaseFileIn, readStoredKey } from "../../store/data-folder.js";
+import { namesFolder } from "../../store/open.js";
 import { EXIT, stopSignal, usageError } from "../exit.js";
 import { note } from "../output.js";
 import { type Hint, hintsFor } from "../view/hints.js";
@@ -116,7 +117,7 @@ function ownServer(folder: string, url: string, key = readStoredKey(folder)): Se
 }
 
 async function openHere(place: Place, folder: string, access: Access): Promise<Onceover> {
-  if (place.data !== undefined && /^(\w+:\/\/|:memory:$|$)/.test(place.data)) {
+  if (place.data !== undefined && !namesFolder(place.data)) {
     throw usageError("--data takes a folder. For a server's address, use --url.");
   }
   if (access !== "start" && !existsSync(databaseFileIn(folder))) {

@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { DEFAULT_LIMITS } from "../../domain/limits.js";
 import { databaseFileIn } from "../../store/data-folder.js";
-import { folderOf, isDatabaseUrl, openStore } from "../../store/open.js";
+import { folderOf, isDatabaseUrl, namesFolder, openStore } from "../../store/open.js";
 import type { Store } from "../../store/store.js";
 import { EXIT, usageError } from "../exit.js";
 
 /** The folder that `--data` names, or undefined for a database's URL. */
 export function folderOrUrl(data: string): string | undefined {
-  const folder = data === "" ? undefined : folderOf(data);
+  const folder = namesFolder(data) ? folderOf(data) : undefined;
   if (!folder && !isDatabaseUrl(data)) throw usageError("Expected a data folder or a postgres:// URL.");
   return folder;
 }

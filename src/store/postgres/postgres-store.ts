@@ -1,7 +1,5 @@
 import type { Change, Conflict } from "../../domain/change.js";
-import type { Entity } from "../../domain/entity.js";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
-import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import { Listeners, noticeOf } from "../notices.js";
 import { acrossWorkspaces } from "../sql/across-workspaces.js";
@@ -23,10 +21,6 @@ const DUE = `
   UNION ALL
   SELECT workspace_id, id, epoch FROM runs WHERE phase <> 'closed' AND phase = 'parked' AND wake_at_ms <= $2
   LIMIT $3`;
-
-const NEXT_WAKE = "SELECT min(wake_at_ms) AS at FROM runs WHERE phase <> 'closed' AND phase = 'parked'";
-
-const BY_DUE_TIME = "SELECT record FROM entities WHERE kind = $1 AND due_at_ms IS NOT NULL ORDER BY due_at_ms LIMIT $2";
 
 /** One node's store. `leaseMs` is how long the others wait for a silent node before they take its runs. */
 export async function openPostgresStore(url: string, leaseMs: number): Promise<Store & { cluster: Cluster }> {
@@ -108,11 +102,6 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
     due,
     ...acrossWorkspaces(queriesOf(pool.query, memory.rows)),
     copyTo: async (file, onProgress) => (await import("./transfer.js")).copyToFile(url, file, onProgress),
-    nextWakeAtMs: async () => (await pool.query<{ at: number | null }>(NEXT_WAKE))[0]?.at ?? null,
-    entitiesByDueTime: async <Body>(kind: string, limit: number) =>
-      (await pool.query<{ record: string }>(BY_DUE_TIME, kind, limit)).map(
-        ({ record }) => parseJson(record) as unknown as Entity<Body>,
-      ),
     cluster: {
       node: membership.id,
       beatMs,

@@ -1,4 +1,3 @@
-import type { Entity } from "../../domain/entity.js";
 import { parseJson } from "../../domain/json.js";
 import { applyChanges } from "../batch/apply.js";
 import type { Tables } from "../batch/batch.js";
@@ -18,10 +17,6 @@ const DUE = `
   UNION ALL
   SELECT workspace_id, id, epoch FROM runs WHERE phase <> 'closed' AND phase = 'parked' AND wake_at_ms <= ?
   LIMIT +?`;
-
-const NEXT_WAKE = "SELECT min(wake_at_ms) AS at FROM runs WHERE phase <> 'closed' AND phase = 'parked'";
-
-const BY_DUE_TIME = "SELECT record FROM entities WHERE kind = ? AND due_at_ms IS NOT NULL ORDER BY due_at_ms LIMIT +?";
 
 function queriesOf(db: Database, recent: RecentRows): Queries {
   return {
@@ -79,11 +74,6 @@ export function openSqliteStore(file: string): Store {
     due: async (_owner, nowMs, limit) => db.all<DueRun>(DUE, nowMs, limit),
     ...acrossWorkspaces(queries),
     copyTo: db.copyTo,
-    nextWakeAtMs: async () => db.get<{ at: number | null }>(NEXT_WAKE)?.at ?? null,
-    entitiesByDueTime: async <Body>(kind: string, limit: number) =>
-      db
-        .all<{ record: string }>(BY_DUE_TIME, kind, limit)
-        .map(({ record }) => parseJson(record) as unknown as Entity<Body>),
     close: async () => db.close(),
   };
 }
