@@ -2,8 +2,8 @@ import type { GivenActor } from "../domain/caller.js";
 import { type ErrorCode, messageOf, OnceoverError } from "../domain/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson, stringifyJson } from "../domain/json.js";
 import { type Api, buildApi, type CallOptions } from "../services/api.js";
-import { fillPath, hasBody } from "../services/routes/route.js";
-import { type OperationName, ROUTES, type Route } from "../services/routes.js";
+import { fillPath, hasBody, type Route } from "../services/route.js";
+import { type OperationName, ROUTES } from "../services/routes.js";
 import { followEvents } from "./events.js";
 import { patiently } from "./patience.js";
 

@@ -6,8 +6,8 @@ import { jsonObjectSchema } from "../domain/schemas.js";
 import { VERSION } from "../domain/version.js";
 import { type Operation, statusOf } from "../services/operation.js";
 import { OPERATIONS } from "../services/operations.js";
-import { hasBody, parametersOf } from "../services/routes/route.js";
-import { type OperationName, ROUTES, type Route } from "../services/routes.js";
+import { hasBody, parametersOf, type Route } from "../services/route.js";
+import { type OperationName, ROUTES } from "../services/routes.js";
 
 const errorSchema = z.object({ error: z.object({ code: z.string(), message: z.string(), details: jsonObjectSchema }) });
 

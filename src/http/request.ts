@@ -5,8 +5,7 @@ import type { Limits } from "../domain/limits.js";
 import { quote } from "../domain/problems.js";
 import { checkDepth, tooDeep, tooLarge } from "../services/input-limits.js";
 import type { Operation } from "../services/operation.js";
-import { hasBody } from "../services/routes/route.js";
-import type { Route } from "../services/routes.js";
+import { hasBody, type Route } from "../services/route.js";
 
 const invalid = (message: string) => new OnceoverError("invalid_request", message);
 

@@ -4,8 +4,8 @@ import type { RunEvent, WorkspaceEvent } from "../domain/event.js";
 import { isJsonObject } from "../domain/json.js";
 import type { Run } from "../domain/run.js";
 import type { OPERATIONS } from "./operations.js";
-import { parametersOf } from "./routes/route.js";
-import { type OperationName, ROUTES, type Route } from "./routes.js";
+import { parametersOf, type Route } from "./route.js";
+import { type OperationName, ROUTES } from "./routes.js";
 
 export interface CallOptions {
   /** The same call again, with the same key, changes nothing and gets the first one's result. */

@@ -6,7 +6,8 @@ import { check, formatPath, formatProblem } from "../domain/problems.js";
 import { checkIdempotencyKey } from "./api.js";
 import type { Operation, RawRequest, Services } from "./operation.js";
 import { OPERATIONS } from "./operations.js";
-import { type OperationName, ROUTES, type Route } from "./routes.js";
+import type { Route } from "./route.js";
+import { type OperationName, ROUTES } from "./routes.js";
 
 export interface Request {
   name: OperationName;

@@ -1,31 +1,135 @@
-import { ACCOUNT_ROUTES } from "./routes/accounts.js";
-import { CHANNEL_ROUTES } from "./routes/channels.js";
-import { DEFINITION_ROUTES } from "./routes/definitions.js";
-import { OVERSIGHT_ROUTES } from "./routes/oversight.js";
-import { PLUGIN_ROUTES } from "./routes/plugins.js";
-import { PROJECT_ROUTES } from "./routes/projects.js";
-import { ROUNDTABLE_ROUTES } from "./routes/roundtables.js";
-import { RUN_ROUTES } from "./routes/runs.js";
-import { WORKFLOW_LOOKUP_ROUTES } from "./routes/workflow-lookup.js";
-import { WRAPPER_ROUTES } from "./routes/wrappers.js";
+import type { Route } from "./route.js";
 
-export type { Route } from "./routes/route.js";
+const WORKFLOW = "/v1/projects/{id}/workflows/{workflow_id}";
 
 /**
  * Where each operation lives over HTTP. It is apart from the table in `operations.ts`, which must name the same
  * operations, only so that the client can load it in a browser without the server's code.
  */
 export const ROUTES = {
-  ...RUN_ROUTES,
-  ...ACCOUNT_ROUTES,
-  ...DEFINITION_ROUTES,
-  ...WRAPPER_ROUTES,
-  ...ROUNDTABLE_ROUTES,
-  ...OVERSIGHT_ROUTES,
-  ...CHANNEL_ROUTES,
-  ...PLUGIN_ROUTES,
-  ...WORKFLOW_LOOKUP_ROUTES,
-  ...PROJECT_ROUTES,
-};
+  "runs.create": { method: "POST", path: "/v1/runs" },
+  "runs.list": { method: "GET", path: "/v1/runs" },
+  "runs.get": { method: "GET", path: "/v1/runs/{id}" },
+  "runs.events": { method: "GET", path: "/v1/runs/{id}/events", streams: true },
+  "runs.journal": { method: "GET", path: "/v1/runs/{id}/journal" },
+  "runs.actions": { method: "GET", path: "/v1/runs/{id}/actions" },
+  "runs.resume": { method: "POST", path: "/v1/runs/{id}/resume" },
+  "runs.cancel": { method: "POST", path: "/v1/runs/{id}/cancel" },
+  "approvals.list": { method: "GET", path: "/v1/approvals" },
+  "approvals.get": { method: "GET", path: "/v1/approvals/{id}" },
+  "approvals.decide": { method: "POST", path: "/v1/approvals/{id}/decision" },
+  "actions.list": { method: "GET", path: "/v1/actions" },
+  "actions.get": { method: "GET", path: "/v1/actions/{id}" },
+  "actions.resolve": { method: "POST", path: "/v1/actions/{id}/resolution" },
+  "threads.list": { method: "GET", path: "/v1/threads" },
+  "threads.get": { method: "GET", path: "/v1/threads/{id}" },
+  "threads.delete": { method: "DELETE", path: "/v1/threads/{id}" },
+  "tools.list": { method: "GET", path: "/v1/tools" },
+  events: { method: "GET", path: "/v1/events", streams: true },
+  stats: { method: "GET", path: "/v1/stats" },
+  overview: { method: "GET", path: "/v1/overview" },
+
+  "auth.register": { method: "POST", path: "/v1/auth/register", open: true },
+  "auth.login": { method: "POST", path: "/v1/auth/login", open: true },
+  "auth.logout": { method: "POST", path: "/v1/auth/logout" },
+  "auth.me": { method: "GET", path: "/v1/auth/me" },
+  "auth.options": { method: "GET", path: "/v1/auth/options", open: true },
+  "auth.changePassword": { method: "POST", path: "/v1/auth/password" },
+  "auth.resetPassword": { method: "POST", path: "/v1/auth/reset-password" },
+  "invites.create": { method: "POST", path: "/v1/invites" },
+  "invites.list": { method: "GET", path: "/v1/invites" },
+  "invites.delete": { method: "DELETE", path: "/v1/invites/{id}" },
+  "members.list": { method: "GET", path: "/v1/members" },
+  "members.update": { method: "PATCH", path: "/v1/members/{id}" },
+  "members.delete": { method: "DELETE", path: "/v1/members/{id}" },
+  "apiKeys.create": { method: "POST", path: "/v1/api-keys" },
+  "apiKeys.list": { method: "GET", path: "/v1/api-keys" },
+  "apiKeys.delete": { method: "DELETE", path: "/v1/api-keys/{id}" },
+  "audit.list": { method: "GET", path: "/v1/audit" },
+
+  "agents.create": { method: "POST", path: "/v1/agents" },
+  "agents.list": { method: "GET", path: "/v1/agents" },
+  "agents.get": { method: "GET", path: "/v1/agents/{id}" },
+  "agents.replace": { method: "PUT", path: "/v1/agents/{id}" },
+  "agents.update": { method: "PATCH", path: "/v1/agents/{id}" },
+  "agents.delete": { method: "DELETE", path: "/v1/agents/{id}" },
+  "agents.tools": { method: "GET", path: "/v1/agents/{id}/tools" },
+  "tools.create": { method: "POST", path: "/v1/tools" },
+  "tools.import": { method: "POST", path: "/v1/tools/import" },
+  "tools.get": { method: "GET", path: "/v1/tools/{id}" },
+  "tools.replace": { method: "PUT", path: "/v1/tools/{id}" },
+  "tools.update": { method: "PATCH", path: "/v1/tools/{id}" },
+  "tools.delete": { method: "DELETE", path: "/v1/tools/{id}" },
+  "providers.create": { method: "POST", path: "/v1/providers" },
+  "providers.list": { method: "GET", path: "/v1/providers" },
+  "providers.get": { method: "GET", path: "/v1/providers/{id}" },
+  "providers.replace": { method: "PUT", path: "/v1/providers/{id}" },
+  "providers.update": { method: "PATCH", path: "/v1/providers/{id}" },
+  "providers.delete": { method: "DELETE", path: "/v1/providers/{id}" },
+  "mcpServers.create": { method: "POST", path: "/v1/mcp-servers" },
+  "mcpServers.list": { method: "GET", path: "/v1/mcp-servers" },
+  "mcpServers.get": { method: "GET", path: "/v1/mcp-servers/{id}" },
+  "mcpServers.replace": { method: "PUT", path: "/v1/mcp-servers/{id}" },
+  "mcpServers.update": { method: "PATCH", path: "/v1/mcp-servers/{id}" },
+  "mcpServers.delete": { method: "DELETE", path: "/v1/mcp-servers/{id}" },
+  "secrets.create": { method: "POST", path: "/v1/secrets" },
+  "secrets.list": { method: "GET", path: "/v1/secrets" },
+  "secrets.set": { method: "PUT", path: "/v1/secrets/{name}" },
+  "secrets.delete": { method: "DELETE", path: "/v1/secrets/{name}" },
+  "mySecrets.create": { method: "POST", path: "/v1/me/secrets" },
+  "mySecrets.list": { method: "GET", path: "/v1/me/secrets" },
+  "mySecrets.set": { method: "PUT", path: "/v1/me/secrets/{name}" },
+  "mySecrets.delete": { method: "DELETE", path: "/v1/me/secrets/{name}" },
+  "policy.get": { method: "GET", path: "/v1/policy" },
+  "policy.set": { method: "PUT", path: "/v1/policy" },
+
+  "wrappers.list": { method: "GET", path: "/v1/wrappers" },
+  "wrappers.delete": { method: "DELETE", path: "/v1/wrappers/{id}" },
+
+  "roundtables.create": { method: "POST", path: "/v1/roundtables" },
+  "roundtables.list": { method: "GET", path: "/v1/roundtables" },
+  "roundtables.get": { method: "GET", path: "/v1/roundtables/{id}" },
+  "roundtables.update": { method: "PATCH", path: "/v1/roundtables/{id}" },
+  "roundtables.delete": { method: "DELETE", path: "/v1/roundtables/{id}" },
+  "roundtables.run": { method: "POST", path: "/v1/roundtables/{id}/runs" },
+
+  "grants.list": { method: "GET", path: "/v1/grants" },
+  "grants.revoke": { method: "DELETE", path: "/v1/grants/{id}" },
+  "budget.get": { method: "GET", path: "/v1/budget" },
+  "budget.set": { method: "PUT", path: "/v1/budget" },
+  "hold.get": { method: "GET", path: "/v1/hold" },
+  "hold.lift": { method: "DELETE", path: "/v1/hold" },
+  "policy.test": { method: "POST", path: "/v1/policy/test" },
+
+  "channels.list": { method: "GET", path: "/v1/channels" },
+  "callbacks.deliver": { method: "POST", path: "/v1/channels/{name}/callback", open: true, raw: true },
+
+  "runners.list": { method: "GET", path: "/v1/runners" },
+  "plugins.set": { method: "PUT", path: "/v1/plugins/{author}/{name}" },
+  "agents.debug": { method: "POST", path: "/v1/agents/{id}/debug" },
+
+  "workflows.all": { method: "GET", path: "/v1/workflows" },
+  "workflows.check": { method: "POST", path: "/v1/workflows/check" },
+  "workflows.find": { method: "GET", path: "/v1/workflows/{id}" },
+  "workflows.schema": { method: "GET", path: "/v1/workflow-schema" },
+  "runs.workflow": { method: "GET", path: "/v1/runs/{id}/workflow" },
+
+  "projects.create": { method: "POST", path: "/v1/projects" },
+  "projects.list": { method: "GET", path: "/v1/projects" },
+  "projects.get": { method: "GET", path: "/v1/projects/{id}" },
+  "projects.update": { method: "PATCH", path: "/v1/projects/{id}" },
+  "projects.delete": { method: "DELETE", path: "/v1/projects/{id}" },
+  "projects.run": { method: "POST", path: "/v1/projects/{id}/run" },
+  "workflows.create": { method: "POST", path: "/v1/projects/{id}/workflows" },
+  "workflows.list": { method: "GET", path: "/v1/projects/{id}/workflows" },
+  "workflows.get": { method: "GET", path: WORKFLOW },
+  "workflows.update": { method: "PUT", path: WORKFLOW },
+  "workflows.delete": { method: "DELETE", path: WORKFLOW },
+  "workflows.versions": { method: "GET", path: `${WORKFLOW}/versions` },
+  "workflows.version": { method: "GET", path: `${WORKFLOW}/versions/{version}` },
+  "workflows.restore": { method: "POST", path: `${WORKFLOW}/versions/{version}/restore` },
+  "triggers.list": { method: "GET", path: "/v1/triggers" },
+  "hooks.deliver": { method: "POST", path: "/v1/hooks/{key}", open: true, raw: true },
+} as const satisfies Record<string, Route>;
 
 export type OperationName = keyof typeof ROUTES;

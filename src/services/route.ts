@@ -10,8 +10,6 @@ export interface Route {
   raw?: boolean;
 }
 
-export type Routes = Record<string, Route>;
-
 export function hasBody({ method }: Route): boolean {
   return method !== "GET" && method !== "DELETE";
 }
