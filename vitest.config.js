@@ -1,17 +1,35 @@
+import { readdirSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
+import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+
+const at = (path) => fileURLToPath(new URL(path, import.meta.url));
+const files = readdirSync(at("test"), { recursive: true })
+  .filter((name) => name.endsWith(".test.ts") && !name.includes("node_modules"))
+  .map((name) => `test/${name.replaceAll("\\", "/")}`);
+
+/** A worker loads the source once, for all its files. So a file that replaces a module needs a worker of its own. */
+const mocking = files.filter((file) => /\bvi\.(mock|doMock|resetModules)\(/.test(readFileSync(at(file), "utf8")));
+
+const common = {
+  setupFiles: ["test/support/each-file.ts"],
+  // Each run would otherwise compile the same sources again.
+  experimental: { fsModuleCache: true },
+  unstubEnvs: true,
+  // Generous, because tests wait on conditions: the limit only ends one that hangs.
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 10 } },
+};
 
 export default defineConfig({
   test: {
-    include: ["test/**/*.test.ts"],
     globalSetup: ["test/support/programs.ts", "test/support/postgres-server.mjs"],
     // Many tests wait on child processes, so a small machine gains from a second worker.
     maxWorkers: Math.max(2, availableParallelism() - 1),
-    // Each run would otherwise compile the same sources again.
-    experimental: { fsModuleCache: true },
-    // Generous, because tests wait on conditions: the limit only ends one that hangs.
-    testTimeout: 120_000,
-    hookTimeout: 120_000,
-    expect: { requireAssertions: true, poll: { timeout: 30_000, interval: 10 } },
+    projects: [
+      { test: { ...common, name: "alone", include: mocking } },
+      { test: { ...common, name: "shared", include: files.filter((file) => !mocking.includes(file)), isolate: false } },
+    ],
   },
 });

@@ -3,7 +3,8 @@ import { join } from "node:path";
 import { serve } from "@hono/node-server";
 import axe from "axe-core";
 import { chromium } from "playwright-core";
-import { afterAll, expect, onTestFinished } from "vitest";
+import { expect, onTestFinished } from "vitest";
+import { oncePerFile } from "./after-file.js";
 import { findProgram } from "./programs.js";
 
 const executablePath = findProgram("chromium");
@@ -14,8 +15,10 @@ export const noBrowser = !executablePath;
 const WIDE = { width: 1280, height: 800 };
 const NARROW = { width: 390, height: 844 };
 
-let launching: ReturnType<typeof chromium.launch> | undefined;
-afterAll(async () => (await launching)?.close());
+const sharedBrowser = oncePerFile(
+  () => chromium.launch({ executablePath }),
+  (browser) => browser.close(),
+);
 
 /** Puts an in-process Onceover, such as `startTeam` gives, on a free port until the test ends. Gives its origin. */
 export async function listen(onceover) {
@@ -33,8 +36,7 @@ export async function listen(onceover) {
  * The test fails on a script error, a breach of the content security policy, or a request to another origin.
  */
 export async function openPage(url, token = undefined) {
-  launching ??= chromium.launch({ executablePath });
-  const context = await (await launching).newContext({ viewport: WIDE, locale: "en-GB", timezoneId: "UTC" });
+  const context = await (await sharedBrowser()).newContext({ viewport: WIDE, locale: "en-GB", timezoneId: "UTC" });
   const page = Object.assign(await context.newPage(), { faults: [] });
   page.setDefaultTimeout(30_000);
   page.on("pageerror", (error) => page.faults.push(error.stack));

@@ -1,0 +1,20 @@
+/** What `each-file.ts` runs when a file ends. */
+export const cleanUps = [];
+
+/**
+ * Gives a function that makes something on first use, and shares it until the test file ends. A helper's own top-level
+ * `afterAll` would not do: a worker loads the helper once, for many files.
+ */
+export function oncePerFile(make, close) {
+  let made: Promise<unknown> | undefined;
+  return () => {
+    if (made) return made;
+    const mine = Promise.resolve(make());
+    made = mine;
+    cleanUps.push(() => {
+      made = undefined;
+      return mine.then(close, () => {});
+    });
+    return mine;
+  };
+}
