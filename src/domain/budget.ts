@@ -2,10 +2,21 @@ import { z } from "zod";
 
 /** What may be spent. A key that is absent has no limit. */
 export const budgetSchema = z.strictObject({
-  /** Input and output together. */
-  tokens: z.int().nonnegative().optional(),
-  cost_usd: z.number().nonnegative().optional(),
-  write_calls: z.int().nonnegative().optional(),
+  tokens: z
+    .int()
+    .nonnegative()
+    .optional()
+    .describe("Input and output tokens together. Checked before each model call."),
+  cost_usd: z
+    .number()
+    .nonnegative()
+    .optional()
+    .describe("Those tokens at the config's prices. Checked before each model call."),
+  write_calls: z
+    .int()
+    .nonnegative()
+    .optional()
+    .describe("Writes that were sent, whatever their outcome. A re-send is not counted again."),
 });
 export type Budget = z.output<typeof budgetSchema>;
 

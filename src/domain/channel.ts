@@ -16,49 +16,69 @@ const httpUrlSchema = z.url({ protocol: /^https?$/, error: "expected an http:// 
 const secretSchema = z.string().trim().min(1);
 
 const commonShape = {
-  /** A rule that names the channel reaches it whatever is listed here. */
-  events: z.array(z.enum(FOR_PEOPLE)).default([...FOR_PEOPLE]),
-  /** The time between reminders of an approval. Null: none. */
-  remind_seconds: secondsSchema.min(60).nullable().default(86_400),
-  /** How long a run must be quiet before its news is sent as one message. */
-  gather_seconds: z.number().nonnegative().max(3600).default(2),
+  events: z
+    .array(z.enum(FOR_PEOPLE))
+    .default([...FOR_PEOPLE])
+    .describe("What the channel hears. A rule that names the channel reaches it regardless. Default: all."),
+  remind_seconds: secondsSchema
+    .min(60)
+    .nullable()
+    .default(86_400)
+    .describe("The time between reminders of an approval, or null for none."),
+  gather_seconds: z
+    .number()
+    .nonnegative()
+    .max(3600)
+    .default(2)
+    .describe(
+      "A run's news is sent as one message once the run has been quiet for this long, or after 30 times as long.",
+    ),
 };
 
 export const channelSchema = z.discriminatedUnion("type", [
   z.strictObject({
     type: z.literal("slack"),
-    token: secretSchema,
-    signing_secret: secretSchema,
-    channel: z.string().trim().min(1),
-    /** Default: https://slack.com/api/. */
-    api_url: httpUrlSchema.optional(),
+    token: secretSchema.describe("The app's bot token."),
+    signing_secret: secretSchema.describe("The app's signing secret."),
+    channel: z.string().trim().min(1).describe("The id of the Slack channel."),
+    api_url: httpUrlSchema.optional().describe("Where Slack's API is. Default: https://slack.com/api/."),
     ...commonShape,
   }),
   z.strictObject({
     type: z.literal("email"),
-    smtp_url: z.url({ protocol: /^smtps?$/, hostname: /./, error: "expected an smtp:// or smtps:// URL" }),
+    smtp_url: z
+      .url({ protocol: /^smtps?$/, hostname: /./, error: "expected an smtp:// or smtps:// URL" })
+      .describe("Such as smtp://user:password@host:587, or smtps:// for port 465."),
     from: z
       .string()
       .trim()
       .refine(
         (from) => emailSchema.safeParse(/^[^<>\r\n]*<(.*)>$/.exec(from)?.[1] ?? from).success,
         'expected an address, such as "onceover@example.com" or "Onceover <onceover@example.com>"',
-      ),
+      )
+      .describe("The sender's address."),
     ...commonShape,
   }),
   z.strictObject({
     type: z.literal("webhook"),
-    url: httpUrlSchema.refine((url) => !/^\w+:\/\/[^/?#]*@/.test(url), "expected a URL with no user or password"),
-    secret: secretSchema.refine(
-      (secret) =>
-        z
-          .base64()
-          .min(24)
-          .safeParse(secret.replace(/^whsec_/, "")).success,
-      'expected "whsec_" and then a key in base64, such as `openssl rand -base64 32` prints',
-    ),
+    url: httpUrlSchema
+      .refine((url) => !/^\w+:\/\/[^/?#]*@/.test(url), "expected a URL with no user or password")
+      .describe("Where each message is posted."),
+    secret: secretSchema
+      .refine(
+        (secret) =>
+          z
+            .base64()
+            .min(24)
+            .safeParse(secret.replace(/^whsec_/, "")).success,
+        'expected "whsec_" and then a key in base64, such as `openssl rand -base64 32` prints',
+      )
+      .describe("The signing key: whsec_ and then base64."),
     ...commonShape,
-    events: z.array(z.enum(FOR_PROGRAMS)).default([...FOR_PROGRAMS]),
+    events: z
+      .array(z.enum(FOR_PROGRAMS))
+      .default([...FOR_PROGRAMS])
+      .describe("As for other channels, and also approval.settled. Default: all."),
   }),
 ]);
 export type ChannelConfig = z.output<typeof channelSchema>;

@@ -1,42 +1,48 @@
 import type { JsonObject } from "./json.js";
 
-/** Every error code, with the HTTP status that carries it. */
-const STATUS_BY_CODE = {
-  invalid_request: 400,
-  unauthorized: 401,
-  forbidden: 403,
-  not_found: 404,
-  method_not_allowed: 405,
-  already_decided: 409,
-  approval_expired: 409,
-  conflict: 409,
-  events_expired: 409,
-  idempotency_conflict: 409,
-  run_ended: 409,
-  thread_busy: 409,
-  too_large: 413,
-  invalid_definition: 422,
-  invalid_answer: 422,
-  invalid_arguments: 422,
-  invalid_config: 422,
-  policy_denied: 422,
-  rate_limited: 429,
-  internal_error: 500,
-  invalid_output: 500,
-  limit_exceeded: 500,
-  model_error: 502,
-  plugin_failed: 502,
-  data_in_use: 503,
-  data_unreadable: 503,
-  plugin_unavailable: 503,
-  resource_unavailable: 503,
-  server_unreachable: 503,
-  stopping: 503,
-  store_unavailable: 503,
-  tool_unavailable: 503,
+/** Every error code, with the HTTP status that carries it and what it means. */
+export const ERRORS = {
+  invalid_request: [400, "Malformed JSON, a wrong type, an unknown key, or nesting past the limit."],
+  unauthorized: [401, "The key or token is missing, wrong or expired."],
+  forbidden: [403, "The caller may not do this."],
+  not_found: [404, "There is no such thing, or the caller may not see it."],
+  method_not_allowed: [405, "The route takes another method."],
+  already_decided: [409, "It is settled already. For an approval, details.decision is the decision that stands."],
+  approval_expired: [409, "The approval's time ran out."],
+  conflict: [409, "The state has moved on, or the name is taken."],
+  events_expired: [409, "Retention has removed the event that the stream was to resume from."],
+  idempotency_conflict: [409, "The idempotency key was used for a different request."],
+  run_ended: [409, "The run has ended."],
+  thread_busy: [409, "Another run has the thread."],
+  too_large: [413, "The request is over a limit on size."],
+  invalid_definition: [422, "The definition was not stored. See details.problems."],
+  invalid_answer: [422, "The answer does not fit the question, which is still open."],
+  invalid_arguments: [422, "The arguments do not fit the tool. After an edit, the approval is still pending."],
+  invalid_config: [422, "The config cannot be used. Each of details.problems has a file, line, path and message."],
+  policy_denied: [422, "Policy denies the call. After an edit, the approval is still pending."],
+  rate_limited: [429, "A limit on load was reached. Retry-After says how long to wait."],
+  internal_error: [500, "A fault in Onceover. Its log says more."],
+  invalid_output: [500, "A model's answers did not fit the output_schema."],
+  limit_exceeded: [500, "A run went past one of its limits."],
+  model_error: [502, "No model answered. See details.failures."],
+  plugin_failed: [502, "A plugin exited, fell silent or broke the protocol."],
+  data_in_use: [503, "Another process has the data folder."],
+  data_unreadable: [503, "The data is damaged, moved, from a newer version, or encrypted under another key."],
+  plugin_unavailable: [503, "The runner is not installed, or is turned off."],
+  resource_unavailable: [503, "An MCP resource cannot be read."],
+  server_unreachable: [
+    503,
+    "The client got no answer. The change may have landed: retry with the same idempotency key.",
+  ],
+  stopping: [503, "The server is stopping. The change may have landed: retry with the same idempotency key."],
+  store_unavailable: [
+    503,
+    "The database or disk failed. The change may have landed: retry with the same idempotency key.",
+  ],
+  tool_unavailable: [503, "The tool was removed, or its MCP server is down."],
 } as const;
 
-export type ErrorCode = keyof typeof STATUS_BY_CODE;
+export type ErrorCode = keyof typeof ERRORS;
 
 /** Programs read `code` and `details`; people read `message`, which names the cause and the fix. */
 export class OnceoverError extends Error {
@@ -49,7 +55,7 @@ export class OnceoverError extends Error {
   constructor(code: ErrorCode, message: string, details: JsonObject = {}) {
     super(message);
     this.code = code;
-    this.status = STATUS_BY_CODE[code] ?? 500;
+    this.status = ERRORS[code]?.[0] ?? 500;
     this.details = details;
   }
 }

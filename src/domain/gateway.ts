@@ -4,13 +4,23 @@ import { jsonObjectSchema, secondsSchema } from "./schemas.js";
 export const lenderNameSchema = z.string().regex(/^[\w-]{1,64}$/, "expected 1 to 64 letters, digits, - or _");
 
 export const gatewaySchema = z.strictObject({
-  /** Globs of tools, and exact names of agents and workflows. */
-  tools: z.array(z.string().min(1)).default([]),
-  /** Names of wrappers, so that rules and agents can mention their tools before they connect. */
-  wrappers: z.array(lenderNameSchema).default([]),
-  /** Under the 60 s after which the official clients give up. */
-  hold_seconds: z.number().nonnegative().max(3600).default(45),
-  repeat_seconds: secondsSchema.default(3600),
+  tools: z
+    .array(z.string().min(1))
+    .default([])
+    .describe("What clients may call: globs of tools, and exact names of agents and workflows."),
+  wrappers: z
+    .array(lenderNameSchema)
+    .default([])
+    .describe("Names of wrappers, so that rules and agents can mention their tools before they connect."),
+  hold_seconds: z
+    .number()
+    .nonnegative()
+    .max(3600)
+    .default(45)
+    .describe("How long a call is held before it answers that it is pending. Many clients give up at 60."),
+  repeat_seconds: secondsSchema
+    .default(3600)
+    .describe("How long a result that was never delivered is kept for a client that sends the same call again."),
 });
 export type GatewayConfig = z.output<typeof gatewaySchema>;
 

@@ -6,9 +6,16 @@ const scopeSchema = z.enum(["run", "actor"]);
 /** What an approver offers beyond the call in hand. */
 export const grantTermsSchema = z.strictObject({
   calls: z.int().min(1).max(1_000_000).describe("How many further calls of this tool."),
-  when: z.string().min(1).max(4096).optional().describe("CEL, as in a rule."),
-  scope: scopeSchema.optional().describe("This run's tree (the default), or any run of its actor."),
-  seconds: secondsSchema.optional(),
+  when: z
+    .string()
+    .min(1)
+    .max(4096)
+    .optional()
+    .describe("A condition, as in a rule. A call on which it cannot be evaluated is not covered."),
+  scope: scopeSchema.optional().describe("The root run and all under it, or any run for the same actor. Default: run."),
+  seconds: secondsSchema
+    .optional()
+    .describe("How long it lasts. An actor's grant lasts for max_grant_seconds at most, and by default."),
 });
 export type GrantTerms = z.output<typeof grantTermsSchema>;
 

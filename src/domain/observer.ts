@@ -6,12 +6,18 @@ import type { RunRecord } from "./run.js";
 import type { Outcome } from "./tool.js";
 
 export const telemetrySchema = z.strictObject({
-  /** Default: from OTEL_EXPORTER_OTLP_TRACES_ENDPOINT or OTEL_EXPORTER_OTLP_ENDPOINT. With none, there are no spans. */
-  traces_url: z.url({ protocol: /^https?$/, error: "expected an http:// or https:// URL" }).optional(),
-  /** Spans also carry messages, arguments, results and the text of errors. */
-  content: z.boolean().default(false),
-  /** Default: true for a server, and false for the library. */
-  log_runs: z.boolean().optional(),
+  traces_url: z
+    .url({ protocol: /^https?$/, error: "expected an http:// or https:// URL" })
+    .optional()
+    .describe("Where spans go, as OTLP over HTTP in JSON. Default: from the OTEL_ variables."),
+  content: z
+    .boolean()
+    .default(false)
+    .describe("Spans also carry messages, arguments, results and the text of errors. Known secrets stay hidden."),
+  log_runs: z
+    .boolean()
+    .optional()
+    .describe("Log each approval, uncertain action and end of a run. Default: true for a server."),
 });
 export type TelemetryConfig = z.output<typeof telemetrySchema>;
 

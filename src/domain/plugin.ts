@@ -30,13 +30,13 @@ const VALUES = {
 const optionSchema = z.union([z.string(), z.strictObject({ value: z.string(), label: z.string().optional() })]);
 
 const fieldShapeSchema = z.strictObject({
-  name: nameSchema,
-  type: anyCase(Object.keys(VALUES) as (keyof typeof VALUES)[]),
-  label: z.string().optional(),
-  description: z.string().optional(),
-  default: jsonSchema.optional(),
-  required: z.boolean().optional(),
-  options: z.array(optionSchema).min(1).optional(),
+  name: nameSchema.describe("Its key in the agent's runner_config."),
+  type: anyCase(Object.keys(VALUES) as (keyof typeof VALUES)[]).describe("What it may hold."),
+  label: z.string().optional().describe("Its name in the console's form."),
+  description: z.string().optional().describe("Its hint in that form."),
+  default: jsonSchema.optional().describe("Shown in the form. It is not merged into what the runner gets."),
+  required: z.boolean().optional().describe("An agent must set it, unless it has a default."),
+  options: z.array(optionSchema).min(1).optional().describe("For a select: each is text, or {value, label}."),
 });
 export type Field = z.output<typeof fieldShapeSchema>;
 
@@ -68,23 +68,34 @@ function listByName<Item extends { name: string }>(item: z.ZodType<Item>) {
 }
 
 export const runnerSpecSchema = z.strictObject({
-  name: nameSchema,
-  label: z.string().optional(),
-  description: z.string().optional(),
-  config_schema: listByName(fieldSchema).default([]),
-  permissions: z.array(anyCase(["models", "tools", "history", "state", "resources"])).default([]),
+  name: nameSchema.describe("The last part of its id, plugin:author/name/runner."),
+  label: z.string().optional().describe("Its name in the console."),
+  description: z.string().optional().describe("What it does."),
+  config_schema: listByName(fieldSchema).default([]).describe("The settings that an agent can give it."),
+  permissions: z
+    .array(anyCase(["models", "tools", "history", "state", "resources"]))
+    .default([])
+    .describe("What it may ask of the host."),
 });
 export type RunnerSpec = z.output<typeof runnerSpecSchema>;
 export type Permission = RunnerSpec["permissions"][number];
 
 /** `plugin.yaml`. */
 export const manifestSchema = z.strictObject({
-  author: nameSchema,
-  name: nameSchema,
-  version: z.string().regex(/^\w[\w.+-]{0,63}$/, 'expected a version such as "1.2.0"'),
-  description: z.string().optional(),
-  command: z.array(z.string().min(1), "expected a list, such as [python3, main.py]").min(1),
-  runners: listByName(runnerSpecSchema).min(1),
+  author: nameSchema.describe("The first part of the plugin's id, author/name."),
+  name: nameSchema.describe("The second part."),
+  version: z
+    .string()
+    .regex(/^\w[\w.+-]{0,63}$/, 'expected a version such as "1.2.0"')
+    .describe("Such as 1.2.0. Several versions may be installed side by side."),
+  description: z.string().optional().describe("What the plugin is for."),
+  command: z
+    .array(z.string().min(1), "expected a list, such as [python3, main.py]")
+    .min(1)
+    .describe(
+      "The program and its arguments, run in the plugin's folder. A .ts, .mts, .js or .mjs file is run by the server's own Node.",
+    ),
+  runners: listByName(runnerSpecSchema).min(1).describe("The agent loops that it offers."),
 });
 
 /** One version of a plugin, on this machine. */

@@ -12,14 +12,23 @@ const MOST_ROUNDS = 1000;
 const agentName = z.string().min(1);
 
 export const roundtableSchema = z.strictObject({
-  name: z.string().min(1).max(200).optional(),
-  task_text: z.string().min(1).optional().describe("What every run is about. A run's input adds to it."),
-  mode: z.enum(["structured", "moderated"]).default("structured"),
-  manager_agent_id: agentName.optional(),
-  seat_agent_ids: z.array(agentName).min(1).max(MOST_SEATS),
-  max_rounds: z.int().positive().max(MOST_ROUNDS).default(3),
-  write_policy: policySchema.shape.write_policy.describe("Can only tighten the workspace's."),
-  approval_timeout_seconds: policySchema.shape.approval_timeout_seconds,
+  name: z.string().min(1).max(200).optional().describe("A label for people."),
+  task_text: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("What every run is about. A run's input adds to it, and is required if there is none."),
+  mode: z
+    .enum(["structured", "moderated"])
+    .default("structured")
+    .describe("In a structured table each seat speaks once a round, in order. In a moderated one the manager picks."),
+  manager_agent_id: agentName.optional().describe("The agent that writes the report. A moderated table needs one."),
+  seat_agent_ids: z.array(agentName).min(1).max(MOST_SEATS).describe("The names of up to 32 different agents."),
+  max_rounds: z.int().positive().max(MOST_ROUNDS).default(3).describe("The most rounds that are held."),
+  write_policy: policySchema.shape.write_policy.describe("Tightens the workspace's policy for every turn."),
+  approval_timeout_seconds: policySchema.shape.approval_timeout_seconds.describe(
+    "Shortens the workspace's time for an approval.",
+  ),
 });
 export type Roundtable = z.output<typeof roundtableSchema>;
 

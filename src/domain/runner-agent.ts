@@ -8,17 +8,29 @@ import { jsonObjectSchema } from "./schemas.js";
 
 /** An agent whose loop is a plugin's. */
 export const runnerAgentSchema = z.strictObject({
-  runner: z.strictObject({
-    id: z.string().regex(/^plugin:[\w-]+\/[\w-]+\/[\w-]+$/, "expected plugin:author/name/runner"),
-  }),
-  /** By runner id, so that trying another runner loses no setting. */
-  runner_config: z.record(z.string(), jsonObjectSchema).default({}),
-  allowed_tools: z.array(z.string().min(1)).default([]),
-  allowed_platform_tools: z.array(z.enum(["ask_user"])).default([]),
-  description: z.string().optional(),
-  max_steps: z.int().positive().optional(),
-  policy: policySchema.optional(),
-  budget: budgetSchema.optional(),
+  runner: z
+    .strictObject({
+      id: z.string().regex(/^plugin:[\w-]+\/[\w-]+\/[\w-]+$/, "expected plugin:author/name/runner"),
+    })
+    .describe("The runner, whose id is plugin:author/name/runner."),
+  runner_config: z
+    .record(z.string(), jsonObjectSchema)
+    .default({})
+    .describe(
+      "Settings, by runner id, so that trying another runner loses none. Only the chosen one's are checked and sent.",
+    ),
+  allowed_tools: z
+    .array(z.string().min(1))
+    .default([])
+    .describe("The names of its tools. A * stands for any characters."),
+  allowed_platform_tools: z
+    .array(z.enum(["ask_user"]))
+    .default([])
+    .describe("The host's own tools that it may call."),
+  description: z.string().optional().describe("What the agent is for."),
+  max_steps: z.int().positive().optional().describe("The most model calls in one run. Default: limits.max_steps."),
+  policy: policySchema.optional().describe("Tightens the workspace's policy for this agent."),
+  budget: budgetSchema.optional().describe("What one run may spend before it asks to go on."),
 });
 export type RunnerAgent = z.output<typeof runnerAgentSchema>;
 

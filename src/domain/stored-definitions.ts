@@ -21,12 +21,18 @@ export const httpMethodSchema = z
   .pipe(z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]));
 
 const httpToolSchema = toolOverrideSchema.omit({ settles_within_seconds: true }).extend({
-  method: httpMethodSchema,
-  url: z.string(),
-  query: textMapSchema.default({}),
-  headers: textMapSchema.default({}),
-  body: jsonSchema.optional(),
-  body_type: z.enum(["json", "form"]).default("json"),
+  method: httpMethodSchema.describe("GET and HEAD are reads by default."),
+  url: z
+    .string()
+    .describe("The scheme, host and port are written out. The path and the query's values take placeholders."),
+  query: textMapSchema.default({}).describe("A template for each parameter."),
+  headers: textMapSchema.default({}).describe("A template for each header."),
+  body: jsonSchema
+    .optional()
+    .describe(
+      "JSON whose strings are templates. Without it, a POST, PUT or PATCH sends the arguments that no template uses.",
+    ),
+  body_type: z.enum(["json", "form"]).default("json").describe("How the body is encoded."),
 });
 export type HttpToolConfig = z.output<typeof httpToolSchema>;
 
