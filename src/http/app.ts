@@ -15,7 +15,6 @@ import { addConsole } from "./console.js";
 import { addDocsPage } from "./docs-page.js";
 import type { McpDoor } from "./mcp/door.js";
 import { type MetricsSource, serveMetrics } from "./metrics.js";
-import { openApiDocument } from "./openapi.js";
 import { readBytes, readInput } from "./request.js";
 import { type EventStream, sseResponse } from "./sse.js";
 
@@ -46,10 +45,10 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
   app.get("/healthz", () => json({ status: "ok" }));
   app.get("/readyz", () => options.checkReady().then(() => json({ status: "ready" })));
   app.get("/metrics", ({ req, env }) => serveMetrics(options.metrics, accounts.credentials, req, env));
-  let document: object | undefined;
-  app.get("/openapi.json", () => {
-    document ??= openApiDocument(basePath);
-    return json(document);
+  let document: Promise<object> | undefined;
+  app.get("/openapi.json", async () => {
+    document ??= import("./openapi.js").then(({ openApiDocument }) => openApiDocument(basePath));
+    return json(await document);
   });
   addDocsPage(app);
   let mcp: Promise<McpDoor> | undefined;
