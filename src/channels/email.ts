@@ -5,7 +5,7 @@ import type { ChannelEvent, ChannelOf } from "../domain/channel.js";
 import { reviewOf } from "../domain/review.js";
 import { membersOf } from "../services/accounts/records.js";
 import { isVisible } from "../services/accounts/visibility.js";
-import { RESOLVERS } from "../services/operation.js";
+import { ADMINS, RESOLVERS } from "../services/operation.js";
 import type { Channel } from "./outbox.js";
 import { isAction, isApproval, linkTo, type Subject, TIMEOUT_MS, type Transport } from "./transport.js";
 import { describe, titleOf } from "./wording.js";
@@ -79,7 +79,7 @@ async function concernOf(
     reviewOf(approval, caller, atMs).may.some((choice) => choice === "approve" || choice === "respond");
   const theirs = subjects.filter((subject) => {
     if (isAction(subject)) return RESOLVERS.includes(role);
-    if (!isApproval(subject)) return role === "owner" || role === "admin" || subject.started_by === id;
+    if (!isApproval(subject)) return ADMINS.includes(role) || subject.started_by === id;
     return mayAgree(subject, nowMs) && !(event === "approval.escalated" && mayAgree(subject, 0));
   });
   // They all belong to one tree, which a member sees whole or not at all.

@@ -5,7 +5,7 @@ import type { ChannelOf } from "../domain/channel.js";
 import { isoTime } from "../domain/clock.js";
 import { type JsonObject, stringifyJson } from "../domain/json.js";
 import { publicRun } from "../domain/run.js";
-import { withoutSecrets } from "../plugins/without-secrets.js";
+import { withoutSecrets } from "../domain/without-secrets.js";
 import type { Channel } from "./outbox.js";
 import { isAction, isApproval, linkTo, SlowDown, type Subject, TIMEOUT_MS, type Transport } from "./transport.js";
 

@@ -31,3 +31,13 @@ export function newEntity<Body>(
 export function changedEntity<Body>(before: Entity<Body>, body: Body, placement?: Placement): Entity<Body> {
   return { ...before, version: before.version + 1, body, ...placement };
 }
+
+/** The entity's next version, or its first. */
+export function nextEntity<Body>(
+  before: Entity<Body> | undefined,
+  key: EntityKey,
+  body: Body,
+  placement?: Placement,
+): Entity<Body> {
+  return before ? changedEntity(before, body, placement) : newEntity(key, body, placement);
+}

@@ -6,9 +6,9 @@ import { isJsonObject, isNestedDeeperThan, type Json, type JsonObject, parseJson
 import type { Limits } from "../domain/limits.js";
 import type { Plugin } from "../domain/plugin.js";
 import { quote } from "../domain/problems.js";
+import { withoutSecrets } from "../domain/without-secrets.js";
 import { PluginProcess } from "./plugin-process.js";
 import { asRefusal, HOST_METHODS, type HostMethod, openWire, refusal } from "./wire.js";
-import { withoutSecrets } from "./without-secrets.js";
 
 /** Lines in a row that belong to no run. A few are usual, from a runner that has just been told to let go. */
 const MOST_STRAY_LINES = 10_000;

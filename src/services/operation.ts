@@ -91,6 +91,8 @@ export function operation<
   return definition;
 }
 
+export const ADMINS: readonly Role[] = ["owner", "admin"];
+export const BUILDERS: readonly Role[] = ["owner", "admin", "builder"];
 export const READERS = ROLES.filter((role) => role !== "caller");
 export const STARTERS: readonly Role[] = ["owner", "admin", "builder", "caller"];
 export const RESOLVERS: readonly Role[] = ["owner", "admin", "approver"];
@@ -98,6 +100,7 @@ export const RESOLVERS: readonly Role[] = ["owner", "admin", "approver"];
 export const DECIDERS = ROLES.filter((role) => role !== "viewer");
 
 export const noInput = z.strictObject({});
+export const deletedSchema = z.object({ id: z.string(), deleted: z.literal(true) });
 
 export const MOST_WAIT_SECONDS = 3600;
 

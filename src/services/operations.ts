@@ -1,7 +1,4 @@
 import type { Operation } from "./operation.js";
-import { getMe, logIn, logOut, resetPassword } from "./operations/accounts.js";
-import { changePassword } from "./operations/accounts-password.js";
-import { getOptions, register } from "./operations/accounts-register.js";
 import { getAction, listActions, listRunActions, resolveAction } from "./operations/actions.js";
 import { decideApproval, getApproval, listApprovals, resumeRun } from "./operations/approvals.js";
 import { listAudit } from "./operations/audit.js";
@@ -10,18 +7,18 @@ import { getBudget, setBudget } from "./operations/budgets.js";
 import { deliverCallback, listChannels } from "./operations/channels.js";
 import { debugAgent } from "./operations/debug-agent.js";
 import { definitionOperations, listOperation } from "./operations/definitions.js";
-import { getPolicy, setPolicy } from "./operations/definitions-policy.js";
-import { importTools, listAgentTools } from "./operations/definitions-tools.js";
 import { listGrants, revokeGrant } from "./operations/grants.js";
 import { getHold, liftHold } from "./operations/hold.js";
-import { deliverHook, listTriggers } from "./operations/hooks.js";
+import { createInvite, listInvites, withdrawInvite } from "./operations/invites.js";
 import { createKey, listKeys, revokeKey } from "./operations/keys.js";
 import { changeMember, listMembers, removeMember } from "./operations/members.js";
-import { createInvite, listInvites, withdrawInvite } from "./operations/members-invites.js";
 import { getOverview } from "./operations/overview.js";
+import { changePassword, resetPassword } from "./operations/passwords.js";
 import { listRunners, setPlugin } from "./operations/plugins.js";
+import { getPolicy, setPolicy } from "./operations/policy.js";
 import { runProject } from "./operations/project-run.js";
 import { createProject, deleteProject, getProject, listProjects, updateProject } from "./operations/projects.js";
+import { getOptions, register } from "./operations/register.js";
 import {
   createRoundtable,
   deleteRoundtable,
@@ -32,9 +29,11 @@ import {
 } from "./operations/roundtables.js";
 import { cancelRun, getRun, listRuns, readJournal, streamRun } from "./operations/runs.js";
 import { secretOperations } from "./operations/secrets.js";
+import { getMe, logIn, logOut } from "./operations/sessions.js";
 import { startRun } from "./operations/start-run.js";
-import { deleteThread, getThread } from "./operations/threads.js";
-import { listThreads } from "./operations/threads-list.js";
+import { deleteThread, getThread, listThreads } from "./operations/threads.js";
+import { importTools, listAgentTools } from "./operations/tools.js";
+import { deliverHook, listTriggers } from "./operations/triggers.js";
 import {
   checkDraft,
   findWorkflow,

@@ -1,11 +1,12 @@
 import type { Caller } from "../domain/caller.js";
 import { digest } from "../domain/digest.js";
-import { OnceoverError } from "../domain/errors.js";
 import type { Json } from "../domain/json.js";
-import { check, formatPath, formatProblem } from "../domain/problems.js";
+import { ROLES } from "../domain/roles.js";
+import { checkRole } from "./accounts/rights.js";
 import { checkIdempotencyKey } from "./api.js";
 import type { Operation, RawRequest, Services } from "./operation.js";
 import { OPERATIONS } from "./operations.js";
+import { checkedInput } from "./refusals.js";
 import type { Route } from "./route.js";
 import { type OperationName, ROUTES } from "./routes.js";
 
@@ -26,22 +27,13 @@ export async function perform(services: Services, caller: Caller, request: Reque
   const { name, params = {}, raw, signal, address, idempotency_key } = request;
   const [id = ""] = Object.values(params);
   const operation: Operation = OPERATIONS[name];
-  if (caller.actor && !operation.actors) {
-    throw new OnceoverError("forbidden", "This is closed to an app's actors. Call it without naming one.");
-  }
-  if (!(ROUTES[name] as Route).open && !operation.roles.includes(caller.member.role)) {
-    throw new OnceoverError("forbidden", `This needs one of the roles ${operation.roles.join(", ")}.`);
-  }
-  const input = check(operation.input, request.input);
-  if (!input.ok) {
-    const problems = input.problems.map(({ path, message }) => ({ path: formatPath(path), message }));
-    throw new OnceoverError("invalid_request", input.problems.map(formatProblem).join("\n"), { problems });
-  }
+  checkRole(caller, (ROUTES[name] as Route).open ? ROLES : operation.roles, operation.actors ?? false);
+  const input = checkedInput(operation.input, request.input);
   const reader = services.store.in(caller.workspace_id);
   const catalogue = services.catalogues(caller.workspace_id);
-  const identity = identify(caller, request, input.value);
-  const given = { name, input: input.value, params, id, raw, signal, address, idempotency_key };
-  return operation.handle({ caller, reader, catalogue, request: identity, ...given, ...services }, input.value);
+  const identity = identify(caller, request, input);
+  const given = { name, input, params, id, raw, signal, address, idempotency_key };
+  return operation.handle({ caller, reader, catalogue, request: identity, ...given, ...services }, input);
 }
 
 /**

@@ -1,7 +1,7 @@
 import { type Context, Hono } from "hono";
 import { OnceoverError } from "../../domain/errors.js";
 import { quote, suggest } from "../../domain/problems.js";
-import { checkRole } from "../../services/gateway/call.js";
+import { checkRole } from "../../services/accounts/rights.js";
 import { startRun } from "../../services/operations/start-run.js";
 import type { HttpHandler, HttpOptions } from "../app.js";
 import { admitCaller, type Origin } from "../caller.js";

@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
 import { loanSchema } from "../../domain/gateway.js";
-import { check, formatProblem, quote } from "../../domain/problems.js";
+import { quote } from "../../domain/problems.js";
 import { connectLender, putLoan } from "../../services/gateway/loans.js";
+import { checkedInput } from "../../services/refusals.js";
 import { callResultSchema } from "../../tools/mcp/result.js";
 import { sseResponse } from "../sse.js";
 import type { Exchange } from "./exchange.js";
@@ -23,7 +24,7 @@ export async function serveLending(
   { name, id }: { name: string; id: string },
 ): Promise<Response> {
   if (part === "orders") {
-    const { about_digest } = read(ordersSchema, body);
+    const { about_digest } = checkedInput(ordersSchema, body);
     endWithCaller();
     try {
       return sseResponse((await connectLender(call, name, id, about_digest)).orders, end, call.ambient);
@@ -32,16 +33,10 @@ export async function serveLending(
       throw error;
     }
   }
-  if (part === "loan") await putLoan(call, name, read(loanSchema, body));
+  if (part === "loan") await putLoan(call, name, checkedInput(loanSchema, body));
   else if (part === "replies") {
-    const given = read(replySchema, body);
+    const given = checkedInput(replySchema, body);
     for (const lender of call.catalogue.lenders.named(name)) lender.answer(given.id, given.reply);
   } else throw new OnceoverError("not_found", `There is no ${quote(part)} under /mcp.`);
   return new Response(null, { status: 204 });
-}
-
-function read<Schema extends z.ZodType>(schema: Schema, body: unknown): z.output<Schema> {
-  const checked = check(schema, body);
-  if (checked.ok) return checked.value;
-  throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"));
 }

@@ -1,8 +1,7 @@
 import { type Actor, actorSchema, type Caller, includesRole, type Role } from "../../domain/caller.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { check, formatProblem } from "../../domain/problems.js";
-
-export const ADMINS: readonly Role[] = ["owner", "admin"];
+import { ADMINS } from "../operation.js";
 
 export const isAdmin = ({ member }: Caller): boolean => ADMINS.includes(member.role);
 
@@ -25,4 +24,13 @@ export function checkActor(given: unknown): Actor {
   const actor = check(actorSchema, given);
   if (actor.ok) return actor.value;
   throw new OnceoverError("invalid_request", `The actor is not valid. ${actor.problems.map(formatProblem).join("\n")}`);
+}
+
+export function checkRole({ actor, member }: Caller, roles: readonly Role[], isOpenToActors: boolean): void {
+  if (actor && !isOpenToActors) {
+    throw new OnceoverError("forbidden", "This is closed to an app's actors. Call it without naming one.");
+  }
+  if (!roles.includes(member.role)) {
+    throw new OnceoverError("forbidden", `This needs one of the roles ${roles.join(", ")}.`);
+  }
 }

@@ -1,5 +1,5 @@
 import { digest } from "../../domain/digest.js";
-import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Json } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
@@ -38,19 +38,6 @@ interface ChatBody {
 /** A name that no other member or actor can have, even an actor with a member's id. */
 export function ownName({ caller }: Call, ...parts: Json[]): string {
   return digest([caller.actor ? { actor: caller.actor.id } : { member: caller.member.id }, ...parts]);
-}
-
-/** The change that stores an entity's next body, or its first. It is removed along with `parent`. */
-export function nextEntity<Body>(
-  call: Call,
-  kind: string,
-  id: string,
-  before: Entity<Body> | undefined,
-  body: Body,
-  parent: string,
-) {
-  const key = { workspace_id: call.caller.workspace_id, kind, id };
-  return before ? changedEntity(before, body, { parent }) : newEntity(key, body, { parent });
 }
 
 /** Staff can start runs on anyone's thread, which its owner may not be allowed to see. */
@@ -119,7 +106,8 @@ async function planTurn(call: Call, runId: string, chat: ChatName, said: Said) {
   const thread_id = last?.thread_id ?? undefined;
   const start = await planStart(call, runId, { agent: chat.agent, input: text, thread_id, if_busy, metadata });
   const body = { thread_id: start.run.thread_id ?? "", said: digest(text), request_id };
-  return { start, put: [nextEntity(call, CHAT, id, entity, body, body.thread_id)] };
+  const key = { workspace_id: call.caller.workspace_id, kind: CHAT, id };
+  return { start, put: [nextEntity(entity, key, body, { parent: body.thread_id })] };
 }
 
 function cannotRewind(cause: string): OnceoverError {

@@ -1,9 +1,10 @@
 import { digest } from "../../domain/digest.js";
 import type { Entity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import type { RunRecord } from "../../domain/run.js";
 import type { Call } from "../operation.js";
 import { COMPLETION } from "../retention/dependents.js";
-import { nextEntity, ownName } from "./chats.js";
+import { ownName } from "./chats.js";
 
 const MOST_LINKS = 32;
 
@@ -40,7 +41,8 @@ export const mayHaveLostLinks = (stored: Links) => stored?.body.links.length ===
 
 export function withLink(call: Call, name: string, stored: Links, link: Link): Entity {
   const others = stored?.body.links.filter((one) => digest(one) !== digest(link)) ?? [];
-  return nextEntity(call, COMPLETION, name, stored, { links: [link, ...others].slice(0, MOST_LINKS) }, link.run_id);
+  const key = { workspace_id: call.caller.workspace_id, kind: COMPLETION, id: name };
+  return nextEntity(stored, key, { links: [link, ...others].slice(0, MOST_LINKS) }, { parent: link.run_id });
 }
 
 /** The name at each index stands for that many of the user's messages. */

@@ -1,6 +1,6 @@
 import type { Start } from "../../domain/change.js";
 import { digest } from "../../domain/digest.js";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { changedEntity, nextEntity } from "../../domain/entity.js";
 import { invariant, messageOf } from "../../domain/errors.js";
 import type { Json } from "../../domain/json.js";
 import { GATEWAY_WRITE } from "../retention/dependents.js";
@@ -34,9 +34,7 @@ export class Attachments {
       const start = await plan();
       const body = { client, run_id: start.run.id, is_delivered: false };
       const place = { parent: start.run.id };
-      const row = before
-        ? changedEntity(before, body, place)
-        : newEntity({ workspace_id, kind: GATEWAY_WRITE, id }, body, place);
+      const row = nextEntity(before, { workspace_id, kind: GATEWAY_WRITE, id }, body, place);
       const conflict = await call.commit({ workspace_id, start, put: [row] });
       if (conflict === null) return start.run.id;
       invariant(conflict === "stale", `a new run conflicted (${conflict})`);

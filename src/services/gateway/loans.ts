@@ -1,10 +1,9 @@
 import { notFound } from "../../catalogue/pins.js";
 import { moveAction } from "../../domain/action.js";
-import type { Role } from "../../domain/caller.js";
 import { rowsOf } from "../../domain/change.js";
 import { isoTime } from "../../domain/clock.js";
 import { digest } from "../../domain/digest.js";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { LOAN, type Loan } from "../../domain/gateway.js";
 import { quote } from "../../domain/problems.js";
@@ -12,9 +11,10 @@ import { EVERYTHING } from "../../store/store.js";
 import { Lender } from "../../tools/lent/lender.js";
 import { commitOnce } from "../commit-once.js";
 import type { Call } from "../operation.js";
+import { ADMINS } from "../operation.js";
 
 /** A lender says which of its tools only read, which loosens policy. */
-export const LENDERS: readonly Role[] = ["owner", "admin"];
+export const LENDERS = ADMINS;
 
 /** Stores what a wrapper lends. */
 export async function putLoan(call: Call, name: string, loan: Loan): Promise<void> {
@@ -38,7 +38,7 @@ export async function putLoan(call: Call, name: string, loan: Loan): Promise<voi
   await commitOnce(call, name, async () => {
     const before = await stored();
     const key = { workspace_id: caller.workspace_id, kind: LOAN, id: name };
-    return { put: [before ? changedEntity(before, loan) : newEntity(key, loan)] };
+    return { put: [nextEntity(before, key, loan)] };
   });
 }
 

@@ -1,6 +1,7 @@
 import { type GatewayConfig, WAIT_TOOL } from "../../domain/gateway.js";
 import { matchesGlob } from "../../domain/glob.js";
 import type { JsonObject } from "../../domain/json.js";
+import { WEBHOOK_OUT } from "../../domain/stored-definitions.js";
 import type { Tool } from "../../domain/tool.js";
 import type { Workflow } from "../../domain/workflow/schema.js";
 import { MESSAGES } from "../../domain/workflow/state.js";
@@ -52,7 +53,7 @@ export async function findOffer(call: GatewayCall, config: GatewayConfig, name: 
   // Trying the likely names first spares a call the other servers, which may be slow or down.
   const likely = isNamed ? [name] : [name, name.replace("__", ".")];
   for (const candidate of likely.filter((one) => config.tools.some((glob) => matchesGlob(glob, one)))) {
-    const tool = candidate === "webhook_out" ? undefined : await catalogue.tool(candidate);
+    const tool = candidate === WEBHOOK_OUT ? undefined : await catalogue.tool(candidate);
     if (tool && isOffered(config.tools, tool)) return toolOffer(tool);
   }
   const program = isNamed ? await programOffer(call, name) : undefined;

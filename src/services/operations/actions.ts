@@ -20,14 +20,8 @@ import {
   readPage,
   waitShape,
 } from "../operation.js";
+import { boundSchema } from "../paging.js";
 import { waitForRoot } from "../run-state.js";
-
-const NOT_A_TIME = "expected an ISO 8601 date or time, such as 2026-01-31 or 2026-01-31T09:00:00Z";
-
-// Stored times are compared as text, so a bound is rewritten in their form.
-export const boundSchema = z
-  .union([z.iso.datetime({ offset: true, error: NOT_A_TIME }), z.iso.date(NOT_A_TIME)], NOT_A_TIME)
-  .transform((time) => new Date(time).toISOString());
 
 const filterSchema = (order: Page["order"]) =>
   z.strictObject({

@@ -6,10 +6,10 @@ import { type Policy, policySchema } from "../../domain/policy-schema.js";
 import { check } from "../../domain/problems.js";
 import { POLICY_ENTITY } from "../../domain/stored-definitions.js";
 import { type Call, operation, pageShape, READERS } from "../operation.js";
-import { boundSchema } from "./actions.js";
+import { boundSchema } from "../paging.js";
+import { invalidDefinition } from "../refusals.js";
 import { replayPolicy, reportSchema } from "./backtest-replay.js";
-import { invalidDefinition } from "./definitions.js";
-import { checkPolicy } from "./definitions-policy.js";
+import { checkPolicy } from "./policy.js";
 
 const { limit, cursor } = pageShape("desc");
 

@@ -1,11 +1,10 @@
 import { z } from "zod";
 import { BUDGET_ENTITY, budgetSchema, monthOf, spendingSchema, type WorkspaceBudget } from "../../domain/budget.js";
 import { isoTime } from "../../domain/clock.js";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import { workspaceAccount } from "../../gate/budgets.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, noInput, operation, READERS } from "../operation.js";
-import { POLICY_MAKERS } from "./definitions.js";
+import { ADMINS, type Call, noInput, operation, READERS } from "../operation.js";
 
 const budgetViewSchema = z.object({
   month: z.string().describe("The calendar month, in UTC."),
@@ -30,7 +29,7 @@ export const getBudget = operation({
 
 export const setBudget = operation({
   summary: "Replace the workspace's monthly budget",
-  roles: POLICY_MAKERS,
+  roles: ADMINS,
   input: budgetSchema,
   output: budgetViewSchema,
   async handle(call, budget) {
@@ -38,7 +37,7 @@ export const setBudget = operation({
     const body: WorkspaceBudget = { budget, raised: null };
     await commitOnce(call, key.id, async () => {
       const before = await call.reader.entity<WorkspaceBudget>(key.kind, key.id);
-      return { put: [before ? changedEntity(before, body) : newEntity(key, body)] };
+      return { put: [nextEntity(before, key, body)] };
     });
     return viewBudget(call);
   },

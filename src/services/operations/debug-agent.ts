@@ -2,7 +2,7 @@ import { z } from "zod";
 import { actorSchema } from "../../domain/caller.js";
 import type { Rows } from "../../domain/change.js";
 import { digest } from "../../domain/digest.js";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import type { JsonObject } from "../../domain/json.js";
 import { type Prompt, promptSchema } from "../../domain/plugin.js";
 import { runSchema } from "../../domain/run.js";
@@ -10,10 +10,9 @@ import { jsonObjectSchema } from "../../domain/schemas.js";
 import { eventIdOf, TRACE } from "../../programs/runner/opening.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, operation, waitShape } from "../operation.js";
+import { BUILDERS, type Call, operation, waitShape } from "../operation.js";
 import { CONVERSATION } from "../retention/dependents.js";
 import { settledRun, viewRun } from "../run-state.js";
-import { DEFINERS } from "./definitions.js";
 import { openingFacts } from "./runner-start.js";
 import { planStart } from "./start-run.js";
 
@@ -28,7 +27,7 @@ const eventSchema = z.object({ type: z.string(), data: jsonObjectSchema });
 
 export const debugAgent = operation({
   summary: "Send a message to a runner agent, and see the prompt that it pulled and each event that it sent",
-  roles: DEFINERS,
+  roles: BUILDERS,
   input: inputSchema,
   output: runSchema.pick({ thread_id: true, status: true, answer: true, error: true, waiting_on: true }).extend({
     run_id: z.string(),
@@ -69,7 +68,7 @@ async function planDebug(call: Call, id: string, given: z.output<typeof inputSch
   if (conversation_id === undefined || thread_id !== undefined) return { start };
   const body = { thread_id: start.run.thread_id ?? "" };
   const under = { parent: body.thread_id };
-  return { start, put: [named ? changedEntity(named, body, under) : newEntity(place, body, under)] };
+  return { start, put: [nextEntity(named, place, body, under)] };
 }
 
 async function threadOfAgent({ reader, id: agent }: Call, id: string | undefined): Promise<string | undefined> {

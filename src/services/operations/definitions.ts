@@ -2,18 +2,26 @@ import { z } from "zod";
 import { loosenings } from "../../catalogue/loosening.js";
 import { notFound } from "../../catalogue/pins.js";
 import { checkStored } from "../../catalogue/stored-problems.js";
-import { ROLES, type Role } from "../../domain/caller.js";
+import { ROLES } from "../../domain/caller.js";
 import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { JsonObject } from "../../domain/json.js";
-import { formatPath, formatProblem, type Problem, quote } from "../../domain/problems.js";
+import { quote } from "../../domain/problems.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import type { DefinitionKind, Stored } from "../../domain/stored-definitions.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, noInput, operation, READERS } from "../operation.js";
-
-export const POLICY_MAKERS: readonly Role[] = ["owner", "admin"];
-export const DEFINERS: readonly Role[] = [...POLICY_MAKERS, "builder"];
+import {
+  ADMINS,
+  BUILDERS,
+  type Call,
+  deletedSchema,
+  nextCursorSchema,
+  noInput,
+  operation,
+  READERS,
+} from "../operation.js";
+import { byNameSchema, pageByName } from "../paging.js";
+import { invalidDefinition } from "../refusals.js";
 
 const LABELS = { agent: "agent", tool: "tool", provider: "provider", mcp_server: "MCP server" };
 
@@ -31,24 +39,6 @@ const viewOf = (name: string, config: JsonObject, source: View["source"] = "api"
   source,
   config,
 });
-
-export const byNameSchema = z.strictObject({
-  limit: z.int().min(1).max(1000).default(1000),
-  cursor: z.string().optional(),
-});
-
-export function pageByName<Item extends { name: string }>(
-  items: Item[],
-  { limit, cursor = "" }: z.output<typeof byNameSchema>,
-) {
-  const rest = items.filter(({ name }) => name > cursor).sort((a, b) => (a.name < b.name ? -1 : 1));
-  return { items: rest.slice(0, limit), next_cursor: rest.length > limit ? (rest[limit - 1]?.name ?? null) : null };
-}
-
-export function invalidDefinition(found: Problem[]): OnceoverError {
-  const problems = found.map(({ path, message }) => ({ path: formatPath(path), message }));
-  return new OnceoverError("invalid_definition", found.map(formatProblem).join("\n"), { problems });
-}
 
 async function allOf({ catalogue }: Call, kind: DefinitionKind): Promise<View[]> {
   const stored = [...(await catalogue.stored(kind)).values()].filter(({ id }) => !catalogue.file.claims(kind, id));
@@ -84,7 +74,7 @@ async function needStored(call: Call, kind: DefinitionKind): Promise<Entity<Json
 }
 
 export async function checkMayDefine(call: Call, kind: DefinitionKind, name: string, config: Stored<DefinitionKind>) {
-  if (POLICY_MAKERS.includes(call.caller.member.role)) return;
+  if (ADMINS.includes(call.caller.member.role)) return;
   const ways = new Set(loosenings(kind, name, config, await call.catalogue.policy()));
   if (ways.size > 0) throw new OnceoverError("forbidden", `Only an admin or owner can ${[...ways].join(", or ")}.`);
 }
@@ -119,7 +109,7 @@ export function definitionOperations(kind: DefinitionKind) {
   return {
     create: operation({
       summary: `Store a new ${label}`,
-      roles: DEFINERS,
+      roles: BUILDERS,
       input: z.strictObject({ name: z.string(), config: jsonObjectSchema }),
       output: definitionSchema,
       creates: true,
@@ -143,14 +133,14 @@ export function definitionOperations(kind: DefinitionKind) {
     }),
     replace: operation({
       summary: `Replace a stored ${label}`,
-      roles: DEFINERS,
+      roles: BUILDERS,
       input: editSchema,
       output: definitionSchema,
       handle: (call, { name, config }) => edit(call, name, () => config),
     }),
     update: operation({
       summary: `Change some keys of a stored ${label}; null removes a key`,
-      roles: DEFINERS,
+      roles: BUILDERS,
       input: editSchema,
       output: definitionSchema,
       handle: (call, { name, config }) =>
@@ -160,9 +150,9 @@ export function definitionOperations(kind: DefinitionKind) {
     }),
     delete: operation({
       summary: `Delete a stored ${label}`,
-      roles: DEFINERS,
+      roles: BUILDERS,
       input: noInput,
-      output: z.object({ id: z.string(), deleted: z.literal(true) }),
+      output: deletedSchema,
       async handle(call) {
         await commitOnce(call, call.id, async () => ({ remove: [await needStored(call, kind)] }));
         return { id: call.id, deleted: true as const };

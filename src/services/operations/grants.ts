@@ -7,7 +7,16 @@ import { quote } from "../../domain/problems.js";
 import { deciderOf } from "../../domain/vote.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
-import { DECIDERS, nextCursorSchema, noInput, operation, pageShape, RESOLVERS, readPage } from "../operation.js";
+import {
+  DECIDERS,
+  deletedSchema,
+  nextCursorSchema,
+  noInput,
+  operation,
+  pageShape,
+  RESOLVERS,
+  readPage,
+} from "../operation.js";
 
 export const listGrants = operation({
   summary: "List the grants that can still allow a call",
@@ -30,7 +39,7 @@ export const revokeGrant = operation({
   roles: DECIDERS,
   actors: true,
   input: noInput,
-  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  output: deletedSchema,
   async handle(call) {
     const { caller, id } = call;
     await commitOnce(call, id, async () => {

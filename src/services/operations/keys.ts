@@ -9,7 +9,7 @@ import { credentialsOf, findMember, keysOf, nextWorkspace } from "../accounts/re
 import { checkIncludes, isAdmin } from "../accounts/rights.js";
 import { newCredential, tokenSource } from "../accounts/tokens.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, noInput, operation, pageShape, readPage } from "../operation.js";
+import { type Call, deletedSchema, nextCursorSchema, noInput, operation, pageShape, readPage } from "../operation.js";
 
 export const createKey = operation({
   summary: "Make an API key, which counts as you. It is shown once",
@@ -70,7 +70,7 @@ export const revokeKey = operation({
   summary: "Revoke an API key",
   roles: ROLES,
   input: noInput,
-  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  output: deletedSchema,
   async handle(call) {
     const { caller, id, store } = call;
     await commitOnce(call, id, async () => {

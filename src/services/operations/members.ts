@@ -7,9 +7,19 @@ import { GRANT_KIND, type GrantRecord } from "../../domain/grant.js";
 import { quote } from "../../domain/problems.js";
 import { EVERYTHING } from "../../store/store.js";
 import { accountsIn, credentialsOf, invitesOf, keysOf, membersOf, nextWorkspace } from "../accounts/records.js";
-import { ADMINS, checkIncludes } from "../accounts/rights.js";
+import { checkIncludes } from "../accounts/rights.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, noInput, operation, pageShape, READERS, readPage } from "../operation.js";
+import {
+  ADMINS,
+  type Call,
+  deletedSchema,
+  nextCursorSchema,
+  noInput,
+  operation,
+  pageShape,
+  READERS,
+  readPage,
+} from "../operation.js";
 
 export const listMembers = operation({
   summary: "List the members",
@@ -48,7 +58,7 @@ export const removeMember = operation({
   summary: "Remove a member, with their sessions, keys, invites, secrets and grants",
   roles: ADMINS,
   input: noInput,
-  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  output: deletedSchema,
   async handle(call) {
     const { store, id } = call;
     const { workspace_id } = call.caller;

@@ -6,7 +6,7 @@ import { OnceoverError } from "../../domain/errors.js";
 import { type Figures, overviewSchema, type ToolFigures } from "../../domain/overview.js";
 import type { ApprovalTotals, RunTotal, Span } from "../../store/totals.js";
 import { operation, READERS } from "../operation.js";
-import { boundSchema } from "./actions.js";
+import { boundSchema } from "../paging.js";
 
 const DAY_SECONDS = 86_400;
 const MOST_DAYS = 366;

@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { notFound } from "../../catalogue/pins.js";
 import { offeredBy, PLUGIN_CHOICE, type PluginChoice, type Standing } from "../../catalogue/workspace-plugins.js";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import { runnerSpecSchema } from "../../domain/plugin.js";
 import { quote, suggest } from "../../domain/problems.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, operation, READERS } from "../operation.js";
-import { byNameSchema, invalidDefinition, POLICY_MAKERS, pageByName } from "./definitions.js";
+import { ADMINS, type Call, nextCursorSchema, operation, READERS } from "../operation.js";
+import { byNameSchema, pageByName } from "../paging.js";
+import { invalidDefinition } from "../refusals.js";
 
 const pluginSchema = z.object({
   id: z.string().describe("author/name"),
@@ -59,7 +60,7 @@ async function needPlugin({ catalogue }: Call, id: string): Promise<Standing> {
 
 export const setPlugin = operation({
   summary: "Turn a plugin on or off in this workspace, and choose its version",
-  roles: POLICY_MAKERS,
+  roles: ADMINS,
   input: z.strictObject({
     enabled: z.boolean().default(true),
     version: z.string().nullable().default(null).describe("Null follows the newest that is installed."),
@@ -75,7 +76,7 @@ export const setPlugin = operation({
       }
       const before = await call.reader.entity<PluginChoice>(PLUGIN_CHOICE, id);
       const place = { workspace_id: call.caller.workspace_id, kind: PLUGIN_CHOICE, id };
-      return { put: [before ? changedEntity(before, choice) : newEntity(place, choice)] };
+      return { put: [nextEntity(before, place, choice)] };
     });
     return viewOf(await needPlugin(call, id));
   },

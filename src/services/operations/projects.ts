@@ -6,17 +6,18 @@ import { quote } from "../../domain/problems.js";
 import { timeSchema } from "../../domain/schemas.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, noInput, operation, pageShape, READERS, readPage } from "../operation.js";
 import {
+  BUILDERS,
+  type Call,
   deletedSchema,
-  EDITORS,
-  needProject,
-  PROJECT,
-  type Project,
-  type StoredWorkflow,
-  titleSchema,
-  WORKFLOW,
-} from "../projects/records.js";
+  nextCursorSchema,
+  noInput,
+  operation,
+  pageShape,
+  READERS,
+  readPage,
+} from "../operation.js";
+import { needProject, PROJECT, type Project, type StoredWorkflow, titleSchema, WORKFLOW } from "../projects/records.js";
 import { removalRows } from "../projects/save-workflow.js";
 import { joinRows } from "../triggers/sync.js";
 
@@ -36,7 +37,7 @@ function viewProject({ id, body: { name, config, created_at, updated_at } }: Ent
 
 export const createProject = operation({
   summary: "Create a project",
-  roles: EDITORS,
+  roles: BUILDERS,
   input: z.strictObject({ name: titleSchema }),
   output: projectSchema,
   creates: true,
@@ -70,7 +71,7 @@ export const listProjects = operation({
 
 export const updateProject = operation({
   summary: "Change a project's name or config. What is left out stays",
-  roles: EDITORS,
+  roles: BUILDERS,
   input: z.strictObject({
     name: titleSchema.optional(),
     config: z.strictObject({ api_workflow_id: workflowSetting.optional() }).optional(),
@@ -99,7 +100,7 @@ async function checkIsOwn({ reader, id }: Call, workflowId: string): Promise<voi
 
 export const deleteProject = operation({
   summary: "Delete a project, with its workflows, their versions and their triggers",
-  roles: EDITORS,
+  roles: BUILDERS,
   input: noInput,
   output: deletedSchema,
   async handle(call) {

@@ -7,8 +7,9 @@ import { check, quote } from "../../domain/problems.js";
 import { ROUNDTABLE, type Roundtable, roundtableProblems, roundtableSchema } from "../../domain/roundtable.js";
 import { runSchema } from "../../domain/run.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, noInput, operation, STARTERS } from "../operation.js";
-import { byNameSchema, DEFINERS, invalidDefinition, pageByName } from "./definitions.js";
+import { BUILDERS, type Call, deletedSchema, nextCursorSchema, noInput, operation, STARTERS } from "../operation.js";
+import { byNameSchema, pageByName } from "../paging.js";
+import { invalidDefinition } from "../refusals.js";
 import { startRun } from "./start-run.js";
 
 const viewSchema = roundtableSchema.extend({ id: z.string(), source: z.enum(["api", "config"]) });
@@ -47,7 +48,7 @@ async function needStored(call: Call): Promise<Entity<Roundtable>> {
 
 export const createRoundtable = operation({
   summary: "Store a new roundtable",
-  roles: DEFINERS,
+  roles: BUILDERS,
   input: roundtableSchema.extend({ manager_agent_id: roundtableSchema.shape.manager_agent_id.nullable() }),
   output: viewSchema,
   creates: true,
@@ -81,7 +82,7 @@ export const getRoundtable = operation({
 
 export const updateRoundtable = operation({
   summary: "Change some keys of a stored roundtable; null removes a key",
-  roles: DEFINERS,
+  roles: BUILDERS,
   input: changesSchema,
   output: viewSchema,
   async handle(call, changes) {
@@ -97,9 +98,9 @@ export const updateRoundtable = operation({
 
 export const deleteRoundtable = operation({
   summary: "Delete a stored roundtable. Its runs go on",
-  roles: DEFINERS,
+  roles: BUILDERS,
   input: noInput,
-  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  output: deletedSchema,
   async handle(call) {
     await commitOnce(call, call.id, async () => ({ remove: [await needStored(call)] }));
     return { id: call.id, deleted: true as const };

@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { notFound } from "../../catalogue/pins.js";
 import { ROLES } from "../../domain/caller.js";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { quote } from "../../domain/problems.js";
 import { SECRET_NAME } from "../../domain/stored-definitions.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, noInput, operation } from "../operation.js";
-import { byNameSchema, DEFINERS, pageByName } from "./definitions.js";
+import { BUILDERS, type Call, nextCursorSchema, noInput, operation } from "../operation.js";
+import { byNameSchema, pageByName } from "../paging.js";
 
 // A secret is pasted, and the line end that comes with it would break a header.
 const valueSchema = z.string().trim().min(1).max(16_384);
@@ -17,7 +17,7 @@ const secretSchema = z.object({ name: z.string(), reference: z.string() });
 /** The workspace's secrets, or the calling member's own. No operation gives a value back. */
 export function secretOperations(whose: "workspace" | "member") {
   const isOwn = whose === "member";
-  const roles = isOwn ? ROLES : DEFINERS;
+  const roles = isOwn ? ROLES : BUILDERS;
   const what = isOwn ? "a secret of your own" : "a secret";
   const ownerOf = ({ caller }: Call) => (isOwn ? caller.member.id : undefined);
   const viewOf = (name: string) => ({ name, reference: `secret://${isOwn ? "me/" : ""}${name}` });
@@ -44,7 +44,7 @@ export function secretOperations(whose: "workspace" | "member") {
         throw new OnceoverError("conflict", `The secret ${quote(name)} exists. Replace it with PUT.`);
       const sealed = vault.seal(place, value);
       return {
-        put: [before ? changedEntity(before, sealed) : newEntity(place, sealed, { parent: ownerOf(call) ?? null })],
+        put: [nextEntity(before, place, sealed, { parent: ownerOf(call) ?? null })],
       };
     });
     return viewOf(name);

@@ -1,15 +1,16 @@
 import { z } from "zod";
 import { notFound } from "../../catalogue/pins.js";
 import { OnceoverError } from "../../domain/errors.js";
-import { canonicalJson, isJsonObject, type Json, toJson } from "../../domain/json.js";
+import { canonicalJson, type Json, toJson } from "../../domain/json.js";
 import { jsonObjectSchema, jsonSchema } from "../../domain/schemas.js";
+import { withoutSecrets } from "../../domain/without-secrets.js";
 import { workflowJsonSchema } from "../../domain/workflow/json-schema.js";
 import { jsonPointer } from "../../domain/workflow/report.js";
 import { type Workflow, workflowSchema } from "../../domain/workflow/schema.js";
 import { checkWorkflowIn } from "../../programs/workflow/check.js";
 import type { Bundle } from "../../programs/workflow/pin.js";
-import { type Call, need, noInput, operation, READERS } from "../operation.js";
-import { EDITORS, type StoredWorkflow, VERSION, type Version, versionId, WORKFLOW } from "../projects/records.js";
+import { BUILDERS, type Call, need, noInput, operation, READERS } from "../operation.js";
+import { type StoredWorkflow, VERSION, type Version, versionId, WORKFLOW } from "../projects/records.js";
 import { underId } from "../projects/save-workflow.js";
 import { executableSchema } from "./workflows.js";
 
@@ -32,12 +33,7 @@ async function lookUp({ catalogue }: Call, id: string) {
 
 /** The config file may have filled in a secret from the environment. */
 function shown({ catalogue }: Call, workflow: Workflow): Json {
-  const hide = (value: Json): Json => {
-    if (Array.isArray(value)) return value.map(hide);
-    if (isJsonObject(value)) return Object.fromEntries(Object.entries(value).map(([key, one]) => [key, hide(one)]));
-    return typeof value === "string" ? catalogue.redact(value) : value;
-  };
-  return hide(toJson(workflow));
+  return withoutSecrets(toJson(workflow), catalogue.redact);
 }
 
 const versionOf = async ({ reader }: Call, id: string, number: number) =>
@@ -70,7 +66,7 @@ export const findWorkflow = operation({
 
 export const checkDraft = operation({
   summary: "List what would stop a workflow from being saved. Nothing is stored",
-  roles: EDITORS,
+  roles: BUILDERS,
   input: z.strictObject({ executable: executableSchema }),
   output: z.object({ problems: z.array(z.object({ pointer: z.string(), message: z.string() })) }),
   async handle({ catalogue }, { executable }) {

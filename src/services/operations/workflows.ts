@@ -3,10 +3,18 @@ import type { Entity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { jsonSchema, publicView, timeSchema } from "../../domain/schemas.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, noInput, operation, pageShape, READERS, readPage } from "../operation.js";
 import {
+  BUILDERS,
+  type Call,
   deletedSchema,
-  EDITORS,
+  nextCursorSchema,
+  noInput,
+  operation,
+  pageShape,
+  READERS,
+  readPage,
+} from "../operation.js";
+import {
   needProject,
   needVersion,
   needWorkflow,
@@ -60,7 +68,7 @@ async function viewWorkflow(call: Call, { id, body }: Entity<StoredWorkflow>, nu
 
 export const createWorkflow = operation({
   summary: "Check a workflow and store it in a project",
-  roles: EDITORS,
+  roles: BUILDERS,
   input: z.strictObject({ name: titleSchema, executable: executableSchema }),
   output: storedWorkflowSchema,
   creates: true,
@@ -103,7 +111,7 @@ async function saveNextVersion(
 
 export const updateWorkflow = operation({
   summary: "Check a workflow and store it as the next version",
-  roles: EDITORS,
+  roles: BUILDERS,
   input: z.strictObject({ name: titleSchema.optional(), executable: executableSchema, base_version }),
   output: storedWorkflowSchema,
   handle: (call, { name, executable, base_version }) =>
@@ -116,7 +124,7 @@ export const updateWorkflow = operation({
 
 export const restoreWorkflow = operation({
   summary: "Check an earlier version again and store it as the next one",
-  roles: EDITORS,
+  roles: BUILDERS,
   input: z.strictObject({ base_version }),
   output: storedWorkflowSchema,
   handle: (call, { base_version }) =>
@@ -172,7 +180,7 @@ export const getVersion = operation({
 
 export const deleteWorkflow = operation({
   summary: "Delete a workflow, with its versions and triggers",
-  roles: EDITORS,
+  roles: BUILDERS,
   input: noInput,
   output: deletedSchema,
   async handle(call) {

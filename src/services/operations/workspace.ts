@@ -5,8 +5,8 @@ import { runStatusSchema } from "../../domain/run.js";
 import { publicView } from "../../domain/schemas.js";
 import { toolSpecSchema } from "../../domain/tool.js";
 import { nextCursorSchema, noInput, operation, READERS } from "../operation.js";
+import { byNameSchema, pageByName } from "../paging.js";
 import { feedAfter, workspaceEvents } from "../workspace-events.js";
-import { byNameSchema, pageByName } from "./definitions.js";
 import { positionSchema } from "./runs.js";
 
 const publicTool = publicView(toolSpecSchema);

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { LOAN, type Loan } from "../../domain/gateway.js";
 import { deleteLoan, LENDERS } from "../gateway/loans.js";
-import { nextCursorSchema, noInput, operation, READERS } from "../operation.js";
-import { byNameSchema, pageByName } from "./definitions.js";
+import { deletedSchema, nextCursorSchema, noInput, operation, READERS } from "../operation.js";
+import { byNameSchema, pageByName } from "../paging.js";
 
 const viewSchema = z.object({ id: z.string(), about: z.string(), is_connected: z.boolean() });
 
@@ -27,7 +27,7 @@ export const deleteWrapper = operation({
   summary: "Forget the tools of a wrapper that is away. The calls that wait for it fail",
   roles: LENDERS,
   input: noInput,
-  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  output: deletedSchema,
   async handle(call) {
     await deleteLoan(call, call.id);
     return { id: call.id, deleted: true as const };

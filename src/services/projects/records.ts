@@ -1,5 +1,4 @@
 import { z } from "zod";
-import type { Role } from "../../domain/caller.js";
 import { changedEntity, type Entity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Json } from "../../domain/json.js";
@@ -13,10 +12,7 @@ export const WORKFLOW = "workflow";
 /** Under its workflow, and never changed. */
 export const VERSION = "workflow_version";
 
-export const EDITORS: readonly Role[] = ["owner", "admin", "builder"];
-
 export const titleSchema = z.string().trim().min(1).max(200);
-export const deletedSchema = z.object({ id: z.string(), deleted: z.literal(true) });
 
 export interface Project {
   name: string;

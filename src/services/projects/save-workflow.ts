@@ -1,5 +1,5 @@
 import { isoTime } from "../../domain/clock.js";
-import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
+import { type Entity, newEntity, nextEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Json } from "../../domain/json.js";
 import { jsonPointer } from "../../domain/workflow/report.js";
@@ -50,7 +50,7 @@ export async function versionRows(
   const body: StoredWorkflow = { name: draft.name, version, executable, created_at: before?.body.created_at ?? now };
   const record: Version = { ...draft, version, created_by: member.id, created_at: now };
   const put = [
-    before ? changedEntity(before, body) : newEntity({ workspace_id, kind: WORKFLOW, id }, body, { parent: call.id }),
+    nextEntity(before, { workspace_id, kind: WORKFLOW, id }, body, { parent: call.id }),
     newEntity({ workspace_id, kind: VERSION, id: versionId(id, version) }, record, { parent: id }),
   ];
   return joinRows([{ put }, await syncTriggers(call, { workspace_id, parent: id }, { [id]: executable })]);

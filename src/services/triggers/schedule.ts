@@ -3,7 +3,7 @@ import type { Entity } from "../../domain/entity.js";
 export const SCHEDULE = "schedule";
 
 /** A run that waits for days must not leave thousands behind it. */
-export const MOST_QUEUED_TICKS = 100;
+const MOST_QUEUED_TICKS = 100;
 
 export interface Timing {
   cron: string;

@@ -1,5 +1,5 @@
-import type { Ambient } from "../domain/ambient.js";
-import { isJsonObject, type Json } from "../domain/json.js";
+import type { Ambient } from "./ambient.js";
+import { isJsonObject, type Json } from "./json.js";
 
 /** Value by value, since each language has its own way to escape a text, and a cut in JSON's syntax would break it. */
 export function withoutSecrets(value: Json, redact: Ambient["redact"]): Json {

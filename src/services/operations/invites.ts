@@ -5,10 +5,19 @@ import type { Entity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { quote } from "../../domain/problems.js";
 import { accountsIn, credentialsOf, invitesOf } from "../accounts/records.js";
-import { ADMINS, checkIncludes } from "../accounts/rights.js";
+import { checkIncludes } from "../accounts/rights.js";
 import { newCredential, tokenSource } from "../accounts/tokens.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, nextCursorSchema, noInput, operation, pageShape, readPage } from "../operation.js";
+import {
+  ADMINS,
+  type Call,
+  deletedSchema,
+  nextCursorSchema,
+  noInput,
+  operation,
+  pageShape,
+  readPage,
+} from "../operation.js";
 
 const INVITE_MS = 7 * 86_400_000;
 
@@ -64,7 +73,7 @@ export const withdrawInvite = operation({
   summary: "Withdraw an invite",
   roles: ADMINS,
   input: noInput,
-  output: z.object({ id: z.string(), deleted: z.literal(true) }),
+  output: deletedSchema,
   async handle(call) {
     const { caller, id, store } = call;
     await commitOnce(call, id, async () => {

@@ -11,8 +11,9 @@ import { offerOf } from "../../programs/agent/offer.js";
 import { headerProblems } from "../../tools/http/problems.js";
 import type { Imported } from "../../tools/openapi/import.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, noInput, operation } from "../operation.js";
-import { checkMayDefine, checkNotFixed, DEFINERS, invalidDefinition } from "./definitions.js";
+import { BUILDERS, type Call, noInput, operation } from "../operation.js";
+import { invalidDefinition } from "../refusals.js";
+import { checkMayDefine, checkNotFixed } from "./definitions.js";
 
 export const listAgentTools = operation({
   summary: "List an agent's tools as its model gets them",
@@ -53,7 +54,7 @@ const remarksSchema = z.array(z.object({ operation: z.string(), reason: z.string
 
 export const importTools = operation({
   summary: "Store an HTTP tool for each operation of an OpenAPI 3.0 or 3.1 document",
-  roles: DEFINERS,
+  roles: BUILDERS,
   input: z.strictObject({
     document: z.union([z.string(), jsonObjectSchema], "expected JSON or YAML text, or an object"),
     base_url: z

@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { ruleProblems } from "../../catalogue/config-meaning.js";
 import { digest } from "../../domain/digest.js";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { type Policy, policySchema } from "../../domain/policy-schema.js";
 import { check, quote } from "../../domain/problems.js";
 import { POLICY_ENTITY } from "../../domain/stored-definitions.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, noInput, operation, READERS } from "../operation.js";
-import { invalidDefinition, POLICY_MAKERS } from "./definitions.js";
+import { ADMINS, type Call, noInput, operation, READERS } from "../operation.js";
+import { invalidDefinition } from "../refusals.js";
 
 const policyViewSchema = z.object({
   policy: policySchema.describe("What is stored through the API."),
@@ -37,7 +37,7 @@ const baseShape = {
 
 export const setPolicy = operation({
   summary: "Replace the stored policy, which adds to the config file's",
-  roles: POLICY_MAKERS,
+  roles: ADMINS,
   // Checked by the handler, so that a fault in it is a 422 like any other definition's.
   input: z.looseObject(baseShape).describe("A policy, as in the config file.") as unknown as z.ZodObject<
     typeof policySchema.shape & typeof baseShape
@@ -53,7 +53,7 @@ export const setPolicy = operation({
         if (version !== base_version) throw new OnceoverError("conflict", message, { version });
       }
       const key = { workspace_id: call.caller.workspace_id, ...POLICY_ENTITY };
-      return { put: [before ? changedEntity(before, policy) : newEntity(key, policy)] };
+      return { put: [nextEntity(before, key, policy)] };
     });
     return viewPolicy(call);
   },
