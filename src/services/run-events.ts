@@ -8,6 +8,7 @@ import { EVERYTHING, type LiveRecord, type Subtree, type WorkspaceReader } from 
 import { viewApprovals } from "./approval-views.js";
 import { type Call, need } from "./operation.js";
 import { viewRun } from "./run-state.js";
+import { subscribed } from "./subscribed.js";
 import type { News, Subscription } from "./watcher.js";
 
 const FACTS_AT_ONCE = 500;
@@ -88,45 +89,47 @@ class Narrator {
  * A run's events, from the store and then live, until it waits or ends. `early` is a subscription from before
  * the run began, which closes on the call's signal: with it nothing is missed, even of a run that forgets its journal.
  */
-export async function* runEvents(
+export function runEvents(call: Call, tree: Subtree, after: number, early?: Subscription): AsyncGenerator<RunEvent> {
+  return subscribed(
+    () => early ?? call.watcher.tree(tree.root_run_id).closeOn(call.signal),
+    (subscription) => narrate(call, tree, after, subscription, subscription === early),
+  );
+}
+
+async function* narrate(
   call: Call,
   { id, root_run_id }: Subtree,
   after: number,
-  early?: Subscription,
-): AsyncGenerator<RunEvent> {
-  const subscription = early ?? call.watcher.tree(root_run_id).closeOn(call.signal);
-  try {
-    let run = await need(call, "run", id);
-    yield { type: "ready", data: { run_id: id, thread_id: run.thread_id } };
-    const narrator = new Narrator(id, after);
-    async function* readOn(): AsyncGenerator<RunEvent> {
-      for (let hasMore = true; hasMore && !subscription.isClosed; ) {
-        const facts = await call.reader.treeJournal(root_run_id, narrator.position, FACTS_AT_ONCE);
-        for (const fact of facts) yield* narrator.onFact(fact);
-        hasMore = facts.length === FACTS_AT_ONCE;
-      }
+  subscription: Subscription,
+  isEarly: boolean,
+): AsyncGenerator<RunEvent, "finished" | "closed"> {
+  let run = await need(call, "run", id);
+  yield { type: "ready", data: { run_id: id, thread_id: run.thread_id } };
+  const narrator = new Narrator(id, after);
+  async function* readOn(): AsyncGenerator<RunEvent> {
+    for (let hasMore = true; hasMore && !subscription.isClosed; ) {
+      const facts = await call.reader.treeJournal(root_run_id, narrator.position, FACTS_AT_ONCE);
+      for (const fact of facts) yield* narrator.onFact(fact);
+      hasMore = facts.length === FACTS_AT_ONCE;
     }
-    if (!early) yield* readOn();
-    while (!subscription.isClosed) {
-      while (subscription.takeDoubt()) {
-        run = await need(call, "run", id);
-        yield* readOn();
-      }
-      for (const news of withoutFinishedText(subscription.take(), narrator.position)) {
-        if ("run" in news) run = news.run.id === id ? news.run : run;
-        else yield* "seq" in news ? narrator.onFact(news) : narrator.onLive(news);
-      }
-      if (!isWorking(run)) return yield { ...narrator.nextId(), ...(await closingEvent(call.reader, run)) };
-      await subscription.hasMore();
-    }
-  } catch (error) {
-    // A read fails once the store has closed, and the stop is the cause to name.
-    subscription.throwIfCutOff();
-    throw error;
-  } finally {
-    subscription.close();
   }
-  subscription.throwIfCutOff();
+  if (!isEarly) yield* readOn();
+  while (!subscription.isClosed) {
+    while (subscription.takeDoubt()) {
+      run = await need(call, "run", id);
+      yield* readOn();
+    }
+    for (const news of withoutFinishedText(subscription.take(), narrator.position)) {
+      if ("run" in news) run = news.run.id === id ? news.run : run;
+      else yield* "seq" in news ? narrator.onFact(news) : narrator.onLive(news);
+    }
+    if (!isWorking(run)) {
+      yield { ...narrator.nextId(), ...(await closingEvent(call.reader, run)) };
+      return "finished";
+    }
+    await subscription.hasMore();
+  }
+  return "closed";
 }
 
 /** Drops the text of each message that was already told from the store, since it would come after that message. */

@@ -6,11 +6,12 @@ import type { FeedEntry, WorkspaceReader } from "../store/store.js";
 import { isVisible } from "./accounts/visibility.js";
 import type { Call } from "./operation.js";
 import { viewRun } from "./run-state.js";
+import { subscribed } from "./subscribed.js";
 
 /** The workspace's feed after a position. Notices only say when to read on, so nothing can be missed. */
-export async function* workspaceEvents(call: Call, after: number | undefined): AsyncGenerator<WorkspaceEvent> {
-  const subscription = call.watcher.workspace(call.caller.workspace_id).closeOn(call.signal);
-  try {
+export function workspaceEvents(call: Call, after: number | undefined): AsyncGenerator<WorkspaceEvent> {
+  const subscribe = () => call.watcher.workspace(call.caller.workspace_id).closeOn(call.signal);
+  return subscribed(subscribe, async function* (subscription) {
     let position = after;
     for (let isUpToDate = false; !subscription.isClosed && (!isUpToDate || (await subscription.hasMore())); ) {
       subscription.takeDoubt();
@@ -22,13 +23,8 @@ export async function* workspaceEvents(call: Call, after: number | undefined): A
       }
       isUpToDate = entries.length === 0;
     }
-  } catch (error) {
-    subscription.throwIfCutOff();
-    throw error;
-  } finally {
-    subscription.close();
-  }
-  subscription.throwIfCutOff();
+    return "closed";
+  });
 }
 
 /** Without a position, it starts at the oldest entry that is kept. With one, it never passes over a gap. */

@@ -10,7 +10,7 @@ const MOST_CALLERS = 50_000;
 const MEMBERS_REQUESTS_PER_MINUTE = 30_000;
 
 /** These end or unblock work that is already under way. */
-const NEVER_REFUSED = new Set<OperationName | undefined>([
+export const NEVER_REFUSED = new Set<OperationName | undefined>([
   "approvals.decide",
   "actions.resolve",
   "runs.resume",

@@ -1,26 +1,24 @@
-import { DEFAULT_WORKSPACE } from "../../domain/caller.js";
 import type { Change, Conflict } from "../../domain/change.js";
-import type { Limits } from "../../domain/limits.js";
+import { concurrentRunsIn, type Limits } from "../../domain/limits.js";
 import { isWorking, type RunRecord } from "../../domain/run.js";
 import type { Store } from "../../store/store.js";
 import { TRIGGER } from "../triggers/triggered-run.js";
 import { overLimit } from "./rate-limits.js";
 
-type Commit = (change: Change) => Promise<Conflict | null>;
+export type Commit = (change: Change) => Promise<Conflict | null>;
 
-const OTHER_WORKSPACES_RUNS = 2000;
-
-/** A schedule has one run at a time, and nobody to tell that it should try again. */
-const isTick = (run: RunRecord) => run.started_by === TRIGGER && run.metadata.trigger === "schedule";
+/** Whether someone can be told to try again. A schedule cannot, and has only one run at a time. */
+export function isAskedFor({ parent_id, started_by, metadata }: RunRecord): boolean {
+  return parent_id === null && !(started_by === TRIGGER && metadata.trigger === "schedule");
+}
 
 /**
  * A commit that refuses a new tree while its workspace has too many at work. Children and woken runs are never
- * held back, so nothing under way can wait for room. It counts from notices, and so reads nothing.
+ * refused: they wait their turn in the engine. It counts from notices, and so reads nothing.
  */
 export function limitingRuns(commit: Commit, store: Store, limits: Limits): Commit {
   const working = new Map<string, Set<string>>();
-  const mostIn = (workspaceId: string) =>
-    limits.concurrent_runs ?? (workspaceId === DEFAULT_WORKSPACE ? undefined : OTHER_WORKSPACES_RUNS);
+  const mostIn = (workspaceId: string) => concurrentRunsIn(limits, workspaceId);
 
   function note({ workspace_id, id }: RunRecord, isAtWork: boolean): void {
     const ids = working.get(workspace_id) ?? new Set();
@@ -51,7 +49,7 @@ export function limitingRuns(commit: Commit, store: Store, limits: Limits): Comm
 
   return (change) => {
     const run = change.start?.run;
-    const most = run?.parent_id === null && !isTick(run) ? mostIn(run.workspace_id) : undefined;
+    const most = run && isAskedFor(run) ? mostIn(run.workspace_id) : undefined;
     return run && most ? start(change, run, most) : commit(change);
   };
 }
