@@ -18,6 +18,8 @@ import { checkActor } from "./services/accounts/rights.js";
 import { type Api, buildApi } from "./services/api.js";
 import { inProcess } from "./services/in-process.js";
 import type { Services } from "./services/operation.js";
+import { limitingQueue } from "./services/overload/change-queue.js";
+import { OpenStreams } from "./services/overload/open-streams.js";
 import { limitingRuns } from "./services/overload/run-limit.js";
 import { type Perform, perform } from "./services/perform.js";
 import { startRetention } from "./services/retention/retention.js";
@@ -70,7 +72,8 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const accounts = createAccounts(store, ambient.clock, limits, parts);
   let triggers: Triggers | undefined;
   let stopRetention: (() => void) | undefined;
-  const commit = limitingRuns((change) => engine.commit(change), store, limits);
+  const commitIfRoom = limitingRuns((change) => engine.commit(change), store, limits);
+  const commit = limitingQueue(commitIfRoom, limits);
   const base = { ambient, limits, store, catalogues, commit };
   const gate = new Gate({ prices: config.prices, ...base });
   const links = linksOf(config, parts.listeningAt);
@@ -80,6 +83,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     links,
     accounts,
     watcher: new Watcher(store, limits.stream_buffer_bytes),
+    streams: new OpenStreams(limits),
   };
   const sandbox = lazySandbox(ambient, parts.sandbox);
 

@@ -36,6 +36,9 @@ export type HttpHandler = (request: Request, origin: Origin) => Promise<Response
 
 type Env = { Bindings: Origin };
 
+/** Made once: the default reason takes a stack trace for each request. */
+const FINISHED = new DOMException("The request is over.", "AbortError");
+
 /** The HTTP door: parse, call a service, format. No rule lives here. */
 export function createHttpHandler(options: HttpOptions): HttpHandler {
   const { services, basePath } = options;
@@ -117,7 +120,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
 }
 
 async function serve(
-  { services: { ambient, limits, accounts }, perform }: HttpOptions,
+  { services: { ambient, limits, accounts, streams }, perform }: HttpOptions,
   { req, env }: Context<Env>,
   name: OperationName,
   route: Route,
@@ -131,6 +134,7 @@ async function serve(
   const hangUp = new AbortController();
   if (req.raw.signal.aborted) hangUp.abort();
   req.raw.signal.addEventListener("abort", () => hangUp.abort(), { once: true });
+  streams.admit(caller, name, input, hangUp);
   const idempotency_key = route.method === "GET" ? undefined : req.header("idempotency-key");
   const params = Object.fromEntries(parametersOf(route).map((parameter) => [parameter, req.param(parameter) ?? ""]));
   const request = { name, params, raw, input, idempotency_key, address: env.address, signal: hangUp.signal };
@@ -138,13 +142,13 @@ async function serve(
   const stopWatching = watch?.(() => hangUp.abort());
   function finish(): void {
     stopWatching?.();
-    hangUp.abort();
+    hangUp.abort(FINISHED);
   }
   let result: unknown;
   try {
     result = await perform(caller, request);
   } finally {
-    if (!isStream(result)) stopWatching?.();
+    if (!isStream(result)) finish();
   }
   return isStream(result) ? sseResponse(result as EventStream, finish, ambient) : json(result, statusOf(operation));
 }

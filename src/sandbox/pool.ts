@@ -67,7 +67,7 @@ export function createSandbox(options: SandboxOptions): Sandbox {
     async start(cell, signal) {
       signal.throwIfAborted();
       const { pool, version } = poolOf(cell.language);
-      const child = await pool.take(signal);
+      const child = await pool.take(signal, cell.workspace_id);
       const { patienceMs = 5000 } = options;
       return startSession(child, cell, { version, signal, closing: closing.signal, pool, patienceMs });
     },

@@ -17,6 +17,8 @@ export interface SandboxLimits {
 }
 
 export interface CellStart {
+  /** The workspaces whose cells wait for a process take turns. */
+  workspace_id?: string;
   language: Language;
   source: string;
   /** Any text. It fixes every random number in the cell. */

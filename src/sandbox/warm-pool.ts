@@ -1,3 +1,4 @@
+import { FairQueue } from "../domain/fair-queue.js";
 import type { CellProcess } from "./cell-process.js";
 
 /** Long enough for a short cell to finish before its successor's start competes with it. */
@@ -6,7 +7,7 @@ const REFILL_AFTER_MS = 50;
 /** Started, unused processes of one language. No process ever runs a second cell. */
 export class WarmPool {
   readonly #spares: Promise<CellProcess>[] = [];
-  readonly #queue: (() => void)[] = [];
+  readonly #queue = new FairQueue<() => void>();
   readonly #offers = new Set<() => void>();
   #running = 0;
   #refill: NodeJS.Timeout | undefined;
@@ -18,7 +19,7 @@ export class WarmPool {
   ) {}
 
   /** Waits for a turn, which lasts as long as the process does. */
-  take(signal: AbortSignal): Promise<CellProcess> {
+  take(signal: AbortSignal, workspaceId = ""): Promise<CellProcess> {
     return new Promise((resolve, reject) => {
       const abort = () => reject(signal.reason);
       signal.addEventListener("abort", abort, { once: true });
@@ -37,7 +38,7 @@ export class WarmPool {
         this.#running--;
         this.#admit();
       };
-      this.#queue.push(turn);
+      this.#queue.push(workspaceId, turn);
       this.#admit();
     });
   }
@@ -50,12 +51,12 @@ export class WarmPool {
   }
 
   #admit(): void {
-    while (this.#running < this.options.mostRunning && this.#queue.length > 0) {
+    while (this.#running < this.options.mostRunning && !this.#queue.isEmpty) {
       this.#running++;
       this.#queue.shift()?.();
     }
     const [giveWay] = this.#offers;
-    if (this.#queue.length > 0 && giveWay && this.#offers.delete(giveWay)) giveWay();
+    if (!this.#queue.isEmpty && giveWay && this.#offers.delete(giveWay)) giveWay();
   }
 
   async #next(): Promise<CellProcess> {

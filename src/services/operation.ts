@@ -12,6 +12,7 @@ import type { Gate } from "../gate/gate.js";
 import type { Page, Store, WorkspaceReader } from "../store/store.js";
 import type { Accounts } from "./accounts/accounts.js";
 import { isVisible } from "./accounts/visibility.js";
+import type { OpenStreams } from "./overload/open-streams.js";
 import type { Watcher } from "./watcher.js";
 
 export interface Services {
@@ -22,10 +23,12 @@ export interface Services {
   gate: Gate;
   links: Links;
   watcher: Watcher;
+  streams: OpenStreams;
   accounts: Accounts;
   /** Absent if the config has none. */
   channels?: Channels;
-  commit(change: Change): Promise<Conflict | null>;
+  /** A request's own change is "refusable": it is turned away if too many are waiting for the store. */
+  commit(change: Change, refusable?: "refusable"): Promise<Conflict | null>;
 }
 
 export interface Channels {

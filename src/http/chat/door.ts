@@ -44,7 +44,9 @@ async function open({ services, perform }: HttpOptions, { req, env }: Context<En
   const body = req.method === "POST" ? await readBody(req, services.limits) : {};
   // After the body, so that a slow upload does not carry rights that were taken away meanwhile.
   const { caller, watch } = await admitCaller(services.accounts.credentials, req, env);
+  services.streams.checkRoom(caller);
   const hangUp = new AbortController();
+  services.streams.count(caller, hangUp.signal);
   const stopWatching = watch?.(() => hangUp.abort());
   function end(): void {
     stopWatching?.();

@@ -1,7 +1,7 @@
 import type { HonoRequest } from "hono";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { LENDER_HEADER } from "../../domain/gateway.js";
-import { type Json, parseJson } from "../../domain/json.js";
+import { isJsonObject, type Json, parseJson } from "../../domain/json.js";
 import type { Limits } from "../../domain/limits.js";
 import { quote } from "../../domain/problems.js";
 import { checkRole } from "../../services/accounts/rights.js";
@@ -46,6 +46,7 @@ export function createMcpDoor({ services, gateway: config, admitRequest }: HttpO
     if (body !== undefined && part !== "replies") checkDepth(body, limits);
     // Again, so that a slow upload does not carry rights that were taken away meanwhile.
     const { caller, watch } = await admit();
+    if (part === "orders" || (isJsonObject(body) && body.method === "tools/call")) services.streams.checkRoom(caller);
 
     const ending = new AbortController();
     const end = () => ending.abort(ENDED);
@@ -66,6 +67,7 @@ export function createMcpDoor({ services, gateway: config, admitRequest }: HttpO
       request: undefined,
     };
     function endWithCaller(): void {
+      services.streams.count(caller, ending.signal);
       const stopWatching = watch?.(end);
       ending.signal.addEventListener("abort", () => stopWatching?.());
       request.raw.signal.addEventListener("abort", end);

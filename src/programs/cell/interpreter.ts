@@ -76,6 +76,7 @@ export class Interpreter {
     const signal = this.context.released;
     const compute_ms = this.past.reduce((sum, { step }) => sum + step.compute_ms, 0);
     const cell = {
+      workspace_id: this.context.run.workspace_id,
       language,
       source,
       seed,
