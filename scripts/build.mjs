@@ -1,6 +1,6 @@
-// Compiles src/ to dist/, builds the console, and adds the files that the API's reference page and Python cells need.
+// Compiles src/ to dist/, bundles it, builds the console, and adds the files that /docs and Python cells need.
 import { spawnSync } from "node:child_process";
-import { chmodSync, copyFileSync, cpSync, mkdirSync } from "node:fs";
+import { copyFileSync, cpSync, existsSync, mkdirSync, readdirSync, rmSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { buildConsole } from "./build-console.mjs";
 
@@ -8,6 +8,12 @@ process.chdir(fileURLToPath(new URL("..", import.meta.url)));
 
 const { status } = spawnSync("npx --no-install tsc", { shell: true, stdio: "inherit" });
 if (status !== 0) process.exit(status ?? 1);
+
+// The compiler leaves behind what it made from a source file that has since gone.
+for (const file of readdirSync("dist", { recursive: true })) {
+  const isCompiled = /\.(js|d\.ts|py)$/.test(file) && !/^(assets|bundle|console)[\\/]/.test(file);
+  if (isCompiled && !existsSync(`src/${file.replace(/\.(js|d\.ts)$/, ".ts")}`)) rmSync(`dist/${file}`);
+}
 
 mkdirSync("dist/assets", { recursive: true });
 for (const file of ["swagger-ui.css", "swagger-ui-bundle.js", "LICENSE", "NOTICE"]) {
@@ -17,5 +23,5 @@ cpSync("src/sandbox/child/python", "dist/sandbox/child/python", {
   recursive: true,
   filter: (path) => !path.endsWith(".ts"),
 });
-chmodSync("dist/cli/main.js", 0o755);
+await import("./bundle.mjs");
 await buildConsole();

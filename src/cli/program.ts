@@ -50,7 +50,7 @@ const COMMENT = ["--comment <text>", "kept with the decision"] as const;
 const APPROVAL_ID = ["<id>", "an approval, or a run that has exactly one pending"] as const;
 
 /** Each command's code is imported when it runs, so that none pays for another's. */
-function buildProgram(finish: (code: number | undefined) => void): Command {
+export function buildProgram(finish: (code: number | undefined) => void = () => {}): Command {
   const program = new Command("onceover")
     .description("AI agents that ask first and act once.")
     .version(VERSION)

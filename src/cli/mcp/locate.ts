@@ -23,7 +23,7 @@ export interface Launch {
   cwd: string;
 }
 
-const MAIN = fileURLToPath(new URL("../main.js", import.meta.url));
+const MAIN = fileURLToPath(new URL("../../dist/bundle/cli.js", import.meta.url));
 const START_PATIENCE_MS = 45_000;
 /** The exit code of a server that lost the race for the folder, or found the last one still stopping. */
 export const FOLDER_IN_USE = 75;

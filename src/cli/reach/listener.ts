@@ -1,6 +1,6 @@
 import { once } from "node:events";
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from "node:http";
-import { type AddressInfo, isIPv6 } from "node:net";
+import type { AddressInfo } from "node:net";
 import { finished } from "node:stream/promises";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
@@ -45,7 +45,7 @@ export async function listen({ host, port, secret, handle }: Options): Promise<L
   await once(server.listen(port, host), "listening").catch((error) => Promise.reject(explain(error, host, port)));
   const bound = server.address() as AddressInfo;
   const address = { "0.0.0.0": "127.0.0.1", "::": "::1" }[bound.address] ?? bound.address;
-  const origin = `http://${isIPv6(address) ? `[${address}]` : address}:${bound.port}`;
+  const origin = `http://${bound.family === "IPv6" ? `[${address}]` : address}:${bound.port}`;
   return { origin, port: bound.port, close: () => close(server) };
 }
 
