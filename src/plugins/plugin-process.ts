@@ -9,7 +9,7 @@ const MOST_UNREAD_BYTES = 256 * 2 ** 20;
 /** What a program needs to find its interpreter, its home and its language. The server's keys are not among them. */
 const INHERITED = /^(PATH|HOME|USER|LANG|LC_ALL|TZ|TMPDIR|TEMP|TMP|PATHEXT|SYSTEMROOT|USERPROFILE|(LOCAL)?APPDATA)$/i;
 
-const LAUNCHER = fileURLToPath(new URL("../../dist/plugin/launch.js", import.meta.url));
+const LAUNCHER = fileURLToPath(new URL("../../dist/bundle/launch-plugin.js", import.meta.url));
 
 function programOf({ command: words, folder }: Plugin): Program {
   const isScript = /\.m?[jt]s$/i.test(words[0] ?? "");

@@ -1,4 +1,3 @@
-import { createRequire } from "node:module";
 import { resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import { Client } from "@modelcontextprotocol/client";
@@ -8,6 +7,7 @@ import type { McpServerConfig } from "../../domain/config.js";
 import type { Json } from "../../domain/json.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import type { ToolContext } from "../../domain/tool.js";
+import { VERSION } from "../../domain/version.js";
 import { couldNotConnect } from "../http/failure.js";
 import { causeOf, httpStatusOf, isRefusal } from "./failure.js";
 import { HttpTransport } from "./http-transport.js";
@@ -20,8 +20,6 @@ const GOODBYE_MS = 1000;
 /** The SDK always sets a timer, of 60 s unless told. This is the longest that Node takes. */
 const NO_TIMEOUT = 2 ** 31 - 1;
 const MOST_PAGES = 1000;
-
-const { version } = createRequire(import.meta.url)("../../../package.json") as { version: string };
 
 // Each tool is checked later and alone, so that a bad one does not hide the rest.
 const pageSchema = z.object({ tools: z.array(jsonSchema), nextCursor: z.string().nullish() });
@@ -42,7 +40,7 @@ export class Session {
   /** Resolves when nothing of the session is left. */
   readonly closed: Promise<void>;
 
-  private readonly client = new Client({ name: "onceover", version });
+  private readonly client = new Client({ name: "onceover", version: VERSION });
   private readonly transport: StdioTransport | HttpTransport;
   private inFlight = 0;
   private closing?: Promise<void>;
