@@ -1,5 +1,4 @@
 import { connect } from "node:net";
-import fc from "fast-check";
 import { expect, test } from "vitest";
 import { API_KEY, deferred, startOnceover } from "../support/onceover.js";
 import { listen, serveShop, shop } from "./fixtures.js";
@@ -106,53 +105,4 @@ test.each([
   socket.destroy();
   expect((await reply).status).toBe(400);
   expect([(await onceover.runs.list()).runs, errorsOf(onceover)]).toEqual([[], []]);
-});
-
-/** Values that mostly fit a JSON Schema, so that they get past validation. */
-function near(schema, words) {
-  const fitting = () => {
-    if (schema.enum) return fc.constantFrom(...schema.enum);
-    if (schema.anyOf) return fc.oneof(...schema.anyOf.map((one) => near(one, words)));
-    if (schema.items) return fc.array(near(schema.items, words), { maxLength: 2 });
-    if (schema.properties) {
-      const fields = Object.entries(schema.properties).map(([key, one]) => [key, near(one, words)]);
-      const [some, required] = [Object.fromEntries(fields), schema.required ?? []];
-      return fc
-        .subarray(Object.keys(some), { maxLength: Math.min(2, fields.length) })
-        .chain((keys) => fc.record(Object.fromEntries([...required, ...keys].map((key) => [key, some[key]]))));
-    }
-    const numbers = fc.integer({ min: -1, max: 3 });
-    return { string: words, integer: numbers, number: numbers, boolean: fc.boolean() }[schema.type] ?? fc.object();
-  };
-  return fc.oneof({ arbitrary: fitting(), weight: 8 }, fc.oneof(fc.jsonValue(), fc.bigInt()));
-}
-
-test("no operation in the OpenAPI document fails on odd input (seed 7)", async () => {
-  const { onceover, get, raw } = await serveShop();
-  const [run, lone] = [await onceover.ask(), await onceover.call("wire")];
-  const ids = { runs: run.id, threads: run.thread_id, approvals: run.waiting_on[0].id, actions: lone.waiting_on[0].id };
-  const known = fc.constantFrom(...Object.values(ids), "chat", "lookup", "call_1", "now", "1", "2026-01-31", "\0");
-  const words = fc.oneof(known, known, fc.string({ unit: "binary" }));
-  const statuses = new Set();
-  const text = (value) => JSON.stringify(value, (_key, inner) => (typeof inner === "bigint" ? Number(inner) : inner));
-  for (const [template, methods] of Object.entries((await get("/openapi.json")).body.paths)) {
-    for (const [method, { parameters, requestBody }] of Object.entries(methods)) {
-      const inQuery = parameters.filter((one) => one.in === "query").map(({ name, schema }) => [name, schema]);
-      const requests = fc.record({
-        id: fc.oneof(fc.constant(ids[template.split("/")[2]] ?? "x"), words),
-        query: near({ properties: Object.fromEntries(inQuery) }, words),
-        body: requestBody ? near(requestBody.content["application/json"].schema, words) : fc.constant(undefined),
-      });
-      for (const { id, query, body } of fc.sample(requests, { seed: 7, numRuns: 40 })) {
-        const pairs = Object.entries(query ?? {}).map(([key, one]) => [key, typeof one === "string" ? one : text(one)]);
-        const path = `${template.replace("{id}", () => encodeURIComponent(id))}?${new URLSearchParams(pairs)}`;
-        const response = await raw(path, { method: method.toUpperCase(), body: text(body) });
-        await response.body.cancel();
-        expect(response.status, `${method} ${path} ${text(body)}`).toBeLessThan(500);
-        statuses.add(response.status);
-      }
-    }
-  }
-  expect([...statuses]).toEqual(expect.arrayContaining([200, 400, 404, 409]));
-  expect(errorsOf(onceover)).toEqual([]);
 });

@@ -1,9 +1,9 @@
 import { once } from "node:events";
 import { join } from "node:path";
 import { serve } from "@hono/node-server";
-import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { expect, onTestFinished } from "vitest";
+import { seriousViolations } from "./accessibility.js";
 import { oncePerFile } from "./after-file.js";
 import { findProgram } from "./programs.js";
 
@@ -75,8 +75,6 @@ export async function checkPage(page, name, within = "html") {
   await page.locator("[data-loading]").first().waitFor({ state: "hidden" });
   const folder = process.env.ONCEOVER_SCREENSHOTS;
   const found = [];
-  // Loading axe into the page costs more than running it, so that is done once.
-  if (!(await page.evaluate(() => "axe" in window))) await page.evaluate(axe.source);
   for (const size of [NARROW, WIDE]) {
     await page.setViewportSize(size);
     for (const colorScheme of ["dark", "light"]) {
@@ -84,16 +82,8 @@ export async function checkPage(page, name, within = "html") {
       await page.emulateMedia({ colorScheme });
       if (folder) await page.screenshot({ path: join(folder, `${form}.png`), fullPage: within === "html" });
       // The themes differ only in their colours.
-      const runOnly = colorScheme === "dark" ? ["color-contrast", "link-in-text-block"] : undefined;
-      const options = { resultTypes: ["violations"], ...(runOnly && { runOnly }) };
-      const violations = await page.evaluate(
-        async (given) => (await window.axe.run(...given)).violations,
-        [within, options],
-      );
-      for (const { id, impact, nodes } of violations) {
-        if (impact === "serious" || impact === "critical")
-          found.push(`${form}: ${id}: ${nodes[0].html} ${nodes[0].failureSummary}`);
-      }
+      const violations = await seriousViolations(page, within, { onlyColours: colorScheme === "dark" });
+      found.push(...violations.map((violation) => `${form}: ${violation}`));
     }
     const excess = await page.evaluate(() => document.documentElement.scrollWidth - innerWidth);
     if (excess > 0) found.push(`${name} at ${size.width} scrolls sideways by ${excess} pixels`);
