@@ -1,11 +1,11 @@
+import type { FactRecord } from "../domain/fact.js";
 import type { Applied } from "./batch/apply.js";
 import type { Notice } from "./store.js";
 
 /** What a commit's listeners are told. It gives each fact its position, counting on from `position`. */
 export function noticeOf({ batches, entities }: Applied, position: number): { notice: Notice; lastPosition: number } {
   const entries = batches.flatMap((batch) => batch.entries);
-  let lastPosition = position;
-  for (const entry of entries) if ("seq" in entry) entry.position = ++lastPosition;
+  const lastPosition = givePositions(entries, position);
   const notice: Notice = {
     source: "own",
     runs: batches.flatMap((batch) => [...batch.runs.changed.values()]),
@@ -18,6 +18,20 @@ export function noticeOf({ batches, entities }: Applied, position: number): { no
     },
   };
   return { notice, lastPosition };
+}
+
+/** Tree by tree, so that a run's facts have neighbouring positions and can share a row. */
+function givePositions(entries: Notice["entries"], position: number): number {
+  const byTree = new Map<string, FactRecord[]>();
+  for (const entry of entries) {
+    if (!("seq" in entry)) continue;
+    const facts = byTree.get(entry.root_run_id);
+    if (facts) facts.push(entry);
+    else byTree.set(entry.root_run_id, [entry]);
+  }
+  let last = position;
+  for (const facts of byTree.values()) for (const fact of facts) fact.position = ++last;
+  return last;
 }
 
 export class Listeners {

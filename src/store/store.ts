@@ -145,10 +145,10 @@ export interface WorkspaceReader extends Totals {
   journal(runId: string, afterSeq: number, limit: number): Promise<FactRecord[]>;
   /** A whole tree's facts with a greater `position`. */
   treeJournal(rootRunId: string, afterPosition: number, limit: number): Promise<FactRecord[]>;
-  /** The `message` facts of a thread's turns before `beforeTurn`, in order. */
-  messages(threadId: string, beforeTurn: number): Promise<FactRecord[]>;
-  /** The latest fact of a type in a thread's turns before `beforeTurn`. */
-  lastOnThread(threadId: string, beforeTurn: number, type: string): Promise<FactRecord | undefined>;
+  /** The `message` facts of a thread's turns before `beforeTurn`, and from `fromTurn` on, in order. */
+  messages(threadId: string, beforeTurn: number, fromTurn?: number): Promise<FactRecord[]>;
+  /** The latest fact of a type in those turns. */
+  lastOnThread(threadId: string, beforeTurn: number, type: string, fromTurn?: number): Promise<FactRecord | undefined>;
   /** The latest fact in a slot: in this tree, or else in the others on its thread. */
   lastInSlot(rootRunId: string, slot: string): Promise<FactRecord | undefined>;
   /** Some of the entries after `position`, or none if the reader is up to date. */

@@ -18,6 +18,24 @@ describe.each(STORES)("the journal on $name", ({ open }) => {
     expect(await reader.run("run_a\0 and more")).toBeUndefined();
   });
 
+  test("gives the same facts as its notices did, from any place and in pages of any size", async () => {
+    const { commit, start, fact, reader, notices } = await bench(open);
+    await commit(start("run_a"), start("run_other"));
+    await commit(start("run_child", { parent: await reader.run("run_a") }));
+    const ownerOf = (n) => (n % 3 === 0 ? "run_other" : n % 31 === 0 ? "run_child" : "run_a");
+    const text = (n) => (n === 40 ? "long\n".repeat(3000) : "a\nb");
+    await commit(...Array.from({ length: 70 }, (_, n) => fact(ownerOf(n), `key/${n}`, { text: text(n) })));
+    const tree = notices.flatMap(({ entries }) => entries).filter(({ root_run_id }) => root_run_id === "run_a");
+    const own = tree.filter(({ run_id }) => run_id === "run_a");
+    for (const limit of [1, 17, EVERYTHING.limit]) {
+      for (const [at, { seq }] of own.entries())
+        expect(await reader.journal("run_a", seq - 1, limit)).toEqual(own.slice(at, at + limit));
+      for (const [at, { position }] of tree.entries())
+        expect(await reader.treeJournal("run_a", position - 1, limit)).toEqual(tree.slice(at, at + limit));
+    }
+    expect((await reader.counts()).facts).toBe(73);
+  });
+
   test("finds the latest fact in a slot, in a tree or else on its thread", async () => {
     const { commit, start, end, reader, store } = await bench(open);
     const put = (run_id, slot, n) => ({ facts: [{ run_id, slot, type: "note", data: { n } }] });

@@ -28,8 +28,7 @@ export const MIGRATIONS = [
   CREATE TABLE facts (
     position bigint NOT NULL,
     workspace_id key NOT NULL, run_id key NOT NULL, root_run_id key NOT NULL, seq bigint NOT NULL,
-    type key NOT NULL, at key NOT NULL, is_signal bigint NOT NULL, signals bigint NOT NULL,
-    body text NOT NULL, slot key,
+    count bigint NOT NULL, at key NOT NULL, slot key, types text NOT NULL, body text NOT NULL,
     CONSTRAINT facts_by_run PRIMARY KEY (run_id, seq)
   );
   CREATE INDEX facts_of_children ON facts (root_run_id, position) WHERE root_run_id <> run_id;

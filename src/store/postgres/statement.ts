@@ -1,6 +1,6 @@
 import type { Columns } from "../sql/columns.js";
 
-const NUMBERS = /^(position|last_position|seq|turn|epoch|edited|is_signal|signals|lock_turn|\w+_ms|\w+_tokens)$/;
+const NUMBERS = /^(position|last_position|seq|turn|epoch|edited|count|lock_turn|\w+_ms|\w+_tokens)$/;
 
 const typeOf = (column: string) => (column === "cost_usd" ? "float8" : NUMBERS.test(column) ? "bigint" : "text");
 

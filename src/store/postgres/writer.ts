@@ -3,7 +3,8 @@ import type { Entity } from "../../domain/entity.js";
 import { isJsonObject, type Json, stringifyJson } from "../../domain/json.js";
 import type { Applied } from "../batch/apply.js";
 import type { Batch } from "../batch/batch.js";
-import { type Columns, factsToKeep, type Stored, TABLES, type Table } from "../sql/columns.js";
+import { type Columns, type Stored, TABLES, type Table } from "../sql/columns.js";
+import { factRowsOf } from "../sql/fact-rows.js";
 import { escaped, type SqlValue } from "../sql/queries.js";
 import type { WrittenRow } from "../sql/recent-rows.js";
 import { REMOVALS } from "../sql/removals.js";
@@ -14,18 +15,17 @@ const takingNew = (names: string[]) => names.map((name) => `${name} = excluded.$
 /** Adds every row that a commit writes or removes to one statement. Gives the records that it keeps. */
 export function writeAll(statement: Statement, { batches, entities }: Applied, isStored: IsStored): WrittenRow[] {
   const written = TABLES.flatMap((table) => writeRecords(statement, table, batches));
-  statement.insert("facts", batches.flatMap(factsToKeep), {
-    position: (fact) => fact.position,
-    workspace_id: (fact) => fact.workspace_id,
-    run_id: (fact) => fact.run_id,
-    root_run_id: (fact) => fact.root_run_id,
-    slot: (fact) => escaped(fact.slot ?? null),
-    seq: (fact) => fact.seq,
-    type: (fact) => fact.type,
-    at: (fact) => fact.at,
-    is_signal: (fact) => Number(fact.is_signal),
-    signals: (fact) => fact.signals,
-    body: ({ key, data, internal }) => stringifyJson({ key, data, internal }),
+  statement.insert("facts", batches.flatMap(factRowsOf), {
+    position: (row) => row.position,
+    workspace_id: (row) => row.workspace_id,
+    run_id: (row) => row.run_id,
+    root_run_id: (row) => row.root_run_id,
+    seq: (row) => row.seq,
+    count: (row) => row.count,
+    at: (row) => row.at,
+    slot: (row) => row.slot,
+    types: (row) => row.types,
+    body: (row) => row.body,
   });
   writeBesides(statement, batches, isStored);
   writeEntities(statement, entities);

@@ -1,9 +1,7 @@
 import { type ActionRecord, repeatableAt } from "../../domain/action.js";
 import { type ApprovalRecord, decidedAfterMs } from "../../domain/approval.js";
-import type { FactRecord } from "../../domain/fact.js";
 import type { RunRecord } from "../../domain/run.js";
 import type { ThreadRecord } from "../../domain/thread.js";
-import type { Batch } from "../batch/batch.js";
 import { escaped, type SqlValue } from "./queries.js";
 
 export type Columns<Row> = Record<string, (row: Row) => SqlValue>;
@@ -81,10 +79,3 @@ const THREADS: Table<ThreadRecord> = { name: "threads", fixed: {}, changing: {} 
 
 /** Each is given only the rows of the batch's overlay of its own name. */
 export const TABLES = [RUNS, ACTIONS, APPROVALS, THREADS] as unknown as Table<Stored>[];
-
-/** The batch's facts, less those of the runs that it forgets. */
-export function factsToKeep(batch: Batch): FactRecord[] {
-  return batch.entries.filter(
-    (entry): entry is FactRecord => "seq" in entry && !batch.runs.changed.get(entry.run_id)?.forgotten,
-  );
-}

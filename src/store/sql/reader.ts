@@ -3,20 +3,13 @@ import type { ApprovalRecord } from "../../domain/approval.js";
 import { DEFAULT_OWNER } from "../../domain/caller.js";
 import type { RequestRecord } from "../../domain/change.js";
 import type { Entity } from "../../domain/entity.js";
-import type { FactRecord } from "../../domain/fact.js";
 import type { UsedKey } from "../../domain/forgetting.js";
-import { parseJson } from "../../domain/json.js";
 import type { RunRecord, RunStatus } from "../../domain/run.js";
 import type { Tables } from "../batch/batch.js";
 import type { ActionFilter, FeedEntry, Page, Subtree, Whose } from "../store.js";
+import { sqlJournals } from "./journals.js";
 import { escaped, type Queries, type SqlValue } from "./queries.js";
 import { sqlTotals } from "./totals.js";
-
-type FactRow = Omit<FactRecord, "key" | "data" | "internal" | "is_signal"> & { is_signal: number; body: string };
-
-function factOf({ body, is_signal, slot: _slot, ...columns }: FactRow): FactRecord {
-  return { ...columns, is_signal: is_signal === 1, ...(parseJson(body) as object) } as FactRecord;
-}
 
 const SUBTREE = `run_id IN (
   WITH RECURSIVE subtree(id) AS (SELECT id FROM runs WHERE workspace_id = ?1 AND id = ?
@@ -56,9 +49,6 @@ export function sqlReader(db: Queries, workspace: string): Tables {
   function byId<Row>(table: string): (id: string) => Promise<Row | undefined> {
     return async (id) => (db.recent(table, workspace, id) ?? (await records(table, "id = ?", escaped(id)))[0]) as Row;
   }
-
-  const facts = async (sql: string, ...values: SqlValue[]) =>
-    (await db.all<FactRow>(sql, workspace, ...values)).map(factOf);
 
   /** What a query gives as `n`, or 0. */
   const number = async (sql: string, ...values: SqlValue[]) =>
@@ -108,6 +98,7 @@ export function sqlReader(db: Queries, workspace: string): Tables {
 
   return {
     ...sqlTotals(db, workspace),
+    ...sqlJournals(db, workspace),
     run: byId("runs"),
     action: byId("actions"),
     approval: byId("approvals"),
@@ -198,46 +189,6 @@ export function sqlReader(db: Queries, workspace: string): Tables {
       return number(sql, targetKey);
     },
 
-    async journal(runId, afterSeq, limit) {
-      const sql = "SELECT * FROM facts WHERE workspace_id = ? AND run_id = ? AND seq > ? ORDER BY seq LIMIT +?";
-      return facts(sql, escaped(runId), afterSeq, limit);
-    },
-
-    async treeJournal(rootRunId, afterPosition, limit) {
-      const sql = `SELECT * FROM (SELECT * FROM facts INDEXED BY facts_by_run
-          WHERE workspace_id = ?1 AND run_id = ?2 AND position > ?3 ORDER BY seq LIMIT +?4) AS own
-        UNION ALL
-        SELECT * FROM (SELECT * FROM facts INDEXED BY facts_of_children WHERE workspace_id = ?1
-          AND root_run_id = ?2 AND root_run_id <> run_id AND position > ?3 ORDER BY position LIMIT +?4) AS of_children
-        ORDER BY position LIMIT +?4`;
-      return facts(sql, escaped(rootRunId), afterPosition, limit);
-    },
-
-    async messages(threadId, beforeTurn) {
-      const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts
-        WHERE facts.run_id = runs.id AND runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = 'message' ORDER BY turn, seq`;
-      return facts(sql, escaped(threadId), beforeTurn);
-    },
-
-    async lastOnThread(threadId, beforeTurn, type) {
-      const sql = `SELECT facts.* FROM runs INDEXED BY runs_by_thread CROSS JOIN facts
-        WHERE facts.run_id = runs.id AND runs.workspace_id = ? AND thread_id = ? AND turn < ? AND type = ? ORDER BY turn DESC, seq DESC LIMIT 1`;
-      return (await facts(sql, escaped(threadId), beforeTurn, type))[0];
-    },
-
-    async lastInSlot(rootRunId, slot) {
-      const own = `SELECT * FROM facts INDEXED BY facts_by_slot
-        WHERE workspace_id = ? AND root_run_id = ? AND slot = ? ORDER BY position DESC LIMIT 1`;
-      const lastTurn = `SELECT id FROM runs INDEXED BY runs_by_thread
-        WHERE workspace_id = ?1 AND thread_id = (SELECT thread_id FROM runs WHERE workspace_id = ?1 AND id = ?2)
-          AND (SELECT 1 FROM facts INDEXED BY facts_by_slot WHERE root_run_id = runs.id AND slot = ?3 LIMIT 1) = 1
-        ORDER BY turn DESC LIMIT 1`;
-      const [inTree] = await facts(own, escaped(rootRunId), escaped(slot));
-      if (inTree) return inTree;
-      const [turn] = await db.all<{ id: string }>(lastTurn, workspace, escaped(rootRunId), escaped(slot));
-      return turn && (await facts(own, turn.id, escaped(slot)))[0];
-    },
-
     async feed(afterPosition) {
       const sql = "SELECT * FROM feed WHERE workspace_id = ? AND last_position > ? ORDER BY last_position LIMIT +?";
       const rows = await db.all<{ last_position: number; entries: string }>(
@@ -266,7 +217,7 @@ export function sqlReader(db: Queries, workspace: string): Tables {
         approvals_pending: await count("approvals", "status = 'pending'"),
         actions_uncertain: await count("actions", "status = 'uncertain'"),
         checkpoints: await count("runs INDEXED BY runs_unclosed", "phase <> 'closed' AND phase = 'parked'"),
-        facts: await count("facts", "true"),
+        facts: await number("SELECT sum(count) AS n FROM facts WHERE workspace_id = ?"),
       };
     },
   };

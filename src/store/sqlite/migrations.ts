@@ -8,7 +8,8 @@ export const MIGRATIONS = [
   CREATE TABLE data.runs (
     workspace_id TEXT NOT NULL, id TEXT NOT NULL,
     kind TEXT NOT NULL, actor_id TEXT NOT NULL,
-    agent TEXT, workflow_id TEXT, roundtable_id TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT, started_by TEXT NOT NULL, app_actor_id TEXT,
+    agent TEXT, workflow_id TEXT, roundtable_id TEXT, thread_id TEXT, turn INTEGER NOT NULL, parent_id TEXT,
+    started_by TEXT NOT NULL, app_actor_id TEXT,
     status TEXT NOT NULL, phase TEXT NOT NULL, epoch INTEGER NOT NULL, owner TEXT, wake_at_ms INTEGER,
     input_tokens INTEGER NOT NULL, output_tokens INTEGER NOT NULL, cost_usd REAL,
     record TEXT NOT NULL
@@ -21,11 +22,11 @@ export const MIGRATIONS = [
   CREATE INDEX data.runs_by_actor ON runs (workspace_id, app_actor_id, id) WHERE app_actor_id IS NOT NULL;
   CREATE INDEX data.runs_unclosed ON runs (phase, wake_at_ms) WHERE phase <> 'closed';
 
+  -- A row holds count facts of one run. Its position, seq and slot are those of the last.
   CREATE TABLE data.facts (
     position INTEGER PRIMARY KEY,
     workspace_id TEXT NOT NULL, run_id TEXT NOT NULL, root_run_id TEXT NOT NULL, seq INTEGER NOT NULL,
-    type TEXT NOT NULL, at TEXT NOT NULL, is_signal INTEGER NOT NULL, signals INTEGER NOT NULL,
-    body TEXT NOT NULL, slot TEXT
+    count INTEGER NOT NULL, at TEXT NOT NULL, slot TEXT, types TEXT NOT NULL, body TEXT NOT NULL
   ) STRICT;
   CREATE UNIQUE INDEX data.facts_by_run ON facts (run_id, seq);
   CREATE INDEX data.facts_of_children ON facts (root_run_id) WHERE root_run_id <> run_id;

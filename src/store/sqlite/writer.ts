@@ -1,8 +1,8 @@
-import type { FactRecord } from "../../domain/fact.js";
 import { stringifyJson } from "../../domain/json.js";
 import type { Batch } from "../batch/batch.js";
 import type { EntityChanges } from "../batch/entities.js";
-import { factsToKeep, type Stored, TABLES, type Table } from "../sql/columns.js";
+import { type Stored, TABLES, type Table } from "../sql/columns.js";
+import { factRowsOf } from "../sql/fact-rows.js";
 import { escaped } from "../sql/queries.js";
 import { FEED_END } from "../sql/reader.js";
 import type { WrittenRow } from "../sql/recent-rows.js";
@@ -34,7 +34,10 @@ const WRITERS = TABLES.map(writerOf);
 export function writeBatch(db: Database, batch: Batch): WrittenRow[] {
   const workspace = batch.workspaceId;
   const written = WRITERS.flatMap((write) => write(db, batch));
-  for (const fact of factsToKeep(batch)) writeFact(db, workspace, fact);
+  for (const { position, run_id, root_run_id, seq, count, at, slot, types, body } of factRowsOf(batch)) {
+    const sql = "INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    db.run(sql, position, workspace, run_id, root_run_id, seq, count, at, slot, types, body);
+  }
   for (const { hash, body } of batch.definitions.values()) {
     if (db.get("SELECT 1 FROM definitions WHERE workspace_id = ? AND id = ?", workspace, hash)) continue;
     db.run("INSERT INTO definitions VALUES (?, ?, ?)", workspace, hash, stringifyJson(body));
@@ -88,12 +91,4 @@ export function writeEntities(db: Database, { changed }: EntityChanges): void {
         stringifyJson(entity),
       );
   }
-}
-
-function writeFact(db: Database, workspace: string, fact: FactRecord): void {
-  const { position, run_id, root_run_id, seq, type, at, is_signal, signals, key, data, internal } = fact;
-  const body = stringifyJson({ key, data, internal });
-  const slot = escaped(fact.slot ?? null);
-  const sql = "INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-  db.run(sql, position, workspace, run_id, root_run_id, seq, type, at, Number(is_signal), signals, body, slot);
 }
