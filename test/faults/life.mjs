@@ -84,8 +84,16 @@ export class Life {
 
   /** Wraps a tool's or a model's function, so that a dead process neither calls it nor hears its answer. */
   mortal(work) {
+    const begin = this.begun(work);
     return async (...args) => {
       while (this.stalled) await this.stalled;
+      return begin(...args);
+    };
+  }
+
+  /** The same, for work that itself sees to a stall which came just before it. */
+  begun(work) {
+    return async (...args) => {
       if (this.isDead) return never();
       this.activity += 1;
       try {

@@ -49,7 +49,7 @@ export class Receiver {
         ...(hasTarget && { target_key_namespace: "account", target_key_fields: ["account"] }),
         ...(tool.settles && { reconcile: life.mortal((args) => this.#check(args)) }),
         preview: life.mortal(({ amount }) => `Pay ${amount} at rate ${this.world.rate}`),
-        execute: life.mortal((args, context) => this.#write(life, tool, args, context)),
+        execute: life.begun((args, context) => this.#write(life, tool, args, context)),
       };
     });
     return [{ ...read, execute: life.mortal((_, { signal }) => this.#read(signal)) }, ...writes];

@@ -24,7 +24,7 @@ export async function simulate(product, seed) {
   const { world, receiver } = simulation;
   // Checking reads files and loads libraries, which takes real time. A history must not depend on that.
   if (!checkedConfigs.has(product)) {
-    const input = configOf(receiver.tools({ mortal: (work) => work }), () => {});
+    const input = configOf(receiver.tools({ mortal: (work) => work, begun: (work) => work }), () => {});
     checkedConfigs.set(product, (await product.checkConfig(input, { env: {} })).config);
   }
   const restore = takeOverTheOutside(simulation);

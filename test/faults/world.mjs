@@ -30,7 +30,11 @@ export class World {
   }
 
   weighted(weights) {
-    return this.pick(Object.entries(weights).flatMap(([name, weight]) => Array(weight).fill(name)));
+    let left = this.below(Object.values(weights).reduce((sum, weight) => sum + weight));
+    return Object.keys(weights).find((name) => {
+      left -= weights[name];
+      return left < 0;
+    });
   }
 
   sleep(ms) {
