@@ -4,12 +4,12 @@ import type { AgentDefinition } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import { invariant, OnceoverError } from "../domain/errors.js";
 import { type JsonObject, toJson } from "../domain/json.js";
+import { oncePer } from "../domain/once-per.js";
 import { quote, suggest } from "../domain/problems.js";
 import type { PinnedRunner } from "../domain/runner-agent.js";
 import type { Tool } from "../domain/tool.js";
 import type { WorkspaceReader } from "../store/store.js";
 import type { Definition } from "./catalogue.js";
-import { oncePer } from "./entity-cache.js";
 import { selectTools, type ToolGroups, type ToolMap } from "./toolbox.js";
 
 /** Fixes what a run begins with under its content hash, and reads it back. */

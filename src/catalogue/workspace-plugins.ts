@@ -1,11 +1,12 @@
 import type { Ambient } from "../domain/ambient.js";
 import { OnceoverError } from "../domain/errors.js";
 import type { Limits } from "../domain/limits.js";
+import { oncePer } from "../domain/once-per.js";
 import { type Installed, type Plugin, type RunnerSpec, runnerIdOf } from "../domain/plugin.js";
 import { formatProblem, quote, suggest } from "../domain/problems.js";
 import { type PinnedRunner, type RunnerAgent, settingProblems, settingsOf } from "../domain/runner-agent.js";
 import { Supervisor } from "../plugins/supervisor.js";
-import { type EntityCache, oncePer } from "./entity-cache.js";
+import type { EntityCache } from "./entity-cache.js";
 
 /** The kind of the entity, by plugin id, that holds a workspace's choice. */
 export const PLUGIN_CHOICE = "plugin";

@@ -1,13 +1,14 @@
 import type { Ambient } from "../domain/ambient.js";
 import type { Entity } from "../domain/entity.js";
 import { LOAN, type Loan } from "../domain/gateway.js";
+import { oncePer } from "../domain/once-per.js";
 import { STORED_SCHEMAS } from "../domain/stored-definitions.js";
 import type { ToolSource } from "../domain/tool.js";
 import { httpTool, revisionOf } from "../tools/http/http-tool.js";
 import type { Outside } from "../tools/http/send.js";
 import type { Lenders } from "../tools/lent/lenders.js";
 import { mcpSourceWithSecrets } from "../tools/mcp/personal.js";
-import { type Entities, type EntityCache, oncePer } from "./entity-cache.js";
+import type { Entities, EntityCache } from "./entity-cache.js";
 import { ToolGroups } from "./toolbox.js";
 
 /** A workspace's stored tools, MCP servers and loans, beside the config's, which win where a name is in both. */

@@ -1,5 +1,6 @@
 import { digest } from "../domain/digest.js";
 import type { ModelTool } from "../domain/model.js";
+import { oncePer } from "../domain/once-per.js";
 
 // What OpenAI, Anthropic and Gemini all accept. Gemini is the one that refuses a leading digit or dash.
 const LEGAL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
@@ -13,13 +14,7 @@ export interface ToolNames {
   realNameOf(alias: string): string;
 }
 
-const namesByToolSet = new WeakMap<readonly ModelTool[], ToolNames>();
-
-export function toolNamesOf(tools: readonly ModelTool[]): ToolNames {
-  const names = namesByToolSet.get(tools) ?? assignAliases(tools.map((tool) => tool.name));
-  namesByToolSet.set(tools, names);
-  return names;
-}
+export const toolNamesOf = oncePer((tools: readonly ModelTool[]) => assignAliases(tools.map((tool) => tool.name)));
 
 function assignAliases(names: string[]): ToolNames {
   const nameByAlias = new Map(names.filter((name) => LEGAL_NAME.test(name)).map((name) => [name, name]));

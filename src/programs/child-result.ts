@@ -2,7 +2,8 @@ import { toText } from "../domain/json.js";
 import type { Ending, RunRecord } from "../domain/run.js";
 import type { Subtree, WorkspaceReader } from "../store/store.js";
 import { failure, type Told } from "./agent/results.js";
-import { clip, outcomeOf, quoted, tellWrites, writesUnder } from "./writes.js";
+import { clip, quoted } from "./texts.js";
+import { outcomeOf, tellWrites, writesUnder } from "./writes.js";
 
 const LONGEST_CAUSE = 2000;
 const LONGEST_RECORD = 10_000;

@@ -1,10 +1,11 @@
 import { LRUCache } from "lru-cache";
 import type { FactBody, FactRecord } from "../domain/fact.js";
+import { oncePer } from "../domain/once-per.js";
 import { EVERYTHING, type Store, type Subtree } from "../store/store.js";
 import { type Entry, entriesOf, entryId } from "./agent/history.js";
 import { SUMMARY } from "./agent/keys.js";
 import type { Runtime } from "./runtime.js";
-import { quoted } from "./writes.js";
+import { quoted } from "./texts.js";
 
 /** The type of the fact by which a parent notes that one of its speakers has had a turn. */
 export const TURN_ENDED = "turn.ended";
@@ -22,7 +23,7 @@ export interface Hearing {
 }
 
 // Without it, each turn would read every turn before it again. A journal only grows, so nothing here goes stale.
-const caches = new WeakMap<Store, LRUCache<string, Hearing>>();
+const cacheOf = oncePer((_: Store) => new LRUCache<string, Hearing>({ max: 64, maxSize: MOST_CACHED_ENTRIES }));
 const MOST_CACHED_ENTRIES = 20_000;
 
 export async function hear(
@@ -31,8 +32,7 @@ export async function hear(
   table: Subtree,
   speaker: string,
 ): Promise<Hearing> {
-  const cache = caches.get(store) ?? new LRUCache<string, Hearing>({ max: 64, maxSize: MOST_CACHED_ENTRIES });
-  caches.set(store, cache);
+  const cache = cacheOf(store);
   const key = `${table.id}/${speaker}`;
   const known = cache.get(key) ?? { opening: [], entries: [], seq: 0 };
   const hearing: Hearing = { ...known, opening: [...known.opening], entries: [...known.entries] };

@@ -3,6 +3,7 @@ import { stringifyJson, toText } from "../domain/json.js";
 import { quote } from "../domain/problems.js";
 import { UNCONFIRMED } from "../gate/judge.js";
 import { EVERYTHING, type Subtree, type WorkspaceReader } from "../store/store.js";
+import { clip } from "./texts.js";
 
 export type WriteOutcome = "done" | "not_done" | "uncertain";
 
@@ -51,11 +52,3 @@ function lineOf({ tool, args, status, result, error }: ActionRecord): string {
 
 /** A model may call any text a tool. */
 export const nameOf = (tool: string) => (/^[\w.-]{1,200}$/.test(tool) ? tool : quote(tool));
-
-/** Line by line, so that what a model or a tool wrote cannot pass for another's words, or for the system's. */
-export const quoted = (text: string) => text.replaceAll(/^/gm, "> ");
-
-/** Never between the halves of a surrogate pair. */
-export function clip(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, "")}…` : text;
-}

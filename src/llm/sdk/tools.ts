@@ -1,6 +1,7 @@
 import type { LanguageModelV3FunctionTool } from "@ai-sdk/provider";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../domain/json.js";
 import type { ModelTool } from "../../domain/model.js";
+import { oncePer } from "../../domain/once-per.js";
 import { toolNamesOf } from "../tool-names.js";
 import { wireObject, wireText } from "./wire-json.js";
 
@@ -9,20 +10,14 @@ const REFUSED_AT_ROOT = [...COMBINATORS, "enum", "const", "not"];
 const HOLDS_DATA = ["const", "enum", "default", "examples"];
 const HOLDS_NAMED_SCHEMAS = ["properties", "patternProperties", "$defs", "definitions"];
 
-const wireToolsBySet = new WeakMap<readonly ModelTool[], LanguageModelV3FunctionTool[]>();
-
-export function wireTools(tools: readonly ModelTool[]): LanguageModelV3FunctionTool[] {
-  const converted =
-    wireToolsBySet.get(tools) ??
-    tools.map((tool) => ({
-      type: "function" as const,
-      name: toolNamesOf(tools).aliasOf(tool.name),
-      description: wireText(tool.description) || undefined,
-      inputSchema: wireObject(withItems(withPlainRoot(tool.input_schema)) as JsonObject),
-    }));
-  wireToolsBySet.set(tools, converted);
-  return converted;
-}
+export const wireTools = oncePer((tools: readonly ModelTool[]): LanguageModelV3FunctionTool[] =>
+  tools.map((tool) => ({
+    type: "function" as const,
+    name: toolNamesOf(tools).aliasOf(tool.name),
+    description: wireText(tool.description) || undefined,
+    inputSchema: wireObject(withItems(withPlainRoot(tool.input_schema)) as JsonObject),
+  })),
+);
 
 /**
  * OpenAI and Anthropic want a plain object at the root, and one tool without it fails the whole request.

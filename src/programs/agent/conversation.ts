@@ -5,7 +5,7 @@ import type { ModelReply, ModelRequest } from "../../domain/model.js";
 import type { Usage } from "../../domain/run.js";
 import type { ModelWork } from "../../gate/model-step.js";
 import { isRefusedForLength } from "../../llm/context-window.js";
-import { clip } from "../writes.js";
+import { clip } from "../texts.js";
 import type { AgentRun } from "./built-in.js";
 import { type Entry, entryId, messageFact, messageOfFact } from "./history.js";
 import { followUpKey, inputKey, SUMMARY, summaryKey } from "./keys.js";

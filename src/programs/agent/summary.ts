@@ -1,6 +1,7 @@
 import { stringifyJson } from "../../domain/json.js";
 import type { Message } from "../../domain/message.js";
-import { clip, nameOf, quoted } from "../writes.js";
+import { clip, quoted } from "../texts.js";
+import { nameOf } from "../writes.js";
 import type { Entry } from "./history.js";
 
 /** A summary fact's data. */

@@ -6,7 +6,7 @@ import type { RunContext } from "../../engine/context.js";
 import { Withdrawal } from "../../gate/control.js";
 import type { Delivery } from "../../sandbox/sandbox.js";
 import { tellAction } from "../agent/results.js";
-import { SlotPool } from "../workflow/nodes/slot-pool.js";
+import { SlotPool } from "../slot-pool.js";
 import { type Ask, callKey, type StepRecord } from "./journal.js";
 import { hasResult } from "./result.js";
 import type { CellRuntime } from "./runtime.js";

@@ -4,6 +4,7 @@ import { invariant } from "../../domain/errors.js";
 import { hasEnded, type RunRecord } from "../../domain/run.js";
 import { EVERYTHING, type WorkspaceReader } from "../../store/store.js";
 import { tellAction } from "../agent/results.js";
+import { cutMiddle } from "../texts.js";
 import { type CellInput, callKey, INPUT_KEY, type StepRecord, textsIn } from "./journal.js";
 
 /** No one tokenizer serves every model, and this is the usual estimate. */
@@ -113,15 +114,4 @@ function callOf(action: ActionRecord): CellCall {
 function contentOf(texts: readonly string[], source: string): CellResult["content"] {
   const { max_output_tokens = Number.POSITIVE_INFINITY } = execOptionsOf(source);
   return cutMiddle(texts, max_output_tokens * CHARACTERS_IN_A_TOKEN).map((text) => ({ kind: "text", text }));
-}
-
-/** Keeps the start and the end, which is where a program says what it found. */
-export function cutMiddle(texts: readonly string[], most: number): readonly string[] {
-  const whole = texts.join("\n");
-  if (whole.length <= most) return texts;
-  const half = Math.floor(most / 2);
-  // Not between the halves of a surrogate pair.
-  const head = whole.slice(0, half).replace(/[\ud800-\udbff]$/, "");
-  const tail = whole.slice(whole.length - half).replace(/^[\udc00-\udfff]/, "");
-  return [head, `[Cut: ${whole.length - head.length - tail.length} characters are left out here.]`, tail];
 }

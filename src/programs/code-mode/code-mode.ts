@@ -2,6 +2,7 @@ import type { z } from "zod";
 import { type CellResult, cleanSource, execOptionsOf } from "../../domain/cell.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { JsonObject } from "../../domain/json.js";
+import { oncePer } from "../../domain/once-per.js";
 import { check, formatProblem } from "../../domain/problems.js";
 import type { RunContext } from "../../engine/context.js";
 import type { AgentRun, BuiltIn, BuiltInCall, PinnedAgent } from "../agent/built-in.js";
@@ -11,13 +12,7 @@ import { tally } from "../cell/result.js";
 import { execInputSchema, execTool, WAIT, waitInputSchema } from "./describe.js";
 import { recall, type Watched, watch } from "./watch.js";
 
-const cellsByRun = new WeakMap<RunContext, Map<string, Watched>>();
-
-function cellsOf(context: RunContext): Map<string, Watched> {
-  const cells = cellsByRun.get(context) ?? new Map();
-  cellsByRun.set(context, cells);
-  return cells;
-}
+const cellsOf = oncePer((_: RunContext) => new Map<string, Watched>());
 
 const languageOf = ({ agent }: PinnedAgent) => agent.code_language ?? "javascript";
 

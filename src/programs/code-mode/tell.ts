@@ -1,7 +1,7 @@
 import type { CellCall, CellOutcome, CellResult } from "../../domain/cell.js";
 import { stringifyJson, toText } from "../../domain/json.js";
 import type { Told } from "../agent/results.js";
-import { cutMiddle } from "../cell/result.js";
+import { cutMiddle } from "../texts.js";
 
 const MOST_ARGUMENT_CHARACTERS = 200;
 const CHARACTERS_FOR_A_CALL = 250;

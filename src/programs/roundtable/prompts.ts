@@ -1,9 +1,9 @@
 import type { JsonObject } from "../../domain/json.js";
-import { quoted } from "../writes.js";
+import { quoted } from "../texts.js";
 import type { Speaker } from "./pin.js";
 
 /** A manager's answer. */
-export type Pick = { next: string[]; instruction?: string };
+export type Picked = { next: string[]; instruction?: string };
 
 export function pickSchema(seats: string[]): JsonObject {
   return {

@@ -1,13 +1,13 @@
-import type { FactBody } from "../../domain/fact.js";
 import type { RoundtableStart, TurnEnd } from "../../domain/roundtable.js";
 import type { Ending } from "../../domain/run.js";
-import type { Program, RunContext } from "../../engine/context.js";
+import type { Program } from "../../engine/context.js";
 import { messageFact } from "../agent/history.js";
 import { readOutput } from "../agent/output.js";
+import { noteOnce } from "../note-once.js";
 import type { Runtime } from "../runtime.js";
 import { outcomeOf, tellWrites, writesUnder } from "../writes.js";
 import type { PinnedTable, Speaker } from "./pin.js";
-import { managerPrompt, type Pick, pickSchema, reportPrompt, seatPrompt } from "./prompts.js";
+import { managerPrompt, type Picked, pickSchema, reportPrompt, seatPrompt } from "./prompts.js";
 import { type Sitting, takeTurn } from "./turn.js";
 
 const LONGEST_RECORD = 50_000;
@@ -28,7 +28,7 @@ export function roundtableProgram(runtime: Runtime): Program {
     for (let round = 1; round <= max_rounds; round++) {
       const moment = { round, rounds: max_rounds, seats: pinned.seats };
       const picked = pinned.manager && (await pick(sitting, pinned.manager, round, managerPrompt(moment)));
-      const { next, instruction }: Pick = picked ?? { next: seat_agent_ids };
+      const { next, instruction }: Picked = picked ?? { next: seat_agent_ids };
       if (next.length === 0) break;
       rounds = round;
       for (const name of new Set(next)) {
@@ -47,7 +47,7 @@ export function roundtableProgram(runtime: Runtime): Program {
 }
 
 /** Undefined if the manager fails or picks no seat of the table. Every seat then speaks. */
-async function pick(sitting: Sitting, manager: Speaker, round: number, prompt: string): Promise<Pick | undefined> {
+async function pick(sitting: Sitting, manager: Speaker, round: number, prompt: string): Promise<Picked | undefined> {
   const { runtime, context, pinned } = sitting;
   const { status, answer = "", output } = (await takeTurn(sitting, manager, round, prompt)).ending;
   if (status !== "done") return undefined;
@@ -56,7 +56,7 @@ async function pick(sitting: Sitting, manager: Speaker, round: number, prompt: s
   const read = await context.hold(
     output ? schema.validate(output) : readOutput(answer, schema, runtime.limits.json_depth),
   );
-  return read.ok ? (read.args as Pick) : undefined;
+  return read.ok ? (read.args as Picked) : undefined;
 }
 
 async function report(sitting: Sitting, round: number): Promise<Ending> {
@@ -76,8 +76,4 @@ async function report(sitting: Sitting, round: number): Promise<Ending> {
 
 function readWrites({ runtime, context }: Sitting) {
   return context.hold(writesUnder(runtime.store.in(context.run.workspace_id), context.run));
-}
-
-function noteOnce(context: RunContext, key: string, fact: FactBody): void {
-  if (!context.peek(key)) void context.append({ facts: [{ run_id: context.run.id, key, ...fact }] });
 }

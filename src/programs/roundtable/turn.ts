@@ -5,6 +5,7 @@ import type { RunContext } from "../../engine/context.js";
 import { agentChild } from "../agent-child.js";
 import { accountOf } from "../child-result.js";
 import { type Spoken, TURN_ENDED } from "../hearing.js";
+import { noteOnce } from "../note-once.js";
 import type { Runtime } from "../runtime.js";
 import type { PinnedTable, Speaker } from "./pin.js";
 
@@ -22,16 +23,14 @@ export async function takeTurn(
   round: number,
   prompt: string,
 ): Promise<{ turn: TurnEnd; ending: Ending }> {
-  const { id: run_id, root_run_id, workspace_id } = context.run;
+  const { root_run_id, workspace_id } = context.run;
   const speaker = `${role}/${agent}`;
   // These keys are part of the storage format.
   const key = `round/${round}/${speaker}`;
   const child = agentChild(agent, definition, [{ role: "user", content: prompt }], { speaker });
   const child_run_id = await context.spawn(`${key}/run`, { ...child, policy: policyOf(pinned) });
   const start: TurnStart = { round, role, agent, child_run_id };
-  if (!context.peek(`${key}/start`)) {
-    void context.append({ facts: [{ run_id, key: `${key}/start`, type: "turn.started", data: start }] });
-  }
+  noteOnce(context, `${key}/start`, { type: "turn.started", data: start });
   const ending = await context.join(`${key}/run`);
   const { data } = await context.step(`${key}/end`, async () => {
     const { status, error = null } = ending;

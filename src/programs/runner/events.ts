@@ -7,6 +7,7 @@ import type { Ending } from "../../domain/run.js";
 import { jsonObjectSchema, jsonSchema } from "../../domain/schemas.js";
 import type { RunContext } from "../../engine/context.js";
 import { messageFact } from "../agent/history.js";
+import { noteOnce } from "../note-once.js";
 import { shortDigest } from "./keyed-calls.js";
 import { TRACE, trace } from "./opening.js";
 
@@ -87,9 +88,6 @@ export class Events {
     const name = shortDigest(fact);
     const times = (timesSeen.get(name) ?? 0) + 1;
     timesSeen.set(name, times);
-    const key = `event/${name}/${times}`;
-    if (context.peek(key)) return false;
-    void context.append({ facts: [{ run_id: context.run.id, key, ...fact }] });
-    return true;
+    return noteOnce(context, `event/${name}/${times}`, fact);
   }
 }

@@ -3,6 +3,7 @@ import type { JsonObject } from "../../domain/json.js";
 import type { Ending } from "../../domain/run.js";
 import type { Program, RunContext } from "../../engine/context.js";
 import { offerOf } from "../agent/offer.js";
+import { noteOnce } from "../note-once.js";
 import type { Runtime } from "../runtime.js";
 import { Allowance } from "./allowance.js";
 import { Events } from "./events.js";
@@ -102,10 +103,7 @@ async function startRunner(setting: Setting, told: JsonObject): Promise<Partial<
 
 /** Says whether the runner has been started before. */
 function noteStart({ context, runner: { id, version } }: Setting): boolean {
-  const resumed = context.peek(STARTED) !== undefined;
-  const fact = { run_id: context.run.id, key: STARTED, type: "runner.started", data: { runner: id, version } };
-  if (!resumed) void context.append({ facts: [fact] });
-  return resumed;
+  return !noteOnce(context, STARTED, { type: "runner.started", data: { runner: id, version } });
 }
 
 function isOurFault(error: unknown): boolean {

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { nextEntity } from "../../domain/entity.js";
 import { type Json, stringifyJson } from "../../domain/json.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import type { Allowance } from "./allowance.js";
@@ -60,8 +60,7 @@ export function stateMethods(setting: Setting, allowance: Allowance) {
       // The fact and the value land together. Of two runs that race, the loser reads again and is the later one.
       while (!context.peek(key)) {
         const before = await context.hold(reader.entity(RUNNER_STATE, id));
-        const blank = newEntity({ workspace_id, kind: RUNNER_STATE, id }, { value }, { parent });
-        const after = before ? changedEntity(before, { value }) : blank;
+        const after = nextEntity(before, { workspace_id, kind: RUNNER_STATE, id }, { value }, { parent });
         const rows = value === null ? { remove: before ? [before] : [] } : { put: [after] };
         if (await context.record({ facts, ...rows })) break;
       }

@@ -1,9 +1,8 @@
 import type { Catalogue, Definition } from "../../catalogue/catalogue.js";
+import { pin } from "../../catalogue/pins.js";
 import type { Pinned } from "../../domain/change.js";
 import { agentDefinitionSchema } from "../../domain/config.js";
-import { digest } from "../../domain/digest.js";
 import { OnceoverError } from "../../domain/errors.js";
-import { type JsonObject, toJson } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 import type { ErrorInfo } from "../../domain/schemas.js";
 import type { ToolSpec } from "../../domain/tool.js";
@@ -63,8 +62,7 @@ export async function pinWorkflow(catalogue: Catalogue, main: Workflow): Promise
   // The map grows while it is read.
   for (const [id, workflow] of called) bundle.subworkflows.push([id, await pinOne(workflow)]);
   bundle.tools = [...tools.values()];
-  const body = toJson(bundle) as JsonObject;
-  return { hash: digest(body), body };
+  return pin(bundle);
 }
 
 function pinAgentOf(catalogue: Catalogue, { config }: NodeOf<"agent">): Promise<Pinned> {

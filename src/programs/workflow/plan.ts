@@ -1,5 +1,6 @@
 import { compileExpression, type Expression } from "../../domain/cel.js";
 import type { Pinned } from "../../domain/change.js";
+import { oncePer } from "../../domain/once-per.js";
 import type { ErrorInfo } from "../../domain/schemas.js";
 import { type Graph, graphOf } from "../../domain/workflow/graph.js";
 import type { Workflow, WorkflowNode } from "../../domain/workflow/schema.js";
@@ -20,13 +21,7 @@ export interface Plan {
 }
 
 // The catalogue keeps recent definitions, and a plan lasts as long as its definition is kept.
-const plans = new WeakMap<PinnedWorkflow, Promise<Plan>>();
-
-export function planOf(pinned: PinnedWorkflow): Promise<Plan> {
-  const plan = plans.get(pinned) ?? compile(pinned);
-  plans.set(pinned, plan);
-  return plan;
-}
+export const planOf = oncePer(compile);
 
 async function compile({ workflow, agents, unavailable }: PinnedWorkflow): Promise<Plan> {
   const sources = workflow.nodes.flatMap((node) => [

@@ -5,6 +5,7 @@ import type { ErrorInfo } from "../../domain/schemas.js";
 import type { WorkflowNode } from "../../domain/workflow/schema.js";
 import { Withdrawal } from "../../gate/control.js";
 import { messageFact } from "../agent/history.js";
+import { noteOnce } from "../note-once.js";
 import { begin, failureOf, type Task } from "./task.js";
 
 // These are part of the storage format: a paused run must find them after an upgrade.
@@ -48,11 +49,8 @@ export async function recorded(
   const fail = (error: ErrorInfo) => close({ data: { updates: {}, error } });
 
   begin(task, startKey(task));
-  if (!context.peek(startKey(task))) {
-    const internal = seconds ? { deadline_ms: runtime.ambient.clock.now() + seconds * 1000 } : undefined;
-    const fact = { run_id, key: startKey(task), type: `${kind}.started`, data: { node: node.id }, internal };
-    void context.append({ facts: [fact] });
-  }
+  const internal = seconds ? { deadline_ms: runtime.ambient.clock.now() + seconds * 1000 } : undefined;
+  noteOnce(context, startKey(task), { type: `${kind}.started`, data: { node: node.id }, internal });
   const ended = context.peek(endKey(task));
   // One that failed may have left an approval open, or a write in doubt. Those are still wound up.
   if (ended?.data.error) withdrawal?.callOff();

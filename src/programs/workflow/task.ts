@@ -1,4 +1,3 @@
-import type { Ambient } from "../../domain/ambient.js";
 import { invariant, messageOf, OnceoverError } from "../../domain/errors.js";
 import type { Json, JsonObject } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
@@ -11,13 +10,9 @@ import type { Runtime } from "../runtime.js";
 import type { Bundle } from "./pin.js";
 import type { Plan } from "./plan.js";
 
-export interface WorkflowRuntime extends Runtime {
-  ambient: Ambient;
-}
-
 /** What all the nodes of one run share. */
 export interface Setting {
-  runtime: WorkflowRuntime;
+  runtime: Runtime;
   context: RunContext;
   bundle: Bundle;
   plan: Plan;

@@ -10,6 +10,8 @@ import type { Program, RunContext } from "../../engine/context.js";
 import { messageOfFact } from "../agent/history.js";
 import { inputKey } from "../agent/keys.js";
 import { earlierMessages } from "../briefing.js";
+import { noteOnce } from "../note-once.js";
+import type { Runtime } from "../runtime.js";
 import { perform } from "./nodes/perform.js";
 import type { Bundle } from "./pin.js";
 import { planOf } from "./plan.js";
@@ -17,14 +19,14 @@ import { type Closing, messageKey, recorded } from "./record.js";
 import { Routes, type Visit } from "./routes.js";
 import { RunState } from "./run-state.js";
 import type { Opening } from "./start.js";
-import type { Setting, Task, WorkflowRuntime } from "./task.js";
+import type { Setting, Task } from "./task.js";
 import { updatesOf } from "./updates.js";
 
 const SAVED = "state.saved";
 const RESTORED = "state.restored";
 
 /** Follows the graph from its entry until every branch has reached an end, or a node fails with no error route. */
-export function workflowProgram(runtime: WorkflowRuntime): Program {
+export function workflowProgram(runtime: Runtime): Program {
   return async (context) => {
     const opening = context.peek("input")?.data as Opening;
     const { bundle, plan, earlier } = await context.hold(load(runtime, context, opening));
@@ -37,16 +39,14 @@ export function workflowProgram(runtime: WorkflowRuntime): Program {
       traverse({ runtime, context, bundle, plan, crash }, state, opening.entry_node, finish),
     );
     if (error) return { status: "failed", error };
-    const { id: run_id, thread_id } = context.run;
-    if (thread_id !== null && plan.slots.size > 1 && !context.peek(SAVED)) {
-      void context.append({ facts: [{ run_id, key: SAVED, type: SAVED, data: state.values }] });
-    }
+    if (context.run.thread_id !== null && plan.slots.size > 1)
+      noteOnce(context, SAVED, { type: SAVED, data: state.values });
     const answer = state.messages.slice(given).findLast(({ role }) => role === "assistant")?.content;
     return { answer, output: state.values };
   };
 }
 
-async function load(runtime: WorkflowRuntime, context: RunContext, { workflow_id }: Opening) {
+async function load(runtime: Runtime, context: RunContext, { workflow_id }: Opening) {
   const bundle = (await runtime.catalogues(context.run.workspace_id).definitionOf(context.run)) as Bundle;
   const pinned = workflow_id === undefined ? bundle.main : new Map(bundle.subworkflows).get(workflow_id);
   invariant(pinned, `the pinned definition has no workflow ${workflow_id}`);
@@ -54,7 +54,7 @@ async function load(runtime: WorkflowRuntime, context: RunContext, { workflow_id
 }
 
 /** Recorded, because the turn that saved it may be forgotten while this one waits. */
-async function savedState({ store }: WorkflowRuntime, context: RunContext): Promise<JsonObject> {
+async function savedState({ store }: Runtime, context: RunContext): Promise<JsonObject> {
   const { workspace_id, thread_id, turn } = context.run;
   if (thread_id === null || turn === 0) return {};
   const restored = await context.step(RESTORED, async () => {

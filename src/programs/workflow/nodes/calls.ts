@@ -1,6 +1,7 @@
 import { versionKey } from "../../../domain/action.js";
 import { invariant } from "../../../domain/errors.js";
 import type { JsonObject } from "../../../domain/json.js";
+import { WEBHOOK_OUT } from "../../../domain/stored-definitions.js";
 import type { NodeOf } from "../../../domain/workflow/schema.js";
 import { usesSecret } from "../../../domain/workflow/sources.js";
 import { renderJson, renderText, renderUrl } from "../../../domain/workflow/template.js";
@@ -21,7 +22,7 @@ export function sendWebhook(task: Task, { id, config }: NodeOf<"webhook_out">): 
     secret_headers: Object.fromEntries(given.filter(([, value]) => usesSecret(value))),
   };
   if (config.body !== undefined) args.body = fill(task, renderJson, config.body);
-  return call(task, id, "webhook_out", args);
+  return call(task, id, WEBHOOK_OUT, args);
 }
 
 async function call(task: Task, nodeId: string, tool: string, args: JsonObject): Promise<Result> {

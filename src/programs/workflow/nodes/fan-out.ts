@@ -5,10 +5,10 @@ import type { ErrorInfo } from "../../../domain/schemas.js";
 import { MOST_REPEATS, type NodeOf, outputKeyOf, type WorkflowNode } from "../../../domain/workflow/schema.js";
 import { mismatch } from "../../../domain/workflow/state.js";
 import { Withdrawal } from "../../../gate/control.js";
+import { type ItemSlot, SlotPool } from "../../slot-pool.js";
 import { recorded } from "../record.js";
 import { evaluate, fail, failureOf, NodeFailure, type Result, type Task } from "../task.js";
 import { combine, updatesOf } from "../updates.js";
-import { type ItemSlot, SlotPool } from "./slot-pool.js";
 
 type Perform = (task: Task, node: WorkflowNode) => Promise<Result>;
 type Done = { value: Json; updates: JsonObject };

@@ -1,4 +1,4 @@
-import type { Slot } from "../../../gate/control.js";
+import type { Slot } from "../gate/control.js";
 
 export interface ItemSlot extends Slot {
   /** Frees it for good, once its item is over. */
