@@ -37,6 +37,8 @@ export interface RunContext {
   step(key: string, work: (signal: AbortSignal) => Promise<FactBody & Pick<Rows, "usage">>): Promise<FactBody>;
   /** Outside work, which keeps the run from parking. */
   hold<T>(work: Promise<T>): Promise<T>;
+  /** A call to a model or a tool, made once the workspace has room for one. It must not wait for another run. */
+  inTurn<T>(call: () => Promise<T>): Promise<T>;
   /** Resolves once every fact that is waited for and recorded has been handed over. */
   caughtUp(): Promise<void>;
 

@@ -4,6 +4,7 @@ import type { Change, Conflict, Rows } from "../domain/change.js";
 import { invariant, messageOf, OnceoverError } from "../domain/errors.js";
 import type { FactBody, FactRecord, LiveEvent, NewFact } from "../domain/fact.js";
 import { type Ending, hasEnded, type RunRecord, type Wait } from "../domain/run.js";
+import type { Turns } from "../domain/turns.js";
 import { EVERYTHING, type Store } from "../store/store.js";
 import { join, spawn } from "./children.js";
 import type { Author, Committer } from "./committer.js";
@@ -14,6 +15,8 @@ export interface DriverHost {
   ambient: Ambient;
   store: Store;
   committer: Committer;
+  /** A run has its place until its park has landed, so one that only waits has none. */
+  turns: { runs: Turns; calls: Turns };
   maxChildDepth: number;
   /** The driver could not go on because of the store. Its run is still leased, and must be taken again. */
   onLost(driver: Driver, cause: unknown): void;
@@ -108,6 +111,7 @@ export class Driver implements RunContext, Author {
 
   drop(): void {
     this.state = "dropped";
+    this.host.turns.runs.leave(this);
     this.letGo();
   }
 
@@ -157,6 +161,10 @@ export class Driver implements RunContext, Author {
         (error) => finish(() => reject(error)),
       );
     });
+  }
+
+  inTurn<T>(call: () => Promise<T>): Promise<T> {
+    return this.host.turns.calls.during(this, call);
   }
 
   caughtUp(): Promise<void> {
@@ -209,6 +217,8 @@ export class Driver implements RunContext, Author {
   private async load(facts: readonly FactRecord[]): Promise<boolean> {
     // What is left to do for an ended run is in its rows. Its journal may be forgotten.
     const isWhole = hasEnded(this.run) || (this.mailbox.absorb(facts) && this.mailbox.lastSeq >= this.run.last_seq);
+    const turn = hasEnded(this.run) ? undefined : this.host.turns.runs.enter(this);
+    if (turn) await turn;
     // Awaited either way, so that no program runs inside the store's call to its listeners.
     await (isWhole ? undefined : this.catchUp());
     if (this.state === "dropped") return false;

@@ -4,6 +4,7 @@ import { type Change, type Conflict, isSafeToAssume } from "../domain/change.js"
 import { OnceoverError } from "../domain/errors.js";
 import type { FactRecord, NewFact } from "../domain/fact.js";
 import { hasEnded, type RunRecord } from "../domain/run.js";
+import { Turns } from "../domain/turns.js";
 import { Refusal } from "../store/refusal.js";
 import type { Notice, Store } from "../store/store.js";
 import { Committer } from "./committer.js";
@@ -15,6 +16,8 @@ export interface EngineOptions {
   ambient: Ambient;
   store: Store;
   maxChildDepth: number;
+  /** How many of a workspace's runs may be driven at once, and how many of their calls made. Undefined for any number. */
+  placesOf(workspaceId: string): number | undefined;
   /** How many parked runs stay in memory for a short while, to spare a replay. 0 turns the cache off. */
   warmRuns: number;
 }
@@ -44,7 +47,7 @@ export class Engine {
   private programs: Programs | undefined;
 
   constructor(private readonly options: EngineOptions) {
-    const { ambient, store, maxChildDepth } = options;
+    const { ambient, store, maxChildDepth, placesOf } = options;
     this.owner = store.cluster?.node ?? Math.floor(ambient.random() * 2 ** 52).toString(36);
     this.sweeper = new Sweeper(ambient, () => this.sweep());
     const committer = new Committer(
@@ -52,7 +55,15 @@ export class Engine {
       () => ({ nowMs: ambient.clock.now(), taker: this.programs ? this.owner : (store.cluster?.nextWorker() ?? null) }),
       (cause, changes) => (cause instanceof Refusal ? this.onRefused(cause, changes) : this.onCommitFailed(cause)),
     );
-    this.host = { ambient, store, committer, maxChildDepth, onLost: (driver, cause) => this.onLost(driver, cause) };
+    const turns = { runs: new Turns(placesOf), calls: new Turns(placesOf) };
+    this.host = {
+      ambient,
+      store,
+      committer,
+      turns,
+      maxChildDepth,
+      onLost: (driver, cause) => this.onLost(driver, cause),
+    };
     store.watch((notice) => this.onNotice(notice));
   }
 
@@ -157,7 +168,9 @@ export class Engine {
     void driver.start(hasEnded(run) ? this.programs.aftermath : (this.programs.byKind[run.kind] ?? unknownKind), facts);
   }
 
-  private keepWarm({ run }: Driver): void {
+  private keepWarm(driver: Driver): void {
+    const { run } = driver;
+    this.host.turns.runs.leave(driver);
     const nowMs = this.options.ambient.clock.now();
     if (!this.warmSince.has(run.id)) this.warmSince.set(run.id, nowMs);
     this.evict(nowMs);

@@ -59,7 +59,7 @@ async function move(scope: RunScope, sender: Sender, action: ActionRecord): Prom
   const inFlight = sender.inFlight(id);
   if (inFlight) return context.hold(inFlight);
   if (status === "ready") {
-    const isAway = (await context.hold(dispatch(scope, sender, action))) === TOOL_AWAY;
+    const isAway = (await context.hold(context.inTurn(() => dispatch(scope, sender, action)))) === TOOL_AWAY;
     return isAway && waitAside(control, context.wait(next, { kind: "tool", id }));
   }
   // A withdrawn write is recovered as one whose run has ended: its outcome is found out, and it is not sent again.

@@ -28,7 +28,7 @@ export async function modelStep(scope: RunScope, prices: Prices, step: ModelStep
     else if (isHalted(context)) await awaitGoAhead(scope);
   }
   return context.step(step.key, async (signal) => {
-    const reply = await work(signal);
+    const reply = await context.inTurn(() => work(signal));
     const price = prices[String(reply.data.model)];
     if (!price || !reply.usage) return reply;
     const usage = { cost_usd: costOf(price, reply.usage), ...reply.usage };

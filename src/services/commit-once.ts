@@ -37,7 +37,8 @@ export async function commitOnce(
     }
     const result_id = typeof resultId === "string" ? resultId : resultId();
     const request = call.request && { ...call.request, result_id };
-    if ((await call.commit({ workspace_id, request, ...audited(call, result_id, rows) })) === null) return result_id;
+    const change = { workspace_id, request, ...audited(call, result_id, rows) };
+    if ((await call.commit(change, "refusable")) === null) return result_id;
   }
   throw new OnceoverError("conflict", "Other requests kept changing the same thing. Nothing was changed; try again.");
 }
