@@ -1,6 +1,7 @@
 import { type CatalogueOptions, createCatalogues } from "./catalogue/catalogues.js";
 import type { Actor, Caller, GivenActor } from "./domain/caller.js";
 import { OnceoverError } from "./domain/errors.js";
+import { concurrentRunsIn } from "./domain/limits.js";
 import { linksOf } from "./domain/links.js";
 import { Engine } from "./engine/engine.js";
 import { Gate } from "./gate/gate.js";
@@ -68,7 +69,8 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const { catalogues, ambient, close: closeCatalogues } = createCatalogues(parts);
   const isServer = parts.listeningAt !== undefined;
   const telemetry = await startTelemetry({ config: config.telemetry, env: parts.env, ambient, store, isServer });
-  const engine = new Engine({ ambient, store, warmRuns, maxChildDepth: limits.child_depth });
+  const placesOf = (workspaceId: string) => concurrentRunsIn(limits, workspaceId);
+  const engine = new Engine({ ambient, store, warmRuns, placesOf, maxChildDepth: limits.child_depth });
   const accounts = createAccounts(store, ambient.clock, limits, parts);
   let triggers: Triggers | undefined;
   let stopRetention: (() => void) | undefined;
