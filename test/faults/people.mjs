@@ -5,7 +5,7 @@ export const ASKS_OVER = 100;
 export const DENIES_OVER = 900;
 
 const EXPECTED_REFUSALS =
-  /^(already_decided|approval_expired|conflict|run_ended|thread_busy|policy_denied|invalid_answer|not_found)$/;
+  /^(already_decided|approval_expired|conflict|run_ended|thread_busy|policy_denied|invalid_answer|not_found|rate_limited)$/;
 
 /** Those who use the API. Each request is kept with its fate: "acknowledged", "refused" or "unknown". */
 export class People {
@@ -25,7 +25,7 @@ export class People {
     const budget = world.chance(0.2) && (world.chance(0.8) ? { write_calls: world.below(3) } : { tokens: 0 });
     const input = { ...(await this.#program()), store: !world.chance(0.15), ...(budget && { budget }) };
     for (let ref = firstRef; ref <= this.#refs; ref++) this.budgets.set(`c${ref}`, budget.write_calls);
-    const idempotency_key = `start-${this.requests.length}`;
+    const idempotency_key = `start-${firstRef}`;
     const create = () => this.#send({ kind: "start", input }, (api) => api.runs.create(input, { idempotency_key }));
     create();
     if (world.chance(0.2)) void world.sleep(world.below(500)).then(create);

@@ -2,22 +2,31 @@
 import * as product from "./built.mjs";
 import { simulate } from "./simulation.mjs";
 
+const REPORT_EVERY = 5000;
+
 const [count = 1000, first = 1] = process.argv.slice(2).map(Number);
 if (![count, first].every((number) => Number.isInteger(number) && number > 0 && number < 2 ** 31)) {
   console.error("Expected positive whole numbers: npm run simulate -- COUNT [FIRST_SEED]");
   process.exit(2);
 }
 
-let failures = 0;
+const totals = { failed: 0, writes: 0, processes: 0 };
 let seed = first;
 process.on("uncaughtExceptionMonitor", () => console.error(`Seed ${seed} threw: npm run simulate -- 1 ${seed}`));
-for (; seed < first + count; seed++) {
-  const { failure, trace } = await simulate(product, seed);
+for (let played = 1; played <= count; played++, seed++) {
+  const { failure, trace, writes, processes } = await simulate(product, seed);
   if (count === 1) console.log(trace.map((line, index) => `${index + 1}\t${line}`).join("\n"));
   if (failure) console.error(failure);
-  if (failure) failures += 1;
+  totals.failed += failure ? 1 : 0;
+  totals.writes += writes;
+  totals.processes += processes;
+  if (played === count || played % REPORT_EVERY === 0) report(played);
 }
-const { user, system } = process.cpuUsage();
-const cost = Math.round((user + system) / 1000 / count);
-console.log(`Seeds ${first} to ${seed - 1}: ${failures} failed. A history took ${cost} ms of CPU.`);
-process.exitCode = failures > 0 ? 1 : 0;
+process.exitCode = totals.failed > 0 ? 1 : 0;
+
+function report(played) {
+  const { user, system } = process.cpuUsage();
+  const work = `${totals.writes} writes were sent, and ${totals.processes} nodes started.`;
+  const cost = `A history took ${Math.round((user + system) / 1000 / played)} ms of CPU.`;
+  console.log(`Seeds ${first} to ${seed}: ${totals.failed} failed. ${work} ${cost}`);
+}

@@ -33,7 +33,7 @@ export async function simulate(product, seed) {
   const { violations, reached, trace } = world;
   const replay = `Replay it, with its trace: npm run simulate -- 1 ${seed}`;
   const failure = violations.length > 0 && [`Seed ${seed} failed:`, ...new Set(violations), replay].join("\n  ");
-  return { failure, reached, trace };
+  return { failure, reached, trace, writes: receiver.requests.length, processes: simulation.lives.length };
 }
 
 /** For the two things that cannot be handed in: short real timers, and a plugin's process. */
@@ -69,6 +69,7 @@ class Simulation {
     this.faultRate = world.pick([0, 0.02, 0.05, 0.15]);
     this.lagRate = world.pick([0, 0.05, 0.2]);
     this.onExpiry = world.pick(["cancel", "reject"]);
+    this.places = world.pick([undefined, undefined, undefined, 1, 3]);
     this.roles = world.pick([["both"], ["both"], ["both", "both"], ["both", "both", "api"]]);
     this.store.watch(({ entries }) => {
       for (const { run_id, type, key = "" } of entries) if (type) world.note("fact", run_id, type, key);
@@ -249,6 +250,7 @@ class Simulation {
       ...config,
       providers: { plan: { ...config.providers.plan, script } },
       tools: config.tools.map((checked, index) => ({ ...checked, ...tools[index] })),
+      limits: { ...config.limits, concurrent_runs: this.places },
       policy: { ...config.policy, on_expiry: this.onExpiry },
     };
   }

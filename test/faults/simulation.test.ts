@@ -20,7 +20,7 @@ const INTERESTING = [
   ...["workflow", "code", "plugged", "helper, a child", "second, a child"].map((sender) => `write by ${sender}`),
   ...["sent on a grant", "sent on a raised budget", "agent run budget_exceeded", "waits on child"],
   ...["takeover", "woke with a lapsed lease", "stall before the effect", "gap in the notices", "nodes: 3"],
-  ...["action.unsent", "approval.superseded", "refused: already_decided", "refused: conflict"],
+  ...["action.unsent", "approval.superseded", "refused: already_decided", "refused: conflict", "refused: rate_limited"],
 ];
 
 test(`the promise holds in ${SEEDS} seeded histories`, async () => {
