@@ -7,6 +7,7 @@ import { Dialog } from "../ui/dialog.tsx";
 import { Logo } from "../ui/page.tsx";
 import { ErrorState, Loading } from "../ui/states.tsx";
 import { api } from "./api.ts";
+import { HoldBanner } from "./hold-banner.tsx";
 import { connection, useLiveFeed } from "./live.ts";
 import { MeContext } from "./me.ts";
 import { Navigation } from "./navigation.tsx";
@@ -74,6 +75,7 @@ function Shell() {
           </p>
         )}
       </div>
+      <HoldBanner />
       <main id="main" tabIndex={-1} className="flex min-w-0 flex-1 flex-col outline-none">
         <Outlet />
       </main>

@@ -1,0 +1,32 @@
+import { expect, test } from "vitest";
+import { placeHold } from "../../src/services/data/place-hold.js";
+import { checkDialog, checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
+import { counting } from "../support/onceover.js";
+import { startTeam } from "../support/team.js";
+import { button } from "./form-helpers.js";
+
+const banner = (page) => page.getByRole("region", { name: "Hold on writes" });
+
+test.skipIf(noBrowser)("everyone sees a restore's hold, and an owner lifts it", async () => {
+  const [note, notes] = counting("note");
+  const config = { tools: [note], policy: { write_policy: "allow_all" } };
+  const team = await startTeam(config, { owner: "owner", admin: "admin" });
+  await placeHold(team.store, team.clock.now());
+  team.clock.advance(1000);
+  expect((await team.call("note", { n: 1 })).status).toBe("waiting");
+  const url = await listen(team);
+
+  const admins = await openPage(url, team.admin.token);
+  await see(banner(admins).getByText("Every write asks a person"));
+  expect(await banner(admins).getByRole("button").count()).toBe(0);
+
+  const page = await openPage(url, team.owner.token);
+  await see(banner(page));
+  await checkPage(page, "hold");
+  await button(page, "Lift the hold…").click();
+  await checkDialog(page, "hold");
+  await button(page.getByRole("dialog"), "Lift").click();
+  await banner(page).waitFor({ state: "detached" });
+  await team.call("note", { n: 2 });
+  expect(notes).toEqual([{ n: 2 }]);
+});
