@@ -94,7 +94,7 @@ test("a backup takes the server's own key, a damaged one is refused, and a check
 
   const db = openDatabase(shop.path(".onceover/onceover.db"));
   db.run(`UPDATE actions SET record = replace(record, '"status":"succeeded"', '"status":"failed"')`);
-  db.run("DELETE FROM facts WHERE seq = 1");
+  db.run("DELETE FROM facts WHERE seq = count");
   db.close();
   expect(await shop.json(["check", "--data", ".onceover"])).toMatchObject({
     exit: 1,
