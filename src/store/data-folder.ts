@@ -8,6 +8,7 @@ export const DEFAULT_DATA_FOLDER = ".onceover";
 export const databaseFileIn = (folder: string) => join(folder, "onceover.db");
 export const keyFileIn = (folder: string) => join(folder, "api-key");
 export const secretKeyFileIn = (folder: string) => join(folder, "secret-key");
+const nextSecretKeyFileIn = (folder: string) => join(folder, "secret-key.new");
 const movedFileIn = (folder: string) => join(folder, "moved");
 
 /** The folder holds conversations and a key, so only its owner may enter a new one. */
@@ -19,10 +20,9 @@ export function makeDataFolder(folder: string): void {
   }
 }
 
-export function readStoredKey(folder: string): string | undefined {
-  const file = keyFileIn(folder);
-  return (existsSync(file) && readFileSync(file, "utf8").trim()) || undefined;
-}
+const readKey = (file: string) => (existsSync(file) && readFileSync(file, "utf8").trim()) || undefined;
+
+export const readStoredKey = (folder: string) => readKey(keyFileIn(folder));
 
 /** Call it while holding the database, so that two first starts cannot each make a key. */
 export function ensureStoredKey(folder: string): string {
@@ -33,10 +33,18 @@ export function ensureStoredKey(folder: string): string {
   return key;
 }
 
-export function replaceSecretKey(folder: string, key: string): void {
-  const file = secretKeyFileIn(folder);
-  writeFileSync(`${file}.new`, `${key}\n`, { mode: 0o600, flush: true });
-  renameSync(`${file}.new`, file);
+/** The key of a rotation that has not finished. The secrets may already be under it. */
+export function readNextSecretKey(folder: string): string | undefined {
+  return readKey(nextSecretKeyFileIn(folder));
+}
+
+/** The key is on the disk before `encrypt` uses it, so that an interruption cannot lose it. */
+export async function replaceSecretKey<T>(folder: string, key: string, encrypt: () => Promise<T>): Promise<T> {
+  const next = nextSecretKeyFileIn(folder);
+  if (readKey(next) !== key) writeFileSync(next, `${key}\n`, { mode: 0o600, flush: true });
+  const result = await encrypt();
+  renameSync(next, secretKeyFileIn(folder));
+  return result;
 }
 
 export function markMoved(folder: string, to: string): void {
@@ -47,6 +55,6 @@ export function markMoved(folder: string, to: string): void {
 export function checkNotMoved(folder: string): void {
   const file = movedFileIn(folder);
   if (!existsSync(file)) return;
-  const fix = `Serve that. If no node has run on it, deleting ${file} takes the move back.`;
+  const fix = `Serve that, and reach it with --url. If no node has run on it, deleting ${file} takes the move back.`;
   throw new OnceoverError("data_unreadable", `This data was moved to ${readFileSync(file, "utf8").trim()}. ${fix}`);
 }

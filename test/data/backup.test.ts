@@ -1,7 +1,7 @@
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { openDatabase } from "../../src/store/sqlite/database.js";
-import { emptyDatabase, hasPostgres } from "../support/postgres.js";
+import { emptyDatabase, hasPostgres, sql } from "../support/postgres.js";
 import { project } from "../support/server.js";
 
 const CONFIG = `import { appendFileSync } from "node:fs";
@@ -9,6 +9,7 @@ const write = (name) => ({ name, execute: ({ n }) => appendFileSync("effects", n
 export default { tools: [write("refund"), write("note")], policy: { rules: [{ tool: "note", then: "allow" }] } };`;
 
 const env = { ONCEOVER_API_KEY: "a-key-0123456789abcdef", ONCEOVER_SECRET_KEY: "ab".repeat(32) };
+const NEW_KEY = "cd".repeat(32);
 
 const call = ({ api }, tool, n) => api.runs.create({ tool, args: { n }, wait: 60 });
 const pending = async ({ api }) => (await api.approvals.list({ status: "pending", order: "asc" })).approvals;
@@ -65,6 +66,9 @@ describe.skipIf(!hasPostgres)("with PostgreSQL", () => {
     await first.stop();
     expect(await shop.json(["move", url])).toMatchObject({ exit: 0 });
     await expect(shop.serve([], { env })).rejects.toThrow(/was moved to postgres:/);
+    for (const command of [["inbox"], ["move", await emptyDatabase()]]) {
+      expect((await shop.json(command)).error.message).toMatch(/was moved to postgres:/);
+    }
 
     const second = await shop.serve(["--data", url], { env });
     const [approval] = await pending(second);
@@ -73,6 +77,16 @@ describe.skipIf(!hasPostgres)("with PostgreSQL", () => {
     expect(shop.lines("effects")).toHaveLength(1);
     expect((await second.api.audit.list({ operation: "secrets.set" })).entries).toHaveLength(1);
     expect(await shop.json(["check", "--data", url])).toMatchObject({ ok: true, runs: 1 });
+    const rotation = await shop.json(["rotate-key", "--data", url], {
+      env: { ...env, ONCEOVER_NEW_SECRET_KEY: NEW_KEY },
+    });
+    expect(rotation.error.message).toContain("in use by 1 node");
+  });
+
+  test("a database that Onceover has never used gives no backup, and is left as it is", async () => {
+    const [shop, url] = [project(CONFIG), await emptyDatabase()];
+    expect(await shop.json(["backup", "copy.db", "--data", url])).toMatchObject({ error: { code: "not_found" } });
+    expect(await sql(url, "SELECT FROM pg_namespace WHERE nspname = 'onceover'")).toEqual([]);
   });
 });
 
@@ -82,6 +96,7 @@ test("a backup takes the server's own key, a damaged one is refused, and a check
   const run = await call(server, "note", 1);
   const { key } = await server.api.apiKeys.create({ name: "admin", role: "owner" });
   expect(await shop.json(["backup", "copy.db", "--api-key", key])).toMatchObject({ error: { code: "forbidden" } });
+  expect((await shop.json(["restore", ".onceover/onceover.db", "--data", "new"])).error.message).toContain("no backup");
   await server.stop();
   expect(await shop.json(["backup", "copy.db"])).toMatchObject({ exit: 0 });
   writeFileSync(shop.path("cut.db"), readFileSync(shop.path("copy.db")).subarray(0, 40_000));
@@ -103,4 +118,20 @@ test("a backup takes the server's own key, a damaged one is refused, and a check
       { run_id: run.id, problem: expect.stringContaining("differ in status") },
     ],
   });
+});
+
+test("a rotation that was cut off after its commit is finished by the next, whatever key that one has", async () => {
+  const shop = project(CONFIG);
+  const server = await shop.serve();
+  await server.api.secrets.set("CRM", { value: "a secret value" });
+  await server.stop();
+  const rotate = (key) => shop.json(["rotate-key"], { env: { ONCEOVER_NEW_SECRET_KEY: key } });
+  const file = shop.path(".onceover/secret-key");
+  const first = readFileSync(file);
+  await rotate(NEW_KEY);
+  renameSync(file, `${file}.new`);
+  writeFileSync(file, first);
+
+  expect(await rotate("ef".repeat(32))).toMatchObject({ exit: 0, secrets: 1 });
+  expect([readFileSync(file, "utf8").trim(), existsSync(`${file}.new`)]).toEqual(["ef".repeat(32), false]);
 });

@@ -1,17 +1,15 @@
 import { chmodSync, createWriteStream, existsSync, renameSync, statSync } from "node:fs";
 import { dirname, join, resolve } from "node:path";
 import { pipeline } from "node:stream/promises";
-import { type ErrorCode, OnceoverError } from "../../domain/errors.js";
+import { type ErrorCode, messageOf, OnceoverError } from "../../domain/errors.js";
 import { DEFAULT_DATA_FOLDER } from "../../store/data-folder.js";
 import { isDatabaseUrl } from "../../store/open.js";
 import { EXIT, usageError } from "../exit.js";
 import { print, printJson } from "../output.js";
 import { type Place, type Server, serverAt } from "../reach/connect.js";
-import { scratchFolderIn, withStore } from "../reach/data.js";
+import { megabytes, scratchFolderIn, withStore } from "../reach/data.js";
 import { progress } from "../view/progress.js";
 import { visibleLine } from "../view/visible.js";
-
-const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(1)} MB`;
 
 /** The file appears only once it is whole. */
 export async function backup(given: string, place: Place): Promise<number> {
@@ -34,9 +32,14 @@ export async function backup(given: string, place: Place): Promise<number> {
 
 async function download({ url, api_key, fetch: send = fetch }: Server, file: string): Promise<void> {
   const request = { method: "POST", headers: { authorization: `Bearer ${api_key}` } };
-  const response = await send(`${url.replace(/\/+$/, "")}/v1/backup`, request).catch(() => {
-    throw new OnceoverError("server_unreachable", `The server at ${url} did not answer. Check that it is running.`);
-  });
+  const showWait = progress("Waiting for the server's copy");
+  const startMs = Date.now();
+  const waiting = setInterval(() => showWait(`${Math.round((Date.now() - startMs) / 1000)} s`), 1000);
+  const response = await send(`${url.replace(/\/+$/, "")}/v1/backup`, request)
+    .catch(() => {
+      throw new OnceoverError("server_unreachable", `The server at ${url} did not answer. Check that it is running.`);
+    })
+    .finally(() => clearInterval(waiting));
   if (response.headers.get("content-type") !== "application/vnd.sqlite3" || !response.body) {
     const { error } = (await response.json().catch(() => ({}))) as { error?: { code: ErrorCode; message: string } };
     throw new OnceoverError(error?.code ?? "server_unreachable", error?.message ?? `${url} is not an Onceover server.`);
@@ -50,5 +53,8 @@ async function download({ url, api_key, fetch: send = fetch }: Server, file: str
       yield chunk;
     }
   }
-  await pipeline(counted(response.body), createWriteStream(file, { flush: true }));
+  await pipeline(counted(response.body), createWriteStream(file, { flush: true })).catch((error) => {
+    const fix = "No backup was written. Check the server and this disk, then try again.";
+    throw new OnceoverError("server_unreachable", `The download broke off (${messageOf(error)}). ${fix}`);
+  });
 }

@@ -1,8 +1,7 @@
 import { checkRuns, type Finding } from "../../services/data/check-data.js";
-import { checkPages } from "../../store/sqlite/database.js";
 import { EXIT } from "../exit.js";
 import { paint, print, printJson } from "../output.js";
-import { folderOrUrl, needDataIn, withStore } from "../reach/data.js";
+import { checkFile, folderOrUrl, needDataIn, withStore } from "../reach/data.js";
 import { count } from "../view/format.js";
 import { progress } from "../view/progress.js";
 import { visibleLine } from "../view/visible.js";
@@ -11,7 +10,7 @@ const MOST_SHOWN = 100;
 
 export async function checkData(data: string): Promise<number> {
   const folder = folderOrUrl(data);
-  if (folder) checkPages(needDataIn(folder));
+  if (folder) checkFile(needDataIn(folder));
   const show = progress("Checking");
   const findings: Finding[] = [];
   let [runs, problems] = [0, 0];

@@ -1,16 +1,16 @@
-import { existsSync, linkSync } from "node:fs";
+import { existsSync, linkSync, statSync } from "node:fs";
 import { copyFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { placeHold } from "../../services/data/place-hold.js";
 import { DEFAULT_DATA_FOLDER, databaseFileIn, makeDataFolder, markMoved } from "../../store/data-folder.js";
 import { isDatabaseUrl, nameOfData } from "../../store/open.js";
-import { checkPages, openDatabase } from "../../store/sqlite/database.js";
+import { openDatabase } from "../../store/sqlite/database.js";
 import { openSqliteStore } from "../../store/sqlite/sqlite-store.js";
 import { EXIT, usageError } from "../exit.js";
 import { print, printJson } from "../output.js";
-import { folderOrUrl, needDataIn, scratchFolderIn } from "../reach/data.js";
+import { checkFile, folderOrUrl, needDataIn, scratchFolderIn } from "../reach/data.js";
 import { count } from "../view/format.js";
 import { progress } from "../view/progress.js";
 import { visibleLine } from "../view/visible.js";
@@ -21,12 +21,16 @@ export async function restore(backup: string, { data = DEFAULT_DATA_FOLDER }: { 
   if (folder && ["", "-wal"].some((suffix) => existsSync(databaseFileIn(folder) + suffix))) {
     throw new OnceoverError("conflict", `${folder} holds data. Move it aside, or choose a new folder with --data.`);
   }
+  if (statSync(`${backup}-wal`, { throwIfNoEntry: false })?.size) {
+    const fix = `Make one with "onceover backup FILE --data ${dirname(backup)}".`;
+    throw usageError(`${backup} is no backup: its latest changes are in ${backup}-wal. ${fix}`);
+  }
   if (folder) makeDataFolder(folder);
   const copy = join(scratchFolderIn(folder ?? tmpdir()), "onceover.db");
   await copyFile(backup, copy).catch((error) => {
     throw usageError(`Cannot read the backup: ${messageOf(error)}.`);
   });
-  checkPages(copy, backup);
+  checkFile(copy, backup);
   const store = openSqliteStore(copy);
   const marked = await placeHold(store, Date.now()).finally(() => store.close());
   // Unlike a rename, it fails if a server has made the file meanwhile.
@@ -38,6 +42,7 @@ export async function restore(backup: string, { data = DEFAULT_DATA_FOLDER }: { 
   );
   print('Every write now asks a person, until an owner runs "onceover hold --lift".');
   print("Keys and members that were removed after the backup was taken are back: remove them again.");
+  print("Its secrets need the key that they had: set ONCEOVER_SECRET_KEY, or put back the file secret-key.");
   printJson({ data: nameOfData(data), unfinished_writes: marked });
   return EXIT.done;
 }
@@ -46,8 +51,10 @@ export async function restore(backup: string, { data = DEFAULT_DATA_FOLDER }: { 
 export async function move(url: string, { data = DEFAULT_DATA_FOLDER }: { data?: string }): Promise<number> {
   const folder = folderOrUrl(data);
   if (!folder || !isDatabaseUrl(url)) throw usageError("Expected: onceover move postgres://… --data FOLDER");
+  const file = needDataIn(folder);
+  checkFile(file);
   // Before the commit, so that at no moment can both copies run.
-  await load(needDataIn(folder), url, () => markMoved(folder, nameOfData(url)));
+  await load(file, url, () => markMoved(folder, nameOfData(url)));
   print(`Moved to ${visibleLine(nameOfData(url))}. No server will start on ${visibleLine(folder)} again.`);
   print("Give each node the folder's api-key as ONCEOVER_API_KEY, and its secret-key as ONCEOVER_SECRET_KEY.");
   printJson({ data: nameOfData(url) });

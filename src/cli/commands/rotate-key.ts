@@ -1,9 +1,10 @@
 import { parseKey, secretKeyOf } from "../../catalogue/secret-key.js";
+import { OnceoverError } from "../../domain/errors.js";
 import { rotateKey } from "../../services/data/rotate-key.js";
-import { DEFAULT_DATA_FOLDER, replaceSecretKey } from "../../store/data-folder.js";
+import { DEFAULT_DATA_FOLDER, readNextSecretKey, replaceSecretKey } from "../../store/data-folder.js";
 import { EXIT, usageError } from "../exit.js";
 import { print, printJson } from "../output.js";
-import { folderOrUrl, withStore } from "../reach/data.js";
+import { folderOrUrl, nodesOn, withStore } from "../reach/data.js";
 import { count } from "../view/format.js";
 
 /** Keys are never arguments, which other users of the machine and the shell's history would see. */
@@ -14,13 +15,27 @@ export async function rotate({ data = DEFAULT_DATA_FOLDER }: { data?: string }):
   const old = secretKeyOf(env, folder).existing();
   if (!old) throw usageError("There is no present key. Set ONCEOVER_SECRET_KEY to it.");
   const isInFile = folder !== undefined && !env.ONCEOVER_SECRET_KEY?.trim();
+  if (!folder) await checkNoNodes(data);
   const secrets = await withStore(data, async (store) => {
-    const rotated = await rotateKey(store, old, next, Date.now());
-    if (isInFile) replaceSecretKey(folder, next.toString("hex"));
-    return rotated;
+    if (!isInFile) return rotateKey(store, old, next, Date.now());
+    const replace = (from: Buffer, to: Buffer) =>
+      replaceSecretKey(folder, to.toString("hex"), () => rotateKey(store, from, to, Date.now()));
+    const unfinished = readNextSecretKey(folder);
+    if (!unfinished) return replace(old, next);
+    const between = parseKey(unfinished, "The file secret-key.new");
+    await replace(old, between);
+    return replace(between, next);
   });
   const step = isInFile ? "The file secret-key holds it." : "Start each node with it as ONCEOVER_SECRET_KEY.";
   print(`The new key encrypts ${count(secrets, "secret")}. ${step} Earlier backups need the old key.`);
   printJson({ secrets });
   return EXIT.done;
+}
+
+/** A node would fail to read the secrets, and store new ones under the old key. A folder has its lock for this. */
+async function checkNoNodes(url: string): Promise<void> {
+  const nodes = await nodesOn(url);
+  if (nodes === 0) return;
+  const fix = "Stop every node first. One that was killed counts until its lease lapses.";
+  throw new OnceoverError("data_in_use", `The database is in use by ${count(nodes, "node")}. ${fix}`);
 }

@@ -1,11 +1,17 @@
-import { existsSync, mkdtempSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, rmSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { DEFAULT_LIMITS } from "../../domain/limits.js";
-import { databaseFileIn } from "../../store/data-folder.js";
-import { folderOf, isDatabaseUrl, namesFolder, openStore } from "../../store/open.js";
+import { checkNotMoved, databaseFileIn } from "../../store/data-folder.js";
+import { folderOf, isDatabaseUrl, nameOfData, namesFolder, openStore } from "../../store/open.js";
+import { checkPages } from "../../store/sqlite/database.js";
 import type { Store } from "../../store/store.js";
 import { EXIT, usageError } from "../exit.js";
+import { note } from "../output.js";
+
+const QUICKLY_CHECKED_BYTES = 50e6;
+
+export const megabytes = (bytes: number) => `${(bytes / 1e6).toFixed(1)} MB`;
 
 /** The folder that `--data` names, or undefined for a database's URL. */
 export function folderOrUrl(data: string): string | undefined {
@@ -14,15 +20,35 @@ export function folderOrUrl(data: string): string | undefined {
   return folder;
 }
 
+const noDataIn = (place: string) =>
+  new OnceoverError("not_found", `There is no Onceover data in ${place}. Say where it is with --data.`);
+
+/** The folder's database file, unless it has none or was moved. */
 export function needDataIn(folder: string): string {
-  if (existsSync(databaseFileIn(folder))) return databaseFileIn(folder);
-  throw new OnceoverError("not_found", `There is no Onceover data in ${folder}. Say where it is with --data.`);
+  if (!existsSync(databaseFileIn(folder))) throw noDataIn(folder);
+  checkNotMoved(folder);
+  return databaseFileIn(folder);
+}
+
+/** A mistyped name must not pass for data that is empty. */
+export async function nodesOn(url: string): Promise<number> {
+  const nodes = await (await import("../../store/postgres/survey.js")).countNodes(url);
+  if (nodes === undefined) throw noDataIn(nameOfData(url));
+  return nodes;
+}
+
+/** SQLite says nothing until it is done, so a long check is announced. */
+export function checkFile(file: string, name = file): void {
+  const { size } = statSync(file);
+  if (size > QUICKLY_CHECKED_BYTES) note(`Checking every page of ${megabytes(size)}…`);
+  checkPages(file, name);
 }
 
 /** Data that exists, with no engine on it. */
 export async function withStore<Result>(data: string, work: (store: Store) => Promise<Result>): Promise<Result> {
   const folder = folderOrUrl(data);
   if (folder) needDataIn(folder);
+  else await nodesOn(data);
   const store = await openStore(data, DEFAULT_LIMITS.lease_seconds * 1000);
   return work(store).finally(() => store.close());
 }

@@ -2,7 +2,7 @@ import { assemble, type Onceover } from "../../assemble.js";
 import { redactor } from "../../catalogue/secrets.js";
 import { configSchema } from "../../domain/config.js";
 import { OnceoverError } from "../../domain/errors.js";
-import { databaseFileIn } from "../../store/data-folder.js";
+import { checkNotMoved, databaseFileIn } from "../../store/data-folder.js";
 import { openSqliteStore } from "../../store/sqlite/sqlite-store.js";
 import type { Store } from "../../store/store.js";
 import { bareAmbient } from "./bare-ambient.js";
@@ -10,6 +10,7 @@ import type { loadConfig } from "./load-config.js";
 
 /** The data as it lies. The engine is shown no work, so it neither drives a run nor fails one. */
 export function openReadOnly(folder: string, loaded?: Awaited<ReturnType<typeof loadConfig>>): Promise<Onceover> {
+  checkNotMoved(folder);
   const store: Store = {
     ...openSqliteStore(databaseFileIn(folder)),
     due: async () => [],
