@@ -10,7 +10,7 @@ FROM node:22-bookworm-slim
 COPY --from=build /source/package.json /node_modules/onceover/
 COPY --from=build /source/node_modules /node_modules/onceover/node_modules
 COPY --from=build /source/dist /node_modules/onceover/dist
-RUN ln -s /node_modules/onceover/dist/cli/main.js /usr/local/bin/onceover && install -d -o node -g node /app /data
+RUN ln -s /node_modules/onceover/dist/bundle/cli.js /usr/local/bin/onceover && install -d -o node -g node /app /data
 USER node
 WORKDIR /app
 EXPOSE 4680
