@@ -15,6 +15,8 @@ const common = {
   setupFiles: ["test/support/each-file.ts"],
   // Each run would otherwise compile the same sources again.
   experimental: { fsModuleCache: true },
+  // Node runs the build as it is.
+  server: { deps: { external: [/\/dist\/.*\.js$/] } },
   unstubEnvs: true,
   // Generous, because tests wait on conditions: the limit only ends one that hangs.
   testTimeout: 120_000,
@@ -25,8 +27,8 @@ const common = {
 export default defineConfig({
   test: {
     globalSetup: ["test/support/programs.ts", "test/support/postgres-server.mjs"],
-    // Many tests wait on child processes, so a small machine gains from a second worker.
-    maxWorkers: Math.max(2, availableParallelism() - 1),
+    // Many tests wait on timers, the disk or other processes, which one more worker than cores makes use of.
+    maxWorkers: Math.min(availableParallelism() + 1, 8),
     projects: [
       { test: { ...common, name: "alone", include: mocking } },
       { test: { ...common, name: "shared", include: files.filter((file) => !mocking.includes(file)), isolate: false } },

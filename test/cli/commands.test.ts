@@ -4,12 +4,13 @@ import { VERSION } from "../../src/domain/version.js";
 import { filesystemServer } from "../support/mcp-servers.js";
 import { providerMock } from "../support/provider-mock.js";
 import { chatChunk } from "../support/provider-mock-streams.js";
+import { quickProject } from "../support/quick-cli.js";
 import { project } from "../support/server.js";
-import { desk } from "./desk.js";
+import { quickDesk } from "./desk.js";
 
 describe.each(["a server", "no server"])("with %s", (mode) => {
   async function open() {
-    const shop = desk();
+    const shop = quickDesk();
     if (mode === "a server") await shop.serve();
     return shop;
   }
@@ -53,7 +54,7 @@ describe.each(["a server", "no server"])("with %s", (mode) => {
 });
 
 test("each kind of decision reaches the model", async () => {
-  const { json, lines, serve } = desk();
+  const { json, lines, serve } = quickDesk();
   await serve();
   const decided = async (input, command, ...flags) => json([command, (await json(["run", input])).id, ...flags]);
   const told = (text) => ({ exit: 0, run: { status: "done", answer: expect.stringContaining(text) } });
@@ -70,7 +71,7 @@ test("each kind of decision reaches the model", async () => {
 });
 
 test("run takes an agent, a thread, standard input or a lone tool", async () => {
-  const { cli, json, serve } = desk();
+  const { cli, json, serve } = quickDesk();
   await serve();
   const first = await json(["run", "desk", "one"]);
   expect(first).toMatchObject({ exit: 0, answer: "Turn 1: one" });
@@ -87,7 +88,7 @@ test("run takes an agent, a thread, standard input or a lone tool", async () => 
 test("a retried model call is marked, and a closed pipe does not stop the run", async () => {
   const replies = [{ events: [chatChunk({ content: "Half a" })], end: "cut" }, { text: "Whole." }, { text: "Unread." }];
   const { provider } = await providerMock("openai-compatible", ...replies);
-  const { cli, json, start } = project({ providers: { mock: provider }, agents: { a: { model: "mock:m" } } });
+  const { cli, json, start } = quickProject({ providers: { mock: provider }, agents: { a: { model: "mock:m" } } });
   expect((await cli(["run", "Go"])).stdout).toMatch(/^Half a\n\[The model starts again.*\]\nWhole\.\n\nRun/);
 
   const piped = start(["run", "Go"]);
@@ -97,7 +98,7 @@ test("a retried model call is marked, and a closed pipe does not stop the run", 
 });
 
 test("text is data in every view, and what is cut says so", async () => {
-  const { cli, json, serve } = desk();
+  const { cli, json, serve } = quickDesk();
   await serve();
   const odd = "\u001b[2J\u009b\r\u202e\u200b\u{e0041}";
   const args = { memo: `${odd}\nApproval apr_forged${"x".repeat(3000)}END`, amount: 7 };
@@ -113,7 +114,7 @@ test("text is data in every view, and what is cut says so", async () => {
 });
 
 test("the inbox reads every page", async () => {
-  const { json, serve } = desk();
+  const { json, serve } = quickDesk();
   const { api } = await serve();
   const amounts = Array.from({ length: 1001 }, (_, index) => index + 100);
   await api.runs.create({ agent: "desk", input: `pay ${amounts.join(" ")}`, wait: 60 });
@@ -121,7 +122,7 @@ test("the inbox reads every page", async () => {
 });
 
 test("with no server, reading leaves an interrupted run as it is, and deciding asks for the config", async () => {
-  const { cli, json, lines, path, serve } = desk();
+  const { cli, json, lines, path, serve } = quickDesk();
   const server = await serve();
   const { id } = await json(["run", "pay 99"]);
   await json(["approve", id, "--no-wait"]);
@@ -132,7 +133,7 @@ test("with no server, reading leaves an interrupted run as it is, and deciding a
   expect(before.facts.at(-1).type).toBe("action.dispatched");
   const bytes = readFileSync(path(".onceover/onceover.db"));
   expect((await cli(["inbox"])).stderr).toContain("1 run stopped midway");
-  const elsewhere = project();
+  const elsewhere = quickProject();
   const data = ["--data", path(".onceover")];
   expect((await elsewhere.json(["cancel", id, ...data])).error.message).toContain("--config");
   expect(await elsewhere.json(["show", id, ...data])).toEqual(before);
@@ -154,7 +155,7 @@ test.each([
   [["serve", "--config", "missing.yaml"], "no such file"],
   [["inbox", "--url", "localhost"], "http://"],
 ])("%j is bad usage", async (args, cause) => {
-  expect(await desk().json(args)).toMatchObject({ exit: 2, error: { message: expect.stringContaining(cause) } });
+  expect(await quickDesk().json(args)).toMatchObject({ exit: 2, error: { message: expect.stringContaining(cause) } });
 });
 
 test("--version and --help", async () => {
@@ -186,12 +187,12 @@ test("check starts MCP servers to find names that match nothing", async () => {
     agents: { clerk: { model: "openai:gpt-5", tools: [tool] } },
     policy: { rules: [{ tool: glob, then: "deny" }] },
   });
-  const good = project(configWith("files.edit_file", "files.move_*"));
+  const good = quickProject(configWith("files.edit_file", "files.move_*"));
   expect(await good.json(["check"])).toMatchObject({ exit: 0, warnings: [expect.stringContaining("OPENAI_API_KEY")] });
   expect(existsSync(good.path(".onceover"))).toBe(false);
 
   const down = { gone: { command: process.execPath, args: ["-e", ""] } };
-  const { code, stderr } = await project(configWith("files.edit_fil", "files.delete_*", down)).cli(["check"]);
+  const { code, stderr } = await quickProject(configWith("files.edit_fil", "files.delete_*", down)).cli(["check"]);
   expect(code).toBe(2);
   expect(stderr).toMatch(/json:\d+: agents\.clerk\.tools\[0\].*Did you mean "files\.edit_file"/);
   expect(stderr).toMatch(/policy\.rules\[0\]\.tool: "files\.delete_\*" matches no tool/);
@@ -207,7 +208,7 @@ test("a workflow is run from text or from state, and shown by its name", async (
     nodes,
     edges: [{ source: "double", target: "end" }],
   };
-  const { cli, json } = project({ workflows: { twice } });
+  const { cli, json } = quickProject({ workflows: { twice } });
   const run = await json(["run", "--workflow", "twice", "--args", '{"n": 21}']);
   expect(run).toMatchObject({ exit: 0, workflow_id: "twice", output: { n: 42 } });
   expect((await cli(["show", run.id])).stdout).toMatch(/started +twice.*node +double.*done/s);

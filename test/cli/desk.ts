@@ -1,11 +1,12 @@
+import { quickProject } from "../support/quick-cli.js";
 import { project } from "../support/server.js";
 
 /**
  * A project whose agent pays what it is told to. Effects are counted in paid.txt. The input picks the behaviour:
  * "pay N" for each amount, "ask", "choose", "fail", or anything else to have it said back.
  */
-export function desk({ policy = {}, more = "" } = {}) {
-  return project(`
+export function desk({ policy = {}, more = "", make = project } = {}) {
+  return make(`
     import { appendFileSync, existsSync } from "node:fs";
     import { setTimeout as sleep } from "node:timers/promises";
 
@@ -42,3 +43,6 @@ export function desk({ policy = {}, more = "" } = {}) {
     };
   `);
 }
+
+/** The same as a `quickProject`. */
+export const quickDesk = (options = {}) => desk({ ...options, make: quickProject });

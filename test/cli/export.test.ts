@@ -1,7 +1,7 @@
 import { parse } from "csv-parse/sync";
 import { expect, test } from "vitest";
 import { createClient } from "../../src/client.js";
-import { project } from "../support/server.js";
+import { quickProject } from "../support/quick-cli.js";
 
 const CONFIG = `export default {
   tools: [
@@ -12,7 +12,7 @@ const CONFIG = `export default {
 };`;
 
 async function serve() {
-  const place = project(CONFIG);
+  const place = quickProject(CONFIG);
   const server = await place.serve();
   const call = (tool, args) => server.api.runs.create({ tool, args, wait: 60 });
   const pending = async (run) => (await server.api.approvals.list({ run_id: run.id, status: "pending" })).approvals[0];

@@ -164,7 +164,9 @@ describe("a config that is code", () => {
       import { z } from "zod";
       const execute = () => "defineConfig" in testing;
       export default defineConfig({ tools: [defineTool({ name: "t", input_schema: z.object({}), execute })] });`;
-    const { config } = await checkConfig(await inputOf(name, text), { env: {} });
+    // The build's, since the source's would compile all of src/ for the config to import.
+    const built = await import("../../dist/catalogue/config-file.js");
+    const { config } = await checkConfig((await built.readConfigFile(save(name, text))).input, { env: {} });
     expect(config.tools[0].input_schema["~standard"].vendor).toBe("zod");
     expect(config.tools[0].execute()).toBe(false);
   });

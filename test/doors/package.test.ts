@@ -12,7 +12,7 @@ function node(args, cwd) {
 }
 
 test("the built client loads no node: module and no zod", () => {
-  const files = new Set([join(ROOT, "dist/client.js")]);
+  const files = new Set([join(ROOT, "dist/bundle/client.js")]);
   const packages = new Set();
   for (const file of files) {
     for (const [, name] of readFileSync(file, "utf8").matchAll(/(?<![./])\b(?:from |import ?\(?)"([^"]+)"/g)) {
@@ -20,7 +20,7 @@ test("the built client loads no node: module and no zod", () => {
       else packages.add(name);
     }
   }
-  expect([...packages].sort()).toEqual(["eventsource-parser/stream", "lossless-json"]);
+  expect([...packages].sort()).toEqual(["eventsource-parser/stream"]);
 });
 
 test("right use compiles against the built types, and wrong use does not", () => {

@@ -13,6 +13,9 @@ const ROOT = join(import.meta.dirname, "../..");
 const NEXT = join(ROOT, "node_modules/next/dist/bin/next");
 const LEFT_BY_USE = ["node_modules", ".next", ".onceover", "refunds.jsonl", "package-lock.json"];
 
+const { files: PUBLISHED } = JSON.parse(readFileSync(join(ROOT, "package.json"), "utf8"));
+const isPublished = (file) => !file.endsWith(".js") || PUBLISHED.some((name) => file.startsWith(join(ROOT, name)));
+
 // Leaves out only work that one short run has no use for.
 const QUICK_CONFIG = `import config from "./example.config";
 const quick = {
@@ -36,7 +39,7 @@ export function copyExample() {
   const filter = (file) => !LEFT_BY_USE.includes(basename(file));
   cpSync(join(ROOT, "examples/nextjs"), folder, { recursive: true, filter });
   for (const name of ["package.json", "dist"]) {
-    cpSync(join(ROOT, name), path(`node_modules/onceover/${name}`), { recursive: true });
+    cpSync(join(ROOT, name), path(`node_modules/onceover/${name}`), { recursive: true, filter: isPublished });
   }
   renameSync(path("next.config.ts"), path("example.config.ts"));
   writeFileSync(path("next.config.ts"), QUICK_CONFIG);

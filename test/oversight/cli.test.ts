@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
-import { desk } from "../cli/desk.js";
+import { quickDesk } from "../cli/desk.js";
 
 const ALLOW_SMALL = "\uFEFFrules:\r\n\r\n  - { id: small, tool: pay, when: args.amount < 50, then: allow }\r\n";
 
 test("approve gives a grant, which a later run of the actor uses", async () => {
-  const shop = desk({ policy: { max_grant_seconds: 600 } });
+  const shop = quickDesk({ policy: { max_grant_seconds: 600 } });
   const { id } = await shop.json(["run", "pay 5"]);
   const lacking = await shop.cli(["approve", id, "--grant-when", "true"]);
   expect([lacking.code, lacking.stderr]).toEqual([2, expect.stringContaining("--grant-calls")]);
@@ -14,7 +14,7 @@ test("approve gives a grant, which a later run of the actor uses", async () => {
 });
 
 test("a budget's question is shown with plain approve, which lets the run go on", async () => {
-  const shop = desk({ policy: { rules: [], write_policy: "allow_all" } });
+  const shop = quickDesk({ policy: { rules: [], write_policy: "allow_all" } });
   await (await shop.serve()).api.budget.set({ write_calls: 0 });
   const { stdout } = await shop.cli(["run", "pay 5"]);
   const [, id] = stdout.match(/Go on, up to 1 write call\?[\s\S]*approve (apr_\w+)\n/);
@@ -22,7 +22,7 @@ test("a budget's question is shown with plain approve, which lets the run go on"
 });
 
 test("policy test reads a policy or a config, with or without a server, and places each fault", async () => {
-  const shop = desk();
+  const shop = quickDesk();
   await shop.cli(["reject", (await shop.json(["run", "pay 5"])).id]);
   shop.touch("small.YML", ALLOW_SMALL);
   const { code, stdout } = await shop.cli(["policy", "test", "small.YML"]);

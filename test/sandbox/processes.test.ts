@@ -6,7 +6,10 @@ import { createSandbox } from "../../src/sandbox/pool.js";
 import { cellOf, runCell } from "./cells.js";
 import { descendants, isInterpreter, isRunning, read } from "./proc.js";
 
-const interpreters = () => descendants(process.pid).filter(isInterpreter);
+// What an earlier file left in this worker is not these tests' concern.
+const earlier = process.platform === "linux" ? descendants(process.pid) : [];
+const started = () => descendants(process.pid).filter((pid) => !earlier.includes(pid));
+const interpreters = () => started().filter(isInterpreter);
 
 function openSandbox(options) {
   const sandbox = createSandbox({ log: { warn() {} }, spares: 0, ...options });
@@ -17,12 +20,12 @@ function openSandbox(options) {
 describe.skipIf(process.platform !== "linux")("the processes of cells", () => {
   test("start at a language's first use, run one cell each, and end when idle", async () => {
     const sandbox = openSandbox({ spares: 1, idleMs: 200 });
-    expect(descendants(process.pid)).toEqual([]);
+    expect(started()).toEqual([]);
     await runCell(sandbox, "javascript", "globalThis.left = 1;");
     await expect.poll(interpreters).toHaveLength(1);
     expect((await runCell(sandbox, "javascript", "return typeof left;")).end.value).toBe("undefined");
     await sandbox.warm("javascript");
-    await expect.poll(() => descendants(process.pid)).toEqual([]);
+    await expect.poll(() => started()).toEqual([]);
   });
 
   test("are few at a time: a further cell waits its turn, and may give up", async () => {
@@ -53,7 +56,7 @@ describe.skipIf(process.platform !== "linux")("the processes of cells", () => {
       await expect(spinning).rejects.toThrow("Cancelled.");
       await expect.poll(() => isRunning(pid)).toBe(false);
       await sandbox.close();
-      await expect.poll(() => descendants(process.pid)).toEqual([]);
+      await expect.poll(() => started()).toEqual([]);
     });
 
     test("end when the server is killed while a cell spins", async () => {
@@ -82,7 +85,7 @@ console.log("spinning");`;
       for (const pid of killed) process.kill(pid, "SIGKILL");
       const { end } = await session.deliver({ id: 1, now_ms: 0 });
       expect(end.error).toEqual({ kind: "execution_error", message: "The interpreter crashed." });
-      await expect.poll(() => descendants(process.pid)).toEqual([]);
+      await expect.poll(() => started()).toEqual([]);
       // A spare that has died is passed over.
       if (bubblewrap) expect((await runCell(sandbox, "javascript", "return 1;")).end).toEqual({ ok: true, value: 1 });
     });

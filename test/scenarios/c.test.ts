@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { parseEvents } from "../doors/fixtures.js";
 import { ask, chain, say } from "../projects/fixtures.js";
 import { project } from "../support/server.js";
@@ -127,6 +127,10 @@ const LINES = {
   },
 };
 
-test.each(Object.entries(LINES))("C. One endpoint runs a project: %s", async (_name, line) =>
-  line(await project(CONFIG).serve(["--signup", "open"])),
-);
+describe("C. One endpoint runs a project", () => {
+  let server: object;
+  beforeAll(async () => {
+    server = await project(CONFIG).serve(["--signup", "open"]);
+  });
+  test.each(Object.entries(LINES))("%s", (_name, line) => line(server));
+});

@@ -1,5 +1,13 @@
+import { onTestFinished, TestRunner } from "vitest";
+
 /** What `each-file.ts` runs when a file ends. */
 export const cleanUps = [];
+
+/** Cleans up when the test ends. What a `beforeAll` made lasts until the file ends. */
+export function whenDone(cleanUp) {
+  if (TestRunner.getCurrentTest()) onTestFinished(cleanUp);
+  else cleanUps.push(cleanUp);
+}
 
 /**
  * Gives a function that makes something on first use, and shares it until the test file ends. A helper's own top-level

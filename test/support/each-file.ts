@@ -7,5 +7,5 @@ delete process.env.NODE_EXTRA_CA_CERTS;
 
 afterAll(async () => {
   vi.useRealTimers();
-  await Promise.all(cleanUps.splice(0).map((cleanUp) => cleanUp()));
+  for (const cleanUp of cleanUps.splice(0).reverse()) await cleanUp();
 });

@@ -1,10 +1,10 @@
-import { onTestFinished } from "vitest";
 import { assemble } from "../../src/assemble.js";
 import { checkConfig } from "../../src/catalogue/check-config.js";
 import { redactor } from "../../src/catalogue/secrets.js";
 import { isDatabaseUrl, openStore } from "../../src/store/open.js";
 import { openSqliteStore } from "../../src/store/sqlite/sqlite-store.js";
 import { movableClock, scripted } from "../../src/testing.js";
+import { whenDone } from "./after-file.js";
 import { testAmbient } from "./ambient.js";
 
 export const API_KEY = "test-key-0123456789abcdef";
@@ -39,7 +39,7 @@ export async function startOnceover(
   );
   const accounts = { apiKey: API_KEY, signup, role, sandbox, passwordCost: 16 };
   const onceover = await assemble({ config, ambient, store, env, baseDir: process.cwd(), warmRuns, ...accounts });
-  onTestFinished(() => onceover.close());
+  whenDone(() => onceover.close());
   return { ...onceover, ...shortcuts(onceover), clock, store, logged: ambient.logged };
 }
 

@@ -1,6 +1,7 @@
 import { randomUUID } from "node:crypto";
 import pg from "pg";
-import { inject, onTestFinished } from "vitest";
+import { inject } from "vitest";
+import { whenDone } from "./after-file.js";
 
 const shared = inject("postgresUrl");
 
@@ -17,6 +18,6 @@ export async function sql(url, text, values = undefined) {
 export async function emptyDatabase(options = "") {
   const name = `test_${randomUUID().replaceAll("-", "")}`;
   await sql(shared, `CREATE DATABASE ${name} ${options}`);
-  onTestFinished(() => sql(shared, `DROP DATABASE ${name} WITH (FORCE)`));
+  whenDone(() => sql(shared, `DROP DATABASE ${name} WITH (FORCE)`));
   return new URL(name, shared).href;
 }

@@ -3,11 +3,11 @@ import { once } from "node:events";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
-import { onTestFinished } from "vitest";
 import { createClient } from "../../src/client.js";
+import { whenDone } from "./after-file.js";
 import { tempFolder } from "./temp.js";
 
-export const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
+export const CLI = fileURLToPath(new URL("../../dist/bundle/cli.js", import.meta.url));
 
 /** Without the developer's own keys, servers and colour settings. */
 export function cleanEnv(more = {}) {
@@ -26,29 +26,30 @@ export function launch(command, args, { cwd, env = {} } = {}) {
   }
   // A command may refuse its input before it has read all of it.
   child.stdin.on("error", () => {});
-  onTestFinished(async () => {
+  whenDone(async () => {
     child.kill("SIGKILL");
     await running.ended;
   });
   return running;
 }
 
+async function runInOwnProcess(args, { input, ...options }) {
+  const running = launch(process.execPath, [CLI, ...args], options);
+  running.child.stdin.end(input);
+  return { code: await running.ended, stdout: running.stdout, stderr: running.stderr };
+}
+
 /**
  * A folder with a config: an object, or the text of a module. The built CLI runs in it, on its `.onceover`.
  * Build first: `npm test` does.
  */
-export function project(config = undefined) {
+export function project(config = undefined, runCommand = runInOwnProcess) {
   const folder = tempFolder();
   const path = (name) => join(folder, name);
   if (typeof config === "string") writeFileSync(path("onceover.config.mjs"), config);
   else if (config) writeFileSync(path("onceover.config.json"), JSON.stringify(config, null, 2));
   const start = (args, options = {}) => launch(process.execPath, [CLI, ...args], { cwd: folder, ...options });
-
-  async function cli(args, { input = "", ...options } = {}) {
-    const running = start(args, options);
-    running.child.stdin.end(input);
-    return { code: await running.ended, stdout: running.stdout, stderr: running.stderr };
-  }
+  const cli = (args, options = {}) => runCommand(args, { cwd: folder, input: "", ...options });
 
   return {
     folder,

@@ -1,11 +1,11 @@
 import { mkdtempSync, realpathSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { onTestFinished } from "vitest";
+import { whenDone } from "./after-file.js";
 
 /** An empty folder that is removed when the test ends. */
 export function tempFolder() {
   const folder = realpathSync(mkdtempSync(join(tmpdir(), "onceover-")));
-  onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
+  whenDone(() => rmSync(folder, { recursive: true, force: true }));
   return folder;
 }
