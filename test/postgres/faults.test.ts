@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { ToolError } from "../../src/index.js";
+import { BRIEF_ANSWER_MS } from "../../src/store/postgres/connection.js";
 import { openPostgresStore } from "../../src/store/postgres/postgres-store.js";
 import { Refusal } from "../../src/store/refusal.js";
 import { bench, NOW_MS } from "../store/fixtures.js";
@@ -142,6 +143,52 @@ describe.skipIf(!hasPostgres)("faults between a node and its database", () => {
     await expect.poll(() => node.runs.get(approved.id)).toMatchObject({ status: "done" });
     await expect.poll(() => node.actionsOf(inFlight)).toMatchObject([{ status: "failed", attempt_count: 1 }]);
     expect([calls.length, attempts.length, await statusOf("/readyz")]).toEqual([1, 1, 200]);
+  });
+
+  test("a connection that dies without a word holds no request for long, and is replaced", async () => {
+    const proxy = await proxyTo(await emptyDatabase());
+    const { store, commit, start } = await bench(() => openPostgresStore(proxy.url, 6e5));
+    vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
+    onTestFinished(() => vi.useRealTimers());
+    async function fateAfterSilence(text, begin) {
+      const swallowed = spoil(proxy, text, () => {});
+      begin().catch(() => {});
+      await swallowed;
+      const fate = store.cluster.catchUp().catch(({ code }) => code);
+      await vi.advanceTimersByTimeAsync(BRIEF_ANSWER_MS);
+      return { fate };
+    }
+    await fateAfterSilence("onceover_", store.cluster.catchUp);
+    expect(await commit(start("run_1"))).toEqual([null]);
+    const { fate } = await fateAfterSilence("run_2", () => commit(start("run_2")));
+    expect(await fate).toBe("store_unavailable");
+    proxy.cut();
+  });
+
+  test("reads that are asked for together share a statement, and each gets its own rows in order", async () => {
+    const data = await emptyDatabase();
+    const proxy = await proxyTo(data);
+    const { reader, commit, start } = await bench(() => openPostgresStore(proxy.url, 6e5));
+    await commit(...["run_1", "run_2", "run_3"].map((id) => start(id)));
+    let statements = 0;
+    proxy.intercept = (bytes) => {
+      if (bytes.includes("onceover_")) statements += 1;
+    };
+    const pages = await Promise.all(
+      [
+        ["run_4", 2],
+        ["run_1", 9],
+        ["run_3", 9],
+        ['é"\\{,}\0', 1],
+      ].map(([cursor, limit]) => reader.runs({}, { order: "desc", cursor, limit })),
+    );
+    expect(pages.map((runs) => runs.map(({ id }) => id))).toEqual([
+      ["run_3", "run_2"],
+      [],
+      ["run_2", "run_1"],
+      ["run_3"],
+    ]);
+    expect(statements).toBe(1);
   });
 
   test("a change that can never be stored is told apart from an outage, and costs no connection", async () => {

@@ -1,5 +1,5 @@
 import pg from "pg";
-import { expect, onTestFinished, test, vi } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { newEntity } from "../../src/domain/entity.js";
 import { openPostgresStore } from "../../src/store/postgres/postgres-store.js";
 import { AT, bench, NOW_MS } from "../store/fixtures.js";
@@ -10,21 +10,8 @@ const ROOT = { id: "run_1", root_run_id: "run_1" };
 const CHILD = { id: "run_2", root_run_id: "run_1" };
 const SPAN = { since_ms: 0, until_ms: NOW_MS };
 
-/** Each use of the store, and the columns, one of which must bound every scan that it makes. */
-const uses = ({ store, reader: r, commit, start, propose, move, end, park }) => [
-  ["id", () => commit(start("run_1", { thread: "new", thread_id: "thr_1" }), { request: { key: "k" } })],
-  ["id run_id", async () => commit(start("run_2", { parent: await r.run("run_1") }), await park("run_1"))],
-  ["id repeat_key", () => commit(propose("act_1", "run_2", { repeat_key: "r", target_key: "t" }))],
-  ["id target_key", async () => commit(await move("act_1", { lock: "wanted" }))],
-  ["id", () => commit({ put: [newEntity({ workspace_id: "default", kind: "k", id: "e" }, {})] })],
-  ["id", async () => commit({ remove: [await r.entity("k", "e")] })],
-  ["id parent_id root_run_id target_key", () => commit(end("run_1"))],
-  ["id thread_id parent_id run_id", () => commit({ delete_thread: "thr_1" })],
-  ["id run_id", async () => commit({ forget: { records: [await r.run("run_2")], feed_to: 1 } })],
-  ["id", () => commit({ forget: { requests: [{ id: "k", created_at: AT }] } })],
-  ["created_at", () => r.requestsBefore(AT, 10)],
-  ...["run", "action", "approval", "thread", "request", "definition"].map((name) => ["id", () => r[name]("x")]),
-  ...[PAGE, { ...PAGE, cursor: "x" }].flatMap((page) => [
+const lists = (r) =>
+  [PAGE, { ...PAGE, cursor: "x" }].flatMap((page) => [
     ["status", () => r.runs({ status: "waiting" }, page)],
     ["status", () => r.runs({ status: "waiting", parent_id: null }, page)],
     ["thread_id", () => r.runs({ thread_id: "x" }, page)],
@@ -44,7 +31,23 @@ const uses = ({ store, reader: r, commit, start, propose, move, end, park }) => 
       ["root_run_id app_actor_id", () => r[list]({ whose: { app_actor_id: "x" } }, page)],
       ["root_run_id app_actor_id", () => r[list]({ whose: { app_actor_id: "x" }, status: "pending" }, page)],
     ]),
-  ]),
+  ]);
+
+/** Each use of the store, and the columns, one of which must bound every scan that it makes. */
+const uses = ({ store, reader: r, commit, start, propose, move, end, park }) => [
+  ["id", () => commit(start("run_1", { thread: "new", thread_id: "thr_1" }), { request: { key: "k" } })],
+  ["id run_id", async () => commit(start("run_2", { parent: await r.run("run_1") }), await park("run_1"))],
+  ["id repeat_key", () => commit(propose("act_1", "run_2", { repeat_key: "r", target_key: "t" }))],
+  ["id target_key", async () => commit(await move("act_1", { lock: "wanted" }))],
+  ["id", () => commit({ put: [newEntity({ workspace_id: "default", kind: "k", id: "e" }, {})] })],
+  ["id", async () => commit({ remove: [await r.entity("k", "e")] })],
+  ["id parent_id root_run_id target_key", () => commit(end("run_1"))],
+  ["id thread_id parent_id run_id", () => commit({ delete_thread: "thr_1" })],
+  ["id run_id", async () => commit({ forget: { records: [await r.run("run_2")], feed_to: 1 } })],
+  ["id", () => commit({ forget: { requests: [{ id: "k", created_at: AT }] } })],
+  ["created_at", () => r.requestsBefore(AT, 10)],
+  ...["run", "action", "approval", "thread", "request", "definition"].map((name) => ["id", () => r[name]("x")]),
+  ...lists(r),
   ["repeat_key", () => r.twins("x", 0)],
   ["run_id", () => r.journal("x", 0, 10)],
   ["run_id root_run_id", () => r.treeJournal("x", 0, 10)],
@@ -63,8 +66,8 @@ const scansIn = (plan) => [
   ...(plan.Plans ?? []).flatMap(scansIn),
 ];
 
-// A prepared statement keeps its plan, so the one that counts is made on new tables, which have no statistics.
-test.skipIf(!hasPostgres)("no statement's generic plan reads a whole table, workspace or status", async () => {
+/** The scans that these uses make with none of their columns. `prepare` comes before any plan is made. */
+async function unboundedScans(usesOf, prepare = async (_rig, _client) => {}) {
   const data = await emptyDatabase();
   const spy = vi.spyOn(pg.Client.prototype, "query");
   onTestFinished(() => spy.mockRestore());
@@ -73,14 +76,15 @@ test.skipIf(!hasPostgres)("no statement's generic plan reads a whole table, work
   const client = new pg.Client(data);
   await client.connect();
   onTestFinished(() => client.end());
-  await client.query(`${session}; SET plan_cache_mode = force_generic_plan`);
+  await client.query(session);
+  await prepare(rig, client);
   const { rows } = await client.query(
     "SELECT indexname, tablename, indexdef FROM pg_indexes WHERE schemaname = 'onceover'",
   );
   const indexes = new Map(rows.map((row) => [row.indexname, row]));
 
   const unbounded = [];
-  for (const [columns, use] of uses(rig)) {
+  for (const [columns, use] of usesOf(rig)) {
     spy.mockClear();
     await use();
     const statements = spy.mock.calls.flatMap(([query]) => (query.name ? query : []));
@@ -104,5 +108,29 @@ test.skipIf(!hasPostgres)("no statement's generic plan reads a whole table, work
       }
     }
   }
-  expect(unbounded).toEqual([]);
+  return unbounded;
+}
+
+describe.skipIf(!hasPostgres)("no statement's plan reads a whole table, workspace or status", () => {
+  // A prepared statement keeps its plan as the table grows.
+  test("on new tables, which have no statistics", async () => {
+    expect(await unboundedScans(uses)).toEqual([]);
+  });
+
+  test("when several reads share a statement", async () => {
+    const twice = (rig) => lists(rig.reader).map(([columns, use]) => [columns, () => Promise.all([use(), use()])]);
+    expect(await unboundedScans(twice)).toEqual([]);
+  });
+
+  test("when the statistics say that nearly every row will match", async () => {
+    async function fill({ commit, start, propose }, client) {
+      const ids = Array.from({ length: 1000 }, (_, index) => index);
+      const entity = (id) => ({ ...newEntity({ workspace_id: "default", kind: "k", id: `e${id}` }, {}), parent: "p" });
+      await commit(...ids.flatMap((id) => [start(`run_${id}`), propose(`act_${id}`, `run_${id}`)]));
+      await commit({ put: ids.map(entity) });
+      await client.query("UPDATE runs SET started_by = 'ann', app_actor_id = 'ann'; ANALYZE runs, actions, entities");
+    }
+    const unconfined = ({ reader }) => lists(reader).filter(([columns]) => !columns.includes(" "));
+    expect(await unboundedScans(unconfined, fill)).toEqual([]);
+  });
 });

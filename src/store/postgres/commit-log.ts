@@ -1,6 +1,6 @@
 import { OnceoverError } from "../../domain/errors.js";
 import { Refusal, refuse } from "../refusal.js";
-import { type Connection, connect, type Query, STALL_MS } from "./connection.js";
+import { BRIEF_ANSWER_MS, type Connection, connect, type Query, STALL_MS, unavailable } from "./connection.js";
 import type { Membership, Roster } from "./membership.js";
 import type { Statement } from "./statement.js";
 
@@ -65,12 +65,22 @@ export class CommitLog {
   /** Resolves once every commit that had landed when it was called has been heard. Callers share a round trip. */
   catchUp(): Promise<void> {
     this.nextCatchUp ??= this.inTurn(
-      async ({ query }) => this.absorb(await query(catchUpSql(this.membership.rosterSql, "$1"), this.heard.seq)),
+      (connection) => this.hearAll(connection),
       () => {
         this.nextCatchUp = undefined;
       },
     );
     return this.nextCatchUp;
+  }
+
+  /** For a request, which is better refused than kept behind a commit whose connection may be dead. */
+  catchUpSoon(): Promise<void> {
+    return new Promise((resolve, reject) => {
+      const timer = setTimeout(() => reject(unavailable("it is silent")), BRIEF_ANSWER_MS);
+      void this.catchUp()
+        .then(resolve, reject)
+        .finally(() => clearTimeout(timer));
+    });
   }
 
   commit<Result>(draftOf: (query: Query, lastPosition: number) => Promise<Draft<Result>>): Promise<Result> {
@@ -124,7 +134,7 @@ export class CommitLog {
     try {
       await connection.script(`SET application_name = '${SESSION_NAME}'; LISTEN onceover`);
       this.heard = await this.membership.announce(connection.query);
-      this.absorb(await connection.query(catchUpSql(this.membership.rosterSql, "$1"), this.heard.seq));
+      await this.hearAll(connection);
     } catch (error) {
       void connection.close();
       throw error;
@@ -139,6 +149,10 @@ export class CommitLog {
     this.connection = undefined;
     this.hearer.doubt();
     void connection.close();
+  }
+
+  private async hearAll({ brief }: Connection): Promise<void> {
+    this.absorb(await brief(catchUpSql(this.membership.rosterSql, "$1"), this.heard.seq));
   }
 
   private absorb(rows: HeadRow[]): void {

@@ -7,6 +7,8 @@ export type Query = <Row>(sql: string, ...values: unknown[]) => Promise<Row[]>;
 
 export interface Connection {
   query: Query;
+  /** For a small statement that waits for no lock, so that silence soon shows a connection to be dead. */
+  brief: Query;
   /** Several statements with no parameters, in one round trip. Gives the rows of the last. */
   script<Row>(sql: string): Promise<Row[]>;
   close(): Promise<void>;
@@ -22,11 +24,12 @@ export const STALL_MS = 3000;
 const CONNECT_MS = 5000;
 /** Ends a wait on a connection that was cut without a word. */
 const ANSWER_MS = 20_000;
+export const BRIEF_ANSWER_MS = 5000;
 const READ_CONNECTIONS = 6;
 
-// Every query has an index. A plan made while a table was small would otherwise go on scanning it as it grows.
+// Every query has an index, and one plan for all values. A plan made while a table was small would otherwise go on scanning it as it grows.
 const SESSION = `
-  SET search_path = onceover; SET jit = off;
+  SET search_path = onceover; SET jit = off; SET plan_cache_mode = force_generic_plan;
   SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
   SET statement_timeout = ${ANSWER_MS}; SET default_transaction_isolation = 'read committed';
   SET idle_in_transaction_session_timeout = ${STALL_MS}; SET tcp_user_timeout = ${STALL_MS};
@@ -46,11 +49,12 @@ export async function connect(url: string, { onNotification, onLost }: Listeners
   client.on("error", () => onLost?.()).on("notification", () => onNotification?.());
   const connection: Connection = {
     query: queryOf(client),
-    script: async (sql) => [await client.query(sql).catch(unavailable)].flat().at(-1)?.rows ?? [],
+    brief: queryOf(client, BRIEF_ANSWER_MS),
+    script: async (sql) => [await client.query(sql).catch(unanswered)].flat().at(-1)?.rows ?? [],
     close: () => client.end(),
   };
   try {
-    await client.connect().catch(unavailable);
+    await client.connect().catch(unanswered);
     await connection.script(SESSION);
     return connection;
   } catch (error) {
@@ -69,10 +73,11 @@ export function openPool(url: string): Pick<Connection, "query" | "close"> {
 
 const statementNames = new Map<string, string>();
 
-function queryOf(client: pg.Client | pg.Pool): Query {
+function queryOf(client: pg.Client | pg.Pool, query_timeout = ANSWER_MS): Query {
   return async (text, ...values) => {
     if (!statementNames.has(text)) statementNames.set(text, `onceover_${statementNames.size}`);
-    return (await client.query({ name: statementNames.get(text), text, values }).catch(failed)).rows;
+    const statement = { name: statementNames.get(text), text, values, query_timeout };
+    return (await client.query(statement).catch(failed)).rows;
   };
 }
 
@@ -81,9 +86,12 @@ const REFUSED = /^(22|23|54)/;
 
 function failed(error: unknown): never {
   if (error instanceof pg.DatabaseError && REFUSED.test(error.code ?? "")) throw new Refusal(error);
-  return unavailable(error);
+  return unanswered(error);
 }
 
-function unavailable(error: unknown): never {
-  throw new OnceoverError("store_unavailable", `The database did not answer (${messageOf(error)}).`);
+function unanswered(error: unknown): never {
+  throw unavailable(messageOf(error));
 }
+
+export const unavailable = (why: string) =>
+  new OnceoverError("store_unavailable", `The database did not answer (${why}).`);

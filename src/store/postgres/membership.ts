@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import type { Query } from "./connection.js";
+import type { Connection, Query } from "./connection.js";
 
 /** The nodes whose leases have not lapsed, and those of them that take work. */
 export interface Roster {
@@ -75,8 +75,8 @@ export class Membership {
     return { seq: row?.seq ?? 0, position: row?.position ?? 0 };
   }
 
-  async renew(query: Query): Promise<void> {
-    if (!(await this.leased(query, RENEW))) await this.announce(query);
+  async renew({ query, brief }: Connection): Promise<void> {
+    if (!(await this.leased(brief, RENEW))) await this.announce(query);
   }
 
   async leave(query: Query): Promise<void> {

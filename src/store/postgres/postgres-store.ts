@@ -36,12 +36,13 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
   });
   await prepare(url, log);
   const pool = openPool(url);
+  const pooled = queriesOf(pool.query, memory.rows);
   const readers = new Map<string, WorkspaceReader>();
   const beatMs = leaseMs / BEATS_PER_LEASE;
   const stopBeating = repeat(beatMs, async () => {
     const whileHeldUp = setInterval(() => pool.query(END_STALLED_COMMITS).catch(() => {}), STALL_MS / 3);
     await log
-      .inTurn(({ query }) => membership.renew(query))
+      .inTurn((connection) => membership.renew(connection))
       .then(() => log.catchUp())
       .finally(() => clearInterval(whileHeldUp));
   });
@@ -54,7 +55,7 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
   }
 
   function readerOf(workspaceId: string): WorkspaceReader {
-    const tables = sqlReader(queriesOf(pool.query, memory.rows), workspaceId);
+    const tables = sqlReader(pooled, workspaceId);
     // Whoever reads the feed goes on to read its objects, which must not come from an older memory.
     const feed: WorkspaceReader["feed"] = async (after) => {
       const entries = await tables.feed(after);
@@ -100,7 +101,7 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
     doubt: () => listeners.doubt(),
     in: (workspaceId) => readers.get(workspaceId) ?? readerOf(workspaceId),
     due,
-    ...acrossWorkspaces(queriesOf(pool.query, memory.rows)),
+    ...acrossWorkspaces(pooled),
     copyTo: async (file, onProgress) => (await import("./transfer.js")).copyToFile(url, file, onProgress),
     cluster: {
       node: membership.id,
@@ -108,7 +109,7 @@ export async function openPostgresStore(url: string, leaseMs: number): Promise<S
       holdsLease: () => membership.holdsLease,
       clockOffsetMs: () => membership.clockOffsetMs,
       nextWorker: () => membership.nextWorker(),
-      catchUp: () => log.catchUp(),
+      catchUp: () => log.catchUpSoon(),
       async setTakesWork(takesWork) {
         membership.takesWork = takesWork;
         await log.inTurn(({ query }) => membership.announce(query));

@@ -5,6 +5,7 @@ import { parseJson } from "../../domain/json.js";
 import type { Tables } from "../batch/batch.js";
 import { escaped } from "../sql/queries.js";
 import type { RecentRows } from "../sql/recent-rows.js";
+import { textArray } from "./arrays.js";
 import type { Query } from "./connection.js";
 
 /** A table, a workspace, an entity's kind, and an id. */
@@ -54,7 +55,7 @@ export async function preload(
     const [table, workspace, , id] = one;
     if (!(table === "runs" && started.has(id)) && !recent.get(table, workspace, id)) wanted.set(one.join(" "), one);
   }
-  const columns = [0, 1, 2, 3].map((index) => [...wanted.values()].map((one) => escaped(one[index] ?? "")));
+  const columns = [0, 1, 2, 3].map((index) => textArray([...wanted.values()].map((one) => escaped(one[index] ?? ""))));
   const rows = wanted.size > 0 ? await query<{ record: string | null }>(LOAD, ...columns, repeatsSince(nowMs)) : [];
   const found = new Map([...wanted.keys()].map((name, index) => [name, rows[index]?.record]));
 

@@ -1,4 +1,5 @@
 import type { Columns } from "../sql/columns.js";
+import { numberArray, textArray } from "./arrays.js";
 
 const NUMBERS = /^(position|last_position|seq|turn|epoch|edited|count|lock_turn|\w+_ms|\w+_tokens)$/;
 
@@ -20,7 +21,10 @@ export class Statement {
   add<Row>(rows: readonly Row[], columns: Columns<Row>, sqlOf: (given: string) => string): void {
     if (rows.length === 0) return;
     const names = Object.keys(columns);
-    const arrays = Object.entries(columns).map(([name, of]) => `${this.parameter(rows.map(of))}::${typeOf(name)}[]`);
+    const arrays = Object.entries(columns).map(([name, of]) => {
+      const type = typeOf(name);
+      return `${this.parameter((type === "text" ? textArray : numberArray)(rows.map(of)))}::${type}[]`;
+    });
     this.parts.push(sqlOf(`unnest(${arrays.join(", ")}) AS given(${names.join(", ")}) WHERE EXISTS (TABLE moved)`));
   }
 
