@@ -6,6 +6,8 @@ import { Receiver } from "./receiver.mjs";
 
 const NODES = 3;
 const PEOPLE = 8;
+/** About as long as a run takes, so that a kill can find it at any of its steps. */
+const RUN_MS = 400;
 /** Only ends a wait that would never end. */
 const PATIENCE_MS = 90_000;
 
@@ -21,6 +23,7 @@ export async function chaos({ database, faults, leaseSeconds, onFault = () => {}
   const cluster = new Cluster(database, env, require);
   const load = new Load(cluster, receiver, require);
   const takeoversMs = [];
+  let killsMidWrite = 0;
 
   async function patiently(what, work) {
     const limit = new AbortController();
@@ -42,9 +45,12 @@ export async function chaos({ database, faults, leaseSeconds, onFault = () => {}
   const acts = {
     // Half in the middle of a write, and half at any moment.
     async kill() {
-      const node = Math.random() < 0.5 ? await busyNode() : await sleep(Math.random() * 200, pick(cluster.nodes));
+      await sleep(Math.random() * RUN_MS);
+      const node = Math.random() < 0.5 ? await busyNode() : pick(cluster.nodes);
+      if (receiver.isAnswering(node.child.pid)) killsMidWrite += 1;
       await cluster.kill(node);
-      await cluster.add();
+      // Runs that began now would mostly end before the next fault, and only cost time.
+      await load.startNoRunsUntil(cluster.add());
     },
     // The re-send shows, at the receiver, when another node has gone on with the run.
     async "kill keyed"() {
@@ -94,7 +100,7 @@ export async function chaos({ database, faults, leaseSeconds, onFault = () => {}
     receiver.close();
   }
   const repeats = receiver.writes.filter(({ isRepeat }) => isRepeat).length;
-  return { violations, takeoversMs, ...load.counts, effects: receiver.effects.size, repeats };
+  return { violations, takeoversMs, killsMidWrite, ...load.counts, effects: receiver.effects.size, repeats };
 }
 
 /** Until only the other nodes have a lease. */

@@ -4,8 +4,10 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { startProxy } from "../../support/postgres-proxy.mjs";
 
-const CLI = fileURLToPath(new URL("../../../dist/cli/main.js", import.meta.url));
+const CLI = fileURLToPath(new URL("../../../dist/bundle/cli.js", import.meta.url));
 const CONFIG = fileURLToPath(new URL("node.config.mjs", import.meta.url));
+// A node lives for seconds, too short to repay optimising its code.
+const SHORT_LIVED = ["--no-opt", "--single-threaded", "--min-semi-space-size=16"];
 export const API_KEY = "chaos-key-0123456789abcdef";
 
 /** Built nodes on one database, each behind a proxy of its own. */
@@ -18,7 +20,7 @@ export class Cluster {
 
   async add() {
     const proxy = await startProxy(this.database.url);
-    const args = [CLI, "serve", "--port", "0", "--json", "--config", CONFIG, "--data", proxy.url];
+    const args = [...SHORT_LIVED, CLI, "serve", "--port", "0", "--json", "--config", CONFIG, "--data", proxy.url];
     const child = spawn(process.execPath, args, { env: this.env, stdio: ["ignore", "pipe", "pipe", "ipc"] });
     const node = { child: child.setMaxListeners(0), proxy, log: "" };
     child.stderr.on("data", (text) => {

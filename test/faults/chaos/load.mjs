@@ -17,9 +17,16 @@ export class Load {
   /** What each person is waiting for. */
   waitingFor = new Map();
   #refs = 0;
+  #lull;
 
   constructor(cluster, receiver, require) {
     Object.assign(this, { cluster, receiver, require });
+  }
+
+  /** Those that have begun go on. */
+  startNoRunsUntil(promise) {
+    this.#lull = promise;
+    return promise;
   }
 
   async person() {
@@ -35,6 +42,7 @@ export class Load {
       }
       this.waitingFor.delete(id);
       this.counts.runs += 1;
+      await this.#lull;
     }
   }
 

@@ -4,6 +4,8 @@ import { chaos } from "./chaos.mjs";
 
 const LEASE_SECONDS = 2;
 const TIMED_KILLS = 3;
+const OTHERS = ["stop", "cut", "restart", "stop", "cut"];
+const KILLS_FOR_EACH_OTHER = 4;
 
 const kills = Number(process.argv[2] ?? 10);
 if (!Number.isInteger(kills) || kills < 1) {
@@ -23,12 +25,14 @@ async function play(faults, leaseSeconds) {
   return report;
 }
 
-const BETWEEN = ["stop", "cut", "stop", "cut", "restart"];
-const faults = Array.from({ length: kills }, (_, index) => ["kill", BETWEEN[index % BETWEEN.length]]).flat();
+const othersAfter = (kill) =>
+  kill % KILLS_FOR_EACH_OTHER ? [] : OTHERS[(kill / KILLS_FOR_EACH_OTHER) % OTHERS.length];
+const faults = Array.from({ length: kills }, (_, index) => ["kill", othersAfter(index)]).flat(2);
 const count = (name) => faults.filter((fault) => fault === name).length;
-const { runs, effects, repeats, decisions, resolutions, streams } = await play(faults, LEASE_SECONDS);
+const { killsMidWrite, runs, effects, repeats, decisions, resolutions, streams } = await play(faults, LEASE_SECONDS);
 console.log(`Three nodes, with a lease of ${LEASE_SECONDS} s:
-  ${kills} kills, ${count("stop")} stops past the lease, ${count("cut")} cuts, ${count("restart")} database restarts
+  ${kills} kills, ${killsMidWrite} of them with a write in flight
+  ${count("stop")} stops past the lease, ${count("cut")} cuts, ${count("restart")} database restarts
   ${runs} runs ended, with ${decisions} decisions, none lost, and ${resolutions} uncertain writes resolved
   ${effects} effects: none without permission, none twice, none overlapping on a target
   ${repeats} re-sends, each with its key or after a decision

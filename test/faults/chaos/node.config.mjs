@@ -1,12 +1,18 @@
 // The config of each node. Its tools call the receiver, and its model follows the plan that is the run's input.
+import { once } from "node:events";
+import { request } from "node:http";
+import { json } from "node:stream/consumers";
+
 const { RECEIVER_URL, LEASE_SECONDS } = process.env;
 
 const sending = new Set();
 process.on("message", (ref) => process.send({ ref, isSending: sending.has(ref) }));
 process.on("disconnect", () => process.exit());
 
+// Not `fetch`, whose first call would cost each short-lived node more than all its writes.
 async function post(path, body) {
-  return (await fetch(RECEIVER_URL + path, { method: "POST", body: JSON.stringify(body) })).json();
+  const sent = request(RECEIVER_URL + path, { method: "POST", agent: false }).end(JSON.stringify(body));
+  return json((await once(sent, "response"))[0]);
 }
 
 const PATHS = {

@@ -15,6 +15,7 @@ export class Receiver extends EventEmitter {
   /** People add a ref to these before they send the decision. */
   approved = new Set();
   mayRetry = new Set();
+  #unanswered = new Set();
   #firstByRef = new Map();
   #server = createServer(async (request, response) => {
     const body = await json(request).catch(() => undefined);
@@ -31,6 +32,10 @@ export class Receiver extends EventEmitter {
   async listen() {
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
     return `http://127.0.0.1:${this.#server.address().port}`;
+  }
+
+  isAnswering(pid) {
+    return [...this.#unanswered].some((write) => write.pid === pid);
   }
 
   close() {
@@ -53,12 +58,14 @@ export class Receiver extends EventEmitter {
     this.require(!rival || this.effects.has(ref), `${ref} overlaps ${rival?.ref} on account ${account}`);
     this.writes.push(Object.assign(write, { isRepeat: first !== write, atMs: performance.now() }));
     this.open.add(write);
+    this.#unanswered.add(write);
     this.emit("write", write);
     await sleep(Math.random() * MOST_DELAY_MS);
     this.require(isKeyed || !this.effects.has(ref), `${ref} took effect twice`);
     this.effects.add(ref);
     this.open.delete(write);
     await sleep(Math.random() * MOST_DELAY_MS);
+    this.#unanswered.delete(write);
     return "paid";
   }
 }
