@@ -1,6 +1,23 @@
-import { Command, CommanderError, InvalidArgumentError, Option } from "commander";
+import { Command, CommanderError, Option } from "commander";
 import { VERSION } from "../domain/version.js";
 import { EXIT, exit, reportFailure, usageError } from "./exit.js";
+import {
+  ANY_DATA,
+  API_KEY,
+  APPROVAL_ID,
+  COMMENT,
+  CONFIG,
+  choice,
+  DATA,
+  FULL,
+  lowerCase,
+  NO_WAIT,
+  oneOf,
+  SERVER_URL,
+  SINCE,
+  UNTIL,
+  wholeNumber,
+} from "./options.js";
 import { print, printJson, setUpOutput } from "./output.js";
 
 /** Runs one command and ends the process. Only `serve` returns, once it is listening. */
@@ -28,27 +45,6 @@ function reportParsing({ code, exitCode, message }: CommanderError): number {
   return reportFailure(usageError(`${cause}\nAdd --help to see the usage.`));
 }
 
-const wholeNumber = (least: number, most: number) => (text: string) => {
-  if (/^\d+$/.test(text.trim()) && Number(text) >= least && Number(text) <= most) return Number(text);
-  throw new InvalidArgumentError(`Expected a whole number from ${least} to ${most}.`);
-};
-
-const lowerCase = (text: string) => text.trim().toLowerCase();
-
-const oneOf =
-  (...choices: string[]) =>
-  (text: string) => {
-    if (choices.includes(lowerCase(text))) return lowerCase(text);
-    throw new InvalidArgumentError(`Expected ${choices.join(" or ")}.`);
-  };
-
-const CONFIG = ["--config <file>", "the config (default: onceover.config.* here)"] as const;
-const DATA = ["--data <folder>", "the data folder (default: .onceover)"] as const;
-const ANY_DATA = ["--data <place>", "the data folder (default: .onceover), or a postgres:// URL"] as const;
-const NO_WAIT = ["--no-wait", "do not follow the run afterwards"] as const;
-const COMMENT = ["--comment <text>", "kept with the decision"] as const;
-const APPROVAL_ID = ["<id>", "an approval, or a run that has exactly one pending"] as const;
-
 /** Each command's code is imported when it runs, so that none pays for another's. */
 export function buildProgram(finish: (code: number | undefined) => void = () => {}): Command {
   const program = new Command("onceover")
@@ -68,10 +64,10 @@ export function buildProgram(finish: (code: number | undefined) => void = () => 
       .command(name)
       .description(description)
       .optionsGroup("Where:")
-      .option("--url <url>", "a running server (or ONCEOVER_URL)")
-      .option("--api-key <key>", "its key (or ONCEOVER_API_KEY)")
+      .option(...SERVER_URL)
+      .option(...API_KEY)
       .option(...DATA)
-      .option("--config <file>", "for when no server runs (default: onceover.config.* here)")
+      .option("--config <file>", "the config file, used when no server is running (default: onceover.config.* here)")
       .optionsGroup("Options:");
 
   command("init", "write a small config that works at once")
@@ -82,7 +78,7 @@ export function buildProgram(finish: (code: number | undefined) => void = () => 
     });
 
   command("check", "check the config and its MCP servers, workflow files, or the data")
-    .argument("[files...]", "workflows, in JSON or YAML")
+    .argument("[files...]", "workflow files to check, in JSON or YAML")
     .option(...CONFIG)
     .addOption(new Option("--data <place>", "check that this data's tables agree with its journal").conflicts("config"))
     .action(async (files, { data, ...options }) => {
@@ -91,31 +87,33 @@ export function buildProgram(finish: (code: number | undefined) => void = () => 
       else finish(await (await import("./commands/check-data.js")).checkData(data));
     });
 
-  command("serve", "serve the HTTP API")
+  command("serve", "serve the console and the HTTP API, and keep runs going")
     .option(...CONFIG)
     .option(...ANY_DATA)
-    .option("--role <role>", "on PostgreSQL: api, worker or both", oneOf("api", "worker", "both"), "both")
+    .addOption(choice("--role <role>", "this node's job, on PostgreSQL", ["api", "worker", "both"]).default("both"))
     .option("--host <host>", "the address to listen on", "127.0.0.1")
-    .option("--port <port>", "0 picks a free one", wholeNumber(0, 65_535), 4680)
-    .addOption(new Option("--signup <mode>", "open lets anyone register").choices(["invite", "open"]).default("invite"))
+    .option("--port <port>", "the port to listen on; 0 picks a free one", wholeNumber(0, 65_535), 4680)
+    .addOption(
+      choice("--signup <mode>", "who may register: the invited, or anyone", ["invite", "open"]).default("invite"),
+    )
     .action(async (options) => (await import("./commands/serve.js")).serve(options));
 
   clientCommand("run", "run an agent, a workflow, a roundtable, a file of code or one tool call")
-    .argument("[agent]", "may be left out if there is only one; or a .py, .js or .ts file")
-    .argument("[input]", 'in quotes, or "-" to read standard input')
+    .argument("[agent]", "an agent, which may be left out if there is only one, or a .py, .js or .ts file")
+    .argument("[input]", 'the message, in quotes, or "-" to read standard input')
     .allowExcessArguments()
-    .option("--agent <name>", "the agent")
-    .option("--workflow <id>", "a workflow, in place of an agent")
-    .option("--roundtable <id>", "a roundtable, in place of an agent")
-    .option("--thread <id>", "go on with a conversation")
+    .option("--agent <name>", "the agent, in place of the first argument")
+    .option("--workflow <id>", "run a workflow, in place of an agent")
+    .option("--roundtable <id>", "run a roundtable, in place of an agent")
+    .option("--thread <id>", "go on with this thread's conversation")
     .option("--tool <name>", "call one tool through the gate, with no model")
     .option("--args <json>", "the arguments for --tool, or the starting state for --workflow")
     .action(async (_agent, _input, options, { args }) =>
       finish(await (await import("./commands/run.js")).run(args, options)),
     );
 
-  clientCommand("inbox", "list what waits for a person")
-    .option("--full", "cut nothing short")
+  clientCommand("inbox", "list the approvals and uncertain actions that wait for a person")
+    .option(...FULL)
     .action(async (options) => finish(await (await import("./commands/inbox.js")).inbox(options)));
 
   clientCommand("approve", "approve a call, or answer a question")
@@ -123,9 +121,11 @@ export function buildProgram(finish: (code: number | undefined) => void = () => 
     .option("--args <json>", "run the call with these arguments instead")
     .option("--value <text>", "the answer to a question, or a result in place of the call")
     .option("--grant-calls <n>", "also allow this many later calls of the tool", wholeNumber(1, 1_000_000))
-    .option("--grant-when <cel>", "only those that satisfy this condition")
-    .option("--grant-scope <scope>", "in this run (the default), or any of its actor: run or actor")
-    .option("--grant-seconds <n>", "for this long", wholeNumber(1, 315_360_000))
+    .option("--grant-when <cel>", "limit the grant to calls that satisfy this CEL condition")
+    .addOption(
+      choice("--grant-scope <scope>", "grant in this run (the default), or in any run of its actor", ["run", "actor"]),
+    )
+    .option("--grant-seconds <n>", "end the grant after this many seconds", wholeNumber(1, 315_360_000))
     .option(...COMMENT)
     .option(...NO_WAIT)
     .action(async (id, options) => finish(await (await import("./commands/decide.js")).approve(id, options)));
@@ -137,11 +137,11 @@ export function buildProgram(finish: (code: number | undefined) => void = () => 
     .action(async (id, options) => finish(await (await import("./commands/decide.js")).reject(id, options)));
 
   clientCommand("resolve", "say what became of an uncertain action")
-    .argument("<id>", "the action")
+    .argument("<id>", "the action's id")
     .argument("[outcome]", "happened, retry or abandon")
-    .option("--outcome <outcome>", "the same, as an option")
+    .option("--outcome <outcome>", "the outcome, in place of the argument")
     .option("--result <json>", "for happened: the result that the model gets")
-    .option("--attempt <n>", "the attempt that you checked", wholeNumber(1, 1_000_000))
+    .option("--attempt <n>", "the attempt that you checked; needed to retry more than once", wholeNumber(1, 1_000_000))
     .option(...COMMENT)
     .option(...NO_WAIT)
     .action(async (id, outcome, options) =>
@@ -149,39 +149,58 @@ export function buildProgram(finish: (code: number | undefined) => void = () => 
     );
 
   clientCommand("runs", "list runs, newest first")
-    .option("--status <status>", "queued, running, waiting, done, failed or cancelled")
-    .option("--agent <name>", "only this agent's")
-    .option("--thread <id>", "only this conversation's")
-    .option("--limit <n>", "how many", wholeNumber(1, 1000), 20)
-    .option("--cursor <cursor>", "go on from an earlier list")
+    .addOption(
+      choice("--status <status>", "only runs with this status", [
+        "queued",
+        "running",
+        "waiting",
+        "done",
+        "failed",
+        "cancelled",
+      ]),
+    )
+    .option("--agent <name>", "only this agent's runs")
+    .option("--thread <id>", "only this thread's runs")
+    .option("--limit <n>", "how many to list", wholeNumber(1, 1000), 20)
+    .option("--cursor <cursor>", "go on from where an earlier list ended")
     .action(async (options) => finish(await (await import("./commands/runs.js")).runs(options)));
 
   clientCommand("show", "print a run as a timeline")
-    .argument("<run>", "the run")
-    .option("--full", "cut nothing short")
+    .argument("<run>", "the run's id")
+    .option(...FULL)
     .action(async (id, options) => finish(await (await import("./commands/show.js")).show(id, options)));
 
   clientCommand("export", "write actions or decisions to standard output, oldest first")
-    .argument("[what]", "actions or decisions", oneOf("actions", "decisions"), "actions")
-    .option("--format <format>", "jsonl or csv", oneOf("jsonl", "csv"), "jsonl")
+    .argument("[what]", "actions or decisions", oneOf(["actions", "decisions"]), "actions")
+    .addOption(choice("--format <format>", "how to write them", ["jsonl", "csv"]).default("jsonl"))
     .option("--status <status>", "only actions with this status", lowerCase)
-    .option("--tool <name>", "only this tool's")
-    .option("--side-effect <kind>", "read or write", oneOf("read", "write"))
-    .option("--actor <id>", "only those made for this actor")
-    .option("--decided-by <member>", "only those that this member decided: an email or id")
-    .option("--since <time>", "only actions from this ISO 8601 date or time")
-    .option("--until <time>", "only actions before it")
+    .option("--tool <name>", "only this tool's actions")
+    .addOption(choice("--side-effect <kind>", "only reads, or only writes", ["read", "write"]))
+    .option("--actor <id>", "only actions made for this actor")
+    .option("--decided-by <member>", "only actions that this member decided: an email or id")
+    .option(...SINCE)
+    .option(...UNTIL)
     .action(async (what, options) => finish(await (await import("./commands/export.js")).exportRecords(what, options)));
 
-  clientCommand("test", "replay a proposed policy over past actions", command("policy", "test a policy"))
+  clientCommand(
+    "test",
+    "replay a proposed policy over past actions",
+    command("policy", "try a policy before it is put in force"),
+  )
     .argument("<file>", 'a policy, or a config with a "policy" key')
-    .option("--since <time>", "only actions from this ISO 8601 date or time")
-    .option("--until <time>", "only actions before it")
-    .option("--replaces <part>", "all, file or stored (default: file for a config, or else all)")
+    .option(...SINCE)
+    .option(...UNTIL)
+    .addOption(
+      choice(
+        "--replaces <part>",
+        "which part of the present policy it replaces (default: file for a config, or else all)",
+        ["all", "file", "stored"],
+      ),
+    )
     .action(async (file, options) => finish(await (await import("./commands/policy.js")).testPolicy(file, options)));
 
-  clientCommand("cancel", "cancel a run")
-    .argument("<run>", "the run")
+  clientCommand("cancel", "cancel a run, and all the runs under it")
+    .argument("<run>", "the run's id")
     .action(async (id, options) => finish(await (await import("./commands/cancel.js")).cancel(id, options)));
 
   command("mcp", "offer the gateway's tools over stdio, or wrap the MCP server that follows --")
@@ -192,26 +211,26 @@ export function buildProgram(finish: (code: number | undefined) => void = () => 
     .option("--stop", "stop the server that was started on demand")
     .addOption(new Option("--background").hideHelp())
     .optionsGroup("Where:")
-    .option("--url <url>", "a running server (or ONCEOVER_URL)")
-    .option("--api-key <key>", "its key (or ONCEOVER_API_KEY)")
+    .option(...SERVER_URL)
+    .option(...API_KEY)
     .option("--data <folder>", "the data folder (default: ~/.onceover-mcp for wrappers, or else .onceover)")
-    .option("--config <file>", "for a server that is started on demand")
+    .option("--config <file>", "the config file, for a server that is started on demand")
     .action(async (words, options) => finish(await (await import("./commands/mcp.js")).mcp(words, options)));
 
   clientCommand("password", "reset an account's password, and end its sessions")
-    .argument("<email>", "the account")
+    .argument("<email>", "the account's email")
     .option("--stdin", "read the new password from standard input, in place of making one")
     .action(async (email, options) => finish(await (await import("./commands/password.js")).password(email, options)));
 
   command("backup", "copy all the data to one file, while it is being served")
-    .argument("<file>", "a new file")
+    .argument("<file>", "where to write the backup; it must not exist")
     .option(...ANY_DATA)
-    .option("--url <url>", "a running server (or ONCEOVER_URL)")
-    .option("--api-key <key>", "its own key (or ONCEOVER_API_KEY)")
+    .option(...SERVER_URL)
+    .option("--api-key <key>", "that server's own key, not a member's (or ONCEOVER_API_KEY)")
     .action(async (file, options) => finish(await (await import("./commands/backup.js")).backup(file, options)));
 
   command("restore", "fill a new folder or an empty database from a backup, and hold its writes")
-    .argument("<file>", "the backup")
+    .argument("<file>", "a file that backup wrote")
     .option(...ANY_DATA)
     .action(async (file, options) => finish(await (await import("./commands/restore.js")).restore(file, options)));
 
@@ -220,7 +239,7 @@ export function buildProgram(finish: (code: number | undefined) => void = () => 
     .action(async (options) => finish(await (await import("./commands/hold.js")).hold(options)));
 
   command("move", "move a stopped server's data folder to PostgreSQL")
-    .argument("<url>", "an empty database")
+    .argument("<url>", "the postgres:// URL of an empty database")
     .option(...DATA)
     .action(async (url, options) => finish(await (await import("./commands/restore.js")).move(url, options)));
 

@@ -1,21 +1,6 @@
 import type { Api } from "../services/api.js";
+import { allPages } from "./pages.js";
 import type { Waiting } from "./view/cards.js";
-
-type Page<Key extends string, Item> = Record<Key, Item[]> & { next_cursor: string | null };
-
-export async function allPages<Key extends string, Item>(
-  key: Key,
-  read: (page: { cursor?: string; limit: number }) => Promise<Page<Key, Item>>,
-): Promise<Item[]> {
-  const items: Item[] = [];
-  let cursor: string | undefined;
-  do {
-    const page = await read({ cursor, limit: 1000 });
-    items.push(...page[key]);
-    cursor = page.next_cursor ?? undefined;
-  } while (cursor);
-  return items;
-}
 
 /** All that waits for a person, oldest first: in one run and its children, or everywhere. */
 export async function whatWaits(api: Api, runId?: string): Promise<Waiting> {

@@ -1,8 +1,8 @@
 import { EXIT } from "../exit.js";
 import { print, printJson } from "../output.js";
+import { allPages } from "../pages.js";
 import { type Place, withConnection } from "../reach/connect.js";
 import { callLine } from "../view/format.js";
-import { allPages } from "../waiting.js";
 
 export function cancel(id: string, place: Place): Promise<number> {
   return withConnection(place, "change", async ({ api }) => {

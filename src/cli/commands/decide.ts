@@ -15,7 +15,7 @@ interface Options extends Place {
   comment?: string;
   grantCalls?: number;
   grantWhen?: string;
-  grantScope?: string;
+  grantScope?: "run" | "actor";
   grantSeconds?: number;
   wait: boolean;
 }
@@ -45,8 +45,7 @@ function grantOf({ grantCalls, grantWhen, grantScope, grantSeconds, args, value 
   if (grantCalls === undefined) throw usageError("A grant needs --grant-calls, the number of later calls to allow.");
   if ((args ?? value) !== undefined)
     throw usageError("A grant goes with a plain approval. Leave out --args and --value.");
-  const scope = grantScope?.toLowerCase() as "run" | "actor" | undefined;
-  return { calls: grantCalls, when: grantWhen, scope, seconds: grantSeconds };
+  return { calls: grantCalls, when: grantWhen, scope: grantScope, seconds: grantSeconds };
 }
 
 export const reject = (id: string, options: Options) => decide(id, options, () => ({ decision: "reject" }));

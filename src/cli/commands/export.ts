@@ -3,6 +3,7 @@ import { pipeline } from "node:stream/promises";
 import type { Api } from "../../services/api.js";
 import { EXIT, usageError } from "../exit.js";
 import { isJsonOutput } from "../output.js";
+import { allPages, pagesOf } from "../pages.js";
 import { type Place, withConnection } from "../reach/connect.js";
 import { type COLUMNS, csvWriter, type Row } from "../view/csv.js";
 import { visibleJson } from "../view/visible.js";
@@ -35,20 +36,12 @@ export function exportRecords(what: keyof typeof COLUMNS, options: Options): Pro
 }
 
 async function* actionsWithDecisions(api: Api, filter: Filter, emails: ReadonlyMap<string, string | null>) {
-  let cursor: string | undefined;
-  do {
-    const page = await api.actions.list({
-      ...filter,
-      include: "decisions",
-      order: "asc",
-      limit: ACTIONS_AT_ONCE,
-      cursor,
-    });
+  const query = { ...filter, include: "decisions", order: "asc", limit: ACTIONS_AT_ONCE } as const;
+  for await (const page of pagesOf((cursor) => api.actions.list({ ...query, cursor }))) {
     for (const { decisions = [], ...action } of page.actions) {
       yield { ...action, decisions: decisions.map((one) => ({ ...one, by_email: emails.get(one.by) ?? null })) };
     }
-    cursor = page.next_cursor ?? undefined;
-  } while (cursor);
+  }
 }
 
 async function* decisionsOf(actions: ReturnType<typeof actionsWithDecisions>): AsyncGenerator<Row> {
@@ -63,16 +56,11 @@ async function* jsonLines(rows: AsyncIterable<Row>): AsyncGenerator<string> {
 
 /** By member's id. A caller may export its own actions, but may not list the members. */
 async function memberEmails(api: Api): Promise<Map<string, string | null>> {
-  const emails = new Map<string, string | null>();
-  let cursor: string | undefined;
-  do {
-    const page = await api.members.list({ limit: 1000, cursor }).catch((error) => {
-      if (error.code !== "forbidden") throw error;
-    });
-    for (const { id, email } of page?.members ?? []) emails.set(id, email);
-    cursor = page?.next_cursor ?? undefined;
-  } while (cursor);
-  return emails;
+  const members = await allPages("members", (page) => api.members.list(page)).catch((error) => {
+    if (error.code !== "forbidden") throw error;
+    return [];
+  });
+  return new Map(members.map(({ id, email }) => [id, email]));
 }
 
 function memberId(given: string, emails: ReadonlyMap<string, string | null>): string {

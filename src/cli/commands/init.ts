@@ -75,7 +75,7 @@ export function init(agents = AGENTS): number {
     [hint('run "Buy milk"'), "the agent asks before it writes to notes.txt"],
     [hint("inbox"), "what waits for you"],
     [hint("runs"), "what has run"],
-    [hint("serve"), "the same over HTTP"],
+    [hint("serve"), "the console, and the HTTP API"],
   ] as const;
   print(`Wrote ${file}, with a scripted model that needs no key.`);
   print(`The data will be in ${DEFAULT_DATA_FOLDER}/, which .gitignore keeps out of git.\n\nTry:`);

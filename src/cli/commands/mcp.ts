@@ -1,13 +1,13 @@
 import { resolve } from "node:path";
 import { lenderNameSchema } from "../../domain/gateway.js";
 import { DEFAULT_DATA_FOLDER } from "../../store/data-folder.js";
-import { namesFolder } from "../../store/open.js";
 import { EXIT, usageError } from "../exit.js";
 import { launchFor, sharedFolder, showInbox, stopServer } from "../mcp/folder.js";
 import { Forwarder } from "../mcp/forwarder.js";
 import { atUrl, inFolder, type Locate } from "../mcp/locate.js";
 import { Remote } from "../mcp/remote.js";
 import { readClient } from "../mcp/stdio.js";
+import { checkIsFolder, givenKey, givenUrl } from "../reach/address.js";
 import type { Place } from "../reach/connect.js";
 import { hintsFor } from "../view/hints.js";
 
@@ -19,8 +19,6 @@ interface Options extends Place {
   background?: boolean;
 }
 
-const fromEnvironment = (name: string) => process.env[name]?.trim() || undefined;
-
 export async function mcp([command, ...args]: string[], options: Options): Promise<number> {
   checkOptions(command !== undefined, options);
   const isShared = command !== undefined || options.inbox || options.stop;
@@ -29,12 +27,11 @@ export async function mcp([command, ...args]: string[], options: Options): Promi
   if (options.background) return (await import("../mcp/background.js")).serveInBackground(folder, config);
   if (options.stop) return stopServer(folder);
 
-  const key = options.apiKey?.trim() || fromEnvironment("ONCEOVER_API_KEY");
+  const key = givenKey(options);
   const local = inFolder(folder, key, async () => launchFor(folder, isShared ? config : await projectConfig(config)));
   if (options.inbox) return showInbox(folder, local);
-  // A flag beats the environment.
-  const url = options.url ?? (options.data === undefined ? fromEnvironment("ONCEOVER_URL") : undefined);
-  const locate = url === undefined ? local : atUrl(url.trim(), key);
+  const url = givenUrl(options);
+  const locate = url === undefined ? local : atUrl(url, key);
   if (command === undefined) return bridge(locate);
 
   // Onceover's keys can approve, so the wrapped server is not given them.
@@ -57,9 +54,7 @@ function checkOptions(isWrapper: boolean, { name, askReads, inbox, stop, url, da
   if (url !== undefined && (inbox || stop || data !== undefined || config !== undefined)) {
     throw usageError("--inbox, --stop, --data and --config are for a local server, so they do not go with --url.");
   }
-  if (data !== undefined && !namesFolder(data)) {
-    throw usageError("--data takes a folder. For a server's address, use --url.");
-  }
+  checkIsFolder({ data });
   const problem = name !== undefined && lenderNameSchema.safeParse(name).error?.issues[0]?.message;
   if (problem) throw usageError(`--name: ${problem}.`);
 }

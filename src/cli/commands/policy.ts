@@ -13,9 +13,7 @@ import { backtestLines } from "../view/backtest.js";
 
 type Input = Parameters<Api["policy"]["test"]>[0];
 
-interface Options extends Place, Pick<Input, "since" | "until"> {
-  replaces?: string;
-}
+type Options = Place & Pick<Input, "since" | "until" | "replaces">;
 
 export async function testPolicy(file: string, options: Options): Promise<number> {
   const { input, source } = await readConfigFile(file);
@@ -32,7 +30,7 @@ export async function testPolicy(file: string, options: Options): Promise<number
   const problems = checked.ok ? await policyProblems(checked.value) : checked.problems;
   if (!checked.ok || problems.length > 0) throw placed(problems);
 
-  const replaces = (options.replaces?.toLowerCase() ?? (isConfig ? "file" : "all")) as Required<Input>["replaces"];
+  const replaces = options.replaces ?? (isConfig ? "file" : "all");
   const request = { policy: checked.value, replaces, since: options.since, until: options.until, limit: 1000 };
   return withConnection(options, "inspect", async ({ api }) => {
     const report = await wholeReport(api, request).catch((error) => {

@@ -6,7 +6,7 @@ import { ago, paintStatus } from "../view/format.js";
 import { visibleLine } from "../view/visible.js";
 
 interface Options extends Place {
-  status?: string;
+  status?: RunStatus;
   agent?: string;
   thread?: string;
   limit: number;
@@ -14,8 +14,7 @@ interface Options extends Place {
 }
 
 export function runs(options: Options): Promise<number> {
-  const { agent, thread: thread_id, limit, cursor } = options;
-  const status = options.status?.toLowerCase() as RunStatus | undefined;
+  const { status, agent, thread: thread_id, limit, cursor } = options;
   return withConnection(options, "read", async ({ api }) => {
     const page = await api.runs.list({ status, agent, thread_id, limit, cursor });
     const columns = (id: string, state: string, started: string, what: string) =>

@@ -90,7 +90,7 @@ function setupHint(url: string, invite: string | undefined): string {
   // The empty password is refused, so pasting this unchanged cannot make an account that anyone could guess.
   const body = JSON.stringify({ email: "you@example.com", password: "", invite });
   const request = `curl ${url}/v1/auth/register -H 'content-type: application/json' -d '${body}'`;
-  return `The setup link makes one account, the owner's. Put in your email and a password:\n  ${request}`;
+  return `Open the setup link in a browser to make the owner's account.\nWithout a browser, put your email and a password into:\n  ${request}`;
 }
 
 async function stopOn(stop: AbortSignal, onceover: Onceover, listener: Listener, folder?: string): Promise<void> {

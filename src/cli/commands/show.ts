@@ -1,11 +1,12 @@
 import { EXIT } from "../exit.js";
 import { paint, print, printJson } from "../output.js";
+import { allPages } from "../pages.js";
 import { type Place, withConnection } from "../reach/connect.js";
 import { waitingCards } from "../view/cards.js";
 import { count, cut, paintStatus } from "../view/format.js";
 import { timeline } from "../view/timeline.js";
 import { visible } from "../view/visible.js";
-import { allPages, whatWaits } from "../waiting.js";
+import { whatWaits } from "../waiting.js";
 
 const MOST = 600;
 

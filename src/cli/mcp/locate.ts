@@ -4,8 +4,8 @@ import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { OnceoverError } from "../../domain/errors.js";
-import { makeDataFolder, readStoredKey } from "../../store/data-folder.js";
-import { usageError } from "../exit.js";
+import { makeDataFolder } from "../../store/data-folder.js";
+import { keyOfOwnServer, noKeyFor } from "../reach/address.js";
 import { findServer } from "../reach/server-file.js";
 
 export interface Address {
@@ -31,10 +31,7 @@ export const FOLDER_IN_USE = 75;
 export const logFileIn = (folder: string) => join(folder, "server.log");
 
 export function atUrl(url: string, key: string | undefined): Locate {
-  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
-    throw usageError("The server's URL must start with http:// or https://, as in http://127.0.0.1:4680.");
-  }
-  if (!key) throw usageError(`There is no key for ${url}. Give --api-key, or set ONCEOVER_API_KEY.`);
+  if (!key) throw noKeyFor(url);
   return async () => ({ url: url.replace(/(\/mcp)?\/*$/, ""), key });
 }
 
@@ -52,9 +49,7 @@ export function inFolder(folder: string, givenKey: string | undefined, launch: (
         });
       url = await starting;
     }
-    const key = givenKey ?? readStoredKey(folder);
-    if (!key) throw usageError(`The server at ${url} took its key from ONCEOVER_API_KEY. Set it here too.`);
-    return { url, key };
+    return { url, key: keyOfOwnServer(folder, url, givenKey) };
   };
 }
 

@@ -6,13 +6,14 @@ import type { Onceover } from "../../assemble.js";
 import { createClient } from "../../client/client.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Api } from "../../services/api.js";
-import { DEFAULT_DATA_FOLDER, databaseFileIn, readStoredKey } from "../../store/data-folder.js";
-import { namesFolder } from "../../store/open.js";
+import { DEFAULT_DATA_FOLDER, databaseFileIn } from "../../store/data-folder.js";
 import { EXIT, stopSignal, usageError } from "../exit.js";
 import { note } from "../output.js";
 import { type Hint, hintsFor } from "../view/hints.js";
+import { checkIsFolder, givenKey, givenUrl, keyOfOwnServer, noKeyFor } from "./address.js";
 import { findServer, removeServerFile } from "./server-file.js";
 
+/** The flags that say where a command works. */
 export interface Place {
   url?: string;
   apiKey?: string;
@@ -39,8 +40,6 @@ export interface Connection {
 const BUSY_PATIENCE_MS = 3000;
 /** After Ctrl-C, how long a command has to say where things stand. A server that hangs must not hold it. */
 const LAST_WORDS_MS = 2000;
-
-const fromEnvironment = (name: string) => process.env[name]?.trim() || undefined;
 
 export async function withConnection(
   place: Place,
@@ -84,30 +83,24 @@ export type Server = Parameters<typeof createClient>[0];
 /** The server that is named, or else the one that is running on the data folder. */
 export async function serverAt(place: Place): Promise<Server | undefined> {
   const folder = resolve(place.data ?? DEFAULT_DATA_FOLDER);
-  const key = place.apiKey?.trim() || fromEnvironment("ONCEOVER_API_KEY");
-  // A flag beats the environment.
-  const url = place.url ?? (place.data === undefined ? fromEnvironment("ONCEOVER_URL") : undefined);
-  if (url !== undefined) return namedServer(url.trim(), key, folder);
+  const [url, key] = [givenUrl(place), givenKey(place)];
+  if (url !== undefined) return namedServer(url, key, folder);
   const found = await findServer(folder);
   return found ? ownServer(folder, found, key) : undefined;
 }
 
 async function namedServer(url: string, key: string | undefined, folder: string): Promise<Server> {
-  if (!/^https?:\/\//i.test(url) || !URL.canParse(url)) {
-    throw usageError("The server's URL must start with http:// or https://, as in http://127.0.0.1:4680.");
-  }
   if (key) return { url, api_key: key };
   // The folder's key goes to the folder's own server, and to no other.
   const own = await findServer(folder);
   if (own === url.replace(/\/+$/, "")) return ownServer(folder, own, undefined);
-  throw usageError(`There is no key for ${url}. Give --api-key, or set ONCEOVER_API_KEY.`);
+  throw noKeyFor(url);
 }
 
-function ownServer(folder: string, url: string, key = readStoredKey(folder)): Server {
-  if (!key) throw usageError(`The server at ${url} took its key from ONCEOVER_API_KEY. Set it here too.`);
+function ownServer(folder: string, url: string, key: string | undefined): Server {
   return {
     url,
-    api_key: key,
+    api_key: keyOfOwnServer(folder, url, key),
     // Proved again each time, because a stream reconnects after the server has died.
     async fetch(address, init) {
       if ((await findServer(folder)) !== url) throw new Error("it has stopped");
@@ -117,9 +110,7 @@ function ownServer(folder: string, url: string, key = readStoredKey(folder)): Se
 }
 
 async function openHere(place: Place, folder: string, access: Access): Promise<Onceover> {
-  if (place.data !== undefined && !namesFolder(place.data)) {
-    throw usageError("--data takes a folder. For a server's address, use --url.");
-  }
+  checkIsFolder(place);
   if (access !== "start" && !existsSync(databaseFileIn(folder))) {
     const fix = "Start a run first, or say where to look with --data or --url.";
     throw new OnceoverError("not_found", `There is no Onceover data in ${folder}. ${fix}`);
