@@ -1,6 +1,6 @@
 // Joins the compiled modules into dist/bundle, which is what the package runs. Node takes longer to find and read
 // 600 small files than to run them, so this halves the time to start. It can be run alone, after `tsc`.
-import { chmodSync } from "node:fs";
+import { chmodSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { build } from "vite";
 
@@ -13,27 +13,17 @@ const ENTRIES = {
   "launch-plugin": "dist/plugin/launch.js",
 };
 
-/** What every server loads at its start. Any other package is loaded on first use, from where it is installed. */
-const COPIED_IN = [
-  "@cfworker/json-schema",
-  "@hono/node-server",
-  "@opentelemetry/api",
-  "bintrees",
-  "commander",
-  "fastest-levenshtein",
-  "hono",
-  "lossless-json",
-  "lru-cache",
-  "prom-client",
-  "tdigest",
-  "zod",
-];
+// What every start loads is copied in, and is a devDependency. The dependencies are loaded on first use, from where
+// they are installed. These two are both: the package's types need the first, and the exporter of traces the second.
+const COPIED_TOO = ["zod", "@opentelemetry/api"];
+const { dependencies } = JSON.parse(readFileSync(new URL("../package.json", import.meta.url), "utf8"));
+const external = Object.keys(dependencies).filter((name) => !COPIED_TOO.includes(name));
 
 await build({
   configFile: false,
   root: fileURLToPath(new URL("..", import.meta.url)),
   logLevel: "warn",
-  ssr: { noExternal: COPIED_IN },
+  ssr: { noExternal: true, external },
   build: {
     ssr: true,
     target: "node20.19",
