@@ -165,7 +165,7 @@ const connectionShape = {
     .string()
     .optional()
     .describe(
-      "Without it, the vendor's usual variable is read, unless the provider has both another name and a base_url.",
+      "Without it, a vendor's usual variable is read, but never for a provider with both another name and a base_url.",
     ),
   headers: textMapSchema.optional().describe("Sent with each request."),
 };
@@ -204,6 +204,8 @@ const modelParamsSchema = z.strictObject({
   provider_options: z.record(z.string(), jsonObjectSchema).optional(),
 });
 
+const OUTPUT_SCHEMA = "The schema of its answer, which is parsed into the run's output.";
+
 const agentSchema = z.strictObject({
   model: modelNameSchema.describe("Written as provider:model."),
   description: z
@@ -218,7 +220,7 @@ const agentSchema = z.strictObject({
     .default({})
     .describe("Passed to the model. One that it does not support is left out, with a warning in the log."),
   fallback_models: z.array(modelNameSchema).default([]).describe("Tried in order when the model fails."),
-  output_schema: anySchema.optional().describe("The schema of its answer, which is parsed into the run's output."),
+  output_schema: anySchema.optional().describe(OUTPUT_SCHEMA),
   policy: policySchema.optional().describe("Tightens the workspace's policy for this agent."),
   agents: z.array(z.string().min(1)).optional().describe("The agents that it may hand a task to."),
   context_tokens: z
@@ -236,7 +238,9 @@ const agentSchema = z.strictObject({
 });
 
 /** An agent as plain data: its `output_schema` is JSON Schema, whatever the config gave. */
-export const agentDefinitionSchema = agentSchema.extend({ output_schema: jsonObjectSchema.optional() });
+export const agentDefinitionSchema = agentSchema.extend({
+  output_schema: jsonObjectSchema.optional().describe(OUTPUT_SCHEMA),
+});
 export type AgentDefinition = z.output<typeof agentDefinitionSchema>;
 
 const nameSchema = z

@@ -115,15 +115,15 @@ export interface Installed {
 
 export const runnerIdOf = ({ id }: Plugin, { name }: RunnerSpec) => `plugin:${id}/${name}`;
 
-const byNumbers = new Intl.Collator("en", { numeric: true });
+const byNumbers = (one: string, other: string) => one.localeCompare(other, "en", { numeric: true });
 
 /** 1.10.0 comes before 1.9.0, and a release before its own pre-releases. */
 export function newestFirst(one: Plugin, other: Plugin): number {
   const releaseOf = ({ version }: Plugin) => version.replace(/^v|[-+].*/g, "");
   const isEarly = ({ version }: Plugin) => Number(/^[^+]*-/.test(version));
   return (
-    byNumbers.compare(releaseOf(other), releaseOf(one)) ||
+    byNumbers(releaseOf(other), releaseOf(one)) ||
     isEarly(one) - isEarly(other) ||
-    byNumbers.compare(other.version, one.version)
+    byNumbers(other.version, one.version)
   );
 }

@@ -20,21 +20,37 @@ const ASK_ONLY_KEYS = [
 
 const ruleSchema = z
   .strictObject({
-    id: z.string().min(1).optional(),
-    /** A glob over tool names. Default: every tool. */
-    tool: z.string().min(1).optional(),
-    when: z.string().min(1).max(4096).optional(),
-    then: z.enum(["allow", "ask", "deny"]),
-    reason: z.string().optional(),
-    approvers: approversSchema.optional(),
-    quorum: z.int().positive().optional(),
-    allow_self: z.boolean().optional(),
-    timeout_seconds: secondsSchema.optional(),
-    max_grant_seconds: secondsSchema.optional(),
-    /** The one channel that is told. */
-    channel: z.string().min(1).optional(),
-    /** Who may decide too, once nobody has for this long. */
-    escalate: z.strictObject({ after_seconds: secondsSchema, approvers: approversSchema }).optional(),
+    id: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("Names the rule in reasons and in an action's authorized_by. Default: rules[N]."),
+    tool: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("A tool's name, in which * stands for any characters. Case matters. Default: every tool."),
+    when: z.string().min(1).max(4096).optional().describe("A condition in CEL. Default: always."),
+    then: z.enum(["allow", "ask", "deny"]).describe("The verdict. Deny wins over ask, and ask over allow."),
+    reason: z.string().optional().describe("Why it asks or denies."),
+    approvers: approversSchema
+      .optional()
+      .describe(
+        "For ask: emails, group:NAME, role:NAME, or requester for the run's actor. Default: default_approvers.",
+      ),
+    quorum: z.int().positive().optional().describe("For ask: how many people must approve. Default: 1."),
+    allow_self: z.boolean().optional().describe("For ask: whether the run's actor may approve. Default: true."),
+    timeout_seconds: secondsSchema
+      .optional()
+      .describe("For ask: how long the approval stays open. Default: approval_timeout_seconds."),
+    max_grant_seconds: secondsSchema
+      .optional()
+      .describe("For ask: how long a grant to an actor may satisfy this rule. Default: the policy's."),
+    channel: z.string().min(1).optional().describe("For ask: the one channel that is told."),
+    escalate: z
+      .strictObject({ after_seconds: secondsSchema, approvers: approversSchema })
+      .optional()
+      .describe("For ask: who may decide too, once nobody has for that long."),
   })
   .superRefine((rule, context) => {
     if (rule.escalate && rule.escalate.after_seconds >= (rule.timeout_seconds ?? Number.POSITIVE_INFINITY)) {
@@ -50,11 +66,25 @@ export type Rule = z.output<typeof ruleSchema>;
 
 /** No defaults here: an agent's or a run's policy tightens only what it names. */
 export const policySchema = z.strictObject({
-  write_policy: z.enum(["read_only", "confirm_all_writes", "confirm_risky", "allow_all"]).optional(),
-  approval_timeout_seconds: secondsSchema.optional(),
-  on_expiry: z.enum(["cancel", "reject"]).optional(),
-  default_approvers: approversSchema.optional(),
-  max_grant_seconds: secondsSchema.optional(),
-  rules: z.array(ruleSchema).optional(),
+  write_policy: z
+    .enum(["read_only", "confirm_all_writes", "confirm_risky", "allow_all"])
+    .optional()
+    .describe(
+      "The verdict for a write that no rule matches. With confirm_risky, only those of risk R2 or R3 ask. Default: confirm_all_writes.",
+    ),
+  approval_timeout_seconds: secondsSchema
+    .optional()
+    .describe("How long an approval stays open, which is three days unless set. Default: 259200."),
+  on_expiry: z
+    .enum(["cancel", "reject"])
+    .optional()
+    .describe("Whether an expired approval ends the run, or counts as a rejection. Default: cancel."),
+  default_approvers: approversSchema
+    .optional()
+    .describe("Who decides when a rule names nobody. Default: any approver, admin or owner."),
+  max_grant_seconds: secondsSchema
+    .optional()
+    .describe("How long a grant to an actor may last. Without it, there are no such grants."),
+  rules: z.array(ruleSchema).optional().describe("They override the default, whatever their order."),
 });
 export type Policy = z.output<typeof policySchema>;

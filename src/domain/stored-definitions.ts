@@ -21,7 +21,7 @@ export const httpMethodSchema = z
   .pipe(z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]));
 
 const httpToolSchema = toolOverrideSchema.omit({ settles_within_seconds: true }).extend({
-  method: httpMethodSchema.describe("GET and HEAD are reads by default."),
+  method: httpMethodSchema.describe("GET or HEAD, which are reads by default, or POST, PUT, PATCH or DELETE."),
   url: z
     .string()
     .describe("The scheme, host and port are written out. The path and the query's values take placeholders."),
