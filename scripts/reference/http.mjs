@@ -1,0 +1,54 @@
+import { ERRORS } from "../../dist/domain/errors.js";
+import { ROLES } from "../../dist/domain/roles.js";
+import { OPERATIONS } from "../../dist/services/operations.js";
+import { ROUTES } from "../../dist/services/routes.js";
+import { code, codes, prose, table } from "./markdown.mjs";
+
+const PAGING = ["limit", "cursor", "order"];
+const LETTERS = { owner: "O", admin: "A", builder: "B", approver: "P", caller: "C", viewer: "V" };
+
+function whoMay({ open }, { roles, actors }) {
+  if (open) return "anyone";
+  const members = roles.length === ROLES.length ? "members" : roles.map((role) => LETTERS[role]).join(" ");
+  return actors ? `${members}, actors` : members;
+}
+
+function inputOf({ input }) {
+  const keys = Object.keys(input.shape);
+  const own = keys.filter((key) => !PAGING.includes(key)).map(code);
+  return [...own, ...(keys.includes("cursor") ? ["paged"] : [])].join(", ");
+}
+
+function rowOf(name) {
+  const [route, operation] = [ROUTES[name], OPERATIONS[name]];
+  const method = route.raw ? "" : `<br>${code(name)}`;
+  return [
+    code(`${route.method} ${route.path}`) + method,
+    prose(operation.summary),
+    whoMay(route, operation),
+    inputOf(operation),
+  ];
+}
+
+export function httpPage() {
+  const names = Object.keys(ROUTES);
+  const groupOf = (name) => ROUTES[name].path.split("/", 3).join("/");
+  const groups = [...new Set(names.map(groupOf))].map((group) => names.filter((name) => groupOf(name) === group));
+  const legend = ROLES.map((role) => `${LETTERS[role]} ${role}`).join(", ");
+  return [
+    "# HTTP reference",
+    "Every operation of [the API](../api.md), with its route and its method in the library and the client. A running server gives the type of each field, and the replies, at `/docs` and `/openapi.json`.",
+    `"Who" lists the [roles](../accounts.md#roles) that may call it: ${legend}. "Members" means all six, and "actors" are [your app's own users](../accounts.md#your-apps-own-users). A caller or an actor reaches only their own runs, and each approval says who may decide it. "Paged" means that it takes ${codes(PAGING.slice(0, 2), " and ")}.`,
+    table(["Route and method", "Does", "Who", "Input"], groups.flat().map(rowOf)),
+    "The routes of other protocols are in their guides: [chat clients](../chat.md), [`/mcp`](../gateway.md), [`/metrics`](../telemetry.md#metrics), and [`/v1/backup`, `/healthz` and `/readyz`](../operations.md).",
+  ];
+}
+
+export function errorsPage() {
+  const rows = Object.entries(ERRORS).map(([name, [status, meaning]]) => [String(status), code(name), prose(meaning)]);
+  return [
+    "# Error reference",
+    'The library and the client throw an `OnceoverError` with `code`, `status`, `message` and `details`. HTTP answers with `{"error": {"code", "message", "details"}}`. A run or an action that ends badly has an `error` too, with one of these codes or [one of its own](../api.md#errors).',
+    table(["Status", "Code", "Meaning"], rows),
+  ];
+}
