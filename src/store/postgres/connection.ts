@@ -28,9 +28,10 @@ export const BRIEF_ANSWER_MS = 5000;
 const READ_CONNECTIONS = 6;
 
 // Every query has an index, and one plan for all values. A plan made while a table was small would otherwise go on scanning it as it grows.
+// A bitmap scan never marks the entries of dead rows, so each sweep would visit every run since the last vacuum.
 const SESSION = `
   SET search_path = onceover; SET jit = off; SET plan_cache_mode = force_generic_plan;
-  SET enable_seqscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
+  SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;
   SET statement_timeout = ${ANSWER_MS}; SET default_transaction_isolation = 'read committed';
   SET idle_in_transaction_session_timeout = ${STALL_MS}; SET tcp_user_timeout = ${STALL_MS};
   SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`;
