@@ -8,8 +8,11 @@ import { type Operation, statusOf } from "../services/operation.js";
 import { OPERATIONS } from "../services/operations.js";
 import { hasBody, parametersOf, type Route } from "../services/route.js";
 import { type OperationName, ROUTES } from "../services/routes.js";
+import { CHAT_ROUTES, type ChatRoute, PROTOCOLS } from "./chat/routes.js";
 
 const errorSchema = z.object({ error: z.object({ code: z.string(), message: z.string(), details: jsonObjectSchema }) });
+// What the errors of OpenAI's protocol share with ours, which come before a request reaches that door.
+const openAiErrorSchema = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
 
 const NAMED = new Map<unknown, string>([
   [runSchema, "Run"],
@@ -24,6 +27,7 @@ type JsonSchema = z.core.JSONSchema.BaseSchema;
 function toSchema(schema: z.ZodType, io: "input" | "output", isDefinition = false): JsonSchema {
   const { $schema: _draft, ...converted } = z.toJSONSchema(schema, {
     io,
+    unrepresentable: "any",
     override({ zodSchema, jsonSchema }) {
       const name = NAMED.get(zodSchema);
       // Replies may gain fields, so a generated client must not refuse unknown ones.
@@ -39,6 +43,8 @@ function toSchema(schema: z.ZodType, io: "input" | "output", isDefinition = fals
 const asJson = (schema: JsonSchema) => ({ "application/json": { schema } });
 const EVENTS = { description: "Server-sent events", content: { "text/event-stream": { schema: { type: "string" } } } };
 const header = (name: string) => ({ name, in: "header", schema: { type: "string" } });
+const inPath = (name: string) => ({ name, in: "path", required: true, schema: { type: "string" } });
+const errorReply = () => ({ description: "An error", content: asJson(toSchema(errorSchema, "output")) });
 
 function describe(name: OperationName, route: Route, operation: Operation): object {
   const { streams, open, raw } = route;
@@ -52,7 +58,7 @@ function describe(name: OperationName, route: Route, operation: Operation): obje
     summary,
     tags: [name.includes(".") ? name.split(".")[0] : "workspace"],
     parameters: [
-      ...parametersOf(route).map((name) => ({ name, in: "path", required: true, schema: { type: "string" } })),
+      ...parametersOf(route).map(inPath),
       ...fields.filter(isInQuery).map(([key, schema]) => ({ name: key, in: "query", schema })),
       ...(hasBody(route) && !raw ? [header("Idempotency-Key")] : []),
       ...(streams ? [header("Last-Event-ID")] : []),
@@ -64,16 +70,41 @@ function describe(name: OperationName, route: Route, operation: Operation): obje
     responses: {
       ...((streams || "stream" in operation.input.shape) && { 200: EVENTS }),
       ...(output && { [statusOf(operation)]: { description: summary, content: asJson(toSchema(output, "output")) } }),
-      default: { description: "An error", content: asJson(toSchema(errorSchema, "output")) },
+      default: errorReply(),
+    },
+  };
+}
+
+/** A reply's shape belongs to its protocol, so it is named and not spelt out. */
+function describeChat(name: string, route: ChatRoute): object {
+  const { summary, protocol, body, streams } = route;
+  const content = {
+    ...(!streams && asJson({ type: "object" })),
+    ...((streams || (body && "stream" in body.shape)) && EVENTS.content),
+  };
+  const openAiError = { description: "An error", content: asJson(toSchema(openAiErrorSchema, "output")) };
+  return {
+    operationId: name,
+    summary,
+    tags: ["chat"],
+    parameters: parametersOf(route).map(inPath),
+    ...(body && { requestBody: { required: true, content: asJson(toSchema(body, "input")) } }),
+    responses: {
+      200: { description: `As in ${PROTOCOLS[protocol]}`, content },
+      default: protocol === "openai" ? openAiError : errorReply(),
     },
   };
 }
 
 export function openApiDocument(basePath: string): object {
   const paths: Record<string, object> = {};
-  for (const [name, route] of Object.entries(ROUTES) as [OperationName, Route][]) {
-    paths[route.path] = { ...paths[route.path], [route.method.toLowerCase()]: describe(name, route, OPERATIONS[name]) };
+  function add({ method, path }: Route, description: object): void {
+    paths[path] = { ...paths[path], [method.toLowerCase()]: description };
   }
+  for (const [name, route] of Object.entries(ROUTES) as [OperationName, Route][]) {
+    add(route, describe(name, route, OPERATIONS[name]));
+  }
+  for (const [name, route] of Object.entries(CHAT_ROUTES)) add(route, describeChat(name, route));
   const schemas = [...NAMED].map(([schema, name]) => [name, toSchema(schema as z.ZodType, "output", true)]);
   return {
     openapi: "3.1.0",

@@ -20,9 +20,9 @@ import {
   toldError,
 } from "./exchange.js";
 
-const requestSchema = RunAgentInputSchema.extend({ threadId: clientIdSchema });
+export const agUiRequestSchema = RunAgentInputSchema.extend({ threadId: clientIdSchema });
 const propsSchema = z.looseObject({ if_busy: ifBusySchema, ...runOnlyShape }).nullish();
-type Input = z.output<typeof requestSchema>;
+type Input = z.output<typeof agUiRequestSchema>;
 
 // Strict, since a misspelt edit would approve the call as it was.
 const replySchema = z.object({
@@ -31,7 +31,7 @@ const replySchema = z.object({
 
 /** AG-UI. Of its input, only a new user message and the replies to interrupts are believed. */
 export async function runAgent(exchange: Exchange, agent: string): Promise<Response> {
-  return chunkResponse(exchange, eventsOf(exchange.call, agent, read(requestSchema, exchange.body)));
+  return chunkResponse(exchange, eventsOf(exchange.call, agent, read(agUiRequestSchema, exchange.body)));
 }
 
 async function* eventsOf(call: PerformingCall, agent: string, input: Input): AsyncGenerator<Event> {

@@ -2,7 +2,7 @@ import type { HonoRequest } from "hono";
 import { z } from "zod";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { type JsonObject, stringifyJson } from "../../domain/json.js";
-import { check, formatProblem, quote } from "../../domain/problems.js";
+import { check, formatProblem, quote, suggest } from "../../domain/problems.js";
 import type { PerformingCall } from "../../services/chat/votes.js";
 import type { Call } from "../../services/operation.js";
 import { sseResponse } from "../sse.js";
@@ -37,6 +37,18 @@ export function read<Schema extends z.ZodType>(schema: Schema, given: unknown): 
   const checked = check(schema, given);
   if (checked.ok) return checked.value;
   throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"));
+}
+
+/** `@NAME` is the same as `NAME`, and is how to reach an agent named "completions". */
+export async function agentOf({ call, request }: Exchange): Promise<string> {
+  const name = request.param("agent")?.replace(/^@/, "") ?? "";
+  if (await call.catalogue.agent(name)) return name;
+  const hint = suggest(name, (await call.catalogue.agents()).keys());
+  throw new OnceoverError("not_found", `There is no agent ${quote(name)}. ${hint}`);
+}
+
+export async function chatOf(exchange: Exchange) {
+  return { agent: await agentOf(exchange), chat_id: exchange.request.param("chat") ?? "" };
 }
 
 export function wordsOf(content: z.output<typeof contentSchema>): string {

@@ -12,7 +12,7 @@ const MOST_UNANSWERED = 100;
 const ownTools = z.array(z.unknown()).max(0, "an agent uses its own tools, so send none").nullish();
 
 // Sampling settings pass, since chat apps always send them. What would change the reply's shape is refused.
-const requestSchema = z.looseObject({
+export const completionRequestSchema = z.looseObject({
   model: z.string(),
   messages: z.array(z.looseObject({ role: z.string(), content: z.unknown().optional() })).min(1),
   stream: z.boolean().nullish(),
@@ -43,7 +43,7 @@ export async function createCompletion(exchange: Exchange): Promise<Response> {
     const fix = 'For useChat with an agent named "completions", use /v1/chat/@completions.';
     throw new OnceoverError("invalid_request", `This path speaks OpenAI's protocol. ${fix}`);
   }
-  const { model, messages, stream, stream_options, user, safety_identifier } = read(requestSchema, body);
+  const { model, messages, stream, stream_options, user, safety_identifier } = read(completionRequestSchema, body);
   const completion = await complete(call, {
     agent: model,
     user: safety_identifier ?? user ?? null,

@@ -26,7 +26,7 @@ const messageSchema = z.looseObject({
   parts: z.array(z.looseObject({ type: z.string() })),
 });
 
-const requestSchema = z.looseObject({
+export const uiRequestSchema = z.looseObject({
   id: clientIdSchema,
   messages: z.array(messageSchema).min(1),
   trigger: z.enum(["submit-message", "regenerate-message"]).optional(),
@@ -42,7 +42,7 @@ const responseSchema = z.object({
 /** The AI SDK's `useChat`. It posts its whole history, of which only a new message or a decision is believed. */
 export async function postMessage(exchange: Exchange, agent: string): Promise<Response> {
   const { call } = exchange;
-  const { id: chat_id, messages, trigger, messageId, if_busy } = read(requestSchema, exchange.body);
+  const { id: chat_id, messages, trigger, messageId, if_busy } = read(uiRequestSchema, exchange.body);
   const chat = { agent, chat_id };
   const again = trigger === "regenerate-message";
   const message = (again ? undefined : messages.find(({ id }) => id === messageId)) ?? messages.at(-1);
