@@ -3,6 +3,7 @@ import { readFile, stat } from "node:fs/promises";
 import { dirname, extname, join, resolve } from "node:path";
 import { messageOf } from "../domain/errors.js";
 import { DEFAULT_LIMITS } from "../domain/limits.js";
+import { decodeWholeText } from "../domain/text.js";
 import { type ConfigReader, type ConfigSource, fileError } from "./config-error.js";
 
 // Each format's parser is imported on first use.
@@ -72,9 +73,5 @@ async function readText(file: string, kind: string): Promise<string> {
   const limit = DEFAULT_LIMITS.request_bytes;
   if (info.size > limit) throw fileError(file, `the file has ${info.size} bytes; the limit is ${limit / 2 ** 20} MiB`);
   const bytes = await readFile(file).catch(refuse);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    throw fileError(file, "the file is not UTF-8 text. Save it with the UTF-8 encoding.");
-  }
+  return decodeWholeText(bytes, (cause, line) => fileError(file, `the file ${cause}`, line));
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { OnceoverError } from "../domain/errors.js";
+import { decodeText } from "../domain/text.js";
 import { secretKeyFileIn } from "../store/data-folder.js";
 import type { Environment } from "./secrets.js";
 
@@ -17,7 +18,7 @@ export function secretKeyOf(env: Environment, dataFolder: string | undefined, is
   let key = given ? parseKey(given, "ONCEOVER_SECRET_KEY") : undefined;
 
   function existing(): Buffer | undefined {
-    if (!key && file && existsSync(file)) key = parseKey(readFileSync(file, "utf8").trim(), "The file secret-key");
+    if (!key && file && existsSync(file)) key = parseKey(decodeText(readFileSync(file)).trim(), "The file secret-key");
     return key;
   }
   function make(): Buffer {

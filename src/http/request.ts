@@ -1,9 +1,9 @@
 import type { HonoRequest } from "hono";
 import { messageOf, OnceoverError } from "../domain/errors.js";
-import { isJsonObject, type Json, type JsonObject, parseJson } from "../domain/json.js";
+import { isJsonObject, type Json, type JsonObject } from "../domain/json.js";
 import type { Limits } from "../domain/limits.js";
 import { quote } from "../domain/problems.js";
-import { checkDepth, tooDeep, tooLarge } from "../services/input-limits.js";
+import { parseBody, tooLarge } from "../services/input-limits.js";
 import type { Operation } from "../services/operation.js";
 import { hasBody, type Route } from "../services/route.js";
 
@@ -44,16 +44,9 @@ function readQuery(request: HonoRequest, { input }: Operation): JsonObject {
 }
 
 export async function readBody(request: HonoRequest, limits: Limits): Promise<JsonObject> {
-  const bytes = await readBytes(request.raw, limits);
-  let body: Json;
-  try {
-    const text = new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-    body = text.trim() === "" ? {} : parseJson(text);
-  } catch (error) {
-    throw error instanceof RangeError ? tooDeep(limits) : invalid(`The body is not JSON in UTF-8: ${messageOf(error)}`);
-  }
+  const body = parseBody(await readBytes(request.raw, limits), limits);
+  if (body === undefined) return {};
   if (!isJsonObject(body)) throw invalid("The body must be a JSON object.");
-  checkDepth(body, limits);
   return body;
 }
 

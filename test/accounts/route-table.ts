@@ -10,6 +10,9 @@ const READERS = [...BUILDERS, "approver", "viewer"];
 const OWN = { confined: true, actors: true };
 
 const APPROVE = { decision: "approve" };
+export const SAID = { id: "m1", role: "user", content: "Hi" };
+const TYPED = { id: "m1", role: "user", parts: [{ type: "text", text: "Hi" }] };
+const AG_UI = { runId: "r1", messages: [SAID], tools: [], context: [] };
 export const FLOW = {
   entry_node: "reply",
   state: { messages: { type: "list[message]", reducer: "add_messages" } },
@@ -149,6 +152,16 @@ export const ROUTE_TABLE = {
   "runners.list": [READERS],
   "plugins.set": [ADMINS, { on: "plugin", body: { enabled: true }, stranger: 200 }],
   "agents.debug": [BUILDERS, { on: "runnerAgent", body: { text: "Hi", wait: 0 } }],
+
+  "chat.complete": [STARTERS, { actors: true, body: { model: "desk", messages: [SAID] }, stranger: 404 }],
+  "chat.completion": [STARTERS, { ...OWN, on: "completion" }],
+  "chat.models": [STARTERS, { actors: true, lists: "agents" }],
+  "chat.model": [STARTERS, { actors: true, on: "agents" }],
+  "chat.agUi": [STARTERS, { actors: true, on: "chat", body: ({ chat }) => ({ threadId: chat, ...AG_UI }) }],
+  "chat.send": [STARTERS, { actors: true, on: "chat", body: ({ chat }) => ({ id: chat, messages: [TYPED] }) }],
+  // A chat's id is its caller's own choice, so to anyone else it names an empty chat.
+  "chat.stream": [STARTERS, { actors: true, on: "chat", status: 204 }],
+  "chat.messages": [STARTERS, { actors: true, on: "chat" }],
 
   "grants.list": [ROLES, { ...OWN, lists: "grant" }],
   "grants.revoke": [[...APPROVERS, "caller"], { ...OWN, on: "grant" }],

@@ -4,7 +4,7 @@ import { PLUGINS } from "../plugins/fixtures.js";
 import { desk } from "../support/onceover.js";
 import { clientOf, startTeam } from "../support/team.js";
 import { ask } from "./fixtures.js";
-import { CONFIGS, FLOW, ROLES, ROUTE_TABLE, TABLE } from "./route-table.js";
+import { CONFIGS, FLOW, ROLES, ROUTE_TABLE, SAID, TABLE } from "./route-table.js";
 
 async function startWalk() {
   const tools = [
@@ -60,6 +60,12 @@ const THINGS = {
     const loan = { about: "A server", trust_annotations: true, tools: [] };
     await team.operator.send("POST", "/mcp/loan", loan, { "onceover-lender": `${name}/1` });
     return { id: name };
+  },
+  chat: ({ name }) => ({ agent: "desk", chat: name }),
+  async completion({ starter, name }) {
+    const client = starter.http ? starter : clientOf(starter);
+    const messages = [{ ...SAID, content: name }];
+    return (await client.http("POST", "/v1/chat/completions", { model: "desk", messages })).body;
   },
   roundtable: ({ team }) => team.roundtables.create(TABLE),
   project,
@@ -129,7 +135,7 @@ test.each(Object.keys(ROUTE_TABLE))("%s answers each kind of caller as the table
     const filled = path.replaceAll(/\{(\w+)\}/g, (_whole, name) => thing[name]);
     const response = await client.send(method, filled, body, headers);
     [got[who], wanted[who]] = [{ status: response.status }, { status: expected }];
-    if (!row.lists) await response.body.cancel();
+    if (!row.lists) await response.body?.cancel();
     else {
       got[who].isListed = (await response.text()).includes(thing.id ?? thing.name);
       wanted[who].isListed = expected === 200 && !isBlind;

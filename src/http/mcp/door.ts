@@ -1,14 +1,13 @@
 import type { HonoRequest } from "hono";
-import { messageOf, OnceoverError } from "../../domain/errors.js";
+import { OnceoverError } from "../../domain/errors.js";
 import { LENDER_HEADER } from "../../domain/gateway.js";
-import { isJsonObject, type Json, parseJson } from "../../domain/json.js";
-import type { Limits } from "../../domain/limits.js";
+import { isJsonObject } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 import { checkRole } from "../../services/accounts/rights.js";
 import type { GatewayCall } from "../../services/gateway/call.js";
 import { Gateway } from "../../services/gateway/gateway.js";
 import { LENDERS } from "../../services/gateway/loans.js";
-import { checkDepth, tooDeep } from "../../services/input-limits.js";
+import { parseBody } from "../../services/input-limits.js";
 import { STARTERS } from "../../services/operation.js";
 import type { HttpOptions } from "../app.js";
 import { admitCaller, type Origin } from "../caller.js";
@@ -42,8 +41,9 @@ export function createMcpDoor({ services, gateway: config, admitRequest }: HttpO
     const early = await admit();
     if (!part && !origin.actor) services.accounts.rates.countRequest(early.caller, request.method);
     const limits = part === "replies" ? { ...services.limits, request_bytes: REPLY_BYTES } : services.limits;
-    const body = request.method === "POST" ? await readJson(request.raw, limits) : undefined;
-    if (body !== undefined && part !== "replies") checkDepth(body, limits);
+    const bytes = request.method === "POST" ? await readBytes(request.raw, limits) : undefined;
+    // A reply holds the result of a call that has happened, so it is taken at any depth.
+    const body = bytes && (parseBody(bytes, limits, { anyDepth: part === "replies" }) ?? null);
     // Again, so that a slow upload does not carry rights that were taken away meanwhile.
     const { caller, watch } = await admit();
     if (part === "orders" || (isJsonObject(body) && body.method === "tools/call")) services.streams.checkRoom(caller);
@@ -91,14 +91,4 @@ function wrapperOf(request: HonoRequest, isNeeded: boolean): GatewayCall["wrappe
   const [, name, id] = /^([\w-]{1,64})\/([\w-]{1,64})$/.exec(header ?? "") ?? [];
   if (name && id) return { name, id };
   throw new OnceoverError("invalid_request", 'This is for "onceover mcp -- COMMAND". MCP clients connect to /mcp.');
-}
-
-async function readJson(request: Request, limits: Limits): Promise<Json> {
-  const bytes = await readBytes(request, limits);
-  try {
-    return parseJson(new TextDecoder("utf-8", { fatal: true }).decode(bytes));
-  } catch (error) {
-    if (error instanceof RangeError) throw tooDeep(limits);
-    throw new OnceoverError("invalid_request", `The body is not JSON in UTF-8: ${messageOf(error)}`);
-  }
 }

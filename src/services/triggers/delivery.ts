@@ -1,9 +1,7 @@
 import { digest } from "../../domain/digest.js";
 import { SYSTEM_WORKSPACE } from "../../domain/entity.js";
-import { messageOf, OnceoverError } from "../../domain/errors.js";
-import { type Json, parseJson } from "../../domain/json.js";
-import type { Limits } from "../../domain/limits.js";
-import { checkDepth, tooDeep } from "../input-limits.js";
+import { OnceoverError } from "../../domain/errors.js";
+import { parseBody } from "../input-limits.js";
 import type { RawRequest, Services } from "../operation.js";
 import { HOOK, type TriggerPlace, verifierOf } from "./hook.js";
 import { triggeredRun } from "./triggered-run.js";
@@ -23,7 +21,7 @@ export async function receive(services: Services, key: string, delivery: RawRequ
   for (;;) {
     const earlier = await services.store.in(workspace_id).request(requestKey);
     if (earlier) return earlier.result_id;
-    const input = payloadOf(delivery.body, services.limits);
+    const input = parseBody(delivery.body, services.limits) ?? null;
     const start = await triggeredRun(services, place, workflow, {
       trigger: "webhook",
       input,
@@ -59,16 +57,4 @@ function refusal(): OnceoverError {
     "This delivery is not signed for this address. Check the address, the secret, and the headers webhook-id, " +
       "webhook-signature and webhook-timestamp, which must be within five minutes of now. GET /v1/triggers says more.",
   );
-}
-
-function payloadOf(body: Uint8Array, limits: Limits): Json {
-  let payload: Json;
-  try {
-    payload = parseJson(new TextDecoder("utf-8", { fatal: true }).decode(body).trim() || "null");
-  } catch (error) {
-    if (error instanceof RangeError) throw tooDeep(limits);
-    throw new OnceoverError("invalid_request", `The body is not JSON in UTF-8: ${messageOf(error)}`);
-  }
-  checkDepth(payload, limits);
-  return payload;
 }
