@@ -1,17 +1,20 @@
 import { readdirSync } from "node:fs";
 import { readFile, stat } from "node:fs/promises";
 import { dirname, extname, join, resolve } from "node:path";
+import { DocumentFault, type Parsed } from "../domain/document.js";
 import { messageOf } from "../domain/errors.js";
 import { DEFAULT_LIMITS } from "../domain/limits.js";
 import { decodeWholeText } from "../domain/text.js";
-import { type ConfigReader, type ConfigSource, fileError } from "./config-error.js";
+import { type ConfigSource, fileError } from "./config-error.js";
+
+type Reader = (text: string, file: string) => Parsed | Promise<Parsed>;
 
 // Each format's parser is imported on first use.
 const readModule = async () => (await import("./config-module.js")).readModule;
-const readYaml = async () => (await import("./config-yaml.js")).readYaml;
+const readYaml = async () => (await import("../domain/yaml.js")).readYaml;
 const readJson = async () => (await import("./config-json.js")).readJson;
 
-const READERS = new Map<string, () => Promise<ConfigReader>>([
+const READERS = new Map<string, () => Promise<Reader>>([
   [".ts", readModule],
   [".mts", readModule],
   [".mjs", readModule],
@@ -46,7 +49,7 @@ export async function readConfigFile(file: string): Promise<{ input: unknown; so
   const text = await readText(file, "config");
   if (!reader) throw fileError(file, `expected a file whose name ends in ${[...READERS.keys()].join(", ")}`);
   if (text.trim() === "") throw fileError(file, 'the file is empty. "onceover init" writes a config to start from.');
-  const { input, lineOf } = await (await reader())(text, file);
+  const { input, lineOf } = await parse(await reader(), text, file);
   return { input, source: { file, lineOf }, baseDir: dirname(resolve(file)) };
 }
 
@@ -60,8 +63,16 @@ export async function readWorkflowFile(
   if (!reader || reader === readModule)
     throw fileError(file, "expected a file whose name ends in .yaml, .yml or .json");
   if (text.trim() === "") throw fileError(file, "the file is empty");
-  const { input, lineOf } = await (await reader())(text, file);
+  const { input, lineOf } = await parse(await reader(), text, file);
   return { input, source: { file, lineOf } };
+}
+
+async function parse(read: Reader, text: string, file: string): Promise<Parsed> {
+  try {
+    return await read(text, file);
+  } catch (error) {
+    throw error instanceof DocumentFault ? fileError(file, error.message, error.line) : error;
+  }
 }
 
 async function readText(file: string, kind: string): Promise<string> {

@@ -1,8 +1,9 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
+import { DocumentFault, duplicateKey, type Parsed, tooDeep } from "../domain/document.js";
+import { messageOf } from "../domain/errors.js";
 import { type Json, parseJson } from "../domain/json.js";
 import { DEFAULT_LIMITS } from "../domain/limits.js";
 import type { Problem } from "../domain/problems.js";
-import { duplicateKeyError, fileError, type Parsed, tooDeepError } from "./config-error.js";
 
 /** A value and the line on which it, or its key, starts. */
 interface Node {
@@ -13,8 +14,8 @@ interface Node {
 }
 
 /** Comments and trailing commas are accepted: people type them, and they mean only one thing. */
-export function readJson(text: string, file: string): Parsed {
-  const root = parseTree(text, file);
+export function readJson(text: string): Parsed {
+  const root = parseTree(text);
   const lineOf = (path: Problem["path"]) => {
     let node = root;
     for (const step of path) {
@@ -28,7 +29,7 @@ export function readJson(text: string, file: string): Parsed {
 }
 
 // The library counts lines from 0.
-function parseTree(text: string, file: string): Node {
+function parseTree(text: string): Node {
   const root: Node = { line: 1 };
   const open: Node[] = [];
   let awaitingValue = root;
@@ -41,7 +42,7 @@ function parseTree(text: string, file: string): Node {
     return item;
   };
   const begin = (kind: Node["kind"]) => (_offset: number, _length: number, line: number) => {
-    if (open.length === DEFAULT_LIMITS.json_depth) throw tooDeepError(file, line + 1);
+    if (open.length === DEFAULT_LIMITS.json_depth) throw tooDeep(line + 1);
     open.push(Object.assign(startValue(line), { kind, children: new Map() }));
   };
   const end = () => void open.pop();
@@ -56,21 +57,30 @@ function parseTree(text: string, file: string): Node {
       onObjectProperty(key, _offset, _length, line) {
         const siblings = open.at(-1)?.children;
         const first = siblings?.get(key);
-        if (first) throw duplicateKeyError(file, key, line + 1, first.line);
+        if (first) throw duplicateKey(key, line + 1, first.line);
         awaitingValue = { line: line + 1 };
         siblings?.set(key, awaitingValue);
       },
       onLiteralValue(value: Json, offset, length, line) {
-        startValue(line).literal = typeof value === "number" ? parseJson(text.slice(offset, offset + length)) : value;
+        startValue(line).literal =
+          typeof value === "number" ? numberOf(text.slice(offset, offset + length), line + 1) : value;
       },
       onError(code, _offset, _length, line, column) {
         const words = printParseErrorCode(code).replaceAll(/(?<=[a-z])(?=[A-Z])/g, " ");
-        throw fileError(file, `not valid JSON at column ${column + 1}: ${words.toLowerCase()}`, line + 1);
+        throw new DocumentFault(`not valid JSON at column ${column + 1}: ${words.toLowerCase()}`, line + 1);
       },
     },
     { allowTrailingComma: true },
   );
   return root;
+}
+
+function numberOf(digits: string, line: number): Json {
+  try {
+    return parseJson(digits);
+  } catch (error) {
+    throw new DocumentFault(messageOf(error), line);
+  }
 }
 
 function plainValue({ kind, literal = null, children }: Node): Json {

@@ -1,20 +1,19 @@
 import { createRequire } from "node:module";
 import { dirname, extname, resolve } from "node:path";
-import { fileURLToPath } from "node:url";
-import { createJiti } from "jiti";
+import { pathToFileURL } from "node:url";
+import type { Parsed } from "../domain/document.js";
 import { messageOf } from "../domain/errors.js";
-import { fileError, type Parsed } from "./config-error.js";
+import { fileError } from "./config-error.js";
 import { findSecrets, redactor } from "./secrets.js";
 
 /** Runs a TypeScript or JavaScript config, and takes its default export. */
 export async function readModule(text: string, file: string): Promise<Parsed> {
   const path = resolve(file);
-  // The disk cache would leave a copy of the config, secrets included, in the shared temporary folder.
-  const jiti = createJiti(path, { alias: aliasesFor(path), fsCache: false });
   let exported: { default?: unknown };
   try {
-    const options = { filename: path, ext: extname(path).toLowerCase(), async: true };
-    exported = Object(await jiti.evalModule(text, options));
+    // Node can run most .mjs files by itself, which spares the server jiti's 5 MB.
+    const native = path.endsWith(".mjs") && (await import(pathToFileURL(path).href).catch(() => undefined));
+    exported = native || Object(await runWithJiti(text, path));
   } catch (error) {
     const redact = redactor(findSecrets([], process.env));
     const cause = redact(messageOf(error)).replaceAll(/\s+/g, " ");
@@ -24,12 +23,18 @@ export async function readModule(text: string, file: string): Promise<Parsed> {
   return { input: exported.default, lineOf: () => undefined };
 }
 
-/** Lets a config import this build, and Zod, from a folder where nothing is installed. */
-function aliasesFor(path: string): Record<string, string> {
-  const own = (name: string) => fileURLToPath(new URL(`../${name}${extname(import.meta.url)}`, import.meta.url));
-  const aliases = { "onceover/testing": own("testing"), "onceover/client": own("client"), onceover: own("index") };
-  if (createJiti(path, { fsCache: false }).esmResolve("zod", { try: true })) return aliases;
-  return { ...aliases, zod: dirname(createRequire(import.meta.url).resolve("zod/package.json")) };
+/** Besides TypeScript, this lets a config import this package, and Zod, from a folder where nothing is installed. */
+async function runWithJiti(text: string, path: string): Promise<unknown> {
+  const { createJiti } = await import("jiti");
+  const own = createRequire(import.meta.url).resolve;
+  const alias = Object.fromEntries(
+    ["onceover/testing", "onceover/client", "onceover"].map((name) => [name, own(name)]),
+  );
+  // The disk cache would leave a copy of the config, secrets included, in the shared temporary folder.
+  const hasZod = createJiti(path, { fsCache: false }).esmResolve("zod", { try: true });
+  if (!hasZod) alias.zod = dirname(own("zod/package.json"));
+  const jiti = createJiti(path, { alias, fsCache: false });
+  return jiti.evalModule(text, { filename: path, ext: extname(path).toLowerCase(), async: true });
 }
 
 function lineIn(path: string, error: unknown): number | undefined {

@@ -14,18 +14,24 @@ export interface Expression {
 type Cel = typeof import("@bufbuild/cel");
 type Syntax = NonNullable<ReturnType<Cel["parse"]>["expr"]>;
 
+const MOST_CHARACTERS = 20_000;
+const MOST_DEPTH = 250;
+
+const tooDeep = () => new Error(`it is nested more than ${MOST_DEPTH} deep. Split it up.`);
+
 // Imported on first use: it takes longer to load than the rest of the server.
 async function load() {
-  const [cel, { strings }, values] = await Promise.all([
+  const [cel, { strings }, values, steps] = await Promise.all([
     import("@bufbuild/cel"),
     import("@bufbuild/cel/ext"),
     import("./cel-values.js"),
+    import("./cel-steps.js"),
   ]);
-  const env = cel.celEnv({ funcs: [...strings, ...values.MIXED_ARITHMETIC] });
+  const env = cel.celEnv({ funcs: [...strings, ...values.MIXED_ARITHMETIC, steps.STEP] });
   const functions = [...env.funcs]
     .map(({ name }) => name.replace(/^strings\./, ""))
     .filter((name) => !isOperator(name));
-  return { cel, env, values, functions: [...new Set(functions)] };
+  return { cel, env, values, steps, functions: [...new Set(functions)] };
 }
 let loaded: ReturnType<typeof load> | undefined;
 
@@ -35,21 +41,24 @@ let loaded: ReturnType<typeof load> | undefined;
  */
 export async function compileExpression(source: string, variables?: readonly string[]): Promise<Expression> {
   loaded ??= load();
-  const { cel, env, values, functions } = await loaded;
+  const { cel, env, values, steps, functions } = await loaded;
   const parsed = parse(cel, source);
-  const references = nodesOf(parsed.expr, new Set(TYPE_NAMES)).flatMap(referenceOf);
+  const nodes = nodesOf(parsed.expr);
+  const references = nodes.flatMap(referenceOf);
   for (const { kind, name } of references) {
     const known = kind === "name" ? variables : functions;
     if (known && !known.includes(name)) throw new Error(`unknown ${kind} ${quote(name)}. ${suggest(name, known)}`);
   }
   const names = [...new Set(references.flatMap(({ kind, name }) => (kind === "name" ? name : [])))];
+  for (const [node] of nodes) steps.countSteps(node);
   const run = cel.plan(env, parsed);
   const evaluate: Expression["evaluate"] = (given) => {
     // Left to the library, `has(x.y)` would be false without `x`, and a deny rule would let the call pass.
     const missing = names.find((name) => given[name] === undefined);
     if (missing) return { error: `${missing} has no value` };
     try {
-      const result = run(Object.fromEntries(names.map((name) => [name, values.toCel(given[name] ?? null)])));
+      const bound = Object.fromEntries(names.map((name) => [name, values.toCel(given[name] ?? null)]));
+      const result = steps.withinSteps(() => run(bound));
       return cel.isCelError(result) ? { error: result.message } : { value: values.fromCel(result) };
     } catch (error) {
       return { error: messageOf(error) };
@@ -76,7 +85,7 @@ export interface Use {
 
 export async function usesOf(source: string): Promise<Use[]> {
   loaded ??= load();
-  const nodes = nodesOf(parse((await loaded).cel, source).expr, new Set(TYPE_NAMES));
+  const nodes = nodesOf(parse((await loaded).cel, source).expr);
   return nodes.flatMap(([node, bound]) => {
     const uses = [{ path: pathOf(node) }, ...comparisonsIn(node)];
     return uses.filter(({ path: [name] }) => name !== undefined && !bound.has(name));
@@ -113,9 +122,11 @@ function literalOf(expression: Syntax | undefined): Json | undefined {
 }
 
 function parse(cel: Cel, source: string): ReturnType<Cel["parse"]> {
+  if (source.length > MOST_CHARACTERS) throw new Error(`it is longer than ${MOST_CHARACTERS} characters. Shorten it.`);
   try {
     return cel.parse(source);
   } catch (error) {
+    if (error instanceof RangeError) throw tooDeep();
     throw new Error(
       messageOf(error).replace(
         /^<input>:(?:1:(\d+)|(\S+)):/,
@@ -143,12 +154,17 @@ function referenceOf([{ exprKind: node }, bound]: Scoped): Reference[] {
 type Scoped = [Syntax, ReadonlySet<string>];
 
 /** Every part, innermost first. */
-function nodesOf(expression: Syntax | undefined, bound: ReadonlySet<string>): Scoped[] {
-  return expression ? [...nodesWithin(expression, bound), [expression, bound]] : [];
+function nodesOf(
+  expression: Syntax | undefined,
+  bound: ReadonlySet<string> = new Set(TYPE_NAMES),
+  depth = 0,
+): Scoped[] {
+  if (depth > MOST_DEPTH) throw tooDeep();
+  return expression ? [...nodesWithin(expression, bound, depth + 1), [expression, bound]] : [];
 }
 
-function nodesWithin({ exprKind: node }: Syntax, bound: ReadonlySet<string>): Scoped[] {
-  const within = (inner: (Syntax | undefined)[], names = bound) => inner.flatMap((one) => nodesOf(one, names));
+function nodesWithin({ exprKind: node }: Syntax, bound: ReadonlySet<string>, depth: number): Scoped[] {
+  const within = (inner: (Syntax | undefined)[], names = bound) => inner.flatMap((one) => nodesOf(one, names, depth));
   switch (node.case) {
     case "selectExpr":
       return within([node.value.operand]);

@@ -9,7 +9,7 @@ export interface Problem {
 
 export type Checked<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
 
-const MOST_PROBLEMS = 50;
+export const MOST_PROBLEMS = 50;
 const MOST_WORDED = 1000;
 const LONGEST_QUOTE = 80;
 

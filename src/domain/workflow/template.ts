@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, toText } from "../json.js";
+import { percentEncode } from "../percent-encode.js";
 import { quote, suggest } from "../problems.js";
 
 export type Variables = (name: string) => Json | undefined;
@@ -67,7 +68,7 @@ export function renderUrl(template: string, variables: Variables): string {
     const text = toText(lookUp(part, variables));
     if (/^\.\.?$/.test(text))
       throw new Error(`{{ ${part.join(".")} }} is "${text}", which would change the URL's path`);
-    return index === 0 ? text : encodeURIComponent(text);
+    return index === 0 ? text : percentEncode(text);
   });
   return parts.join("");
 }

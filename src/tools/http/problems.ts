@@ -1,6 +1,6 @@
 import { isJsonObject, type Json } from "../../domain/json.js";
 import { literalCredentials, USE_A_SECRET, urlHoldsCredential } from "../../domain/literal-credentials.js";
-import { type Problem, quote, suggest } from "../../domain/problems.js";
+import { MOST_PROBLEMS, type Problem, quote, suggest } from "../../domain/problems.js";
 import { type HttpToolConfig, isSafeMethod } from "../../domain/stored-definitions.js";
 import { headerProblem, sendsOtherArguments } from "./request.js";
 import { argumentsIn, referencesIn, stringsIn, withoutTokens } from "./template.js";
@@ -50,7 +50,7 @@ function urlProblems(url: string): Problem[] {
   if (/[#\\\t\r\n]|\/\.\.?([/?]|$)/.test(url)) {
     return at(["url"], 'expected one line, with no "#", no backslash, and no "." or ".." as a segment');
   }
-  const namesParameter = /[?&][^=&]*\{\{/.test(url);
+  const namesParameter = /[?&][^=&?]*\{\{/.test(url);
   return [
     ...at(["url"], namesParameter && "a placeholder in the query must follow name="),
     ...credentialsInUrl(url, ["url"]),
@@ -59,16 +59,19 @@ function urlProblems(url: string): Problem[] {
 
 function argumentProblems(tool: HttpToolConfig): Problem[] {
   const properties = tool.input_schema?.properties;
-  const declared = Object.keys(isJsonObject(properties) ? properties : {});
+  const declared = new Set(Object.keys(isJsonObject(properties) ? properties : {}));
   const places = ["url", "query", "headers", "body"] as const;
   const misread = places.flatMap((place) => [
     ...argumentsIn(tool[place])
-      .filter((name) => !declared.includes(name))
+      .filter((name) => !declared.has(name))
+      .slice(0, MOST_PROBLEMS)
       .flatMap((name) => at([place], `input_schema has no property ${quote(name)}. ${suggest(name, declared)}`)),
     ...malformedTokens(tool[place], [place]),
   ]);
-  const placed = places.flatMap((place) => argumentsIn(tool[place]));
-  const unsent = sendsOtherArguments(tool) ? [] : declared.filter((name) => !placed.includes(name));
+  const placed = new Set(places.flatMap((place) => argumentsIn(tool[place])));
+  const unsent = sendsOtherArguments(tool)
+    ? []
+    : [...declared].filter((name) => !placed.has(name)).slice(0, MOST_PROBLEMS);
   const fix = (name: string) => `it would never be sent. Put {{ ${name} }} in url, query, headers or body.`;
   return [...misread, ...unsent.flatMap((name) => at(["input_schema", "properties", name], fix(name)))];
 }

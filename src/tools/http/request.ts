@@ -1,4 +1,5 @@
 import { isJsonObject, type Json, stringifyJson, toText } from "../../domain/json.js";
+import { percentEncode } from "../../domain/percent-encode.js";
 import { quote } from "../../domain/problems.js";
 import type { HttpToolConfig } from "../../domain/stored-definitions.js";
 import { argumentsIn, fillJson, fillText, type Values } from "./template.js";
@@ -19,7 +20,8 @@ export function buildRequest(config: HttpToolConfig, values: Values): HttpReques
   const headers = Object.entries(config.headers).flatMap(([name, template]): [string, string][] => {
     // In a cookie, a semicolon would start another.
     const isCookie = name.toLowerCase() === "cookie";
-    const value = fillJson(template, values, (text, argument) => (isCookie && argument ? percent(text) : text)) ?? null;
+    const value =
+      fillJson(template, values, (text, argument) => (isCookie && argument ? percentEncode(text) : text)) ?? null;
     return value === null ? [] : [[name, [value].flat().map(toText).join(",")]];
   });
   const body = config.body === undefined ? otherArguments(config, values) : fillJson(config.body, values);
@@ -57,8 +59,8 @@ export function sendsOtherArguments({ method, body }: HttpToolConfig): boolean {
 
 function otherArguments(config: HttpToolConfig, { args }: Values): Json | undefined {
   if (!sendsOtherArguments(config)) return undefined;
-  const placed = argumentsIn([config.url, config.query, config.headers]);
-  return Object.fromEntries(Object.entries(args).filter(([name]) => !placed.includes(name)));
+  const placed = new Set(argumentsIn([config.url, config.query, config.headers]));
+  return Object.fromEntries(Object.entries(args).filter(([name]) => !placed.has(name)));
 }
 
 function buildUrl(config: HttpToolConfig, values: Values): URL {
@@ -66,29 +68,26 @@ function buildUrl(config: HttpToolConfig, values: Values): URL {
   const path = fillText(base, values, inPath);
   // Two harmless values can still add up to "..".
   if (DOT_SEGMENT.test(path)) throw new Error('the arguments would put "." or ".." in the path of the URL');
-  const url = new URL(path + fillText(search, values, percent));
+  const url = new URL(path + fillText(search, values, percentEncode));
   const more = formOf(fillJson(config.query, values) ?? {});
   url.search = [url.search.slice(1), more].filter(Boolean).join("&");
   return url;
 }
 
 function inPath(text: string, argument?: string): string {
-  if (argument === undefined) return text.split("/").map(percent).join("/");
+  if (argument === undefined) return text.split("/").map(percentEncode).join("/");
   // Escaping is not enough for these: "/orders/" names every order, and some servers decode before they resolve.
   if (text === "" || DOT_SEGMENT.test(text)) {
     throw new Error(`${argument} is part of the URL's path, so it cannot be empty or hold "." or ".." as a segment`);
   }
-  return percent(text);
+  return percentEncode(text);
 }
-
-// `encodeURIComponent` throws on a lone surrogate, which the trip through bytes replaces.
-const percent = (text: string) => encodeURIComponent(Buffer.from(text).toString());
 
 /** A list repeats its name, a nested object is JSON text, and null is left out. */
 function formOf(fields: Json): string {
   if (!isJsonObject(fields)) throw new Error("a form's body must be an object");
   const pairs = Object.entries(fields).flatMap(([name, value]) =>
-    [value].flat().flatMap((item) => (item === null ? [] : `${percent(name)}=${percent(toText(item))}`)),
+    [value].flat().flatMap((item) => (item === null ? [] : `${percentEncode(name)}=${percentEncode(toText(item))}`)),
   );
   return pairs.join("&");
 }

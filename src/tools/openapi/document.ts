@@ -1,7 +1,20 @@
-import { parse } from "yaml";
+import { unescape as percentDecode } from "node:querystring";
+import { DocumentFault, tooDeep } from "../../domain/document.js";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
-import { isJsonObject, type Json, type JsonObject, parseJson, toJson } from "../../domain/json.js";
+import {
+  isJsonObject,
+  isNestedDeeperThan,
+  type Json,
+  type JsonObject,
+  parseJson,
+  toJson,
+  toText,
+} from "../../domain/json.js";
+import { DEFAULT_LIMITS } from "../../domain/limits.js";
 import { quote } from "../../domain/problems.js";
+import { readYaml } from "../../domain/yaml.js";
+
+export const LONGEST_CHAIN = 100;
 
 export const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
 export const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
@@ -16,32 +29,34 @@ export function plainName(text: string): string {
     .join("_");
 }
 
-function parseText(given: string): Json {
-  const text = given.replace(/^\uFEFF/, "").replaceAll(/\r(?!\n)/g, "\n");
+function parseText(text: string): Json {
+  let value: Json;
   try {
-    // JSON is YAML too, but this is far quicker.
-    return parseJson(text);
+    // JSON is YAML too, but this is far quicker. Text that was read from a file may still have its byte-order mark.
+    value = parseJson(text.trimStart());
   } catch {
-    // The trip through JSON refuses an alias that contains itself.
-    return toJson(parse(text, { merge: true, logLevel: "error", prettyErrors: false }));
+    return toJson(readYaml(text).input);
   }
+  if (isNestedDeeperThan(value, DEFAULT_LIMITS.json_depth)) throw tooDeep();
+  return value;
+}
+
+export function refuse(message: string): OnceoverError {
+  return new OnceoverError("invalid_definition", `document: ${message}`, { problems: [{ path: "document", message }] });
 }
 
 /** Takes an object, or JSON or YAML text. */
 export function readDocument(given: string | JsonObject): JsonObject {
-  const refuse = (message: string) =>
-    new OnceoverError("invalid_definition", `document: ${message}`, { problems: [{ path: "document", message }] });
   let document: JsonObject;
   try {
     document = objectOf(typeof given === "string" ? parseText(given) : given);
   } catch (error) {
-    const [offset] = (error as { pos?: number[] }).pos ?? [];
-    const line = offset === undefined ? "" : ` at line ${String(given).slice(0, offset).split("\n").length}`;
-    throw refuse(`it is not valid JSON or YAML${line}: ${messageOf(error).split("\n")[0]}`);
+    const line = error instanceof DocumentFault && error.line;
+    throw refuse(`${line ? `line ${line}: ` : ""}${messageOf(error)}`);
   }
   if (document.swagger) throw refuse("it is Swagger 2. Convert it to OpenAPI 3.0 or 3.1.");
   // YAML reads an unquoted 3.0 as the number 3.
-  if (!/^3(\.[01](\.|$)|$)/.test(String(document.openapi))) {
+  if (!/^3(\.[01](\.|$)|$)/.test(toText(document.openapi ?? null))) {
     throw refuse('expected the text or object of a document that says "openapi: 3.0.x" or "openapi: 3.1.x"');
   }
   return document;
@@ -52,7 +67,7 @@ export function targetOf(document: JsonObject, reference: string): Json {
   if (!reference.startsWith("#/")) throw new Error(`${quote(reference)} is outside the document. Bundle it first.`);
   let value: Json | undefined = document;
   for (const step of reference.split("/").slice(1)) {
-    const key = decodeURIComponent(step).replaceAll("~1", "/").replaceAll("~0", "~");
+    const key = percentDecode(step).replaceAll("~1", "/").replaceAll("~0", "~");
     const holder: Json | undefined = value;
     value = holder && typeof holder === "object" && Object.hasOwn(holder, key) ? Reflect.get(holder, key) : undefined;
   }
@@ -60,10 +75,15 @@ export function targetOf(document: JsonObject, reference: string): Json {
   return value;
 }
 
+export function chainTooLong(reference: string): Error {
+  return new Error(`More than ${LONGEST_CHAIN} references lead, one to the next, to ${quote(reference)}.`);
+}
+
 /** The object that a chain of references ends at. Keys beside a reference win. */
 export function follow(document: JsonObject, value: Json | undefined, seen: string[] = []): JsonObject {
   const { $ref, ...own } = objectOf(value);
   if (typeof $ref !== "string") return own;
   if (seen.includes($ref)) throw new Error(`${quote($ref)} leads back to itself.`);
+  if (seen.length === LONGEST_CHAIN) throw chainTooLong($ref);
   return { ...follow(document, targetOf(document, $ref), [...seen, $ref]), ...own };
 }

@@ -1,10 +1,14 @@
-import { messageOf } from "../../domain/errors.js";
+import { writtenLength } from "../../domain/document.js";
+import { messageOf, OnceoverError } from "../../domain/errors.js";
 import type { JsonObject } from "../../domain/json.js";
-import { follow, listOf, objectOf, plainName, readDocument, textOf } from "./document.js";
+import { follow, listOf, objectOf, plainName, readDocument, refuse, textOf } from "./document.js";
 import { type Endpoint, type ImportSettings, OperationReader } from "./operation.js";
 
 const METHOD = /^(get|put|post|delete|patch|head|options|trace)$/i;
 const OTHER_PATH_KEY = /^(summary|description|servers|parameters|x-.*)$/;
+const MOST_OPERATIONS = 5000;
+/** Each tool gets its own copy of what it refers to, so tools can be far larger than their document. */
+const MOST_CHARACTERS = 32 * 2 ** 20;
 
 /** `operation` is a method and a path, such as "GET /orders". */
 export interface Remark {
@@ -28,21 +32,31 @@ export function importOpenApi(
   const document = readDocument(given);
   const imported: Imported = { tools: [], skipped: [], warnings: [] };
   const names = new Set<string>();
+  let characters = 0;
 
   function attempt(operation: string, work: () => void): void {
     try {
       work();
     } catch (error) {
+      if (error instanceof OnceoverError) throw error;
       imported.skipped.push({ operation, reason: messageOf(error) });
     }
   }
 
   function add(operation: string, endpoint: Endpoint): void {
+    if (imported.tools.length + imported.skipped.length >= MOST_OPERATIONS) {
+      throw refuse(`it has more than ${MOST_OPERATIONS} operations. Import a part of it.`);
+    }
     if (!METHOD.test(endpoint.method)) throw new Error("This is not a method of HTTP.");
     const name = (settings.prefix ?? "") + nameOf(endpoint);
     if (names.has(name)) throw new Error(`Another operation is also named ${name}. Give it its own operationId.`);
     const reader = new OperationReader(document, endpoint, settings);
-    imported.tools.push({ operation, name, config: reader.read() });
+    const config = reader.read();
+    characters += writtenLength(config);
+    if (characters > MOST_CHARACTERS) {
+      throw refuse(`its tools would take more than ${MOST_CHARACTERS / 2 ** 20} MiB. Import a part of it.`);
+    }
+    imported.tools.push({ operation, name, config });
     names.add(name);
     const ways = listOf(endpoint.operation.security ?? document.security);
     const needsCredential = ways.length > 0 && ways.every((way) => Object.keys(objectOf(way)).length > 0);

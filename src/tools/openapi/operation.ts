@@ -1,4 +1,4 @@
-import type { Json, JsonObject } from "../../domain/json.js";
+import { type Json, type JsonObject, toText } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 import { isSafeMethod } from "../../domain/stored-definitions.js";
 import { follow, listOf, objectOf, plainName, textOf } from "./document.js";
@@ -20,6 +20,7 @@ export interface ImportSettings {
 
 // OpenAPI says to ignore the first three as parameters, and the last is ours.
 const NOT_ARGUMENTS = ["accept", "content-type", "authorization", "idempotency-key"];
+const MOST_PARAMETERS = 500;
 
 /** Builds the config of one HTTP tool. `notes` says what was left out of it. */
 export class OperationReader {
@@ -47,12 +48,14 @@ export class OperationReader {
     const listed = [...listOf(item.parameters), ...listOf(operation.parameters)].map((one) =>
       follow(this.document, one),
     );
+    if (listed.length > MOST_PARAMETERS) throw new Error(`It has more than ${MOST_PARAMETERS} parameters.`);
     // An operation's parameter replaces its path's.
-    for (const one of new Map(listed.map((one) => [`${one.in} ${one.name}`, one])).values()) this.addParameter(one);
+    for (const one of new Map(listed.map((one) => [`${textOf(one.in)} ${textOf(one.name)}`, one])).values())
+      this.addParameter(one);
     const undeclared = /(?<!\{)\{[^{}]*\}(?!\})/.exec(this.path);
     if (undeclared) throw new Error(`The path's ${undeclared[0]} is not among its parameters.`);
     const body = operation.requestBody ? this.bodyOf(follow(this.document, operation.requestBody)) : {};
-    const url = this.baseUrl().replace(/\/+$/, "") + this.path;
+    const url = this.baseUrl().replace(/(?<!\/)\/+$/, "") + this.path;
     // The document is somebody else's text, so it does not choose which secrets are sent.
     const fromDocument = [this.settings.base_url ? this.path : url, textOf(this.headers["content-type"])];
     if (fromDocument.join().includes("secret://")) throw new Error("A document cannot name a secret:// reference.");
@@ -80,7 +83,7 @@ export class OperationReader {
     const { item, operation } = this.endpoint;
     const server = objectOf([operation, item, this.document].flatMap(({ servers }) => listOf(servers))[0]);
     const url = textOf(server.url).replaceAll(/\{([^{}]+)\}/g, (whole, name: string) =>
-      String(objectOf(objectOf(server.variables)[name]).default ?? whole),
+      toText(objectOf(objectOf(server.variables)[name]).default ?? whole),
     );
     if (!/^https?:\/\//i.test(url)) throw new Error("The document gives no full URL of a server. Pass base_url.");
     return url;

@@ -1,6 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../../domain/json.js";
 import { isKeyword } from "../schema/keywords.js";
-import { follow, listOf, objectOf, targetOf } from "./document.js";
+import { chainTooLong, follow, LONGEST_CHAIN, listOf, objectOf, targetOf } from "./document.js";
 
 const SCHEMA_MAPS = ["properties", "patternProperties", "dependentSchemas"];
 const SCHEMA_LISTS = ["allOf", "anyOf", "oneOf", "prefixItems"];
@@ -25,6 +25,7 @@ export class SchemaCopier {
   readonly definitions: JsonObject = {};
   private readonly names = new Map<string, string>();
   private copied = 0;
+  private depth = 0;
 
   constructor(private readonly document: JsonObject) {}
 
@@ -49,11 +50,13 @@ export class SchemaCopier {
   private define(reference: string): string {
     const known = this.names.get(reference);
     if (known) return known;
-    let name = reference.replace(/.*\//, "").replaceAll(/[^A-Za-z\d.-]/g, "-") || "schema";
+    let name = reference.slice(reference.lastIndexOf("/") + 1).replaceAll(/[^A-Za-z\d.-]/g, "-") || "schema";
     if ([...this.names.values()].includes(name)) name += `_${this.names.size}`;
     // Named before it is copied, so that a cycle ends here.
     this.names.set(reference, name);
+    if (++this.depth > LONGEST_CHAIN) throw chainTooLong(reference);
     this.definitions[name] = this.copy(targetOf(this.document, reference));
+    this.depth--;
     return name;
   }
 

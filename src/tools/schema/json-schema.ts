@@ -29,8 +29,14 @@ export function compileJsonSchema(given: JsonObject) {
 function checkerOf({ schema, restore }: ReturnType<typeof withStandIns>) {
   const lookup = prepare(schema);
   const draft = /draft-0[467]/.test(String(schema.$schema)) ? "7" : "2020-12";
-  const faultsOf = (value: Json, firstOnly: boolean): OutputUnit[] =>
-    validate(value, schema as Schema, draft, lookup, firstOnly).errors;
+  const faultsOf = (value: Json, firstOnly: boolean): OutputUnit[] => {
+    try {
+      return validate(value, schema as Schema, draft, lookup, firstOnly).errors;
+    } catch (error) {
+      // The validator writes each key into a URL.
+      throw error instanceof URIError ? new Error("a key holds half of a Unicode character") : error;
+    }
+  };
 
   return (value: Json) => {
     const first = faultsOf(value, true);

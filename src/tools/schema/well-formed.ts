@@ -3,9 +3,12 @@ import { z } from "zod";
 import { messageOf } from "../../domain/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/json.js";
 import { check, formatProblem, type Problem, quote } from "../../domain/problems.js";
+import { type Lookup, referenceChecker } from "./references.js";
 
-export type Lookup = Record<string, Schema | boolean>;
 type Path = Problem["path"];
+
+/** The validator compares each item with every other. */
+const MOST_UNIQUE_ITEMS = 5000;
 
 const typeName = z.enum(["object", "array", "string", "number", "integer", "boolean", "null"]);
 const count = z.number().nonnegative();
@@ -38,6 +41,12 @@ const keywordsSchema = z
     maxProperties: count,
     uniqueItems: z.boolean(),
     pattern: z.string(),
+    format: z.string(),
+    dependencies: map,
+    dependentSchemas: map,
+    $schema: z.string(),
+    $id: z.string(),
+    $anchor: z.string(),
     $ref: z.string(),
     $dynamicRef: z.never("is not supported: use $ref"),
   })
@@ -54,14 +63,26 @@ export function prepare(root: JsonObject): Lookup {
     if (problem) throw malformed([...path, ...problem.path], problem.message);
     adapt(node, path);
   }
-  const lookup = dereference(root as Schema);
+  const lookup = lookupOf(root);
+  const faultOf = referenceChecker(lookup);
   for (const [node, path] of nodes) {
+    const fault = faultOf(node as Schema);
+    if (fault) throw malformed(path, fault);
     if (typeof node.$ref !== "string" || (node as Schema).__absolute_ref__ === undefined) continue;
     if (lookup[node.__absolute_ref__ as string] === undefined) {
       throw malformed([...path, "$ref"], `${quote(node.$ref)} points to nothing in this schema`);
     }
   }
   return lookup;
+}
+
+function lookupOf(root: JsonObject): Lookup {
+  try {
+    return dereference(root as Schema);
+  } catch (error) {
+    const isOfUrl = error instanceof TypeError || error instanceof URIError;
+    throw malformed([], isOfUrl ? "an $id, a $ref or a key cannot be written as a URL" : messageOf(error));
+  }
 }
 
 export function* subschemasOf(node: Json, path: Path): Generator<[JsonObject, Path]> {
@@ -96,6 +117,14 @@ function adapt(node: JsonObject, path: Path): void {
   }
   // No draft defines this format, and the validator's idea of it refuses private addresses.
   if (node.format === "url") node.format = "uri";
+  // The validator would find a member of every object under such a name.
+  if (typeof node.format === "string" && node.format in Object.prototype) delete node.format;
+  if (node.uniqueItems === true) {
+    const short = { maxItems: MOST_UNIQUE_ITEMS };
+    const unique = { if: short, then: { uniqueItems: true }, else: { ...short } };
+    node.allOf = [...(Array.isArray(node.allOf) ? node.allOf : []), unique];
+    delete node.uniqueItems;
+  }
 }
 
 /** The validator compiles patterns with the `u` flag, which forbids `\_`, `\:` and `[\w-.]`. Other dialects allow them. */

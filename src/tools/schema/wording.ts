@@ -2,8 +2,8 @@ import type { OutputUnit, Schema } from "@cfworker/json-schema";
 import { type Json, type JsonObject, stringifyJson } from "../../domain/json.js";
 import { type Problem, quote, suggest } from "../../domain/problems.js";
 import { DIVISOR } from "./big-integers.js";
+import type { Lookup } from "./references.js";
 import { memberOf } from "./values.js";
-import type { Lookup } from "./well-formed.js";
 
 /** These say only that a part failed. The part's own fault follows them. */
 const WRAPPERS = new Set([

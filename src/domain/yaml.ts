@@ -12,14 +12,17 @@ import {
   Parser,
   visit,
 } from "yaml";
-import { messageOf } from "../domain/errors.js";
-import { isNestedDeeperThan } from "../domain/json.js";
-import { DEFAULT_LIMITS } from "../domain/limits.js";
-import type { Problem } from "../domain/problems.js";
-import { duplicateKeyError, fileError, type Parsed, tooDeepError } from "./config-error.js";
+import { DocumentFault, duplicateKey, type Parsed, tooDeep, writtenLength } from "./document.js";
+import { messageOf } from "./errors.js";
+import { isNestedDeeperThan } from "./json.js";
+import { DEFAULT_LIMITS } from "./limits.js";
+import type { Problem } from "./problems.js";
 
 /** How many copies of one anchor's value its aliases may make, nested ones multiplied. */
 const MOST_ALIAS_COPIES = 1000;
+/** The library searches all of them for each alias. */
+const MOST_ANCHORS_AND_ALIASES = 5000;
+const MOST_COPIED_CHARACTERS = DEFAULT_LIMITS.request_bytes;
 
 // The library's own check for duplicate keys is quadratic, and does not name the key.
 const OPTIONS = {
@@ -30,13 +33,14 @@ const OPTIONS = {
   logLevel: "error",
 } as const;
 
-export function readYaml(saved: string, file: string): Parsed {
+/** Throws a `DocumentFault`. */
+export function readYaml(saved: string): Parsed {
   // YAML ends a line at a lone CR too, but the library does not.
   const text = saved.replaceAll(/\r(?!\n)/g, "\n");
   const lines = new LineCounter();
   const lineAt = (node: unknown) => lines.linePos((isNode(node) && node.range?.[0]) || 0).line;
-  const document = parseOneDocument(text, file, lines);
-  if (!document) throw fileError(file, "the file is empty but for comments");
+  const document = parseOneDocument(text, lines);
+  if (!document) throw new DocumentFault("the file is empty but for comments");
 
   visit(document, {
     Scalar(_key, node) {
@@ -46,32 +50,31 @@ export function readYaml(saved: string, file: string): Parsed {
       const firstLines = new Map<string, number>();
       for (const { key } of items) {
         if (!isScalar(key))
-          throw fileError(file, 'expected a plain key. Put text such as "{{x}}" in quotes.', lineAt(key));
+          throw new DocumentFault('expected a plain key. Put text such as "{{x}}" in quotes.', lineAt(key));
         if (typeof key.value === "symbol") continue; // A merge key, `<<`.
         const first = firstLines.get(String(key.value));
-        if (first) throw duplicateKeyError(file, String(key.value), lineAt(key), first);
+        if (first) throw duplicateKey(String(key.value), lineAt(key), first);
         firstLines.set(String(key.value), lineAt(key));
       }
     },
   });
-  const [stray] = strayAliases(document);
-  if (stray) throw fileError(file, "this alias has no anchor. Put text that starts with * in quotes.", lineAt(stray));
-  return { input: plainValue(document, file), lineOf: (path) => lineAt(nodeAt(document, path)) };
+  checkAliases(document, lineAt);
+  return { input: plainValue(document, text.length), lineOf: (path) => lineAt(nodeAt(document, path)) };
 }
 
-function parseOneDocument(text: string, file: string, lines: LineCounter): Document | undefined {
-  const documents = [...new Composer(OPTIONS).compose(tokensOf(text, file, lines), true, text.length)];
+function parseOneDocument(text: string, lines: LineCounter): Document | undefined {
+  const documents = [...new Composer(OPTIONS).compose(tokensOf(text, lines), true, text.length)];
   const [fault] = documents.flatMap(({ errors, warnings }) => [...errors, ...warnings]);
   if (fault) {
     const { line, col } = lines.linePos(fault.pos[0]);
     // After a colon, the library quotes the file, which may hold a secret.
     const [cause] = fault.message.split(/(?<=\w): |(?<=^Invalid escape sequence) /);
     const hint = hintFor(fault.code, text.slice(lines.lineStarts[line - 1], lines.lineStarts[line]));
-    throw fileError(file, `not valid YAML at column ${col}: ${cause}${hint}`, line);
+    throw new DocumentFault(`not valid YAML at column ${col}: ${cause}${hint}`, line);
   }
   const [first, second] = documents.filter((document) => !isEmpty(document));
   if (second)
-    throw fileError(file, "expected one YAML document, and another starts here", lines.linePos(second.range[0]).line);
+    throw new DocumentFault("expected one YAML document, and another starts here", lines.linePos(second.range[0]).line);
   return first;
 }
 
@@ -81,14 +84,14 @@ function hintFor(code: string, faultyLine: string): string {
 }
 
 /** Feeds the parser by hand, to stop at the depth limit before the rest of the file is read. */
-function* tokensOf(text: string, file: string, lines: LineCounter): Generator<CST.Token> {
+function* tokensOf(text: string, lines: LineCounter): Generator<CST.Token> {
   const parser = new Parser(lines.addNewLine);
   const limit = DEFAULT_LIMITS.json_depth;
   lines.addNewLine(0);
   for (const lexeme of new Lexer().lex(text)) {
     yield* parser.next(lexeme);
     if (parser.stack.length > limit && parser.stack.filter(CST.isCollection).length > limit) {
-      throw tooDeepError(file, lines.linePos(parser.offset).line);
+      throw tooDeep(lines.linePos(parser.offset).line);
     }
   }
   yield* parser.end();
@@ -98,28 +101,36 @@ function isEmpty({ contents }: Document): boolean {
   return contents === null || (isScalar(contents) && contents.value === null);
 }
 
-function strayAliases(document: Document): unknown[] {
-  const anchors = new Set<string | undefined>();
-  const strays: unknown[] = [];
+function checkAliases(document: Document, lineAt: (node: unknown) => number): void {
+  const anchors = new Set<string>();
+  let count = 0;
   visit(document, {
-    Value: (_key, node) => void anchors.add(node.anchor),
-    Alias(_key, alias) {
-      if (!anchors.has(alias.source)) strays.push(alias);
+    Node(_key, node) {
+      if (isAlias(node) && !anchors.has(node.source)) {
+        throw new DocumentFault("this alias has no anchor. Put text that starts with * in quotes.", lineAt(node));
+      }
+      if (node.anchor) anchors.add(node.anchor);
+      if ((node.anchor || isAlias(node)) && ++count > MOST_ANCHORS_AND_ALIASES) {
+        const message = `more than ${MOST_ANCHORS_AND_ALIASES} anchors and aliases, which is the limit`;
+        throw new DocumentFault(message, lineAt(node));
+      }
     },
   });
-  return strays;
 }
 
-function plainValue(document: Document, file: string): unknown {
+function plainValue(document: Document, textLength: number): unknown {
   let value: unknown;
   try {
     value = document.toJS({ maxAliasCount: MOST_ALIAS_COPIES });
   } catch (error) {
     const tooMany = `aliases make more than ${MOST_ALIAS_COPIES} copies of one value, which is the limit`;
-    throw fileError(file, error instanceof ReferenceError ? tooMany : `not valid YAML: ${messageOf(error)}`);
+    throw new DocumentFault(error instanceof ReferenceError ? tooMany : `not valid YAML: ${messageOf(error)}`);
+  }
+  if (writtenLength(value) > textLength + MOST_COPIED_CHARACTERS) {
+    throw new DocumentFault(`aliases copy more than ${MOST_COPIED_CHARACTERS / 2 ** 20} MiB, which is the limit`);
   }
   // Aliases can add depth, and even a cycle.
-  if (isNestedDeeperThan(value, DEFAULT_LIMITS.json_depth)) throw tooDeepError(file);
+  if (isNestedDeeperThan(value, DEFAULT_LIMITS.json_depth)) throw tooDeep();
   return value;
 }
 
