@@ -49,6 +49,8 @@ describe.each([
   test.each([
     ["clean", text],
     ["with a byte-order mark and CRLF", `\uFEFF${text.replaceAll("\n", "\r\n")}`],
+    ["in UTF-16, as PowerShell saves it", Buffer.from(`\uFEFF${text.replaceAll("\n", "\r\n")}`, "utf16le")],
+    ["in big-endian UTF-16", Buffer.from(`\uFEFF${text}`, "utf16le").swap16()],
     ["with lone CRs", text.replaceAll("\n", "\r")],
     ["between blank lines", `\n\n${text}\n\n`],
   ])("reads the same %s", async (_name, content) => {
@@ -116,7 +118,7 @@ test.each([
   ["c.json", '{"a": 1\n"b": 2}', ":2: not valid JSON at column 1: comma expected"],
   ["c.json", "{}\n{}", ":2: not valid JSON at column 1: end of file expected"],
   ["c.json", " \n", ": the file is empty"],
-  ["c.json", Buffer.from("\uFEFF{}", "utf16le"), ": the file is not UTF-8 text"],
+  ["c.yaml", Buffer.from("a: 1\nb: café", "latin1"), ":2: the file is not UTF-8 text"],
   ["c.json", `{}${" ".repeat(8 * 1024 * 1024)}`, ": the file has 8388610 bytes; the limit is 8 MiB"],
   ["c.toml", "a = 1", ": expected a file whose name ends in .ts"],
   ["c.ts", "export const config = {};", ": has no default export"],

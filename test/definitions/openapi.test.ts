@@ -74,7 +74,7 @@ test.each([
   [{ document: "swagger: '2.0'" }, "Swagger 2"],
   [{ document: "openapi: 3.1.0\npaths: [\n" }, "line 3"],
   [{ document: "https://example.com/openapi.json" }, "text or object"],
-  [{ document: "openapi: 3.1.0\npaths: &a { x: *a }" }, "not valid"],
+  [{ document: "openapi: 3.1.0\npaths: &a { x: *a }" }, "nested more than 64"],
   [{ document: { openapi: "3.1.0", paths: { "/a": { get: {} } } } }, "base_url"],
   [{ document: { openapi: "3.1.0", paths: { "/a": { $ref: "#/paths/~1a" } } } }, "back to itself"],
   [{ document: "openapi: 3.1.0", headers: { authorization: "Bearer literal" } }, "secret://NAME"],
