@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { type Config, configSchema } from "../domain/config.js";
 import { isJsonObject } from "../domain/json.js";
+import { inKnownCase } from "../domain/letter-case.js";
 import { check, formatPath } from "../domain/problems.js";
 import { type ConfigSource, configError, type PlacedProblem } from "./config-error.js";
 import { meaningProblems, namesIn } from "./config-meaning.js";
@@ -20,13 +21,14 @@ interface CheckOptions {
 
 /** Rejects with one `invalid_config` that lists every problem. `secrets` are the values that must never be shown. */
 export async function checkConfig(
-  input: unknown,
+  typed: unknown,
   { env, source, otherKeys = [] }: CheckOptions,
 ): Promise<{ config: Config; secrets: string[] }> {
-  if (!isJsonObject(input) || input instanceof Promise) {
+  if (!isJsonObject(typed) || typed instanceof Promise) {
     const message = 'expected a plain object, with keys such as "agents" and "tools"';
     throw configError(source?.file, [{ path: [], message, line: source?.lineOf([]) }]);
   }
+  const input = inKnownCase(configSchema, typed);
   const expanded = expandVariables(input, env);
   const secrets = findSecrets(expanded.texts, env);
   const { workflows, problems: workflowProblems } = await workflowsOf(input, source?.file);

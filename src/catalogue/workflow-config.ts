@@ -1,10 +1,11 @@
 import { basename, dirname, extname, isAbsolute, join } from "node:path";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { isJsonObject, toJson } from "../domain/json.js";
+import { inKnownCase } from "../domain/letter-case.js";
 import { type Problem, quote } from "../domain/problems.js";
 import { checkWorkflow } from "../domain/workflow/check.js";
 import type { Known } from "../domain/workflow/known.js";
-import type { Workflow } from "../domain/workflow/schema.js";
+import { type Workflow, workflowSchema } from "../domain/workflow/schema.js";
 import type { PlacedProblem } from "./config-error.js";
 import { readWorkflowFile } from "./config-file.js";
 import { type Names, unmatched } from "./config-meaning.js";
@@ -106,7 +107,8 @@ export async function checkDrafts(drafts: Draft[], names: Names, others: Record<
     if (taken.has(id)) refuseId(`another workflow also has the id ${quote(id)}. Rename one of them.`);
     if ((idOf(input) ?? id) !== id) refuseId(`the config lists this workflow as ${quote(id)}. Make the two the same.`);
     taken.add(id);
-    const checked = await checkWorkflow(isJsonObject(input) ? { id, ...input } : input, known);
+    const named = isJsonObject(input) ? { id, ...input } : input;
+    const checked = await checkWorkflow(inKnownCase(workflowSchema, named), known);
     if (checked.ok) workflows.push([id, checked.workflow]);
     else problems.push(...checked.problems.map(place));
   }

@@ -128,10 +128,9 @@ function parse(cel: Cel, source: string): ReturnType<Cel["parse"]> {
   } catch (error) {
     if (error instanceof RangeError) throw tooDeep();
     throw new Error(
-      messageOf(error).replace(
-        /^<input>:(?:1:(\d+)|(\S+)):/,
-        (_all, column, place) => `at ${column ? `column ${column}` : place},`,
-      ),
+      messageOf(error)
+        .replace("found \u00a0", "found a no-break space")
+        .replace(/^<input>:(?:1:(\d+)|(\S+)):/, (_all, column, place) => `at ${column ? `column ${column}` : place},`),
     );
   }
 }

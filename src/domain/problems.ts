@@ -5,6 +5,8 @@ import { z } from "zod";
 export interface Problem {
   path: (string | number)[];
   message: string;
+  /** The choice that the value differs from only in letter case. */
+  meant?: string;
 }
 
 export type Checked<T> = { ok: true; value: T } | { ok: false; problems: Problem[] };
@@ -55,6 +57,7 @@ export function check<Schema extends z.ZodType>(schema: Schema, input: unknown):
   const knownKeysOf = new Map<unknown, string[]>();
   let worded = 0;
   const result = schema.safeParse(input, {
+    reportInput: true,
     error: (issue) => {
       // A request can hold a million wrong items, and finding the nearest word for each would stall the server.
       if (++worded > MOST_WORDED) return "is not valid";
@@ -72,11 +75,16 @@ export function check<Schema extends z.ZodType>(schema: Schema, input: unknown):
 
 function wordIssue(issue: z.core.$ZodRawIssue): string | undefined {
   if (issue.code === "invalid_type") return wordWrongType(issue.expected, issue.input);
-  if (issue.code === "invalid_value") return wordWrongChoice(issue.values, issue.input);
-  if (issue.code === "invalid_union" && issue.discriminator && Array.isArray(issue.options)) {
-    return wordWrongChoice(issue.options, (issue.input as Record<string, unknown>)[issue.discriminator]);
-  }
-  return undefined;
+  const wrong = choiceIn(issue);
+  return wrong && wordWrongChoice(wrong.choices, wrong.given);
+}
+
+/** If the issue is that a value is none of some choices. */
+function choiceIn(issue: z.core.$ZodRawIssue | z.core.$ZodIssue): { choices: unknown[]; given: unknown } | undefined {
+  if (issue.code === "invalid_value") return { choices: issue.values, given: issue.input };
+  if (issue.code !== "invalid_union" || !issue.discriminator) return undefined;
+  if (!("options" in issue) || !Array.isArray(issue.options)) return undefined;
+  return { choices: issue.options, given: (issue.input as Record<string, unknown> | undefined)?.[issue.discriminator] };
 }
 
 function wordWrongType(type: string, input: unknown): string | undefined {
@@ -114,6 +122,14 @@ function problemsOf(
       const branch = issue.errors.find(([first]) => first?.code !== "invalid_type" || first.path.length > 0);
       if (branch) return problemsOf(branch, path, knownKeysOf);
     }
-    return [{ path, message: issue.message.replace(/^Invalid (input|option): /, "") }];
+    const meant = meantBy(issue);
+    return [{ path, message: issue.message.replace(/^Invalid (input|option): /, ""), ...(meant && { meant }) }];
   });
+}
+
+function meantBy(issue: z.core.$ZodIssue): string | undefined {
+  if (issue.code === "custom") return issue.params?.meant;
+  const { choices, given } = choiceIn(issue) ?? {};
+  if (typeof given !== "string") return undefined;
+  return choices?.find((one): one is string => typeof one === "string" && one.toLowerCase() === given.toLowerCase());
 }

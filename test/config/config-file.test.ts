@@ -181,3 +181,27 @@ describe("a config that is code", () => {
     expect((await readConfigFile(file)).input).toEqual({ z: "their own" });
   });
 });
+
+test("a choice may be typed in any letter case, and other text keeps its own", async () => {
+  const typed = (word) => ({
+    providers: { local: { type: word("openai"), api_key: "Ask" } },
+    tools: [{ name: "Ask", side_effect: word("write"), risk_level: "r1", execute: Math.abs }],
+    policy: { rules: Array(60).fill({ then: word("deny"), reason: "Deny" }) },
+    workflows: {
+      flow: {
+        entry_node: "End",
+        state: { note: { type: word("str") } },
+        nodes: [{ id: "End", type: word("code"), config: { language: word("python"), source: "1" } }],
+      },
+    },
+  });
+  const read = async (word) => JSON.stringify((await checkConfig(typed(word), { env: {} })).config);
+  const shouted = await read((word) => word.toUpperCase());
+  expect(shouted).toBe(await read((word) => word));
+  expect(JSON.parse(shouted).tools).toEqual([{ name: "Ask", side_effect: "write", risk_level: "R1" }]);
+});
+
+test("a no-break space in a condition is named", async () => {
+  const file = save("c.yaml", "policy: { rules: [{ when: 1\u00a0> 0, then: ask }] }");
+  expect((await refusal(file)).message).toContain("found a no-break space");
+});

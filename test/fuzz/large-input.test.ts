@@ -1,0 +1,87 @@
+import { expect, test } from "vitest";
+import { readJson } from "../../src/catalogue/config-json.js";
+import { compileExpression } from "../../src/domain/cel.js";
+import { renderUrl } from "../../src/domain/workflow/template.js";
+import { readYaml } from "../../src/domain/yaml.js";
+import { httpToolProblems } from "../../src/tools/http/problems.js";
+import { importOpenApi } from "../../src/tools/openapi/import.js";
+import { compileSchema } from "../../src/tools/schema.js";
+
+// No test here reads a clock: without its limit, each input would outlast the test's timeout or overflow the stack.
+
+const ORIGIN = "http://127.0.0.1:9";
+const list = (length, make) => Array.from({ length }, (_, n) => make(n));
+const record = (length, make) => Object.fromEntries(list(length, make));
+const chain = (length, link) => ({ ...record(length, (n) => [n, link({ $ref: `#/$defs/${n + 1}` })]), [length]: {} });
+
+const taking = (schema) => ({ post: { requestBody: { content: { "application/json": { schema } } } } });
+const importing = (more) => importOpenApi({ openapi: "3.1.0", servers: [{ url: ORIGIN }], ...more }, {});
+const START = { $ref: "#/$defs/0" };
+
+test.each([
+  ["2501 anchors", () => readYaml(list(2501, (n) => `- [&a${n} 1, *a${n}]`).join("\n")), "5000 anchors and aliases"],
+  ["a long text, aliased", () => readYaml(`- &a ${"x".repeat(1e4)}${"\n- *a".repeat(900)}`), "copy more than 8 MiB"],
+  ["1e999 in a JSON file", () => readJson("[\n1e999]"), expect.objectContaining({ line: 2 })],
+  ["deep OpenAPI in YAML", () => importOpenApi(`a: ${"[".repeat(9000)}`, {}), "line 1: nested more than 64"],
+  ["deep OpenAPI in JSON", () => importOpenApi("[".repeat(9000) + "]".repeat(9000), {}), "nested more than 64"],
+  ["5001 operations", () => importing({ paths: record(5001, (n) => [`/${n}`, { get: {} }]) }), "5000 operations"],
+  [
+    "a long schema that each operation shares",
+    () => importing({ paths: record(40, (n) => [`/${n}`, taking(START)]), $defs: [{ title: "x".repeat(1e6) }] }),
+    "more than 32 MiB",
+  ],
+  [
+    "references that double at each step",
+    () => compileSchema({ ...START, $defs: chain(60, (next) => ({ allOf: [next, { ...next }] })) }),
+    "10000 schemas apply to one value",
+  ],
+  ["a chain of references", () => compileSchema({ ...START, $defs: chain(500, (next) => next) }), "Flatten them"],
+  ["a property that is itself", () => compileSchema({ properties: { a: { $ref: "#/properties/a" } } }), "to itself"],
+  ["CEL in deep brackets", () => compileExpression(`${"(".repeat(9000)}1${")".repeat(9000)}`), "nested more than"],
+  ["a long CEL sum", () => compileExpression(`1${"+1".repeat(2000)}`), "nested more than 250"],
+  ["a long CEL text", () => compileExpression(`'${"a".repeat(20_000)}'`), "longer than 20000"],
+])("%s is refused", async (_name, parse, cause) => {
+  await expect(async () => parse()).rejects.toThrow(cause);
+});
+
+test.each([
+  [{ get: { parameters: [START] } }, chain(9000, (next) => next), "100 references"],
+  [taking(START), chain(1900, (items) => ({ items })), "100 references"],
+  [{ get: { parameters: list(501, (n) => ({ in: "query", name: `p${n}` })) } }, {}, "500 parameters"],
+  [{ get: { parameters: [{ $ref: "#/%" }] } }, {}, "points at nothing"],
+])("an operation past a limit is skipped, and the rest are imported: case %#", (item, $defs, cause) => {
+  const { tools, skipped } = importing({ paths: { "/a": item, "/b": { get: {} } }, $defs });
+  expect([tools.length, skipped[0].reason]).toEqual([1, expect.stringContaining(cause)]);
+});
+
+test("CEL stops loops that multiply, even where the result would hide it", async () => {
+  const endless = await compileExpression(`${"a.all(x, ".repeat(9)}true${")".repeat(9)} || true`);
+  const a = list(100, (n) => n);
+  expect(endless.evaluate({ a })).toEqual({ error: expect.stringContaining("1000000 steps") });
+  expect((await compileExpression("a.filter(x, a.exists(y, y == x + 98))")).evaluate({ a })).toEqual({ value: [0, 1] });
+});
+
+test("a list that must be unique is compared only up to a length", async () => {
+  const { validate } = compileSchema({ uniqueItems: true });
+  expect((await validate([1, 2, 1])).problem).toContain("Duplicate");
+  expect((await validate(list(5001, (n) => n))).problem).toContain("too many items");
+  expect((await validate([1, 2])).ok).toBe(true);
+});
+
+test("long runs of one character in a URL take one pass", () => {
+  const url = `${ORIGIN}/${"?".repeat(1e6)}`;
+  expect(httpToolProblems({ method: "GET", url, query: {}, headers: {}, body_type: "json" })).toEqual([]);
+  const servers = [{ url: `${ORIGIN}${"/".repeat(1e6)}a/` }];
+  expect(importing({ servers, paths: { "/b": { get: {} } } }).tools[0].config.url.slice(-5)).toBe("//a/b");
+});
+
+test("half of a character goes into a URL as the replacement character", () => {
+  expect(renderUrl("/{{ a }}", () => "\ud800")).toBe("/%EF%BF%BD");
+});
+
+test("OpenAPI in YAML keeps every digit of a bound", () => {
+  const parameters = "[{ in: query, name: n, schema: { maximum: 9223372036854775807 } }]";
+  const text = `openapi: 3.0.0\npaths: { /a: { get: { parameters: ${parameters} } } }`;
+  const [{ config }] = importOpenApi(text, { base_url: ORIGIN }).tools;
+  expect(config.input_schema.properties.n.maximum).toBe(9223372036854775807n);
+});
