@@ -10,7 +10,7 @@ import type { ThreadRecord } from "../../domain/thread.js";
 import type { CommitOptions, FeedEntry, Notice, WorkspaceReader } from "../store.js";
 import type { EntityChanges } from "./entities.js";
 
-/** The reads that a commit needs. A backend with several writers locks the rows that it returns. */
+/** The reads that a commit needs. */
 export interface Tables extends WorkspaceReader {
   pendingApprovals(run: RunRecord): Promise<ApprovalRecord[]>;
   /** The first actions in a target's queue, by turn. */
@@ -22,8 +22,8 @@ export interface Tables extends WorkspaceReader {
 export class Overlay<Row extends { id: string }> {
   /** The rows to write. */
   readonly changed = new Map<string, Row>();
-  /** Which of them are new. */
-  readonly added = new Set<string>();
+  /** The rows that were read, as they were. A changed row that is not among them is new. */
+  readonly stored = new Map<string, Row>();
   private readonly seen = new Map<string, Row | undefined>();
 
   constructor(
@@ -31,23 +31,13 @@ export class Overlay<Row extends { id: string }> {
     private readonly copy = (row: Row) => row,
   ) {}
 
-  async get(id: string): Promise<Row | undefined> {
-    if (!this.seen.has(id)) {
-      const row = await this.load(id);
-      this.seen.set(id, row && this.copy(row));
-    }
-    return this.seen.get(id);
+  /** A commit asks for the same few rows dozens of times, so one that it has is given without a promise. */
+  get(id: string): Row | undefined | Promise<Row | undefined> {
+    return this.seen.has(id) ? this.seen.get(id) : this.load(id).then((row) => this.see(id, row));
   }
 
-  async need(id: string): Promise<Row> {
-    const row = await this.get(id);
-    invariant(row, `${id} is not in the store`);
-    return row;
-  }
-
-  add(row: Row): void {
-    this.added.add(row.id);
-    this.set(row);
+  need(id: string): Row | Promise<Row> {
+    return this.seen.get(id) ?? this.needStored(id);
   }
 
   set(row: Row): void {
@@ -62,9 +52,22 @@ export class Overlay<Row extends { id: string }> {
 
   /** The rows that match now, given the stored ones that matched before this batch. */
   where(stored: readonly Row[], matches: (row: Row) => boolean): Row[] {
-    for (const row of stored) if (!this.seen.has(row.id)) this.seen.set(row.id, this.copy(row));
+    for (const row of stored) if (!this.seen.has(row.id)) this.see(row.id, row);
     const unchanged = stored.filter((row) => !this.changed.has(row.id)).map((row) => this.seen.get(row.id) ?? row);
     return [...unchanged, ...this.changed.values()].filter(matches);
+  }
+
+  private async needStored(id: string): Promise<Row> {
+    const row = await this.get(id);
+    invariant(row, `${id} is not in the store`);
+    return row;
+  }
+
+  private see(id: string, row: Row | undefined): Row | undefined {
+    if (row) this.stored.set(id, row);
+    const copy = row && this.copy(row);
+    this.seen.set(id, copy);
+    return copy;
   }
 }
 

@@ -13,7 +13,7 @@ const cancelled = (code: string, message: string): Ending => ({ status: "cancell
 export async function startRun(batch: Batch, start: Start): Promise<void> {
   const run = { ...start.run };
   const { kind, agent, tool, workflow_id, thread_id, parent_id, definition } = run;
-  batch.runs.add(run);
+  batch.runs.set(run);
   batch.definitions.set(definition, start.definition);
   batch.feed.push(["run", run.id, run.status]);
   batch.append(run, {
@@ -42,7 +42,7 @@ async function useQuota(batch: Batch, { run_id, most, error }: NonNullable<Start
 async function joinThread(batch: Batch, run: RunRecord, id: string, mode: Start["thread"]): Promise<boolean> {
   if (mode === "new") {
     const { workspace_id, created_at } = run;
-    batch.threads.add({ id, workspace_id, created_at, actor_id: run.actor.id, turns: 0, line: [] });
+    batch.threads.set({ id, workspace_id, created_at, actor_id: run.actor.id, turns: 0, line: [] });
   }
   const thread = await batch.threads.need(id);
   // From the back, so that no run is started only to be cancelled.

@@ -8,8 +8,7 @@ import { deliver } from "./scheduling.js";
 export async function putAction(batch: Batch, given: ActionRecord): Promise<void> {
   const before = given.version === 0 ? undefined : await batch.actions.need(given.id);
   const action = before?.lock || given.lock ? await keepTurn(batch, before, given) : given;
-  if (before) batch.actions.set(action);
-  else batch.actions.add(action);
+  batch.actions.set(action);
   if (!before && action.repeat_key !== null && !isSettled(action)) batch.proposed.add(action.repeat_key);
   if (before?.status !== action.status) batch.feed.push(["action", action.id, action.status]);
   await countOpen(batch, action.run_id, before !== undefined && !isSettled(before), !isSettled(action));
@@ -25,8 +24,7 @@ async function countCall(batch: Batch, sent: ActionRecord, count: number): Promi
 
 export async function putApproval(batch: Batch, approval: ApprovalRecord): Promise<void> {
   const before = approval.version === 0 ? undefined : await batch.approvals.need(approval.id);
-  if (before) batch.approvals.set(approval);
-  else batch.approvals.add(approval);
+  batch.approvals.set(approval);
   if (before?.status !== approval.status) batch.feed.push(["approval", approval.id, approval.status]);
   await countOpen(batch, approval.run_id, before?.status === "pending", approval.status === "pending");
   if (before?.status !== "pending" || approval.status !== "approved") return;

@@ -22,6 +22,15 @@ export interface Queries {
   };
 }
 
+/** Reads one workspace's records. `from` is a table, which `INDEXED BY` may follow. */
+export function recordsIn(db: Queries, workspace: string) {
+  return <Row>(from: string, where: string, ...values: SqlValue[]): Promise<Row[]> => {
+    const [table = ""] = from.split(" ", 1);
+    const sql = `SELECT id, record FROM ${from} WHERE workspace_id = ? AND ${where}`;
+    return db.records(table, sql, workspace, ...values);
+  };
+}
+
 // PostgreSQL refuses an index entry of more than about 2,700 bytes.
 const LONGEST_KEY = 300;
 

@@ -4,29 +4,40 @@ import type { EntityChanges } from "../batch/entities.js";
 import { type Stored, TABLES, type Table } from "../sql/columns.js";
 import { factRowsOf } from "../sql/fact-rows.js";
 import { escaped } from "../sql/queries.js";
-import { FEED_END } from "../sql/reader.js";
 import type { WrittenRow } from "../sql/recent-rows.js";
 import { REMOVALS } from "../sql/removals.js";
 import type { Database } from "./database.js";
 
 function writerOf({ name, fixed, changing }: Table<Stored>) {
-  const inserted = [...Object.keys(fixed), ...Object.keys(changing), "record", "workspace_id", "id"];
-  const insert = {
-    sql: `INSERT INTO ${name} (${inserted.join(", ")}) VALUES (${inserted.map(() => "?").join(", ")})`,
-    columns: [...Object.values(fixed), ...Object.values(changing)],
-  };
-  const update = {
-    sql: `UPDATE ${name} SET ${[...Object.keys(changing), "record"].join(" = ?, ")} = ? WHERE workspace_id = ? AND id = ?`,
-    columns: Object.values(changing),
-  };
+  const columns = Object.entries({ ...fixed, ...changing });
+  const names = ["workspace_id", "id", "record", ...columns.map(([column]) => column)];
+  const insertion = `INSERT INTO ${name} (${names.join(", ")}) VALUES (${names.map(() => "?").join(", ")})`;
+  const changeable = Object.entries(changing);
+
+  function insert(db: Database, row: Stored, record: string): void {
+    db.run(insertion, row.workspace_id, row.id, record, ...columns.map(([, of]) => of(row)));
+  }
+
+  /** SQLite rewrites the index of each column that is set, so only those that differ are. */
+  function update(db: Database, before: Stored, row: Stored, record: string): void {
+    const differing = changeable.filter(([, of]) => of(row) !== of(before));
+    const set = differing.map(([column]) => `${column} = ?, `).join("");
+    const sql = `UPDATE ${name} SET ${set}record = ? WHERE workspace_id = ? AND id = ?`;
+    db.run(sql, ...differing.map(([, of]) => of(row)), record, row.workspace_id, row.id);
+  }
+
   return (db: Database, batch: Batch): WrittenRow[] =>
     [...batch[name].changed.values()].map((row) => {
-      const { sql, columns } = batch[name].added.has(row.id) ? insert : update;
       const record = stringifyJson(row);
-      db.run(sql, ...columns.map((column) => column(row)), record, row.workspace_id, row.id);
+      const before = batch[name].stored.get(row.id);
+      if (before) update(db, before, row, record);
+      else insert(db, row, record);
       return { table: name, row, size: record.length };
     });
 }
+
+const INSERT_FEED = `INSERT INTO feed
+  VALUES (?1, ?2 + coalesce((SELECT max(last_position) FROM feed WHERE workspace_id = ?1), 0), ?3)`;
 
 const WRITERS = TABLES.map(writerOf);
 
@@ -51,10 +62,7 @@ export function writeBatch(db: Database, batch: Batch): WrittenRow[] {
       stringifyJson(request),
     );
   }
-  if (batch.feed.length > 0) {
-    const lastPosition = (db.get<{ n: number | null }>(FEED_END, workspace)?.n ?? 0) + batch.feed.length;
-    db.run("INSERT INTO feed VALUES (?, ?, ?)", workspace, lastPosition, JSON.stringify(batch.feed));
-  }
+  if (batch.feed.length > 0) db.run(INSERT_FEED, workspace, batch.feed.length, JSON.stringify(batch.feed));
   return written;
 }
 
