@@ -49,13 +49,22 @@ export async function entriesOf(reader: WorkspaceReader, limits: Limits, journal
   const facts = journal.filter(({ type }) => type === "message");
   const entries: Entry[] = [];
   for (const [index, fact] of facts.entries()) {
-    const { run_id, root_run_id, key, seq } = fact;
-    const message = messageOfFact(fact);
-    entries.push({ message, id: entryId(run_id, key ?? seq), run: { id: run_id, root_run_id } });
-    if (!message.tool_calls?.length || facts[index + 1]?.run_id === run_id) continue;
-    for (const result of await resultsOfEndedRun(reader, limits, fact, message)) entries.push({ message: result });
+    const entry = entryOf(fact);
+    entries.push(entry);
+    if (!isLeftOpen(fact, facts[index + 1])) continue;
+    for (const message of await resultsOfEndedRun(reader, limits, fact, entry.message)) entries.push({ message });
   }
   return entries;
+}
+
+export function entryOf(fact: FactRecord): Entry {
+  const { run_id, root_run_id, key, seq } = fact;
+  return { message: messageOfFact(fact), id: entryId(run_id, key ?? seq), run: { id: run_id, root_run_id } };
+}
+
+/** Whether a message makes calls, and is its run's last. */
+export function isLeftOpen({ run_id, data }: FactRecord, next: FactRecord | undefined): boolean {
+  return next?.run_id !== run_id && Array.isArray(data.tool_calls) && data.tool_calls.length > 0;
 }
 
 /** A run that ends in mid-turn records no results. They are read from its rows, so a late outcome shows too. */
