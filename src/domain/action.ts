@@ -3,7 +3,7 @@ import type { WriteCeiling } from "./budget.js";
 import { actorSchema } from "./caller.js";
 import type { CallSite } from "./cell.js";
 import type { FactBody, NewFact } from "./fact.js";
-import type { Json, JsonObject } from "./json.js";
+import type { JsonObject } from "./json.js";
 import { errorInfoSchema, jsonObjectSchema, jsonSchema, publicView, timeSchema } from "./schemas.js";
 import { riskLevelSchema, sideEffectSchema } from "./tool.js";
 
@@ -158,10 +158,15 @@ function factOf(action: ActionRecord, change: ActionPatch, verb: string): NewFac
 
 /** The fields that are on the public list, and the rest. */
 export function splitFields(fields: object, publicShape: object): [JsonObject, JsonObject] {
-  const data: [string, Json][] = [];
-  const internal: [string, Json][] = [];
-  for (const name in fields) (name in publicShape ? data : internal).push([name, fields[name as keyof object]]);
-  return [Object.fromEntries(data), Object.fromEntries(internal)];
+  const data: JsonObject = {};
+  const internal: JsonObject = {};
+  for (const name in fields) (name in publicShape ? data : internal)[name] = fields[name as keyof object];
+  return [data, internal];
+}
+
+/** Who has had a say in the action, once these have too. */
+export function decidersWith({ decided_by }: Action, more: readonly string[]): string[] {
+  return [...new Set([...decided_by, ...more])];
 }
 
 const REPEAT_WINDOW_MS = 24 * 3_600_000;

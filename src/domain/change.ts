@@ -28,6 +28,8 @@ export interface Start {
   facts: Omit<NewFact, "run_id">[];
   /** Whoever starts it waits for the run anyway, so it loses nothing if this shares the run's next commit. */
   is_awaited?: boolean;
+  /** The run's reads need not wait for this to be stored. If it never is, they leave no trace. */
+  reads_ahead?: boolean;
   /** For a run on a thread: "new" makes the thread, and the rest say what to do if it is busy. */
   thread?: "new" | IfBusy;
   /** The start counts against a run above it, which fails, ending all under it, once it has had more than `most`. */
@@ -84,9 +86,11 @@ export function isSafeToAssume(signals: readonly NewFact[]): boolean {
 }
 
 export function rowsOf(moves: readonly (ActionMove | ApprovalMove)[]): Rows {
-  return {
-    facts: moves.map((move) => move.fact),
-    actions: moves.flatMap((move) => ("action" in move ? move.action : [])),
-    approvals: moves.flatMap((move) => ("approval" in move ? move.approval : [])),
-  };
+  const rows = { facts: [] as NewFact[], actions: [] as ActionRecord[], approvals: [] as ApprovalRecord[] };
+  for (const move of moves) {
+    rows.facts.push(move.fact);
+    if ("action" in move) rows.actions.push(move.action);
+    else rows.approvals.push(move.approval);
+  }
+  return rows;
 }

@@ -21,6 +21,8 @@ export interface RunContext {
 
   /** True while the change that started or woke the run is still on its way to the disk. It may yet fail. */
   readonly isAhead: boolean;
+  /** Its start lets it make reads meanwhile. */
+  readonly readsAhead: boolean;
   /**
    * Set it if the program's steps come from another process, and so never share a turn of the event loop. What rides
    * along then waits a few milliseconds for the next commit, instead of making its own.

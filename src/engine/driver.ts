@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import type { Ambient } from "../domain/ambient.js";
-import type { Change, Conflict, Rows } from "../domain/change.js";
-import { invariant, messageOf, OnceoverError } from "../domain/errors.js";
+import type { Change, Conflict, Rows, Start } from "../domain/change.js";
+import { invariant, OnceoverError } from "../domain/errors.js";
 import type { FactBody, FactRecord, LiveEvent, NewFact } from "../domain/fact.js";
 import { type Ending, hasEnded, type RunRecord, type Wait } from "../domain/run.js";
 import type { Turns } from "../domain/turns.js";
@@ -9,7 +9,9 @@ import { EVERYTHING, type Store } from "../store/store.js";
 import { join, spawn } from "./children.js";
 import type { Author, Committer } from "./committer.js";
 import type { ChildSpec, Program, RunContext } from "./context.js";
+import { failureOf } from "./failure.js";
 import { Mailbox } from "./mailbox.js";
+import { Pacer } from "./pacer.js";
 
 export interface DriverHost {
   ambient: Ambient;
@@ -22,9 +24,6 @@ export interface DriverHost {
   onLost(driver: Driver, cause: unknown): void;
 }
 
-// A run whose every step is instant must still let commits and requests through.
-const DELIVERIES_BETWEEN_YIELDS = 256;
-
 const LEASE_LOST = "the lease was lost";
 
 // One reason for all, because making an error for each park is a measurable cost.
@@ -34,19 +33,18 @@ const RELEASED = new DOMException("The run is no longer being driven.", "AbortEr
 export class Driver implements RunContext, Author {
   state: "loading" | "running" | "parked" | "dropped" = "loading";
   isAhead = false;
+  readsAhead = false;
   expectsMore = false;
   private readonly mailbox = new Mailbox();
   private controller: AbortController | undefined;
-  private inFlight = 0;
-  private deliveries = 0;
-  private isTickDue = false;
-  private caughtUpWaiters: (() => void)[] = [];
-  private timer: { atMs: number; cancel(): void } | undefined;
+  private readonly pacer: Pacer;
 
   constructor(
     public run: RunRecord,
     private readonly host: DriverHost,
-  ) {}
+  ) {
+    this.pacer = new Pacer(this, this.mailbox, host.ambient.clock);
+  }
 
   /** `facts` are those of the commit that leased the run. For a new run they are its whole journal. */
   async start(program: Program, facts: readonly FactRecord[]): Promise<void> {
@@ -58,7 +56,7 @@ export class Driver implements RunContext, Author {
       // A store that cannot be read is no fault of the run's.
       const isStoreDown = error instanceof OnceoverError && error.code === "store_unavailable";
       if (isStoreDown || hasEnded(this.run)) this.host.onLost(this, error);
-      else await this.end({ status: "failed", error: this.describe(error) });
+      else await this.end(failureOf(this.host.ambient, this.run.id, error));
     }
   }
 
@@ -70,9 +68,10 @@ export class Driver implements RunContext, Author {
   }
 
   /** Goes on as if the input of a new run were stored. */
-  startAhead(program: Program, input: readonly NewFact[]): void {
+  startAhead(program: Program, { facts, reads_ahead = false }: Start): void {
     this.isAhead = true;
-    this.mailbox.assume(input);
+    this.readsAhead = reads_ahead;
+    this.mailbox.assume(facts as NewFact[]);
     void this.start(program, []);
   }
 
@@ -80,6 +79,7 @@ export class Driver implements RunContext, Author {
   resumeAhead(signals: readonly NewFact[]): boolean {
     if (signals.some(({ key = "" }) => this.peek(key))) return false;
     this.isAhead = true;
+    this.readsAhead = false;
     this.mailbox.assumeSignals(signals);
     void this.resume({ ...this.run, epoch: this.run.epoch + 1 }, []);
     return true;
@@ -91,7 +91,7 @@ export class Driver implements RunContext, Author {
   }
 
   hear(facts: readonly FactRecord[]): void {
-    if (hasEnded(this.run) || this.mailbox.absorb(facts)) this.poke();
+    if (hasEnded(this.run) || this.mailbox.absorb(facts)) this.pacer.poke();
     // A read of the journal that is already under way may be older than these facts.
     else if (this.state !== "parked") void this.hold(this.catchUp());
   }
@@ -115,6 +115,14 @@ export class Driver implements RunContext, Author {
     this.letGo();
   }
 
+  get isRunning(): boolean {
+    return this.state === "running";
+  }
+
+  onIdle(): void {
+    void this.park();
+  }
+
   onCommitFailed(cause: unknown): void {
     this.host.onLost(this, cause);
   }
@@ -136,7 +144,7 @@ export class Driver implements RunContext, Author {
   wait(key: string, on?: Wait): Promise<FactBody>;
   wait(key: string, on: Wait, untilMs: number): Promise<FactBody | undefined>;
   wait(key: string, on?: Wait, untilMs = Number.POSITIVE_INFINITY): Promise<FactBody | undefined> {
-    this.poke();
+    this.pacer.poke();
     return new Promise((resolve) => this.mailbox.expect(key, { on, untilMs, resolve }));
   }
 
@@ -149,16 +157,15 @@ export class Driver implements RunContext, Author {
   }
 
   hold<T>(work: Promise<T>): Promise<T> {
-    this.inFlight += 1;
+    this.pacer.beginWork();
     return new Promise((resolve, reject) => {
-      const finish = (settle: () => void) => {
-        this.inFlight -= 1;
-        if (this.state !== "dropped") settle();
-        this.poke();
+      const finish = <Value>(settle: (value: Value) => void, value: Value) => {
+        if (this.state !== "dropped") settle(value);
+        this.pacer.finishWork();
       };
       work.then(
-        (value) => finish(() => resolve(value)),
-        (error) => finish(() => reject(error)),
+        (value) => finish(resolve, value),
+        (error) => finish(reject, error),
       );
     });
   }
@@ -168,25 +175,23 @@ export class Driver implements RunContext, Author {
   }
 
   caughtUp(): Promise<void> {
-    this.poke();
-    return new Promise((resolve) => this.caughtUpWaiters.push(resolve));
+    return this.pacer.caughtUp();
   }
 
   async record(rows: Rows): Promise<boolean> {
     const unreserve = this.mailbox.reserve(rows.facts ?? []);
-    this.inFlight += 1;
+    this.pacer.beginWork();
     const conflict = await this.commit(rows);
     // The winner's fact is usually here already, but a notice can be missed.
     if (conflict && this.state !== "dropped") await this.catchUp();
     unreserve();
-    this.inFlight -= 1;
-    this.poke();
+    this.pacer.finishWork();
     return conflict === null;
   }
 
   append(rows: Rows): Promise<boolean> {
     this.mailbox.assume(rows.facts ?? []);
-    this.poke();
+    this.pacer.poke();
     return this.commit(rows, true).then((conflict) => conflict === null);
   }
 
@@ -215,15 +220,18 @@ export class Driver implements RunContext, Author {
   }
 
   private async load(facts: readonly FactRecord[]): Promise<boolean> {
+    const { last_seq } = this.run;
     // What is left to do for an ended run is in its rows. Its journal may be forgotten.
-    const isWhole = hasEnded(this.run) || (this.mailbox.absorb(facts) && this.mailbox.lastSeq >= this.run.last_seq);
+    const isWhole = hasEnded(this.run) || (this.mailbox.absorb(facts) && this.mailbox.lastSeq >= last_seq);
     const turn = hasEnded(this.run) ? undefined : this.host.turns.runs.enter(this);
     if (turn) await turn;
     // Awaited either way, so that no program runs inside the store's call to its listeners.
     await (isWhole ? undefined : this.catchUp());
+    // While this node stalled, another may have ended the run and forgotten its journal.
+    if (!hasEnded(this.run) && this.mailbox.lastSeq < last_seq) this.host.onLost(this, LEASE_LOST);
     if (this.state === "dropped") return false;
     this.state = "running";
-    this.poke();
+    this.pacer.poke();
     return true;
   }
 
@@ -238,44 +246,11 @@ export class Driver implements RunContext, Author {
     }
   }
 
-  /** Ticks once the program has gone as far as it can: a tick queued from a microtask runs after all of them. */
-  private poke(): void {
-    if (this.isTickDue) return;
-    this.isTickDue = true;
-    if (this.deliveries < DELIVERIES_BETWEEN_YIELDS) void Promise.resolve().then(() => process.nextTick(this.tick));
-    else {
-      this.deliveries = 0;
-      setImmediate(this.tick);
-    }
-  }
-
-  private readonly tick = (): void => {
-    this.isTickDue = false;
-    if (this.state !== "running") return;
-    if (this.mailbox.deliverNext()) this.deliveries += 1;
-    else if (this.mailbox.hasUndelivered) return;
-    else if (this.caughtUpWaiters.length > 0) for (const resolve of this.caughtUpWaiters.splice(0)) resolve();
-    else if (!this.mailbox.timeOut(this.host.ambient.clock.now())) {
-      if (this.inFlight > 0) this.armTimer();
-      else void this.park();
-      return;
-    }
-    this.poke();
-  };
-
-  private armTimer(): void {
-    const atMs = this.mailbox.earliestMs;
-    if (atMs === (this.timer?.atMs ?? Number.POSITIVE_INFINITY)) return;
-    this.timer?.cancel();
-    const cancel = Number.isFinite(atMs) && this.host.ambient.clock.schedule(atMs, () => this.poke());
-    this.timer = cancel ? { atMs, cancel } : undefined;
-  }
-
   private async park(): Promise<void> {
     const checkpoint = this.mailbox.checkpoint();
     if (checkpoint.waits.length === 0) {
-      const error = this.describe(new Error("its program waits for nothing that can happen"));
-      return this.end({ status: "failed", error });
+      const error = new Error("its program waits for nothing that can happen");
+      return this.end(failureOf(this.host.ambient, this.run.id, error));
     }
     this.state = "parked";
     this.letGo();
@@ -289,17 +264,8 @@ export class Driver implements RunContext, Author {
   }
 
   private letGo(): void {
-    this.timer?.cancel();
-    this.timer = undefined;
+    this.pacer.cancelTimer();
     this.controller?.abort(RELEASED);
     this.controller = undefined;
-  }
-
-  private describe(error: unknown): { code: string; message: string } {
-    const { log, redact } = this.host.ambient;
-    const message = redact(messageOf(error));
-    if (error instanceof OnceoverError && error.code !== "internal_error") return { code: error.code, message };
-    log.error({ run_id: this.run.id, stack: redact((error as Error)?.stack ?? message) }, "A run failed unexpectedly");
-    return { code: "internal_error", message: `The run failed inside Onceover: ${message}` };
   }
 }

@@ -2,7 +2,7 @@ import { LRUCache } from "lru-cache";
 import type { Ambient } from "../domain/ambient.js";
 import { type Change, type Conflict, isSafeToAssume } from "../domain/change.js";
 import { OnceoverError } from "../domain/errors.js";
-import type { FactRecord, NewFact } from "../domain/fact.js";
+import type { FactRecord } from "../domain/fact.js";
 import { hasEnded, type RunRecord } from "../domain/run.js";
 import { Turns } from "../domain/turns.js";
 import { Refusal } from "../store/refusal.js";
@@ -110,7 +110,7 @@ export class Engine {
       if (!this.storedDefinitions.has(definitionKey(start.run))) return undefined;
       const driver = new Driver({ ...start.run, epoch: 1 }, this.host);
       this.drivers.set(start.run.id, driver);
-      driver.startAhead(this.programs.byKind[start.run.kind] ?? unknownKind, start.facts as NewFact[]);
+      driver.startAhead(this.programs.byKind[start.run.kind] ?? unknownKind, start);
       return driver;
     }
     const signals = facts.filter(({ key }) => key !== undefined);

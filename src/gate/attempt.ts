@@ -40,7 +40,7 @@ export function startAttempt(clock: Clock, action: ActionRecord, tool: Tool): At
 
   const seconds = tool.spec.timeout_seconds;
   let cancelTimer = clock.schedule(clock.now() + seconds * 1000, () => giveUp(`No answer came in ${seconds} s.`));
-  const context = toolContext(action, action.attempt_count, controller.signal);
+  const context = toolContext(action, action.attempt_count, controller);
   const sending = tool.send(action.args, context, action.parsed_digest ?? null);
   void sending.then((outcome) => {
     cancelTimer();

@@ -1,4 +1,4 @@
-import { type ActionMove, type ActionPatch, type ActionRecord, moveAction } from "../domain/action.js";
+import { type ActionMove, type ActionPatch, type ActionRecord, decidersWith, moveAction } from "../domain/action.js";
 import {
   type ApprovalMove,
   type ApprovalRecord,
@@ -222,5 +222,8 @@ function consentTo(
 }
 
 function deciders(action: ActionRecord, decisions: readonly Decision[]): string[] {
-  return [...new Set([...action.decided_by, ...decisions.map(({ by }) => by)])];
+  return decidersWith(
+    action,
+    decisions.map(({ by }) => by),
+  );
 }

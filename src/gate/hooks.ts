@@ -5,9 +5,19 @@ import type { Reconciled, Tool, ToolContext } from "../domain/tool.js";
 import { storable } from "./result.js";
 import type { Scope } from "./scope.js";
 
-export function toolContext(action: ActionRecord, attempt: number, signal: AbortSignal): ToolContext {
+export function toolContext(action: ActionRecord, attempt: number, controller: AbortController): ToolContext {
   const { idempotency_key, run_id, id: action_id, actor } = action;
-  return { idempotency_key, signal, run_id, action_id, attempt, actor: copyJson(actor) };
+  return {
+    idempotency_key,
+    run_id,
+    action_id,
+    attempt,
+    actor: copyJson(actor),
+    // Node makes a signal on first use, and that takes longer than many a tool.
+    get signal() {
+      return controller.signal;
+    },
+  };
 }
 
 export async function previewOf(scope: Scope, action: ActionRecord, tool: Tool): Promise<string | null | Error> {
@@ -55,7 +65,7 @@ export function runHook<Result>(
     const cancelTimer = clock.schedule(timeoutAtMs, () => giveUp(`no answer in ${spec.timeout_seconds} s`));
     if (outer?.aborted) return onReleased();
     outer?.addEventListener("abort", onReleased);
-    const context = toolContext(action, attempt, controller.signal);
+    const context = toolContext(action, attempt, controller);
     hook(action.args, context, action.parsed_digest ?? null).then(finish, (error) =>
       finish(new Error(redact(messageOf(error)))),
     );

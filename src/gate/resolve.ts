@@ -1,4 +1,11 @@
-import { type ActionMove, type ActionPatch, type ActionRecord, moveAction, publicAction } from "../domain/action.js";
+import {
+  type ActionMove,
+  type ActionPatch,
+  type ActionRecord,
+  decidersWith,
+  moveAction,
+  publicAction,
+} from "../domain/action.js";
 import type { Caller } from "../domain/caller.js";
 import { OnceoverError } from "../domain/errors.js";
 import type { Json } from "../domain/json.js";
@@ -32,7 +39,7 @@ export function resolve(scope: Scope, { member, actor }: Caller, action: ActionR
   }
   const at = scope.now();
   const resolution = { outcome: given.outcome, by: member.id, at, comment: given.comment ?? null };
-  const decided_by = [...new Set([...action.decided_by, member.id])];
+  const decided_by = decidersWith(action, [member.id]);
   return moveAction(action, { ...patchFor(scope, action, given), resolution, decided_by }, at);
 }
 

@@ -103,8 +103,7 @@ export class Sender {
     const { context } = scope;
     const { released } = context;
     const dispatched = moveAction(before, patch, scope.now());
-    // The gateway's client is given nothing, not even a run, until the start is stored.
-    const mayBeTakenBack = context.isAhead && before.origin !== "mcp";
+    const mayBeTakenBack = context.isAhead && !context.readsAhead;
     const isUnconditional = !mayBeTakenBack && before.consent === null && !patch.authorized_by?.grant_id;
     if (isUnconditional) void context.append(rowsOf([dispatched]));
     else if (!(await context.record(rowsOf([dispatched]))) || released.aborted) return;

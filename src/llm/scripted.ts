@@ -49,9 +49,7 @@ function withoutState(message: MessageRecord): Message {
 }
 
 function checkReply(reply: unknown): z.output<typeof replySchema> {
-  // `check` words problems well, but is too slow for every reply.
-  const parsed = replySchema.safeParse(reply);
-  const checked = parsed.success ? ({ ok: true, value: parsed.data } as const) : check(replySchema, reply);
+  const checked = check(replySchema, reply);
   if (checked.ok) return checked.value;
   const problems = checked.problems.map(formatProblem).join("; ");
   throw new AttemptFailure(`The script must return { text, tool_calls, usage }: ${problems}`);

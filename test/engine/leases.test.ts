@@ -1,4 +1,4 @@
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { never } from "../faults/life.mjs";
 import { CACHE_MODES, deferred } from "../support/onceover.js";
 import { fact, OUTSIDE, startRig } from "./rig.js";
@@ -38,6 +38,16 @@ describe.each(CACHE_MODES)("leases ($mode)", ({ warmRuns }) => {
     const id = await rig.run("main");
     await rig.signal(id, "go");
     expect(await rig.keys(id)).toEqual(["work", "go"]);
+  });
+
+  test("a driver that finds less of the journal than its lease had does not start the program", async () => {
+    const { rig, id, contexts } = await busyRun();
+    vi.spyOn(rig.reader, "journal").mockResolvedValueOnce([]);
+    await rig.commit({ take: { run_id: id, epoch: contexts[0].run.epoch } });
+    await rig.idle();
+    expect(contexts).toHaveLength(1);
+    await rig.advance(1000);
+    expect(contexts).toHaveLength(2);
   });
 
   test("of two takers at one epoch, one wins", async () => {
