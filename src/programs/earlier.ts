@@ -4,6 +4,7 @@ import type { RunRecord } from "../domain/run.js";
 import { EVERYTHING } from "../store/store.js";
 import { type Entry, entriesOf } from "./agent/history.js";
 import { BRIEFING, SUMMARY } from "./agent/keys.js";
+import { threadMemoryOf } from "./agent/thread-memory.js";
 import type { Briefing } from "./briefing.js";
 import { hear } from "./hearing.js";
 import type { Runtime } from "./runtime.js";
@@ -22,8 +23,7 @@ export async function earlierOf(runtime: Runtime, run: RunRecord, briefing: Brie
   const reader = runtime.store.in(run.workspace_id);
   if (run.thread_id !== null) {
     if (run.turn === 0) return { entries: [] };
-    const entries = await entriesOf(reader, runtime.limits, await reader.messages(run.thread_id, run.turn));
-    return { entries, summary: await reader.lastOnThread(run.thread_id, run.turn, SUMMARY) };
+    return threadMemoryOf(runtime.store).before(run.workspace_id, run.thread_id, run.turn, runtime.limits);
   }
   const { after_messages, speaker } = briefing;
   if ((after_messages ?? speaker) === undefined || run.parent_id === null) return { entries: [] };

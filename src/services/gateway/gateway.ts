@@ -61,7 +61,8 @@ export class Gateway {
     if (!offer) throw notFound("tool", name, call.wrapper ? [] : (await listOffers(call, this.config)).keys());
     const plan = () => planRun(call, offer, args);
     if (offer.spec.side_effect === "write") return this.attachments.startOrAttach(call, offer.spec.name, args, plan);
-    const start = { is_awaited: true, ...(await plan()) };
+    // The client is given nothing, not even a run, until the start is stored.
+    const start = { is_awaited: true, reads_ahead: offer.kind === "tool", ...(await plan()) };
     invariant((await call.commit({ workspace_id: call.caller.workspace_id, start })) === null, "a new run conflicted");
     return start.run.id;
   }
