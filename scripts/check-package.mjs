@@ -135,7 +135,10 @@ function compiles(folder) {
   );
   writeFileSync(join(folder, "every.ts"), lines.join("\n"));
   writeFileSync(join(folder, "api.ts"), read(ROOT, "test/doors/types/usage.ts"));
-  writeFileSync(join(folder, "config.ts"), read(ROOT, "test/config/types/usage.ts"));
+  writeFileSync(
+    join(folder, "config.ts"),
+    read(ROOT, "test/config/types/usage.ts").replace(/"\.\.\/.*"/, '"onceover"'),
+  );
   const strict = { strict: true, skipLibCheck: false, verbatimModuleSyntax: true, outDir: "out" };
   const compilerOptions = { ...strict, module: "NodeNext", target: "ES2023", lib: ["ES2023"], types: ["node"] };
   const files = ["every.ts", "api.ts", "config.ts", "plugged.ts", "plugins/starter/main.ts"];
