@@ -1,6 +1,6 @@
 import { execFile } from "node:child_process";
 import { existsSync } from "node:fs";
-import { delimiter, isAbsolute, join } from "node:path";
+import { delimiter, dirname, isAbsolute, join } from "node:path";
 import { promisify } from "node:util";
 import type { SandboxOptions } from "./sandbox.js";
 
@@ -13,6 +13,8 @@ export function bubblewrapArguments(readable: string[]): string[] {
   return [
     ...["--unshare-all", "--as-pid-1", "--die-with-parent", "--cap-drop", "ALL"],
     ...paths.flatMap((path) => ["--ro-bind-try", path, path]),
+    // There is no /proc, where a Node that is linked to libraries beside it, as conda's is, would look up its own place.
+    ...["--setenv", "LD_ORIGIN_PATH", dirname(process.execPath)],
     ...["--remount-ro", "/", "--chdir", "/"],
   ];
 }
