@@ -30,16 +30,16 @@ export const limitsSchema = z.strictObject({
   cell_calls: count.default(10_000).describe("A cell's tool calls."),
   cell_pauses: count.default(1000).describe("How often a cell may pause, and so be replayed."),
   sign_in_failures: count.default(10).describe("Failed sign-ins in a minute, for one account and address."),
-  sign_ups_per_minute: count.default(120).describe("Registrations without an invite, from one address."),
+  sign_ups_per_minute: count.default(120).describe("Registrations without an invite in a minute, from one address."),
   requests_per_minute: count
     .optional()
     .describe(
-      "One API key's requests over HTTP, or those of one member's sessions. Unset: 30,000, and no limit for the server's own key.",
+      "One API key's requests over HTTP in a minute, or those of one member's sessions. Default: 30,000, and no limit for the server's own key.",
     ),
   concurrent_runs: count
     .optional()
     .describe(
-      "One workspace's runs at work, and their calls in flight. Unset: 2,000, and no limit for the default workspace.",
+      "One workspace's runs at work, and their calls in flight. Default: 2,000, and no limit for the default workspace.",
     ),
   queued_changes: count.default(10_000).describe("One workspace's requests that wait for the store, on each node."),
   open_streams: count.default(10_000).describe("One workspace's streams and held replies over HTTP, on each node."),

@@ -2,6 +2,7 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { messageOf, OnceoverError } from "../domain/errors.js";
+import { decodeText } from "../domain/text.js";
 
 export const DEFAULT_DATA_FOLDER = ".onceover";
 
@@ -20,7 +21,7 @@ export function makeDataFolder(folder: string): void {
   }
 }
 
-const readKey = (file: string) => (existsSync(file) && readFileSync(file, "utf8").trim()) || undefined;
+const readKey = (file: string) => (existsSync(file) && decodeText(readFileSync(file)).trim()) || undefined;
 
 export const readStoredKey = (folder: string) => readKey(keyFileIn(folder));
 

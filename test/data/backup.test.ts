@@ -2,6 +2,7 @@ import { existsSync, readdirSync, readFileSync, renameSync, statSync, writeFileS
 import { describe, expect, test } from "vitest";
 import { openDatabase } from "../../src/store/sqlite/database.js";
 import { emptyDatabase, hasPostgres, sql } from "../support/postgres.js";
+import { quickProject } from "../support/quick-cli.js";
 import { project } from "../support/server.js";
 
 const CONFIG = `import { appendFileSync } from "node:fs";
@@ -24,7 +25,7 @@ for (const { name, isThere, newData } of PLACES) {
   test.skipIf(!isThere)(
     `on ${name}, a write made after a backup is not made again unasked by its restore`,
     async () => {
-      const shop = project(CONFIG);
+      const shop = quickProject(CONFIG);
       const [before, after] = [await newData("before"), await newData("after")];
       const first = await shop.serve(["--data", before], { env });
       await call(first, "refund", 0);
@@ -58,7 +59,7 @@ for (const { name, isThere, newData } of PLACES) {
 
 describe.skipIf(!hasPostgres)("with PostgreSQL", () => {
   test("a move keeps paused runs and the audit log, and the folder cannot be served again", async () => {
-    const [shop, url] = [project(CONFIG), await emptyDatabase()];
+    const [shop, url] = [quickProject(CONFIG), await emptyDatabase()];
     const first = await shop.serve([], { env });
     await first.api.secrets.set("CRM", { value: "a secret value" });
     await call(first, "refund", "\0 \ud800");
@@ -84,7 +85,7 @@ describe.skipIf(!hasPostgres)("with PostgreSQL", () => {
   });
 
   test("a database that Onceover has never used gives no backup, and is left as it is", async () => {
-    const [shop, url] = [project(CONFIG), await emptyDatabase()];
+    const [shop, url] = [quickProject(CONFIG), await emptyDatabase()];
     expect(await shop.json(["backup", "copy.db", "--data", url])).toMatchObject({ error: { code: "not_found" } });
     expect(await sql(url, "SELECT FROM pg_namespace WHERE nspname = 'onceover'")).toEqual([]);
   });
@@ -121,7 +122,7 @@ test("a backup takes the server's own key, a damaged one is refused, and a check
 });
 
 test("a rotation that was cut off after its commit is finished by the next, whatever key that one has", async () => {
-  const shop = project(CONFIG);
+  const shop = quickProject(CONFIG);
   const server = await shop.serve();
   await server.api.secrets.set("CRM", { value: "a secret value" });
   await server.stop();

@@ -85,7 +85,7 @@ export function ConfigField({ name, schema, value, onChange, problems, around }:
   const isPlainDefault = schema.default !== undefined && typeof schema.default !== "object";
   const field = {
     label: LABELS.get(name) ?? humanize(name),
-    hint: schema.description ?? (meaning && HINTS[meaning]),
+    hint: [schema.description, meaning && HINTS[meaning]].filter(Boolean).join(" ") || undefined,
     error: wordsOf(problems),
     placeholder: isPlainDefault ? toText(schema.default ?? "") : name === "tools" ? "Every tool" : undefined,
     value,
