@@ -1,12 +1,14 @@
 import { buildProgram } from "../../dist/cli/program.js";
-import { code, prose, table } from "./markdown.mjs";
+import { code, codes, prose, table } from "./markdown.mjs";
 
 const sentence = (text) => prose(text[0].toUpperCase() + text.slice(1));
+const isWhere = (option) => option.helpGroupHeading === "Where:";
 const leavesOf = (command) => (command.commands.length > 0 ? command.commands.flatMap(leavesOf) : [command]);
 const nameOf = (command) => (command.parent.parent ? `${nameOf(command.parent)} ${command.name()}` : command.name());
 
-function rowOf({ description, defaultValue }, term) {
-  return [code(term), prose(description), defaultValue === undefined ? "" : code(defaultValue)];
+function rowOf({ description, argChoices, defaultValue }, term) {
+  const choices = argChoices ? ` (${codes(argChoices)})` : "";
+  return [code(term), prose(description) + choices, defaultValue === undefined ? "" : code(defaultValue)];
 }
 
 function termOf(argument) {
@@ -17,7 +19,7 @@ function termOf(argument) {
 const optionRows = (options) => options.filter(({ hidden }) => !hidden).map((option) => rowOf(option, option.flags));
 
 export function cliPage() {
-  const program = buildProgram(() => {});
+  const program = buildProgram();
   const commands = leavesOf(program);
   // Many commands say in the same words where they work. Those options are listed once.
   const where = commands.find((command) => command.name() === "inbox").options.filter(isWhere);
@@ -45,5 +47,3 @@ export function cliPage() {
     table(["Option", "Meaning", "Default"], optionRows(where)),
   ];
 }
-
-const isWhere = (option) => option.helpGroupHeading === "Where:";
