@@ -2,6 +2,7 @@ import { buffer } from "node:stream/consumers";
 import { messageOf } from "../domain/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson } from "../domain/json.js";
 import { DEFAULT_LIMITS } from "../domain/limits.js";
+import { decodeWholeText } from "../domain/text.js";
 import { usageError } from "./exit.js";
 
 function json(name: string, text: string): Json {
@@ -23,15 +24,12 @@ export function jsonOrText(name: string, text: string): Json {
   return /^\s*[{["]/.test(text) ? json(name, text) : text;
 }
 
-export const readStandardInput = () => readText(process.stdin, "Standard input");
+export const readStandardInput = async () => (await readText(process.stdin, "Standard input")).trimEnd();
 
 export async function readText(stream: AsyncIterable<Buffer>, name: string): Promise<string> {
   const bytes = await buffer(upToLimit(stream, name));
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes).replaceAll("\r\n", "\n").trimEnd();
-  } catch {
-    throw usageError(`${name} is not UTF-8 text. Convert it first.`);
-  }
+  const text = decodeWholeText(bytes, (cause, line) => usageError(`${name} (line ${line}) ${cause}`));
+  return text.replaceAll("\r\n", "\n");
 }
 
 async function* upToLimit(chunks: AsyncIterable<Buffer>, name: string): AsyncGenerator<Buffer> {

@@ -13,5 +13,5 @@ export async function readCodeFile(path: string): Promise<{ code: string; langua
     if (error.code === "ENOENT") throw usageError(`There is no file ${path}. To give an agent that text, use --agent.`);
     throw error.syscall ? usageError(`${path} cannot be read: ${error.message}`) : error;
   });
-  return { code, language: /\.py$/i.test(path) ? "python" : "javascript" };
+  return { code: code.trimEnd(), language: /\.py$/i.test(path) ? "python" : "javascript" };
 }

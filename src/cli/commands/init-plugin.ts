@@ -1,9 +1,9 @@
-import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { findConfigFile } from "../../catalogue/config-file.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { EXIT } from "../exit.js";
 import { print, printJson } from "../output.js";
-import { init } from "./init.js";
+import { init, isBlank } from "./init.js";
 
 const FOLDER = "plugins/starter";
 const RUNNER = "plugin:local/starter/loop";
@@ -64,7 +64,7 @@ export function initPlugin(): number {
   writeFileSync(`${FOLDER}/plugin.yaml`, MANIFEST);
   writeFileSync(`${FOLDER}/main.ts`, MAIN);
   print(`Wrote the plugin ${FOLDER}, whose agent loop is in main.ts.`);
-  if (!config || readFileSync(config, "utf8").trim() === "") return init(agentsOn("demo:scripted", "save_note"));
+  if (!config || isBlank(config)) return init(agentsOn("demo:scripted", "save_note"));
   print(`${config} was left as it is. To use the plugin, add:\n\n${agentsOn("openai:gpt-5", "*")}`);
   printJson({ config, plugin: FOLDER, runner: RUNNER });
   return EXIT.done;

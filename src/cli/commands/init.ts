@@ -1,6 +1,7 @@
 import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { findConfigFile } from "../../catalogue/config-file.js";
 import { OnceoverError } from "../../domain/errors.js";
+import { decodeText } from "../../domain/text.js";
 import { DEFAULT_DATA_FOLDER } from "../../store/data-folder.js";
 import { EXIT } from "../exit.js";
 import { paint, print, printJson } from "../output.js";
@@ -56,9 +57,11 @@ ${agents}
 };
 `;
 
+export const isBlank = (file: string) => decodeText(readFileSync(file)).trim() === "";
+
 export function init(agents = AGENTS): number {
   const existing = findConfigFile(".");
-  if (existing && readFileSync(existing, "utf8").trim() !== "") {
+  if (existing && !isBlank(existing)) {
     throw new OnceoverError(
       "conflict",
       `${existing} already exists, and was left as it is. Edit it, or use another folder.`,
@@ -86,6 +89,7 @@ export function init(agents = AGENTS): number {
   return EXIT.done;
 }
 
+/** Reads the file as git does, to which it is bytes. */
 function ignoreDataFolder(): void {
   const text = existsSync(".gitignore") ? readFileSync(".gitignore", "utf8") : "";
   if (text.split("\n").some((line) => line.trim().replaceAll(/^\/|\/$/g, "") === DEFAULT_DATA_FOLDER)) return;

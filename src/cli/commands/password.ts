@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { text } from "node:stream/consumers";
+import { readText } from "../arguments.js";
 import { EXIT } from "../exit.js";
 import { print, printJson } from "../output.js";
 import { type Place, withConnection } from "../reach/connect.js";
@@ -7,7 +7,7 @@ import { visibleLine } from "../view/visible.js";
 
 /** The password is never an argument, which other users of the machine and the shell's history would see. */
 export async function password(email: string, options: Place & { stdin?: boolean }): Promise<number> {
-  const given = options.stdin ? (await text(process.stdin)).replace(/\r?\n$/, "") : undefined;
+  const given = options.stdin ? (await readText(process.stdin, "The password")).replace(/\n$/, "") : undefined;
   const password = given ?? randomBytes(18).toString("base64url");
   return withConnection(options, "change", async ({ api }) => {
     const account = await api.auth.resetPassword({ email, password });

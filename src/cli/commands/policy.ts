@@ -2,6 +2,7 @@ import { configError } from "../../catalogue/config-error.js";
 import { readConfigFile } from "../../catalogue/config-file.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { isJsonObject } from "../../domain/json.js";
+import { inKnownCase } from "../../domain/letter-case.js";
 import { policyProblems } from "../../domain/policy.js";
 import { policySchema } from "../../domain/policy-schema.js";
 import { check, type Problem } from "../../domain/problems.js";
@@ -26,7 +27,7 @@ export async function testPolicy(file: string, options: Options): Promise<number
         return { path, message, line: source.lineOf(path) };
       }),
     );
-  const checked = check(policySchema, isConfig ? input.policy : input);
+  const checked = check(policySchema, inKnownCase(policySchema, isConfig ? input.policy : input));
   const problems = checked.ok ? await policyProblems(checked.value) : checked.problems;
   if (!checked.ok || problems.length > 0) throw placed(problems);
 
