@@ -2,6 +2,7 @@ import { readdirSync, readFileSync } from "node:fs";
 import { availableParallelism } from "node:os";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
+import { BaseSequencer } from "vitest/node";
 
 const at = (path) => fileURLToPath(new URL(path, import.meta.url));
 const files = readdirSync(at("test"), { recursive: true })
@@ -10,6 +11,15 @@ const files = readdirSync(at("test"), { recursive: true })
 
 /** A worker loads the source once, for all its files. So a file that replaces a module needs a worker of its own. */
 const mocking = files.filter((file) => /\bvi\.(mock|doMock|resetModules)\(/.test(readFileSync(at(file), "utf8")));
+
+/** With no earlier run to go by, vitest starts the largest files first. A slow one that started last would run alone. */
+class SlowFirst extends BaseSequencer {
+  async sort(specs) {
+    const isSlow = (path) => /\/test\/(faults|fuzz|console|sandbox|cells|cli|embedding)\//.test(path);
+    const rank = ({ project, moduleId }) => (project.name === "alone" ? 0 : isSlow(moduleId) ? 1 : 2);
+    return (await super.sort(specs)).sort((one, other) => rank(one) - rank(other));
+  }
+}
 
 const common = {
   setupFiles: ["test/support/each-file.ts"],
@@ -29,6 +39,7 @@ export default defineConfig({
     globalSetup: ["test/support/programs.ts", "test/support/postgres-server.mjs"],
     // Many tests wait on timers, the disk or other processes, which one more worker than cores makes use of.
     maxWorkers: Math.min(availableParallelism() + 1, 8),
+    sequence: { sequencer: SlowFirst },
     projects: [
       { test: { ...common, name: "alone", include: mocking } },
       { test: { ...common, name: "shared", include: files.filter((file) => !mocking.includes(file)), isolate: false } },
