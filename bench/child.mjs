@@ -1,14 +1,21 @@
 import { fork } from "node:child_process";
 import { fileURLToPath } from "node:url";
 
-// A shell that has tracing turned on would slow LangGraph, and send its runs away.
-const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !/^LANG(SMITH|CHAIN)_/.test(name)));
+/**
+ * All that a measured process inherits. A shell's variables could turn a peer's tracing on, and
+ * NODE_EXTRA_CA_CERTS alone doubles Node's start. Mastra reports its use unless it is told not to.
+ */
+export const BARE_ENV = { PATH: process.env.PATH, MASTRA_TELEMETRY_DISABLED: "1" };
+
+export const exitOf = (child) =>
+  new Promise((resolve) => child.once("exit", (code, signal) => resolve(signal ?? code)));
 
 /** Loads a module in a process of its own. `call` runs one of its exports there, one call at a time. */
-export function startChild(moduleUrl, execArgv = []) {
+export function startChild(moduleUrl, execArgv = [], env = BARE_ENV) {
   const child = fork(fileURLToPath(new URL("child-main.mjs", import.meta.url)), [moduleUrl.href], { env, execArgv });
-  const exited = new Promise((resolve) => child.once("exit", (code, signal) => resolve(signal ?? code)));
+  const exited = exitOf(child);
   return {
+    exited,
     call: (name, input) =>
       new Promise((resolve, reject) => {
         child.once("message", ({ result }) => resolve(result));
@@ -22,8 +29,8 @@ export function startChild(moduleUrl, execArgv = []) {
   };
 }
 
-export async function callInChild(moduleUrl, name, input, execArgv) {
-  const child = startChild(moduleUrl, execArgv);
+export async function callInChild(moduleUrl, name, input, execArgv, env) {
+  const child = startChild(moduleUrl, execArgv, env);
   try {
     return await child.call(name, input);
   } finally {

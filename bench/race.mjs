@@ -1,38 +1,53 @@
 import { startChild } from "./child.mjs";
 import { figure, median, medianAndRange, range, rotated, table, verdict } from "./report.mjs";
 
-/** Gives each side its rates of approval cycles under each load. Each has a process, and they take turns. */
-export async function race(given, loads, rounds) {
-  const sides = given.map((side) => ({
-    ...side,
-    child: startChild(new URL("parts/cycle-side.mjs", import.meta.url)),
-    rates: loads.map(() => []),
-  }));
+/** Opens each side in a process of its own for `use`. Then notes its checked effects, settings and added bytes. */
+export async function inProcesses(given, use) {
+  const sides = given.map((side) => ({ ...side, child: startChild(new URL("sides/process.mjs", import.meta.url)) }));
+  const ask = ({ child, options }, name) => options.folder && child.call(name);
+  async function open(side) {
+    await side.child.call("open", side.options);
+    side.bytesAtStart = await ask(side, "storedBytes");
+  }
+  async function close(side) {
+    side.bytes = (await ask(side, "storedBytes")) - side.bytesAtStart;
+    side.durability = await ask(side, "durability");
+    side.effects = await side.child.call("close");
+  }
   try {
-    for (const { child, options } of sides) {
-      await child.call("open", options);
-      for (const load of loads) await child.call("cyclesPerSecond", load);
-    }
-    for (let round = 0; round < rounds; round++) {
-      for (const [index, load] of loads.entries()) {
-        for (const side of rotated(sides, round))
-          side.rates[index].push(await side.child.call("cyclesPerSecond", load));
-      }
-    }
-    for (const side of sides) {
-      if (side.options.folder) side.durability = await side.child.call("durability");
-      side.cycles = await side.child.call("close");
-    }
+    await Promise.all(sides.map(open));
+    await use(sides);
+    await Promise.all(sides.map(close));
   } finally {
     await Promise.all(sides.map(({ child }) => child.stop()));
   }
   return sides;
 }
 
+/** Gives each side `samples`: for each load, a figure from each round. One more round comes first, to warm up. */
+export async function takeTurns(sides, loads, rounds, measure) {
+  for (const side of sides) side.samples = loads.map(() => []);
+  for (let round = 0; round <= rounds; round++) {
+    for (const [index, load] of loads.entries()) {
+      for (const side of rotated(sides, round)) {
+        const sample = await measure(side, load);
+        if (round > 0) side.samples[index].push(sample);
+      }
+    }
+  }
+}
+
+/** Gives each side its `rates` of approval cycles under each load. */
+export async function race(given, loads, rounds) {
+  const measure = ({ child }, load) => child.call("cyclesPerSecond", load);
+  const sides = await inProcesses(given, (opened) => takeTurns(opened, loads, rounds, measure));
+  return sides.map((side) => ({ ...side, rates: side.samples }));
+}
+
 export function ratesTable(sides, loads) {
   return table(
     ["Side", ...loads.map(({ concurrency }) => `${concurrency} at once`), "Effects checked"],
-    sides.map(({ name, rates, cycles }) => [name, ...rates.map((values) => medianAndRange(values)), figure(cycles)]),
+    sides.map(({ name, rates, effects }) => [name, ...rates.map((values) => medianAndRange(values)), figure(effects)]),
   );
 }
 

@@ -22,3 +22,14 @@ export function table(head, rows) {
 
 /** The items in another order for each round, so that none always goes first. */
 export const rotated = (items, round) => items.map((_, index) => items[(index + round) % items.length]);
+
+export const megabytes = (bytes) => figure(bytes / 1e6, 1);
+
+export const TARGETS_HEAD = ["Target", "Measured", "Result"];
+
+/** For the headline targets, each given as `[target, measured, isMet]`. The summary gathers these tables. */
+export const targetsTable = (targets) =>
+  table(
+    TARGETS_HEAD,
+    targets.map(([target, measured, isMet]) => [target, measured, verdict(isMet)]),
+  );

@@ -1,35 +1,61 @@
+import { mkdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { Command, Option } from "commander";
+import { callInChild } from "./child.mjs";
 import { describeMachine, scratchFolder } from "./machine.mjs";
-import { cells } from "./parts/cells.mjs";
-import { cycle } from "./parts/cycle.mjs";
-import { gateway } from "./parts/gateway.mjs";
-import { growth } from "./parts/growth.mjs";
-import { inbox } from "./parts/inbox.mjs";
-import { memory } from "./parts/memory.mjs";
-import { overview } from "./parts/overview.mjs";
-import { plugin } from "./parts/plugin.mjs";
-import { postgres } from "./parts/postgres.mjs";
-import { roundtable } from "./parts/roundtable.mjs";
-import { workflow } from "./parts/workflow.mjs";
 import { installPeers } from "./peers.mjs";
+import { publish, targetsIn } from "./publish.mjs";
 
-const PARTS = { cycle, growth, inbox, memory, overview, plugin, roundtable, workflow, gateway, cells, postgres };
+// Each is a file in parts/ that exports a function of its name. That gives Markdown, or `{ text, chart }`.
+const WITH_PEERS = ["cycle", "http", "steps", "thread", "streams", "startup", "safety", "workflow", "postgres"];
+const ALONE = ["profile", "growth", "memory", "inbox", "overview", "plugin", "roundtable", "gateway", "cells", "scale"];
+const PARTS = [...WITH_PEERS, ...ALONE];
 
-const { only, quick, data } = new Command("npm run bench --")
-  .addOption(new Option("--only <parts...>", "run only these").choices(Object.keys(PARTS)))
+const options = new Command("npm run bench --")
+  .addOption(new Option("--only <parts...>", "run only these").choices(PARTS))
   .option("--quick", "a short run, to check the harness")
+  .addOption(new Option("--publish", "write the results to docs/benchmarks.md, with its chart").conflicts("quick"))
   .option("--data <folder>", "a folder on the disk to measure (default: bench/.onceover)")
   .parse()
   .opts();
-const names = Object.keys(PARTS).filter((name) => only?.includes(name) ?? true);
+const names = PARTS.filter((name) => options.only?.includes(name) ?? true);
 
-if (["cycle", "workflow", "postgres"].some((name) => names.includes(name))) installPeers();
-const folder = scratchFolder(data);
+if (names.some((name) => WITH_PEERS.includes(name))) installPeers();
+const scratch = scratchFolder(options.data);
 process.on("SIGINT", () => process.exit(130));
 
-if (quick) console.log("A quick run: too short for its figures to be relied on.\n");
-console.log(describeMachine(folder));
+const printed = [];
+function report(name, result) {
+  printed.push(result.text);
+  console.log(`${result.text}\n`);
+  if (options.publish) publish(name, result);
+}
+
+/** In a process of its own, so that it leaves nothing behind for the next, even if it fails. */
+async function measure(name) {
+  const folder = join(scratch, name);
+  mkdirSync(folder);
+  const module = new URL(`parts/${name}.mjs`, import.meta.url);
+  const result = await callInChild(module, name, { folder, quick: options.quick }, [], process.env);
+  rmSync(folder, { recursive: true });
+  return typeof result === "string" ? { text: result } : result;
+}
+
+if (options.quick) console.log("A quick run: too short for its figures to be relied on.\n");
+report("machine", { text: describeMachine(scratch) });
+const failed = [];
 for (const name of names) {
-  console.error(`Measuring ${name}…`);
-  console.log(`\n${await PARTS[name]({ folder, quick })}`);
+  console.error(`Measuring ${name}, at ${Math.round(process.uptime())} s…`);
+  try {
+    report(name, await measure(name));
+  } catch (error) {
+    console.error(`${error.message}\n`);
+    failed.push(name);
+  }
+}
+const targets = targetsIn(printed.join("\n\n"));
+if (targets) console.log(`### Targets\n\n${targets}`);
+if (failed.length > 0) {
+  console.error(`These parts failed: ${failed.join(", ")}.`);
+  process.exitCode = 1;
 }

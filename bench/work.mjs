@@ -4,20 +4,33 @@ import assert from "node:assert/strict";
 export const ANSWER = "Done.";
 let jobsMade = 0;
 
-/** A run of `steps` tool calls. No two jobs share an order, and ids are of one length. */
+/** A run of `steps` tool calls. No two jobs share an order, even across processes, and ids are of one length. */
 export function newJob(steps) {
-  return { customer: String(++jobsMade).padStart(7, "0"), steps };
+  return { customer: [process.pid, ++jobsMade].map((part) => String(part).padStart(7, "0")).join(""), steps };
 }
 
 export const orderOf = (job, step) => `${job.customer}-${String(step).padStart(3, "0")}`;
 
+export const opening = (job) => ({ role: "user", content: JSON.stringify(job) });
+
 /** The instant model. Its cost does not depend on the length of the conversation. */
 export function model(messages) {
   const job = JSON.parse(messages[0].content);
+  if (job.chat) return { text: replyInThread(messages.length) };
   const step = (messages.length - 1) / 2;
   if (step >= job.steps) return { text: ANSWER };
   return { tool_calls: [{ id: `call_${step}`, name: "order", args: { order_id: orderOf(job, step), amount: 40 } }] };
 }
+
+/** One side of a turn in a thread. The reply shows whether the model was given the whole history. */
+export const CHAT = { chat: "word ".repeat(40) };
+export const replyInThread = (messageCount) => `${CHAT.chat}${messageCount}`;
+
+export const ORDER_SCHEMA = {
+  type: "object",
+  properties: { order_id: { type: "string" }, amount: { type: "number" } },
+  required: ["order_id", "amount"],
+};
 
 /** Counts effects where they land. It forgets settled orders, so that it adds nothing to the heap. */
 export class Receiver {
@@ -56,7 +69,7 @@ export async function runWithApprovals(side, receiver, steps) {
   assert.equal(side.answer(run), ANSWER);
 }
 
-export async function runWithReads(side, receiver, steps) {
+export async function runUnattended(side, receiver, steps) {
   const job = newJob(steps);
   for (let step = 0; step < steps; step++) receiver.allow(orderOf(job, step));
   assert.equal(side.answer(await side.start(job)), ANSWER);

@@ -1,5 +1,5 @@
 import assert from "node:assert/strict";
-import { createOnceover } from "../../dist/index.js";
+import { createOnceover } from "../../dist/bundle/index.js";
 import example, { credits } from "../../examples/late-orders/onceover.config.mjs";
 
 const tokensIn = (value) => Math.ceil(JSON.stringify(value).length / 4);

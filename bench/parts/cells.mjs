@@ -18,17 +18,17 @@ const LANGUAGES = [
 ];
 
 export async function cells({ folder, quick }) {
-  const count = quick ? 3 : 20;
+  const count = quick ? 3 : 11;
   const rows = [];
   for (const { language, peer, ...row } of LANGUAGES) {
     const at = (name) => ({ language, folder: join(folder, `cells-${language}-${name}`), count });
     const { warm, perSecond } = await callInChild(SIDE, "warmAndSustained", at("warm"));
     const cold = [];
-    for (let round = 0; round < (quick ? 1 : 5); round++) cold.push(await callInChild(SIDE, "cold", at(round)));
+    for (let round = 0; round < (quick ? 1 : 3); round++) cold.push(await callInChild(SIDE, "cold", at(round)));
     rows.push({ ...row, warm, perSecond, cold, peer: startTimes(peer, count) });
   }
   const loaded = await callInChild(SIDE, "sandboxModules", { folder: join(folder, "cells-lazy") });
-  const { idle, spinning } = await repliesWhileSpinning(join(folder, "cells-server"), quick ? 100 : 2000);
+  const { idle, spinning } = await repliesWhileSpinning(join(folder, "cells-server"), quick ? 100 : 1000);
   const slowdown = median(spinning) / median(idle);
   return [
     "### Cells",

@@ -1,41 +1,77 @@
-import { join } from "node:path";
+import { barChart } from "../chart.mjs";
+import {
+  AI_SDK,
+  BARE_COMMITS,
+  DBOS,
+  LANGGRAPH,
+  MASTRA,
+  MASTRA_AGENT,
+  ONCEOVER,
+  sideLike,
+  withStores,
+} from "../field.mjs";
 import { versionOf } from "../machine.mjs";
-import { race, ratesTable, ratioCells } from "../race.mjs";
-import { table } from "../report.mjs";
+import { race, ratioCells } from "../race.mjs";
+import { figure, median, medianAndRange, table, targetsTable } from "../report.mjs";
 
-const SIDES = [
-  { name: "Onceover", module: "onceover" },
-  { name: "LangGraph JS", module: "langgraph" },
-  { name: "Onceover, target key and preview", module: "onceover", tool: "previewed" },
+const PREVIEWED = { ...ONCEOVER, name: "Onceover, target key and preview", tool: "previewed" };
+const SIDES = [ONCEOVER, PREVIEWED, LANGGRAPH, MASTRA, MASTRA_AGENT, DBOS, AI_SDK, BARE_COMMITS];
+const PEERS = [
+  "@langchain/langgraph",
+  "@langchain/langgraph-checkpoint-sqlite",
+  "@mastra/core",
+  "@mastra/libsql",
+  "@dbos-inc/dbos-sdk",
 ];
-// Rounds are of equal time, not of equal count, so that waking from idle costs each side the same share.
-const LOADS = [
-  { concurrency: 1, seconds: 2, target: 2 },
-  { concurrency: 64, seconds: 3, target: 5 },
-];
-const PEERS = ["@langchain/langgraph", "@langchain/langgraph-checkpoint-sqlite", "@langchain/core", "better-sqlite3"];
+const [ALONE, TOGETHER] = [0, 1];
 
 export async function cycle({ folder, quick }) {
-  const rounds = quick ? 3 : 9;
-  const loads = LOADS.map((load) => ({ ...load, seconds: quick ? load.seconds / 8 : load.seconds }));
-  const given = SIDES.map(({ name, ...options }, index) => ({
+  const [rounds, seconds] = quick ? [1, 0.2] : [5, 1];
+  // Rounds are of equal time, not of equal count, so that waking from idle costs each side the same share.
+  const loads = [1, 64].map((concurrency) => ({ concurrency, seconds }));
+  const entrants = SIDES.filter((side) => !quick || ![PREVIEWED, MASTRA_AGENT].includes(side));
+  const sides = await withStores(entrants, folder, (placed) => race(placed, loads, rounds));
+  const row = ({ name, rates, bytes, effects }) => [
     name,
-    options: { ...options, folder: join(folder, `cycle-${index}`) },
-  }));
-  const sides = await race(given, loads, rounds);
-  const [ours, peer] = sides;
-  const ratioRows = loads.map(({ concurrency, target }, index) => [
-    `${concurrency}`,
-    ...ratioCells(ours.rates[index], peer.rates[index], target),
-  ]);
-  return [
+    ...rates.map((values) => medianAndRange(values)),
+    figure(bytes / effects),
+    figure(effects),
+  ];
+  const versions = PEERS.map((name) => `${name} ${versionOf(`node_modules/${name}`)}`);
+  const text = [
     "### Approval cycle",
-    `Cycles a second: the median of ${rounds} rounds (lowest–highest).`,
-    ratesTable(sides, loads),
-    table(["At once", "Onceover ÷ LangGraph JS", "By round", "Target", "Result"], ratioRows),
-    [
-      ...[ours, peer].map(({ name, durability }) => `- ${name}: ${durability}`),
-      `- Peers: ${PEERS.map((name) => `${name} ${versionOf(`node_modules/${name}`)}`).join(", ")}`,
-    ].join("\n"),
+    `Cycles a second, by library: the median of ${rounds} rounds (lowest–highest).`,
+    table(["Side", "1 at once", "64 at once", "Bytes stored a cycle", "Effects checked"], sides.map(row)),
+    targetsOf(sides),
+    table(
+      ["Side", "Durability, read from its live connections"],
+      sides.map(({ name, durability }) => [name, durability]),
+    ),
+    `Versions: ${versions.join(", ")}, ai ${versionOf("../node_modules/ai")}.`,
   ].join("\n\n");
+  return { text, chart: chartOf(sides.filter(({ name }) => name !== PREVIEWED.name)) };
+}
+
+function targetsOf(sides) {
+  const ours = sideLike(ONCEOVER, sides);
+  const [fastest] = [LANGGRAPH, MASTRA, MASTRA_AGENT]
+    .flatMap((peer) => sideLike(peer, sides) ?? [])
+    .toSorted((a, b) => median(b.rates[TOGETHER]) - median(a.rates[TOGETHER]));
+  function against(other, load, least, suffix = "") {
+    const [ratio, byRound] = ratioCells(ours.rates[load], other.rates[load], least);
+    return [`${ratio}${suffix} (${byRound} by round)`, median(ours.rates[load]) >= least * median(other.rates[load])];
+  }
+  return targetsTable([
+    ["At 64 at once, 10× the faster of LangGraph JS and Mastra", ...against(fastest, TOGETHER, 10, ` ${fastest.name}`)],
+    ["At 1 at once, 0.5× the speed of the bare commits", ...against(sideLike(BARE_COMMITS, sides), ALONE, 0.5)],
+  ]);
+}
+
+function chartOf(sides) {
+  const kindOf = (name) => (name === ONCEOVER.name ? "ours" : name.startsWith("Floor") ? "floor" : "peer");
+  return barChart({
+    title: "Approval cycles a second, with an instant model",
+    panels: ["1 at once", "64 at once"],
+    rows: sides.map(({ name, rates }) => ({ name, kind: kindOf(name), values: rates.map(median) })),
+  });
 }

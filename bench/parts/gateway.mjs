@@ -1,20 +1,17 @@
 import assert from "node:assert/strict";
-import { spawn } from "node:child_process";
-import { randomUUID } from "node:crypto";
-import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { fileURLToPath } from "node:url";
 import { Client, StreamableHTTPClientTransport } from "@modelcontextprotocol/client";
 import { startChild } from "../child.mjs";
-import { figure, median, medianAndRange, rotated, table, verdict } from "../report.mjs";
+import { takeTurns } from "../race.mjs";
+import { figure, median, medianAndRange, table, verdict } from "../report.mjs";
+import { serveOnceover } from "../servers/start.mjs";
 
-const CLI = fileURLToPath(new URL("../../dist/cli/main.js", import.meta.url));
 const NOTE = "A line of a note.\n".repeat(57);
 const MOST_RATIO = 3;
 
 export async function gateway({ folder, quick }) {
-  const [rounds, calls] = quick ? [2, 100] : [7, 500];
+  const [rounds, calls] = quick ? [2, 100] : [5, 200];
   const path = join(folder, "note.txt");
   writeFileSync(path, NOTE);
   const upstream = startChild(new URL("gateway-upstream.mjs", import.meta.url));
@@ -22,36 +19,24 @@ export async function gateway({ folder, quick }) {
   const config = join(folder, "gateway.json");
   const mcp_servers = { notes: { url, trust_annotations: true } };
   writeFileSync(config, JSON.stringify({ mcp_servers, gateway: { tools: ["notes.*"] } }));
-  const key = randomUUID();
-  const args = [CLI, "serve", "--port", "0", "--json", "--config", config, "--data", join(folder, "gateway")];
-  const server = spawn(process.execPath, args, { env: { ONCEOVER_API_KEY: key }, stdio: ["ignore", "pipe", "ignore"] });
-  const exited = once(server, "exit");
-  const sides = [];
+  const server = await serveOnceover(config, join(folder, "gateway"));
+  const sides = [
+    { name: "Direct", url, tool: "read" },
+    { name: "Through the gateway", url: `${server.url}/mcp`, tool: "notes__read", key: server.key },
+  ];
   try {
-    const [started] = await Promise.race([once(server.stdout, "data"), exited]);
-    sides.push({ name: "Direct", url, tool: "read", times: [] });
-    sides.push({
-      name: "Through the gateway",
-      url: `${JSON.parse(started).url}/mcp`,
-      tool: "notes__read",
-      key,
-      times: [],
-    });
-    for (const side of [...sides, ...sides]) await meanMs(side, path, calls);
-    for (let round = 0; round < rounds; round++) {
-      for (const side of rotated(sides, round)) side.times.push(await meanMs(side, path, calls));
-    }
+    for (const side of sides) await meanMs(side, path, calls);
+    await takeTurns(sides, [calls], rounds, (side) => meanMs(side, path, calls));
   } finally {
-    server.kill();
-    await Promise.all([exited, upstream.stop()]);
+    await Promise.all([server.stop(), upstream.stop()]);
   }
-  const ratio = median(sides[1].times) / median(sides[0].times);
+  const ratio = median(sides[1].samples[0]) / median(sides[0].samples[0]);
   return [
     "### A read through the MCP gateway",
     `Milliseconds to read a 1 KB file, one call at a time: the median of ${rounds} rounds of ${calls} (lowest–highest).`,
     table(
       ["Side", "Time"],
-      sides.map(({ name, times }) => [name, medianAndRange(times, 2)]),
+      sides.map(({ name, samples }) => [name, medianAndRange(samples[0], 2)]),
     ),
     table(
       ["Time", "Ratio", "Target", "Result"],

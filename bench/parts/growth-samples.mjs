@@ -2,13 +2,13 @@ import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
 import { rotated } from "../report.mjs";
 import { open } from "../sides/onceover.mjs";
-import { Receiver, repeat, runWithApprovals, runWithReads } from "../work.mjs";
+import { Receiver, repeat, runUnattended, runWithApprovals } from "../work.mjs";
 
 /** Opens an instance for `use`, which gets a function that times a batch of runs, per run. */
 async function withInstance(folder, tool, use) {
   const receiver = new Receiver();
   const side = await open({ folder, receiver, tool, maxSteps: 250 });
-  const run = tool === "read" ? runWithReads : runWithApprovals;
+  const run = tool === "read" ? runUnattended : runWithApprovals;
   let effects = 0;
   await use(async ({ steps, count }) => {
     effects += steps * count;

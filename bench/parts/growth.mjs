@@ -6,13 +6,12 @@ const TARGET = 12;
 const KINDS = { read: "Reads", write: "Approvals" };
 
 export async function growth({ folder, quick }) {
-  const rounds = quick ? 1 : 5;
-  const longRuns = quick ? 1 : 2;
+  const rounds = quick ? 1 : 3;
   // Short and long batches hold as many steps, so that they meet as many collections and checkpoints.
   const batches = [
-    { steps: 0, count: 50 * longRuns },
-    { steps: 20, count: 10 * longRuns },
-    { steps: 200, count: longRuns },
+    { steps: 0, count: 50 },
+    { steps: 20, count: 10 },
+    { steps: 200, count: 1 },
   ];
   const rows = [];
   for (const [tool, name] of Object.entries(KINDS)) {

@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { gzipSync } from "node:zlib";
 import { serve } from "@hono/node-server";
 import { chromium } from "playwright-core";
-import { createOnceover } from "../../dist/index.js";
+import { createOnceover } from "../../dist/bundle/index.js";
 import { figure, median, medianAndRange, rotated, table, verdict } from "../report.mjs";
 
 const MOST_KB = 200;
@@ -53,7 +53,7 @@ export async function inbox({ folder, quick }) {
   const sides = [await serveWith(10, folder), await serveWith(many, folder)];
   const { kb } = await open(browser, sides[0].url);
   await open(browser, sides[1].url);
-  for (let round = 0; round < (quick ? 1 : 9); round++) {
+  for (let round = 0; round < (quick ? 1 : 5); round++) {
     for (const side of rotated(sides, round)) side.times.push((await open(browser, side.url)).ms);
   }
   await Promise.all([browser.close(), ...sides.map((side) => side.close())]);

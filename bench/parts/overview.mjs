@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { join } from "node:path";
-import { createOnceover } from "../../dist/index.js";
-import { movableClock } from "../../dist/testing.js";
+import { createOnceover } from "../../dist/bundle/index.js";
+import { movableClock } from "../../dist/bundle/testing.js";
 import { figure, medianAndRange, table } from "../report.mjs";
 
 const DAY_MS = 86_400_000;
@@ -16,7 +16,7 @@ async function addDecidedRuns(onceover, count) {
 }
 
 export async function overview({ folder, quick }) {
-  const [few, many] = [AT_ONCE, quick ? 1000 : 20_000];
+  const [few, many] = [AT_ONCE, quick ? 1000 : 10_000];
   const clock = movableClock();
   const tools = [{ name: "order", execute: () => ({}) }];
   const onceover = await createOnceover({ data: join(folder, "overview"), tools, clock });

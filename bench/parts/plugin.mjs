@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { createOnceover } from "../../dist/index.js";
+import { createOnceover } from "../../dist/bundle/index.js";
 import { figure, median, medianAndRange, rotated, table, verdict } from "../report.mjs";
 
 const MOST_RATIO = 3;
@@ -58,7 +58,7 @@ async function meanMs(onceover, agent, { input, answer }, count) {
 }
 
 export async function plugin({ folder, quick }) {
-  const [rounds, count] = quick ? [1, 100] : [9, 500];
+  const [rounds, count] = quick ? [1, 100] : [5, 200];
   const home = join(folder, "plugin");
   mkdirSync(home, { recursive: true });
   writeFileSync(join(home, "plugin.yaml"), JSON.stringify(MANIFEST));

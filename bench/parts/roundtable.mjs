@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readdirSync, statSync } from "node:fs";
 import { join } from "node:path";
-import { createOnceover } from "../../dist/index.js";
+import { createOnceover } from "../../dist/bundle/index.js";
 import { figure, table, verdict } from "../report.mjs";
 
 const TARGET = 12;

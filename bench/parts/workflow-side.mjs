@@ -7,9 +7,9 @@ export async function open({ module, ...options }) {
   side = await (await import(`../sides/${module}-workflow.mjs`)).open(options);
 }
 
-export async function meanMs({ shape, size, count }) {
-  let totalMs = 0;
-  for (let run = 0; run < count; run++) totalMs += await timeOnce(side, shape, size);
+export async function meanMs({ shape, size, seconds }) {
+  let [totalMs, count] = [0, 0];
+  for (; totalMs < seconds * 1000; count++) totalMs += await timeOnce(side, shape, size);
   return totalMs / count;
 }
 

@@ -2,9 +2,9 @@ import { join } from "node:path";
 import { startChild } from "../child.mjs";
 import { figure, median, medianAndRange, rotated, table, verdict } from "../report.mjs";
 
-const CHAIN = { name: "Chain of 100 nodes", shape: "chain", size: 100, count: 20 };
-const FAN = { name: "Fan-out of 1,000 items", shape: "fanOut", size: 1000, count: 10 };
-const WIDE_FAN = { name: "Fan-out of 10,000 items", shape: "fanOut", size: 10_000, count: 1 };
+const CHAIN = { name: "Chain of 100 nodes", shape: "chain", size: 100 };
+const FAN = { name: "Fan-out of 1,000 items", shape: "fanOut", size: 1000 };
+const WIDE_FAN = { name: "Fan-out of 10,000 items", shape: "fanOut", size: 10_000 };
 const LOADS = [CHAIN, FAN, WIDE_FAN];
 const SIDES = [
   { name: "Onceover", module: "onceover", type: "transform", loads: LOADS },
@@ -15,8 +15,8 @@ const LEAST_RATIO = 5;
 const MOST_GROWTH = 12;
 
 export async function workflow({ folder, quick }) {
-  const rounds = quick ? 1 : 5;
-  const sized = (load) => (quick ? { ...load, count: Math.ceil(load.count / 4) } : load);
+  const [rounds, seconds] = quick ? [1, 0.05] : [3, 0.4];
+  const sized = (load) => ({ ...load, seconds });
   const sides = SIDES.map((side) => ({
     ...side,
     child: startChild(new URL("workflow-side.mjs", import.meta.url)),

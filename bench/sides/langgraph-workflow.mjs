@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { Annotation, END, Send, START, StateGraph } from "@langchain/langgraph";
 import { SqliteSaver } from "@langchain/langgraph-checkpoint-sqlite";
 import { step, upTo } from "../workflow-work.mjs";
-import { durabilityOf } from "./durability.mjs";
+import { durabilityOf } from "./sqlite.mjs";
 
 // Its default: a step is saved while the next one runs. Onceover does the same for steps that only read.
 const DURABILITY = "async";

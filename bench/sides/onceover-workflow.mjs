@@ -1,9 +1,8 @@
 import assert from "node:assert/strict";
-import { DatabaseSync } from "@photostructure/sqlite";
-import { createOnceover } from "../../dist/index.js";
+import { createOnceover } from "../../dist/bundle/index.js";
 import { step, upTo } from "../workflow-work.mjs";
-import { durabilityOf } from "./durability.mjs";
-import { liveInstancesOf } from "./live-instances.mjs";
+import { liveConnection } from "./onceover.mjs";
+import { durabilityOf } from "./sqlite.mjs";
 
 /** A transform is the like of a plain function node. A tool call is also validated, judged and kept as an action. */
 const STEP_CONFIGS = {
@@ -43,10 +42,7 @@ export async function open({ folder, chainLength, type }) {
   return {
     chain: async () => (await outputOf("chain", { n: 0 })).n,
     fanOut: async (items) => (await outputOf("fan", { items })).out,
-    async durability() {
-      const [connection] = (await liveInstancesOf(DatabaseSync)).filter(({ isOpen }) => isOpen);
-      return durabilityOf(connection, "data");
-    },
+    durability: async () => durabilityOf(await liveConnection(), "data"),
     close: () => onceover.close(),
   };
 }

@@ -1,59 +1,45 @@
 import assert from "node:assert/strict";
 import { DatabaseSync } from "@photostructure/sqlite";
-import { createOnceover } from "../../dist/index.js";
-import { model } from "../work.mjs";
-import { durabilityOf } from "./durability.mjs";
 import { liveInstancesOf } from "./live-instances.mjs";
+import { configFor } from "./onceover-config.mjs";
+import { bytesOf, durabilityOf } from "./sqlite.mjs";
 
-const TOOL_KINDS = {
-  write: {},
-  read: { side_effect: "read" },
-  previewed: { target_key_fields: ["order_id"], preview: ({ order_id, amount }) => `Refund ${amount} of ${order_id}` },
-};
+/** The library does not hand out its connection. */
+export async function liveConnection() {
+  const connections = (await liveInstancesOf(DatabaseSync)).filter(({ isOpen }) => isOpen);
+  assert.equal(connections.length, 1, "expected one open SQLite connection");
+  return connections[0];
+}
 
-export async function open({ folder, url, receiver, tool = "write", maxSteps }) {
-  const onceover = await createOnceover({
-    data: url ?? folder,
-    providers: { instant: { type: "scripted", script: model } },
-    tools: [
-      {
-        name: "order",
-        input_schema: {
-          type: "object",
-          properties: { order_id: { type: "string" }, amount: { type: "number" } },
-          required: ["order_id", "amount"],
-        },
-        execute: receiver.execute,
-        ...TOOL_KINDS[tool],
-      },
-    ],
-    agents: { desk: { model: "instant:model", tools: ["order"], ...(maxSteps && { max_steps: maxSteps }) } },
-    ...(maxSteps && { limits: { max_steps: maxSteps } }),
-  });
+/** It runs the bundle that ships, unless a profile needs the files apart. */
+export async function open({ folder, url, isUnbundled, ...options }) {
+  const { createOnceover } = await import(isUnbundled ? "../../dist/index.js" : "../../dist/bundle/index.js");
+  const onceover = await createOnceover({ data: url ?? folder, ...configFor(options) });
 
+  async function start(job, thread_id) {
+    const run = await onceover.runs.create({ agent: "desk", input: JSON.stringify(job), thread_id });
+    return onceover.runs.wait(run.id);
+  }
   return {
-    async start(job) {
-      const run = await onceover.runs.create({ agent: "desk", input: JSON.stringify(job) });
-      return onceover.runs.wait(run.id);
-    },
+    start,
+    turn: (job, earlier) => start(job, earlier?.thread_id),
     async pending(run) {
       const { approvals } = await onceover.approvals.list({ run_id: run.id, status: "pending" });
       assert.equal(approvals.length, 1, run.error?.message);
-      if (tool === "previewed") assert.ok(approvals[0].preview, "the approval has no preview");
+      if (options.tool === "previewed") assert.ok(approvals[0].preview, "the approval has no preview");
       return approvals[0];
     },
     async approve(run, approval) {
       await onceover.approvals.decide(approval.id, { decision: "approve" });
       return onceover.runs.wait(run.id);
     },
+    // Opening the data has set the run going again.
+    recover: (id) => onceover.runs.wait(id),
     answer: (run) => (run.status === "done" ? run.answer : `${run.status}: ${run.error?.message}`),
+    asksPerson: (run) => run.waiting_on.some(({ kind }) => kind === "resolution"),
     waitingCount: async () => (await onceover.stats()).runs.waiting,
-    async durability() {
-      // The library does not hand out its connection.
-      const connections = (await liveInstancesOf(DatabaseSync)).filter(({ isOpen }) => isOpen);
-      assert.equal(connections.length, 1, "expected one open SQLite connection");
-      return durabilityOf(connections[0], "data");
-    },
+    durability: async () => durabilityOf(await liveConnection(), "data"),
+    storedBytes: async () => bytesOf(await liveConnection(), "data"),
     close: () => onceover.close(),
   };
 }
