@@ -189,9 +189,13 @@ test("a choice may be typed in any letter case, and other text keeps its own", a
     policy: { rules: Array(60).fill({ then: word("deny"), reason: "Deny" }) },
     workflows: {
       flow: {
-        entry_node: "End",
+        entry_node: "Code",
         state: { note: { type: word("str") } },
-        nodes: [{ id: "End", type: word("code"), config: { language: word("python"), source: "1" } }],
+        nodes: [
+          { id: "Code", type: word("code"), config: { language: word("python"), source: "1" } },
+          { id: "End", type: word("end") },
+        ],
+        edges: [{ source: "Code", target: "End" }],
       },
     },
   });
