@@ -1,4 +1,5 @@
 import { unescape as percentDecode } from "node:querystring";
+import { percentEncode } from "../domain/percent-encode.js";
 import { PROVIDER_KEY_VARIABLES } from "../llm/providers.js";
 
 export type Environment = Record<string, string | undefined>;
@@ -74,8 +75,7 @@ export function growingRedactor(base: (text: string) => string) {
 function formsOf(secret: string): string[] {
   const inJson = JSON.stringify(secret).slice(1, -1);
   const inForm = new URLSearchParams([["", secret]]).toString().slice(1);
-  // `encodeURIComponent` throws on a lone surrogate, which the trip through bytes replaces.
-  const inUrl = encodeURIComponent(Buffer.from(secret).toString());
+  const inUrl = percentEncode(secret);
   const inUrls = [inForm, inUrl, inUrl.replaceAll("%2F", "/"), inUrl.replaceAll("'", "%27")];
   // Twice, for a receiver that quotes a JSON request inside a JSON reply.
   return [secret, inJson, JSON.stringify(inJson).slice(1, -1), inJson.replaceAll("/", "\\/"), ...inUrls];
