@@ -1,6 +1,7 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { getPriority } from "node:os";
+import { dirname } from "node:path";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { createSandbox } from "../../src/sandbox/pool.js";
 import { cellOf, runCell } from "./cells.js";
@@ -48,7 +49,9 @@ describe.skipIf(process.platform !== "linux")("the processes of cells", () => {
       const session = await sandbox.start(cellOf("javascript", "await tools.echo(); for (;;);"), controller.signal);
       const spinning = session.deliver({ id: 1, now_ms: 0 });
       const pid = interpreters().find((each) => getPriority(each) >= 10);
-      expect(read(pid, "environ").replace("PWD=/\0", "")).toBe("");
+      const given = bubblewrap ? ["PWD=/", `LD_ORIGIN_PATH=${dirname(process.execPath)}`] : [];
+      const variables = read(pid, "environ").split("\0").slice(0, -1);
+      expect(variables.filter((variable) => !given.includes(variable))).toEqual([]);
       // Empty where the kernel does not share the processor by session.
       await expect.poll(() => read(pid, "autogroup")).toMatch(/^$|nice 10/);
       expect([isRunning(pid), read(process.pid, "autogroup")]).toEqual([true, ownGroup]);
