@@ -1,5 +1,6 @@
 import { ERRORS } from "../../dist/domain/errors.js";
 import { ROLES } from "../../dist/domain/roles.js";
+import { CHAT_ROUTES, PROTOCOLS } from "../../dist/http/chat/routes.js";
 import { OPERATIONS } from "../../dist/services/operations.js";
 import { ROUTES } from "../../dist/services/routes.js";
 import { code, codes, prose, table } from "./markdown.mjs";
@@ -30,6 +31,8 @@ function rowOf(name) {
   ];
 }
 
+const chatRowOf = ({ method, path, summary, protocol }) => [code(`${method} ${path}`), summary, PROTOCOLS[protocol]];
+
 export function httpPage() {
   const names = Object.keys(ROUTES);
   const groupOf = (name) => ROUTES[name].path.split("/", 3).join("/");
@@ -40,7 +43,10 @@ export function httpPage() {
     "Every operation of [the API](../api.md), with its route and its method in the library and the client. A running server gives the type of each field, and the replies, at `/docs` and `/openapi.json`.",
     `"Who" lists the [roles](../accounts.md#roles) that may call it: ${legend}. "Members" means all six, and "actors" are [your app's own users](../accounts.md#your-apps-own-users). A caller or an actor reaches only their own runs, and each approval says who may decide it. "Paged" means that it takes ${codes(PAGING.slice(0, 2), " and ")}.`,
     table(["Route and method", "Does", "Who", "Input"], groups.flat().map(rowOf)),
-    "The routes of other protocols are in their guides: [chat clients](../chat.md), [`/mcp`](../gateway.md), [`/metrics`](../telemetry.md#metrics), and [`/v1/backup`, `/healthz` and `/readyz`](../operations.md).",
+    "## Other protocols",
+    "The routes for [chat clients](../chat.md) take a role that may start runs, and have no method in the library.",
+    table(["Route", "Does", "Speaks"], Object.values(CHAT_ROUTES).map(chatRowOf)),
+    "The remaining routes are in their guides: [`/mcp`](../gateway.md), [`/metrics`](../telemetry.md#metrics), and [`/v1/backup`, `/healthz` and `/readyz`](../operations.md).",
   ];
 }
 
