@@ -1,8 +1,8 @@
 // Onceover's approval cycle alone, in this process, for `node --cpu-prof`.
 import { Command, InvalidArgumentError } from "commander";
 import { scratchFolder } from "./machine.mjs";
-import { close, cyclesPerSecond, open } from "./parts/cycle-side.mjs";
 import { figure } from "./report.mjs";
+import { close, cyclesPerSecond, open } from "./sides/process.mjs";
 
 function positiveInteger(text) {
   if (!/^[1-9]\d*$/.test(text)) throw new InvalidArgumentError("Expected a whole number above 0.");
@@ -17,7 +17,12 @@ const { cycles, concurrency, preview, data } = new Command("node --cpu-prof benc
   .parse()
   .opts();
 
-await open({ module: "onceover", folder: scratchFolder(data), tool: preview ? "previewed" : "write" });
+await open({
+  module: "onceover",
+  folder: scratchFolder(data),
+  tool: preview ? "previewed" : "write",
+  isUnbundled: true,
+});
 for (const round of ["Warm-up", "Round 1", "Round 2", "Round 3"]) {
   const rate = await cyclesPerSecond({ count: cycles, concurrency });
   console.log(`${round}: ${figure(rate)} cycles a second, ${concurrency} at once`);
