@@ -49,7 +49,9 @@ export function orRunnerAgent<Schema extends z.ZodType>(builtIn: Schema) {
   const either = z.unknown().transform((config, context) => {
     const checked = check(namesRunner(config) ? runnerAgentSchema : builtIn, config);
     if (checked.ok) return checked.value;
-    for (const { path, message } of checked.problems) context.addIssue({ code: "custom", path, message });
+    for (const { path, message, meant } of checked.problems) {
+      context.addIssue({ code: "custom", path, message, params: { meant } });
+    }
     return z.NEVER;
   });
   return either as z.ZodType<z.output<Schema> | RunnerAgent, z.input<Schema> | z.input<typeof runnerAgentSchema>>;
