@@ -148,6 +148,7 @@ describe.skipIf(!hasPostgres)("faults between a node and its database", () => {
   test("a connection that dies without a word holds no request for long, and is replaced", async () => {
     const proxy = await proxyTo(await emptyDatabase());
     const { store, commit, start } = await bench(() => openPostgresStore(proxy.url, 6e5));
+    await store.cluster.catchUp();
     vi.useFakeTimers({ toFake: ["setTimeout", "clearTimeout"] });
     onTestFinished(() => vi.useRealTimers());
     async function fateAfterSilence(text, begin) {
@@ -168,8 +169,9 @@ describe.skipIf(!hasPostgres)("faults between a node and its database", () => {
   test("reads that are asked for together share a statement, and each gets its own rows in order", async () => {
     const data = await emptyDatabase();
     const proxy = await proxyTo(data);
-    const { reader, commit, start } = await bench(() => openPostgresStore(proxy.url, 6e5));
+    const { store, reader, commit, start } = await bench(() => openPostgresStore(proxy.url, 6e5));
     await commit(...["run_1", "run_2", "run_3"].map((id) => start(id)));
+    await store.cluster.catchUp();
     let statements = 0;
     proxy.intercept = (bytes) => {
       if (bytes.includes("onceover_")) statements += 1;
