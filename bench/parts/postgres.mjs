@@ -1,8 +1,7 @@
-import { createJiti } from "jiti";
-import pg from "pg";
 import { versionOf } from "../machine.mjs";
-import { race, ratesTable, ratioCells } from "../race.mjs";
+import { inProcesses, race, ratesTable, ratioCells } from "../race.mjs";
 import { table } from "../report.mjs";
+import { withPostgres } from "./postgres-server.mjs";
 
 const SIDES = [
   { name: "Onceover", module: "onceover" },
@@ -11,34 +10,38 @@ const SIDES = [
 ];
 const PEERS = ["@langchain/langgraph", "@langchain/langgraph-checkpoint-postgres", "@dbos-inc/dbos-sdk"];
 
-export async function postgres({ quick }) {
-  const rounds = quick ? 2 : 7;
-  const loads = [{ concurrency: 64, seconds: quick ? 0.5 : 3 }];
-  const { startPostgres } = await createJiti(import.meta.url).import("../../test/support/postgres-server.mjs");
-  const server = await startPostgres();
-  const client = new pg.Client(server.url);
-  try {
-    await client.connect();
-    for (const { module } of SIDES) await client.query(`CREATE DATABASE ${module}`);
-    const show = async (name) => `${name}=${(await client.query(`SHOW ${name}`)).rows[0][name]}`;
+/** Two nodes on one database, each with half of the load, at the same time. */
+async function twoNodes(url, { concurrency, seconds }, rounds) {
+  const node = { options: { module: "onceover", url } };
+  const half = { concurrency: concurrency / 2, seconds };
+  const rates = [];
+  const nodes = await inProcesses([node, node], async (both) => {
+    for (let round = 0; round <= rounds; round++) {
+      const [first, second] = await Promise.all(both.map(({ child }) => child.call("cyclesPerSecond", half)));
+      if (round > 0) rates.push(first + second);
+    }
+  });
+  return { name: "Onceover, two nodes", rates: [rates], effects: nodes[0].effects + nodes[1].effects };
+}
+
+export function postgres({ quick }) {
+  const rounds = quick ? 2 : 5;
+  const load = { concurrency: 64, seconds: quick ? 0.5 : 2 };
+  return withPostgres({}, async ({ newDatabase, show }) => {
     const settings = [await show("server_version"), await show("fsync"), await show("synchronous_commit")];
-    const given = SIDES.map((side) => ({
-      ...side,
-      options: { module: side.module, url: new URL(side.module, server.url).href },
-    }));
-    const [ours, ...peers] = await race(given, loads, rounds);
+    const given = [];
+    for (const side of SIDES) given.push({ ...side, options: { module: side.module, url: await newDatabase() } });
+    const [ours, ...peers] = await race(given, [load], rounds);
+    const shared = await twoNodes(await newDatabase(), load, rounds);
     return [
       "### PostgreSQL",
-      `Cycles a second, on one node: the median of ${rounds} rounds (lowest–highest).`,
-      ratesTable([ours, ...peers], loads),
+      `Cycles a second: the median of ${rounds} rounds (lowest–highest). Each side but the last is one process.`,
+      ratesTable([ours, ...peers, shared], [load]),
       table(
         ["Onceover ÷", "Ratio", "By round", "Target", "Result"],
         peers.map(({ name, rates, target }) => [name, ...ratioCells(ours.rates[0], rates[0], target)]),
       ),
       `- PostgreSQL: ${settings.join(", ")}\n- Peers: ${PEERS.map((name) => `${name} ${versionOf(`node_modules/${name}`)}`).join(", ")}`,
     ].join("\n\n");
-  } finally {
-    await client.end();
-    await server.remove();
-  }
+  });
 }
