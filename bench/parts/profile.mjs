@@ -9,8 +9,9 @@ const LEAST_SHARE = 0.01;
 /** V8 gives a built-in such as `JSON.stringify` no frame, so its time is its caller's. */
 function ownerOf({ functionName, url }, caller) {
   if (SPECIAL_FRAMES[functionName]) return SPECIAL_FRAMES[functionName];
-  if (!url && caller?.url.includes("/dist/store/sqlite/") && /^(run|get|all|exec)$/.test(functionName))
-    return /transaction|commit/i.test(caller.functionName) ? "SQLite: commit and fsync" : "SQLite: statements";
+  // The binding's native frames all have one name, so they are told apart by who called them.
+  if (!url && caller?.url.includes("/dist/store/sqlite/"))
+    return caller.functionName === "transaction" ? "SQLite: commit and fsync" : "SQLite: statements";
   if (/\/node_modules\/(zod|@cfworker)\//.test(url)) return "Validation";
   if (url.includes("/node_modules/")) return undefined;
   if (url.endsWith("/dist/domain/json.js")) return "JSON";
@@ -20,17 +21,20 @@ function ownerOf({ functionName, url }, caller) {
 }
 
 /** Each owner's share of the time. A frame with no owner, such as one of Node's, counts for its caller. */
-function sharesOf({ nodes, samples, timeDeltas, startTime, endTime }) {
+function sharesOf({ nodes, samples, timeDeltas }) {
   const byId = new Map(nodes.map((node) => [node.id, node]));
   function assign(node, parent) {
     node.owner = ownerOf(node.callFrame, parent?.callFrame) ?? parent?.owner ?? NODE;
     for (const id of node.children ?? []) assign(byId.get(id), node);
   }
   assign(nodes[0]);
+  // The wait for the first sample is the profiler's own start.
+  const durations = [...timeDeltas.slice(1), 0];
+  const total = durations.reduce((sum, duration) => sum + duration);
   const shares = {};
   for (const [index, id] of samples.entries()) {
     const { owner } = byId.get(id);
-    shares[owner] = (shares[owner] ?? 0) + (timeDeltas[index + 1] ?? 0) / (endTime - startTime);
+    shares[owner] = (shares[owner] ?? 0) + durations[index] / total;
   }
   return shares;
 }

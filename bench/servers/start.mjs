@@ -15,6 +15,10 @@ const pathOf = (file) => fileURLToPath(new URL(file, import.meta.url));
 export async function startNode(args, env) {
   const child = spawn(process.execPath, args, { cwd: pathOf(".."), env: { ...BARE_ENV, ...env } });
   const exited = exitOf(child);
+  // A part that fails must leave no server running beside the next.
+  const kill = () => child.kill();
+  process.on("exit", kill);
+  exited.then(() => process.off("exit", kill));
   let errors = "";
   child.stderr.on("data", (text) => {
     errors += text;
@@ -27,7 +31,7 @@ export async function startNode(args, env) {
     signal: (name) => child.kill(name),
     residentBytes: () => 1024 * readFileSync(`/proc/${child.pid}/status`, "utf8").match(/VmRSS:\s*(\d+)/)[1],
     stop() {
-      child.kill();
+      kill();
       return exited;
     },
   };
