@@ -1,5 +1,7 @@
+import type { Api } from "../../services/api.js";
 import { EXIT } from "../exit.js";
 import { note, print, printJson } from "../output.js";
+import { allPages } from "../pages.js";
 import { type Place, withConnection } from "../reach/connect.js";
 import { waitingCards } from "../view/cards.js";
 import { count } from "../view/format.js";
@@ -15,10 +17,15 @@ export function inbox(options: Place & { full?: boolean }): Promise<number> {
     printJson(waiting);
 
     // A write that a crash cut off is not yet marked as uncertain, so an empty inbox could mislead.
-    const { queued = 0, running = 0 } = hasServer ? {} : (await api.stats({})).runs;
-    if (queued + running > 0) {
-      note(`No server is running, and ${count(queued + running, "run")} stopped midway. To go on: ${hint("serve")}`);
-    }
+    const stopped = hasServer ? 0 : await countUnfinished(api);
+    if (stopped > 0)
+      note(`No server is running, and ${count(stopped, "run")} stopped midway. To go on: ${hint("serve")}`);
     return EXIT.done;
   });
+}
+
+/** Not from `stats`, which counts every row that there is. */
+async function countUnfinished(api: Api): Promise<number> {
+  const having = (status: "queued" | "running") => allPages("runs", (page) => api.runs.list({ status, ...page }));
+  return (await having("queued")).length + (await having("running")).length;
 }
