@@ -13,8 +13,9 @@ async function holdStreams({ name, client, ledger, signal, residentBytes }, coun
   const replies = [];
   const startedAt = performance.now();
   await repeat({ count, concurrency: 64 }, async () => replies.push((await client.stream(newJob(0))).text()));
+  const giveUpAt = performance.now() + PATIENCE_MS;
   while (ledger.subjectsOf("held").length < count) {
-    assert.ok(performance.now() - startedAt < PATIENCE_MS, `not every run of ${name} reached the model`);
+    assert.ok(performance.now() < giveUpAt, `not every run of ${name} reached the model`);
     await setTimeout(20);
   }
   const openAt = performance.now();

@@ -9,7 +9,7 @@ const total = (blocks, key) => blocks.reduce((sum, block) => sum + block[key], 0
 const msPerTurn = (blocks) => figure(total(blocks, "elapsedMs") / total(blocks, "turns"), 1);
 
 export async function thread({ folder, quick }) {
-  const [turns, mostSeconds] = quick ? [40, 1] : [1000, 20];
+  const [turns, mostSeconds] = quick ? [40, 1] : [1000, 15];
   const count = turns / BLOCKS;
   async function converse(sides) {
     for (const side of sides) side.blocks = [];
