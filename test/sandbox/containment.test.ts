@@ -27,7 +27,6 @@ async function setUpTargets() {
   await once(listener, "listening");
   onTestFinished(() => {
     listener.close();
-    vi.unstubAllEnvs();
   });
   return Object.assign(targets, { port: listener.address().port });
 }
@@ -102,7 +101,6 @@ test("a bubblewrap that does not work is named in the log, and not used", async 
   const folder = tempFolder();
   writeFileSync(join(folder, "bwrap"), "#!/bin/sh\necho No namespaces. >&2\nexit 1\n", { mode: 0o755 });
   vi.stubEnv("PATH", folder);
-  onTestFinished(() => vi.unstubAllEnvs());
   const warn = vi.fn();
   expect(await findBubblewrap({ warn })).toBeUndefined();
   expect(warn.mock.calls).toEqual([[expect.stringMatching(/does not work here: No namespaces\.$/)]]);

@@ -37,7 +37,6 @@ test("a folder that others can write to is not used", async () => {
   writeFileSync(join(folder, "python-start-1"), "whole");
   chmodSync(folder, 0o777);
   vi.stubEnv("TMPDIR", tempFolder());
-  onTestFinished(() => vi.unstubAllEnvs());
   const { use, build, warn } = openCache(folder);
   await use();
   expect(build).toHaveBeenCalledOnce();

@@ -236,7 +236,6 @@ describe("HTTP", () => {
 describe("stdio", () => {
   test("one process starts, on first use, in its folder and with little of our environment", async () => {
     vi.stubEnv("OUR_SECRET", "hidden");
-    onTestFinished(() => void vi.unstubAllEnvs());
     const bank = stdioBank();
     const baseDir = tempFolder();
     mkdirSync(join(baseDir, "inner"));
