@@ -16,6 +16,8 @@ type Row = Record<string, SqlValue>;
 /** Both backends have these, with the same columns. Only `entities.fields` is PostgreSQL's alone. */
 const TABLES = ["runs", "facts", "actions", "approvals", "threads", "definitions", "requests", "entities", "feed"];
 const ROWS_AT_ONCE = 200;
+/** One row may hold megabytes, and PostgreSQL refuses a statement of more than a gigabyte. */
+const CHARACTERS_AT_ONCE = 16_000_000;
 // Between two statements it waits for a disk that may be slow.
 const PATIENT = "SET LOCAL idle_in_transaction_session_timeout = 0; SET LOCAL tcp_user_timeout = 0";
 
@@ -92,10 +94,13 @@ function columnsOf(table: string, [first = {}]: Row[]): Columns<Row> {
 
 function* chunksOf(rows: Iterable<Row>): Generator<Row[]> {
   let chunk: Row[] = [];
+  let characters = 0;
   for (const row of rows) {
-    if (chunk.push(row) < ROWS_AT_ONCE) continue;
+    for (const value of Object.values(row)) characters += String(value).length;
+    if (chunk.push(row) < ROWS_AT_ONCE && characters < CHARACTERS_AT_ONCE) continue;
     yield chunk;
     chunk = [];
+    characters = 0;
   }
   if (chunk.length > 0) yield chunk;
 }
