@@ -52,7 +52,8 @@ async function multiplyAll(db, groups) {
 
 export async function fillSqlite({ data, groups }) {
   const file = new DatabaseSync(join(data, "onceover.db"));
-  file.exec("PRAGMA journal_mode = OFF; PRAGMA cache_size = -500000; PRAGMA temp_store = MEMORY");
+  // In WAL mode every page would be written twice. The store turns it on again.
+  file.exec("PRAGMA journal_mode = MEMORY; PRAGMA cache_size = -500000; PRAGMA temp_store = MEMORY");
   const db = {
     all: (sql) => file.prepare(sql).all(),
     empty: "DELETE FROM",
