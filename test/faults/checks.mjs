@@ -66,10 +66,10 @@ export async function checkEnd(simulation, api) {
   await checkOutcomes(simulation);
   await checkAcknowledged(simulation);
   await checkRuns(simulation, api);
-  for (const { message, cause } of simulation.lives.flatMap(({ logged }) => logged)) {
+  for (const { message, cause, stack } of simulation.lives.flatMap(({ logged }) => logged)) {
     const mayMissNews = simulation.network || simulation.world.reached.has("commit: lose notice");
     const missedNews = cause === "the lease was lost" && mayMissNews;
-    simulation.world.require(missedNews || cause?.includes(INJECTED), `it logged "${message}" (${cause})`);
+    simulation.world.require(missedNews || cause?.includes(INJECTED), `it logged "${message}" (${cause ?? stack})`);
   }
 }
 
