@@ -9,7 +9,7 @@ import type { Limits } from "../domain/limits.js";
 import type { Links } from "../domain/links.js";
 import { quote } from "../domain/problems.js";
 import type { Gate } from "../gate/gate.js";
-import type { Page, Store, WorkspaceReader } from "../store/store.js";
+import type { Store, WorkspaceReader } from "../store/store.js";
 import type { Accounts } from "./accounts/accounts.js";
 import { isVisible } from "./accounts/visibility.js";
 import type { OpenStreams } from "./overload/open-streams.js";
@@ -115,28 +115,6 @@ export const waitShape = {
     .optional()
     .describe("Seconds to hold the reply until the run waits or ends."),
 };
-
-export function pageShape(order: Page["order"]) {
-  return {
-    limit: z.int().min(1).max(1000).default(100),
-    cursor: z
-      .string()
-      .regex(/^[a-z]{3}_\w{1,64}$/, "expected the next_cursor of an earlier page")
-      .optional(),
-    order: z.enum(["asc", "desc"]).default(order).describe("By time of creation."),
-  };
-}
-
-export const nextCursorSchema = z.string().nullable();
-
-/** Reads one row more than asked, to learn whether another page follows. */
-export async function readPage<Row extends { id: string }>(
-  { limit, cursor, order }: Page,
-  read: (page: Page) => Promise<Row[]>,
-): Promise<{ rows: Row[]; next_cursor: string | null }> {
-  const rows = await read({ limit: limit + 1, cursor, order });
-  return { rows: rows.slice(0, limit), next_cursor: rows.length > limit ? (rows[limit - 1]?.id ?? null) : null };
-}
 
 type Kind = "run" | "action" | "approval" | "thread";
 type RecordOf<Name extends Kind> = NonNullable<Awaited<ReturnType<WorkspaceReader[Name]>>>;

@@ -84,6 +84,14 @@ test("it saves no question that a run's own policy asks, and adds none that a gr
   expect(await app.policy.test({ policy: allowing("true") })).toMatchObject({ questions_saved: 1, questions_after: 1 });
 });
 
+test("a period may end at the last second of the calendar, in any zone", async () => {
+  const app = await startShop();
+  await app.call("refund", order(1));
+  const until = "9999-12-31T23:59:59-05:00";
+  expect((await app.policy.test({ policy: {}, until })).actions).toBe(1);
+  expect((await app.actions.list({ until })).actions).toHaveLength(1);
+});
+
 test("it covers a period of many pages, and pages what was overruled", async () => {
   const app = await startShop();
   const days = [];

@@ -9,18 +9,8 @@ import { sideEffectSchema } from "../../domain/tool.js";
 import type { Page, Subtree, WorkspaceReader } from "../../store/store.js";
 import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  type Call,
-  need,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  RESOLVERS,
-  readPage,
-  waitShape,
-} from "../operation.js";
-import { boundSchema } from "../paging.js";
+import { type Call, need, noInput, operation, RESOLVERS, waitShape } from "../operation.js";
+import { boundSchema, nextCursorSchema, pageShape, readPage } from "../paging.js";
 import { waitForRoot } from "../run-state.js";
 
 const filterSchema = (order: Page["order"]) =>

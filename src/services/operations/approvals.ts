@@ -12,16 +12,8 @@ import { EVERYTHING } from "../../store/store.js";
 import { confinementOf } from "../accounts/visibility.js";
 import { viewApproval, viewApprovals } from "../approval-views.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  type Call,
-  DECIDERS,
-  need,
-  nextCursorSchema,
-  operation,
-  pageShape,
-  readPage,
-  waitShape,
-} from "../operation.js";
+import { type Call, DECIDERS, need, operation, waitShape } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 import { waitForRoot } from "../run-state.js";
 
 const choiceShape = {

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { auditEntrySchema } from "../../domain/account.js";
 import { auditOf } from "../accounts/records.js";
-import { ADMINS, nextCursorSchema, operation, pageShape, readPage } from "../operation.js";
-import { boundSchema } from "../paging.js";
+import { ADMINS, operation } from "../operation.js";
+import { boundSchema, nextCursorSchema, pageShape, readPage } from "../paging.js";
 
 export const listAudit = operation({
   summary: "List who changed or decided what, newest first",

@@ -7,7 +7,8 @@ import type { CompiledPolicy, Verdict } from "../../domain/policy.js";
 import { agentBehind, verdictIn } from "../../gate/cell-policy.js";
 import { REPEAT_AFTER_ERROR, subjectOf } from "../../gate/judge.js";
 import { NEEDS_APPROVAL } from "../../gate/tool-ask.js";
-import { type Call, nextCursorSchema } from "../operation.js";
+import type { Call } from "../operation.js";
+import { nextCursorSchema } from "../paging.js";
 
 const ACTIONS_AT_ONCE = 100;
 

@@ -3,7 +3,8 @@ import { DEFAULT_WORKSPACE, ROLES } from "../../domain/caller.js";
 import { CHANNEL_HEALTH, type ChannelHealth, channelFailureSchema } from "../../domain/channel.js";
 import { invariant, OnceoverError } from "../../domain/errors.js";
 import { timeSchema } from "../../domain/schemas.js";
-import { nextCursorSchema, noInput, operation, READERS } from "../operation.js";
+import { noInput, operation, READERS } from "../operation.js";
+import { nextCursorSchema } from "../paging.js";
 
 const channelViewSchema = z.object({
   name: z.string(),

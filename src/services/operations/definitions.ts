@@ -10,17 +10,8 @@ import { quote } from "../../domain/problems.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import type { DefinitionKind, Stored } from "../../domain/stored-definitions.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  ADMINS,
-  BUILDERS,
-  type Call,
-  deletedSchema,
-  nextCursorSchema,
-  noInput,
-  operation,
-  READERS,
-} from "../operation.js";
-import { byNameSchema, pageByName } from "../paging.js";
+import { ADMINS, BUILDERS, type Call, deletedSchema, noInput, operation, READERS } from "../operation.js";
+import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
 import { invalidDefinition } from "../refusals.js";
 
 const LABELS = { agent: "agent", tool: "tool", provider: "provider", mcp_server: "MCP server" };

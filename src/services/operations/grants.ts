@@ -7,16 +7,8 @@ import { quote } from "../../domain/problems.js";
 import { deciderOf } from "../../domain/vote.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  DECIDERS,
-  deletedSchema,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  RESOLVERS,
-  readPage,
-} from "../operation.js";
+import { DECIDERS, deletedSchema, noInput, operation, RESOLVERS } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 
 export const listGrants = operation({
   summary: "List the grants that can still allow a call",

@@ -8,16 +8,8 @@ import { accountsIn, credentialsOf, invitesOf } from "../accounts/records.js";
 import { checkIncludes } from "../accounts/rights.js";
 import { newCredential, tokenSource } from "../accounts/tokens.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  ADMINS,
-  type Call,
-  deletedSchema,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  readPage,
-} from "../operation.js";
+import { ADMINS, type Call, deletedSchema, noInput, operation } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 
 const INVITE_MS = 7 * 86_400_000;
 

@@ -9,7 +9,8 @@ import { credentialsOf, findMember, keysOf, nextWorkspace } from "../accounts/re
 import { checkIncludes, isAdmin } from "../accounts/rights.js";
 import { newCredential, tokenSource } from "../accounts/tokens.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, deletedSchema, nextCursorSchema, noInput, operation, pageShape, readPage } from "../operation.js";
+import { type Call, deletedSchema, noInput, operation } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 
 export const createKey = operation({
   summary: "Make an API key, which counts as you. It is shown once",

@@ -9,17 +9,8 @@ import { EVERYTHING } from "../../store/store.js";
 import { accountsIn, credentialsOf, invitesOf, keysOf, membersOf, nextWorkspace } from "../accounts/records.js";
 import { checkIncludes } from "../accounts/rights.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  ADMINS,
-  type Call,
-  deletedSchema,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  READERS,
-  readPage,
-} from "../operation.js";
+import { ADMINS, type Call, deletedSchema, noInput, operation, READERS } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 
 export const listMembers = operation({
   summary: "List the members",

@@ -5,8 +5,8 @@ import { nextEntity } from "../../domain/entity.js";
 import { runnerSpecSchema } from "../../domain/plugin.js";
 import { quote, suggest } from "../../domain/problems.js";
 import { commitOnce } from "../commit-once.js";
-import { ADMINS, type Call, nextCursorSchema, operation, READERS } from "../operation.js";
-import { byNameSchema, pageByName } from "../paging.js";
+import { ADMINS, type Call, operation, READERS } from "../operation.js";
+import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
 import { invalidDefinition } from "../refusals.js";
 
 const pluginSchema = z.object({

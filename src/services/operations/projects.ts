@@ -6,17 +6,8 @@ import { quote } from "../../domain/problems.js";
 import { timeSchema } from "../../domain/schemas.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  BUILDERS,
-  type Call,
-  deletedSchema,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  READERS,
-  readPage,
-} from "../operation.js";
+import { BUILDERS, type Call, deletedSchema, noInput, operation, READERS } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 import { needProject, PROJECT, type Project, type StoredWorkflow, titleSchema, WORKFLOW } from "../projects/records.js";
 import { removalRows } from "../projects/save-workflow.js";
 import { joinRows } from "../triggers/sync.js";

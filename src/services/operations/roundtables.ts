@@ -7,8 +7,8 @@ import { check, quote } from "../../domain/problems.js";
 import { ROUNDTABLE, type Roundtable, roundtableProblems, roundtableSchema } from "../../domain/roundtable.js";
 import { runSchema } from "../../domain/run.js";
 import { commitOnce } from "../commit-once.js";
-import { BUILDERS, type Call, deletedSchema, nextCursorSchema, noInput, operation, STARTERS } from "../operation.js";
-import { byNameSchema, pageByName } from "../paging.js";
+import { BUILDERS, type Call, deletedSchema, noInput, operation, STARTERS } from "../operation.js";
+import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
 import { invalidDefinition } from "../refusals.js";
 import { startRun } from "./start-run.js";
 

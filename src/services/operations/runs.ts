@@ -5,7 +5,8 @@ import { factSchema, publicFact } from "../../domain/fact.js";
 import { hasEnded, runSchema, runStatusSchema } from "../../domain/run.js";
 import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
-import { need, nextCursorSchema, noInput, operation, pageShape, readPage, STARTERS, waitShape } from "../operation.js";
+import { need, noInput, operation, STARTERS, waitShape } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 import { runEvents } from "../run-events.js";
 import { settledRun, viewRun, viewRunAtWork } from "../run-state.js";
 

@@ -7,8 +7,8 @@ import { quote } from "../../domain/problems.js";
 import { SECRET_NAME } from "../../domain/stored-definitions.js";
 import { EVERYTHING } from "../../store/store.js";
 import { commitOnce } from "../commit-once.js";
-import { BUILDERS, type Call, nextCursorSchema, noInput, operation } from "../operation.js";
-import { byNameSchema, pageByName } from "../paging.js";
+import { BUILDERS, type Call, noInput, operation } from "../operation.js";
+import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
 
 // A secret is pasted, and the line end that comes with it would break a header.
 const valueSchema = z.string().trim().min(1).max(16_384);

@@ -9,16 +9,8 @@ import { threadHistory } from "../../programs/agent/history.js";
 import type { WorkspaceReader } from "../../store/store.js";
 import { confinementOf } from "../accounts/visibility.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  deletedSchema,
-  need,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  readPage,
-  STARTERS,
-} from "../operation.js";
+import { deletedSchema, need, noInput, operation, STARTERS } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 import { dependents } from "../retention/dependents.js";
 
 const TITLE_CHARACTERS = 100;

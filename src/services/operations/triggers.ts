@@ -1,7 +1,8 @@
 import { z } from "zod";
 import { ROLES } from "../../domain/caller.js";
 import { invariant } from "../../domain/errors.js";
-import { nextCursorSchema, noInput, operation, pageShape, READERS, readPage } from "../operation.js";
+import { noInput, operation, READERS } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 import { WORKFLOW } from "../projects/records.js";
 import { receive } from "../triggers/delivery.js";
 import { CONFIG_OWNER } from "../triggers/sync.js";

@@ -3,17 +3,8 @@ import type { Entity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { jsonSchema, publicView, timeSchema } from "../../domain/schemas.js";
 import { commitOnce } from "../commit-once.js";
-import {
-  BUILDERS,
-  type Call,
-  deletedSchema,
-  nextCursorSchema,
-  noInput,
-  operation,
-  pageShape,
-  READERS,
-  readPage,
-} from "../operation.js";
+import { BUILDERS, type Call, deletedSchema, noInput, operation, READERS } from "../operation.js";
+import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 import {
   needProject,
   needVersion,

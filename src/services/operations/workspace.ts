@@ -4,8 +4,8 @@ import type { WorkspaceEvent } from "../../domain/event.js";
 import { runStatusSchema } from "../../domain/run.js";
 import { publicView } from "../../domain/schemas.js";
 import { toolSpecSchema } from "../../domain/tool.js";
-import { nextCursorSchema, noInput, operation, READERS } from "../operation.js";
-import { byNameSchema, pageByName } from "../paging.js";
+import { noInput, operation, READERS } from "../operation.js";
+import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
 import { feedAfter, workspaceEvents } from "../workspace-events.js";
 import { positionSchema } from "./runs.js";
 

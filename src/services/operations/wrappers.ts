@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { LOAN, type Loan } from "../../domain/gateway.js";
 import { deleteLoan, LENDERS } from "../gateway/loans.js";
-import { deletedSchema, nextCursorSchema, noInput, operation, READERS } from "../operation.js";
-import { byNameSchema, pageByName } from "../paging.js";
+import { deletedSchema, noInput, operation, READERS } from "../operation.js";
+import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
 
 const viewSchema = z.object({ id: z.string(), about: z.string(), is_connected: z.boolean() });
 
