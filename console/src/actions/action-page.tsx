@@ -8,18 +8,14 @@ import { useActorName } from "../runs/names.ts";
 import { Badge, RiskBadge, StatusBadge } from "../ui/badge.tsx";
 import { buttonClass } from "../ui/button.tsx";
 import { formatTime, humanize } from "../ui/format.ts";
-import { Page } from "../ui/page.tsx";
+import { BackLink, Page } from "../ui/page.tsx";
 import { Loaded, Notice } from "../ui/states.tsx";
 import { spellHidden, Text } from "../ui/text.tsx";
 import { Details, FoldedText, Value } from "../ui/value.tsx";
 import { authorityOf, ruleName } from "./authority.ts";
 import { Resolution, Votes } from "./votes.tsx";
 
-const BACK = (
-  <Link to="/actions" className="hover:text-ink">
-    Actions
-  </Link>
-);
+const BACK = <BackLink to="/actions">Actions</BackLink>;
 
 export default function ActionPage() {
   const id = useParam("actionId");

@@ -7,7 +7,7 @@ import { useActorName, useMemberOptions } from "../runs/names.ts";
 import { gistOf } from "../runs/wording.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { FilterBar, FilterInput, FilterSelect, type Option, useFilters } from "../ui/filters.tsx";
-import { formatTime, humanize, midnight } from "../ui/format.ts";
+import { formatShortTime, formatTime, humanize, midnight } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Empty } from "../ui/states.tsx";
@@ -24,7 +24,6 @@ const EFFECTS: Option[] = [
   ["write", "Writes"],
   ["read", "Reads"],
 ];
-const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export default function ActionsPage() {
   const filters = useFilters(FILTERS);
@@ -66,7 +65,7 @@ function ActionsTable({ actions }: { actions: Action[] }) {
   const authority = (action: Action) => spellHidden(authorityOf(action, lastVotes(action), nameOf));
   const when = ({ created_at }: Action) => (
     <time dateTime={created_at} title={formatTime(created_at)}>
-      {WHEN.format(new Date(created_at))}
+      {formatShortTime(created_at)}
     </time>
   );
   const columns: Column<Action>[] = [

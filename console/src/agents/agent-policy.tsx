@@ -1,16 +1,16 @@
 import { Plus } from "lucide-react";
 import { useState } from "react";
 import type { Json } from "../app/api.ts";
-import { LIST } from "../editor/definition-list.tsx";
 import { UnknownKeys } from "../editor/other-keys.tsx";
 import { fieldOf, type Part } from "../editor/part.ts";
 import { below } from "../editor/problems.ts";
 import { useToolNames } from "../editor/queries.ts";
-import { listIn, objectIn } from "../editor/values.ts";
+import { listIn, objectIn, unlessEmpty } from "../editor/values.ts";
 import { Defaults } from "../policy/defaults.tsx";
 import { SETTING_KEYS } from "../policy/draft.ts";
 import { RuleRow } from "../policy/rule-row.tsx";
 import { Button } from "../ui/button.tsx";
+import { LIST } from "../ui/list.tsx";
 
 export function AgentPolicy(part: Part) {
   const { object, problems, onChange } = part;
@@ -19,7 +19,7 @@ export function AgentPolicy(part: Part) {
   const [added, setAdded] = useState<number>();
   // Rows are told apart by their places, so a removal makes them anew.
   const [removals, setRemovals] = useState(0);
-  const change = (next: Json[]) => fieldOf(part, "rules").onChange(next.length > 0 ? next : undefined);
+  const change = (next: Json[]) => fieldOf(part, "rules").onChange(unlessEmpty(next));
   function add(): void {
     setAdded(rules.length);
     change([...rules, { then: "ask" }]);

@@ -1,8 +1,9 @@
 import { Bot } from "lucide-react";
 import { useAgents } from "../app/lists.ts";
-import { DefinitionRow, LIST, NewLink } from "../editor/definition-list.tsx";
+import { DefinitionRow, NewLink } from "../editor/definition-list.tsx";
 import { textIn } from "../editor/values.ts";
 import { Badge } from "../ui/badge.tsx";
+import { LIST } from "../ui/list.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";

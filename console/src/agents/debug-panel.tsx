@@ -3,13 +3,13 @@ import { Link } from "@tanstack/react-router";
 import { Send } from "lucide-react";
 import { useState } from "react";
 import { api, type Reply } from "../app/api.ts";
-import { LIST } from "../editor/definition-list.tsx";
 import { Section } from "../editor/section.tsx";
 import { StatusBadge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
-import { Actions } from "../ui/dialog.tsx";
+import { Actions, submitOnCtrlEnter } from "../ui/dialog.tsx";
 import { Field, Textarea } from "../ui/field.tsx";
 import { humanize, plural } from "../ui/format.ts";
+import { LIST } from "../ui/list.tsx";
 import { ErrorState, Notice } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { Details, FoldedText, Unfold, Value } from "../ui/value.tsx";
@@ -36,9 +36,7 @@ export function DebugPanel({ agent }: { agent: string }) {
           event.preventDefault();
           if (!send.isPending) send.mutate(text);
         }}
-        onKeyDown={({ key, ctrlKey, metaKey, currentTarget }) => {
-          if (key === "Enter" && (ctrlKey || metaKey)) currentTarget.requestSubmit();
-        }}
+        onKeyDown={submitOnCtrlEnter}
       >
         <Field label="Message" hint="This runs the agent as it is saved, and its tool calls are real.">
           <Textarea required value={text} onChange={({ target }) => setText(target.value)} />

@@ -1,8 +1,8 @@
 import { useQuery } from "@tanstack/react-query";
 import { Wrench } from "lucide-react";
 import { api } from "../app/api.ts";
-import { LIST } from "../editor/definition-list.tsx";
 import { plural } from "../ui/format.ts";
+import { LIST } from "../ui/list.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { FoldedText, JsonText } from "../ui/value.tsx";

@@ -1,7 +1,7 @@
 import { ArrowUp, Plus, X } from "lucide-react";
 import type { Json, JsonObject } from "../app/api.ts";
 import type { FieldProps } from "../editor/fields.tsx";
-import { listIn, objectIn, textIn } from "../editor/values.ts";
+import { listIn, objectIn, textIn, unlessEmpty } from "../editor/values.ts";
 import { Button } from "../ui/button.tsx";
 import { Select, Textarea } from "../ui/field.tsx";
 import { humanize } from "../ui/format.ts";
@@ -11,7 +11,7 @@ const ROLES = ["system", "user", "assistant"];
 /** A list of `{role, content}`. */
 export function PromptField({ label, hint, error, value, onChange }: FieldProps) {
   const messages = listIn(value).map(objectIn);
-  const change = (next: Json[]) => onChange(next.length > 0 ? next : undefined);
+  const change = (next: Json[]) => onChange(unlessEmpty(next));
   function row(message: JsonObject, index: number) {
     const which = `message ${index + 1}`;
     const edit = (changed: JsonObject) => change(messages.with(index, { ...message, ...changed }));

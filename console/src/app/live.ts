@@ -5,9 +5,9 @@ import { createStore } from "./store.ts";
 
 /** An event makes stale every query whose key starts with one of its words. */
 const ROOTS = {
-  run: ["runs", "stats"],
-  action: ["actions", "runs", "grants", "stats"],
-  approval: ["approvals", "runs", "grants", "stats"],
+  run: ["runs"],
+  action: ["actions", "runs", "grants"],
+  approval: ["approvals", "runs", "grants"],
 };
 const GATHER_MS = 200;
 const RETRY_MS = 2000;

@@ -6,6 +6,7 @@ export type Me = Reply<typeof api.auth.me>;
 
 export const ADMINS: Role[] = ["owner", "admin"];
 export const BUILDERS: Role[] = [...ADMINS, "builder"];
+export const APPROVERS: Role[] = [...ADMINS, "approver"];
 export const STARTERS: Role[] = [...BUILDERS, "caller"];
 export const READERS: Role[] = [...BUILDERS, "approver", "viewer"];
 

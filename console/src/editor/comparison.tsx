@@ -2,7 +2,8 @@ import { type Json, OnceoverError } from "../app/api.ts";
 import { Button } from "../ui/button.tsx";
 import { Actions, Dialog } from "../ui/dialog.tsx";
 import { CodeEditor } from "./code-editor.tsx";
-import { isSame, writeText } from "./write-text.ts";
+import { isSame } from "./values.ts";
+import { writeText } from "./write-text.ts";
 
 export function Comparison({ label, before, after }: { label: string; before: Json; after: Json }) {
   if (isSame(before, after)) return <p className="rounded-lg border p-6 text-center text-muted">They are the same.</p>;

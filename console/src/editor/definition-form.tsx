@@ -8,6 +8,7 @@ import { ConflictDialog } from "./comparison.tsx";
 import { ConfirmButton } from "./confirm-button.tsx";
 import { type Definition, type Kind, useDefinitionEditor } from "./definition.ts";
 import { LeaveGuard } from "./leave-guard.tsx";
+import { showFirstProblem } from "./problems.ts";
 
 export function DefinitionForm({ kind, stored }: { kind: Kind; stored?: Definition }) {
   const editor = useDefinitionEditor(kind, stored);
@@ -26,10 +27,8 @@ export function DefinitionForm({ kind, stored }: { kind: Kind; stored?: Definiti
   const form = useRef<HTMLFormElement>(null);
   const [unplaced, setUnplaced] = useState<unknown>();
   useEffect(() => {
-    const first = save.error && form.current?.querySelector<HTMLElement>("[aria-invalid=true]");
-    setUnplaced(first ? undefined : save.error);
-    first?.focus({ preventScroll: true });
-    first?.scrollIntoView({ block: "center" });
+    const isPlaced = save.error && showFirstProblem(form.current);
+    setUnplaced(isPlaced ? undefined : save.error);
   }, [save.error]);
 
   const status = save.error ? "Not saved" : !stored ? "Not saved yet" : isChanged ? "Unsaved changes" : "Saved";

@@ -7,8 +7,6 @@ import { buttonClass } from "../ui/button.tsx";
 import { spellHidden, Text } from "../ui/text.tsx";
 import type { Definition } from "./definition.ts";
 
-export const LIST = "card divide-y overflow-hidden";
-
 interface RowProps extends Pick<Definition, "name"> {
   /** With `$name` in it. */
   to: string;

@@ -1,9 +1,8 @@
-import { Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 import { useParam } from "../app/address.ts";
 import type { Json } from "../app/api.ts";
 import { BUILDERS, useHasRole } from "../app/me.ts";
-import { Page } from "../ui/page.tsx";
+import { BackLink, Page } from "../ui/page.tsx";
 import { Empty, Loaded, Notice } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";
 import { Value } from "../ui/value.tsx";
@@ -22,11 +21,7 @@ export function DefinitionPage({ kind, actions, children = (_definition, form) =
   const name = useParam("name");
   const query = useDefinition(kind, name);
   const canEdit = useHasRole(BUILDERS);
-  const above = (
-    <Link to={kind.list.to} className="hover:text-ink">
-      ← {kind.list.label}
-    </Link>
-  );
+  const above = <BackLink to={kind.list.to}>← {kind.list.label}</BackLink>;
   const formOf = (stored: Definition) =>
     canEdit && stored.source === "api" ? <DefinitionForm key={name} {...{ kind, stored }} /> : <ReadOnly {...stored} />;
   return (

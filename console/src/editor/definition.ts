@@ -3,7 +3,7 @@ import { type ComponentType, useState } from "react";
 import { type api, type JsonObject, type Reply, refresh } from "../app/api.ts";
 import type { Part } from "./part.ts";
 import { below, problemsIn } from "./problems.ts";
-import { isSame } from "./write-text.ts";
+import { isSame } from "./values.ts";
 
 export type Definition = Reply<typeof api.agents.get>;
 

@@ -5,8 +5,7 @@ import { type Json, parseJson, stringifyJson } from "../app/api.ts";
 import { cx } from "../ui/cx.ts";
 import { Field, Input, Select, Textarea } from "../ui/field.tsx";
 import { spellHidden } from "../ui/text.tsx";
-import { listIn } from "./values.ts";
-import { isSame } from "./write-text.ts";
+import { isSame, listIn } from "./values.ts";
 
 // These fields follow a value that other hands change too, such as undo. An empty one leaves its key out.
 export interface FieldProps {

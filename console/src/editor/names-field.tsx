@@ -4,7 +4,7 @@ import { toText } from "../../../src/domain/json.ts";
 import { Field, Input } from "../ui/field.tsx";
 import { spellHidden, Text } from "../ui/text.tsx";
 import type { FieldProps } from "./fields.tsx";
-import { listIn } from "./values.ts";
+import { listIn, unlessEmpty } from "./values.ts";
 
 /** A list of names, picked or typed. A typed one is added by Enter, a comma, or leaving the field. */
 export function NamesField(props: FieldProps & { suggestions?: readonly string[] }) {
@@ -12,7 +12,7 @@ export function NamesField(props: FieldProps & { suggestions?: readonly string[]
   const names = listIn(value).map(toText);
   const [typed, setTyped] = useState("");
   const list = useId();
-  const change = (next: string[]) => onChange(next.length > 0 ? next : undefined);
+  const change = (next: string[]) => onChange(unlessEmpty(next));
   function add(text: string): void {
     const added = text.split(",").flatMap((name) => name.trim() || []);
     setTyped("");

@@ -1,7 +1,7 @@
 import { formatPath } from "../../../src/domain/problems.ts";
 import type { Json, JsonObject } from "../app/api.ts";
 import { below, type Problems, wordsOf } from "./problems.ts";
-import { objectIn, withValue } from "./values.ts";
+import { objectIn, ownValue, withValue } from "./values.ts";
 
 /** An object that a form edits, with the problems whose paths start at it. */
 export interface Part {
@@ -13,7 +13,7 @@ export interface Part {
 /** The props of the field for one key. */
 export function fieldOf({ object, problems, onChange }: Part, key: string) {
   return {
-    value: Object.hasOwn(object, key) ? object[key] : undefined,
+    value: ownValue(object, key),
     error: wordsOf(below(problems, formatPath([key]))),
     onChange: (value: Json | undefined) => onChange(withValue(object, [key], value)),
   };

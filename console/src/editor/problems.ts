@@ -32,3 +32,11 @@ export function withFields(mutation: { isPending: boolean; error: unknown }, fie
     errorOf: (field: string) => wordsOf(below(problems, field)),
   };
 }
+
+/** Takes the reader to the first field that has a problem, and says whether there was one. */
+export function showFirstProblem(form: HTMLFormElement | null): boolean {
+  const first = form?.querySelector<HTMLElement>("[aria-invalid=true]");
+  first?.focus({ preventScroll: true });
+  first?.scrollIntoView({ block: "center" });
+  return Boolean(first);
+}

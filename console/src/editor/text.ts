@@ -12,7 +12,7 @@ export interface Mark {
   message: string;
 }
 
-export type Reading = { ok: true; value: Json } | { ok: false; fault: Mark };
+type Reading = { ok: true; value: Json } | { ok: false; fault: Mark };
 
 /** As deep as a request may be. It also stops an alias that contains itself. */
 const MOST_DEPTH = 64;

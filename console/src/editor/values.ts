@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject } from "../../../src/domain/json.ts";
+import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../../src/domain/json.ts";
 import type { Path } from "./text.ts";
 
 // A document that is being typed can have any shape, so each of these takes anything.
@@ -6,8 +6,15 @@ export const objectIn = (value: unknown): JsonObject => (isJsonObject(value) ? v
 export const listIn = (value: unknown): Json[] => (Array.isArray(value) ? value : []);
 export const textIn = (value: unknown): string => (typeof value === "string" ? value : "");
 
+export const ownValue = (object: JsonObject, key: string) => (Object.hasOwn(object, key) ? object[key] : undefined);
+
+export const isSame = (one: unknown, other: unknown) => canonicalJson(one) === canonicalJson(other);
+
+/** An empty list leaves its key out. */
+export const unlessEmpty = (list: Json[]) => (list.length > 0 ? list : undefined);
+
 /** A copy with one value replaced, or removed if it is undefined. All else stays as it is, known or not. */
-export function setAt(whole: Json | undefined, [step, ...rest]: Path, value: Json | undefined): Json | undefined {
+function setAt(whole: Json | undefined, [step, ...rest]: Path, value: Json | undefined): Json | undefined {
   if (step === undefined) return value;
   if (typeof step === "number") {
     const inner = setAt(listIn(whole)[step], rest, value);

@@ -1,11 +1,10 @@
 import { Document, isMap, isNode, isScalar, isSeq, visit } from "yaml";
 import { canonicalJson, isJsonObject, type Json, stringifyJson } from "../../../src/domain/json.ts";
 import { type Language, readText, treeOf } from "./text.ts";
+import { isSame } from "./values.ts";
 
 const LONGEST_ONE_LINER = 48;
 const STYLE = { lineWidth: 0 };
-
-export const isSame = (one: unknown, other: unknown) => canonicalJson(one) === canonicalJson(other);
 
 /** Given the text that it replaces, YAML keeps the comments and the layout of all that has not changed. */
 export function writeText(value: Json, language: Language, earlier?: string): string {

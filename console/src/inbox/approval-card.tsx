@@ -1,6 +1,5 @@
 import { Link } from "@tanstack/react-router";
 import { useState } from "react";
-import { OnceoverError } from "../app/api.ts";
 import { Badge, RiskBadge } from "../ui/badge.tsx";
 import { ErrorState, Notice } from "../ui/states.tsx";
 import { RelativeTime } from "../ui/time.tsx";
@@ -13,7 +12,7 @@ import { Conversation } from "./conversation.tsx";
 import { EditDialog } from "./edit-dialog.tsx";
 import { GrantDialog } from "./grant-dialog.tsx";
 import { Outcome } from "./outcome.tsx";
-import { type Reviewed, useApproval, useDecide } from "./queries.ts";
+import { cameTooLate, type Reviewed, useApproval, useDecide } from "./queries.ts";
 import { RejectDialog, RespondDialog } from "./reply-dialogs.tsx";
 
 const DIALOGS = { edit: EditDialog, grant: GrantDialog, reject: RejectDialog, respond: RespondDialog };
@@ -40,7 +39,7 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   const { kind, tool, preview, risk_level, repeat_of, args, status, code } = approval;
   const isOpen = status === "pending";
   const isBrief = !isOpen && (decide.isSuccess || inPlace) && !isAlone;
-  const wasBeaten = !isOpen && decide.error instanceof OnceoverError && decide.error.status === 409;
+  const wasBeaten = !isOpen && cameTooLate(decide.error);
   const Dialog = dialog && DIALOGS[dialog];
 
   function open(name: DialogName): void {

@@ -1,6 +1,5 @@
-import { Link } from "@tanstack/react-router";
 import { useParam } from "../app/address.ts";
-import { Page } from "../ui/page.tsx";
+import { BackLink, Page } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { ApprovalCard } from "./approval-card.tsx";
 import { useApproval } from "./queries.ts";
@@ -9,11 +8,7 @@ import { Shortcuts } from "./shortcuts.tsx";
 /** Where a notification's link leads. Opening it decides nothing. */
 export default function ApprovalPage() {
   const query = useApproval(useParam("approvalId"));
-  const back = (
-    <Link to="/" className="hover:text-ink">
-      Inbox
-    </Link>
-  );
+  const back = <BackLink to="/">Inbox</BackLink>;
   return (
     <Page
       title={query.data?.kind === "question" ? "Question" : "Approval"}

@@ -1,6 +1,6 @@
 import { Check } from "lucide-react";
 import { useState } from "react";
-import { api, OnceoverError } from "../app/api.ts";
+import { api } from "../app/api.ts";
 import { RiskBadge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { FormDialog } from "../ui/dialog.tsx";
@@ -15,7 +15,7 @@ import { Card, focusCard, RunLink, TimeLeft } from "./card-parts.tsx";
 import { CellSource } from "./cell-source.tsx";
 import { Conversation } from "./conversation.tsx";
 import { isPending } from "./entries.ts";
-import { type Reviewed, useChange } from "./queries.ts";
+import { cameTooLate, type Reviewed, useChange } from "./queries.ts";
 
 /** The page of each call shows its own. */
 const MOST_SOURCES = 3;
@@ -38,7 +38,7 @@ export function BatchCard({ approvals, inPlace }: { approvals: Reviewed[]; inPla
     tick([...ticked], false);
     setReason(undefined);
   });
-  const wasBeaten = decide.error instanceof OnceoverError && decide.error.status === 409;
+  const wasBeaten = cameTooLate(decide.error);
   const [soonest] = pending.map(({ expires_at }) => expires_at).sort();
   const disabled = ticked.size === 0 || decide.isPending;
   const left = pending.length - ticked.size;

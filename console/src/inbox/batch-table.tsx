@@ -1,10 +1,9 @@
 import { Link } from "@tanstack/react-router";
 import { canonicalJson } from "../../../src/domain/json.ts";
 import type { JsonObject } from "../app/api.ts";
-import { objectIn } from "../editor/values.ts";
+import { objectIn, ownValue } from "../editor/values.ts";
 import { Badge } from "../ui/badge.tsx";
 import { cx } from "../ui/cx.ts";
-import { ownValue } from "../ui/schema-shape.ts";
 import { Text } from "../ui/text.tsx";
 import { FoldedText, KeyName, Value } from "../ui/value.tsx";
 import { useWho, wordOutcome } from "./outcome.tsx";

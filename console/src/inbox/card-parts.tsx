@@ -1,7 +1,8 @@
 import { Link } from "@tanstack/react-router";
 import { Clock, EyeOff } from "lucide-react";
 import { type ReactNode, useId, useState } from "react";
-import { canonicalJson, type Json } from "../../../src/domain/json.ts";
+import type { Json } from "../../../src/domain/json.ts";
+import { isSame } from "../editor/values.ts";
 import { cx } from "../ui/cx.ts";
 import { formatTime, roughly } from "../ui/format.ts";
 import { Notice } from "../ui/states.tsx";
@@ -69,7 +70,7 @@ export function Card({ title, meta, children, aside, footer, isOpen, className }
 }
 
 /** In view for as long as part of what its card asks about is folded. */
-export function FoldMark({ children }: { children: ReactNode }) {
+function FoldMark({ children }: { children: ReactNode }) {
   return (
     <p className="hidden items-center gap-2 text-warn group-has-[[data-subject]_[data-folded]]/card:flex">
       <EyeOff className="size-4 shrink-0" />
@@ -120,7 +121,7 @@ export function TimeLeft({ until }: { until: string }) {
 /** The earlier call has the same target, and may have other arguments. */
 export function RepeatWarning({ of, args }: { of: string; args: Json }) {
   const earlier = useAction(of).data;
-  const isAlike = earlier && canonicalJson(earlier.args) === canonicalJson(args);
+  const isAlike = earlier && isSame(earlier.args, args);
   return (
     <Notice tone="warn">
       This {isAlike ? "repeats" : "follows"}{" "}

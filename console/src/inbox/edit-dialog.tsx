@@ -1,12 +1,11 @@
 import { useState } from "react";
-import { canonicalJson } from "../../../src/domain/json.ts";
 import { isJsonObject, type Json } from "../app/api.ts";
 import { useToolsByName } from "../app/lists.ts";
+import { isSame, ownValue } from "../editor/values.ts";
 import { Dialog, FormDialog } from "../ui/dialog.tsx";
 import { Field, Input } from "../ui/field.tsx";
 import { problemsOf } from "../ui/problems.ts";
 import { SchemaForm } from "../ui/schema-form.tsx";
-import { ownValue } from "../ui/schema-shape.ts";
 import { Loaded } from "../ui/states.tsx";
 import { KeyName, UnfoldAll, Value } from "../ui/value.tsx";
 import { COVERED_MARK } from "./card-parts.tsx";
@@ -28,8 +27,7 @@ function changesOf(from: Json | undefined, to: Json | undefined, path: string[] 
   if (Array.isArray(from) && Array.isArray(to) && from.length === to.length) {
     return from.flatMap((item, index) => changesOf(item, to[index], [...path, String(index + 1)]));
   }
-  const isSame = (from === undefined) === (to === undefined) && canonicalJson(from) === canonicalJson(to);
-  return isSame ? [] : [{ path, from, to }];
+  return (from === undefined) === (to === undefined) && isSame(from, to) ? [] : [{ path, from, to }];
 }
 
 function Changes({ changes }: { changes: Change[] }) {

@@ -1,10 +1,9 @@
-import { Link } from "@tanstack/react-router";
 import { Ticket } from "lucide-react";
 import { api, type Reply } from "../app/api.ts";
-import { ADMINS, useHasRole, useMe, useNames } from "../app/me.ts";
+import { APPROVERS, useHasRole, useMe, useNames } from "../app/me.ts";
 import { Button } from "../ui/button.tsx";
 import { plural } from "../ui/format.ts";
-import { Page } from "../ui/page.tsx";
+import { BackLink, Page } from "../ui/page.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Empty, ErrorState } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
@@ -16,11 +15,7 @@ import { useChange } from "./queries.ts";
 type Grant = Reply<typeof api.grants.list>["grants"][number];
 
 export default function GrantsPage() {
-  const back = (
-    <Link to="/" className="hover:text-ink">
-      Inbox
-    </Link>
-  );
+  const back = <BackLink to="/">Inbox</BackLink>;
   return (
     <Page title="Grants" width="narrow" above={back} description="Calls that someone has allowed in advance.">
       <Paged
@@ -43,7 +38,7 @@ function GrantCard({ grant }: { grant: Grant }) {
   const { id, tool, calls, calls_left, scope, when, granted_by, expires_at } = grant;
   const nameOf = useNames();
   const { user } = useMe();
-  const mayRevoke = useHasRole([...ADMINS, "approver"]) || granted_by.includes(user.id);
+  const mayRevoke = useHasRole(APPROVERS) || granted_by.includes(user.id);
   const revoke = useChange(() => api.grants.revoke(id));
   return (
     <article className="card space-y-3 p-4 sm:px-5">

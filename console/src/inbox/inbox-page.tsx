@@ -9,9 +9,7 @@ import { Select } from "../ui/field.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty, ErrorState, Loading } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";
-import { ApprovalCard } from "./approval-card.tsx";
-import { BatchCard } from "./batch-card.tsx";
-import type { Reviewed } from "./queries.ts";
+import { EntryCard } from "./entry-card.tsx";
 import { Shortcuts } from "./shortcuts.tsx";
 import { Steady } from "./steady.tsx";
 import { UncertainCard } from "./uncertain-card.tsx";
@@ -98,13 +96,9 @@ function Waiting({ filters }: { filters: Filters }) {
         <UncertainCard key={action.id} action={action} />
       ))}
       {more("uncertain", "Show more uncertain actions")}
-      {entries.map(({ key, isTable, approvals }) =>
-        isTable ? (
-          <BatchCard key={key} approvals={approvals} />
-        ) : (
-          <ApprovalCard key={key} approval={approvals[0] as Reviewed} />
-        ),
-      )}
+      {entries.map((entry) => (
+        <EntryCard key={entry.key} entry={entry} />
+      ))}
       {entries.length + actions.length === 0 && empty}
       {failure}
       {more("pending", "Show more")}

@@ -1,5 +1,5 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { api, type Reply, refresh } from "../app/api.ts";
+import { api, OnceoverError, type Reply, refresh } from "../app/api.ts";
 
 /** An approval, with its `review` if that was asked for. */
 export type Reviewed = Reply<typeof api.approvals.get>;
@@ -28,6 +28,9 @@ export function useAction(id: string | null) {
 export function useChange<Input, Result>(mutationFn: (input: Input) => Promise<Result>) {
   return useMutation({ mutationFn, onSettled: () => void refresh("approvals", "actions", "runs", "grants") });
 }
+
+/** Whether a decision was refused because the approval had been settled. */
+export const cameTooLate = (error: unknown) => error instanceof OnceoverError && error.status === 409;
 
 export const useDecide = (id: string) => useChange((choice: Choice) => api.approvals.decide(id, choice));
 

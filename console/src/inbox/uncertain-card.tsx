@@ -2,52 +2,26 @@ import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import { toText } from "../../../src/domain/json.ts";
-import { type Action, type Approval, api } from "../app/api.ts";
+import { type Action, api } from "../app/api.ts";
 import { useToolsByName } from "../app/lists.ts";
-import { ADMINS, useHasRole } from "../app/me.ts";
-import { objectIn } from "../editor/values.ts";
+import { APPROVERS, useHasRole } from "../app/me.ts";
+import { objectIn, ownValue } from "../editor/values.ts";
 import { Badge, RiskBadge, StatusBadge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
-import { FormDialog } from "../ui/dialog.tsx";
-import { Field, Textarea } from "../ui/field.tsx";
 import { formatTime } from "../ui/format.ts";
-import { ownValue } from "../ui/schema-shape.ts";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { Details, FoldedText, Value } from "../ui/value.tsx";
-import { Card, COVERED_MARK, focusCard, RunLink, ToolName } from "./card-parts.tsx";
+import { Card, focusCard, RunLink, ToolName } from "./card-parts.tsx";
 import { useWho } from "./outcome.tsx";
-import { useApproval, useChange } from "./queries.ts";
-import { About } from "./reply-dialogs.tsx";
-
-const WAYS = {
-  happened: {
-    label: "It happened",
-    effect: "Choose this if you found it there. The run goes on as if the call had succeeded, and nothing is sent.",
-    submit: "Mark as done",
-    past: "Marked as done",
-  },
-  retry: {
-    label: "Send it again",
-    effect: "Choose this only if you are sure that it did not happen. If it did, it will happen twice.",
-    submit: "Send once more",
-    past: "Sent again",
-  },
-  abandon: {
-    label: "Leave it",
-    effect:
-      "Choose this if you cannot tell, or no longer want it. Nothing is sent, and the agent is told that it may have happened.",
-    submit: "Give up on it",
-    past: "Given up",
-  },
-};
-type Way = keyof typeof WAYS;
+import { useApproval } from "./queries.ts";
+import { ResolveDialog, WAYS, type Way } from "./resolve-dialog.tsx";
 
 /** A write that was sent and never answered, with the three ways to settle it. */
 export function UncertainCard({ action }: { action: Action }) {
   const { id, tool, args, status, resolution, attempt_count } = action;
   const isOpen = status === "uncertain";
-  const mayResolve = useHasRole([...ADMINS, "approver"]);
+  const mayResolve = useHasRole(APPROVERS);
   const who = useWho();
   // The attempt is the one in view when the dialog opened. The server refuses a word about any other.
   const [choice, setChoice] = useState<{ outcome: Way; attempt: number }>();
@@ -152,52 +126,5 @@ export function UncertainCard({ action }: { action: Action }) {
         </>
       )}
     </Card>
-  );
-}
-
-function ResolveDialog({
-  id,
-  about,
-  outcome,
-  attempt,
-  onClose,
-}: {
-  id: string;
-  about: Pick<Approval, "preview" | "tool">;
-  outcome: Way;
-  attempt: number;
-  onClose(): void;
-}) {
-  const [found, setFound] = useState("");
-  const { label, effect, submit } = WAYS[outcome];
-  const comment = found.trim() || undefined;
-  const resolve = useChange(() =>
-    api.actions
-      .resolve(id, { outcome, attempt, comment, result: outcome === "happened" ? comment : undefined })
-      .then(onClose),
-  );
-  return (
-    <FormDialog
-      title={label}
-      submit={submit}
-      danger={outcome === "retry"}
-      mutation={resolve}
-      onClose={onClose}
-      onSubmit={() => resolve.mutate(undefined)}
-    >
-      <About approval={about} />
-      <p>{effect}</p>
-      <Field
-        label="What you found (optional)"
-        hint={
-          outcome === "happened"
-            ? "Such as a reference number. The agent gets it as the result."
-            : "It is kept on record."
-        }
-      >
-        <Textarea value={found} onChange={({ target }) => setFound(target.value)} />
-      </Field>
-      {outcome === "retry" && COVERED_MARK}
-    </FormDialog>
   );
 }

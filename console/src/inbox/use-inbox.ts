@@ -13,7 +13,7 @@ export interface Filters {
   for?: string;
 }
 
-export const PAGE = 10;
+const PAGE = 10;
 /** How many approvals are read, at most, to fill one page with tables or with what a filter lets through. */
 const READ_FOR_PAGE = 500;
 const include = "review";

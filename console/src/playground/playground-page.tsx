@@ -1,4 +1,3 @@
-import { useInfiniteQuery } from "@tanstack/react-query";
 import { useNavigate } from "@tanstack/react-router";
 import { History as HistoryIcon, MessagesSquare, SquarePen } from "lucide-react";
 import { useState } from "react";
@@ -10,11 +9,12 @@ import { hasEnded } from "../runs/names.ts";
 import { Button } from "../ui/button.tsx";
 import { Select } from "../ui/field.tsx";
 import { Page } from "../ui/page.tsx";
+import { usePages } from "../ui/paged.tsx";
 import { Empty, ErrorState, Loading } from "../ui/states.tsx";
 import { spellHidden, Text } from "../ui/text.tsx";
 import { Composer, type Partner } from "./composer.tsx";
 import { History } from "./history.tsx";
-import { useStickToEnd } from "./stick.ts";
+import { stickToEnd } from "./stick.ts";
 import { Turn } from "./turn.tsx";
 
 const TURNS_AT_ONCE = 20;
@@ -47,13 +47,11 @@ function Playground() {
   const navigate = useNavigate();
   const [agents, workflows] = [useAgents(), useWorkflows()];
   const [isHistoryOpen, setHistoryOpen] = useState(false);
-  const turns = useInfiniteQuery({
-    queryKey: ["runs", "of-thread", thread],
-    enabled: Boolean(thread),
-    queryFn: ({ pageParam: cursor }) => api.runs.list({ thread_id: thread, limit: TURNS_AT_ONCE, cursor }),
-    initialPageParam: undefined as string | undefined,
-    getNextPageParam: (page) => page.next_cursor,
-  });
+  const turns = usePages(
+    ["runs", "of-thread", thread],
+    (cursor) => api.runs.list({ thread_id: thread, limit: TURNS_AT_ONCE, cursor }),
+    Boolean(thread),
+  );
   const runs = turns.data?.pages.flatMap((page) => page.runs).toReversed() ?? [];
   const choices: Choice[] = [
     ...(agents.data ?? []).map(({ name, config }) => ({
@@ -72,7 +70,6 @@ function Playground() {
     navigate({ to: "/playground", search: { ...searchOf(to), thread: thread ?? undefined }, replace });
   const needed = [agents, workflows, ...(thread ? [turns] : [])];
   const missing = needed.find(({ data }) => data === undefined);
-  const stick = useStickToEnd();
 
   const actions = chosen && !missing && (
     <>
@@ -92,7 +89,13 @@ function Playground() {
       )}
       {!missing && chosen && (
         <>
-          <div key={thread} ref={stick} role="log" aria-label="Conversation" className="flex flex-1 flex-col gap-6">
+          <div
+            key={thread}
+            ref={stickToEnd}
+            role="log"
+            aria-label="Conversation"
+            className="flex flex-1 flex-col gap-6"
+          >
             {turns.hasNextPage && (
               <Button busy={turns.isFetchingNextPage} onClick={() => turns.fetchNextPage()}>
                 Show earlier messages

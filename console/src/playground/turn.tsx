@@ -8,11 +8,12 @@ import { useSteps } from "../runs/journal.ts";
 import { Latest } from "../runs/latest.tsx";
 import { hasEnded, isWorking } from "../runs/names.ts";
 import { Needs } from "../runs/needs.tsx";
+import { RunError } from "../runs/run-error.tsx";
 import type { Step } from "../runs/steps.ts";
 import { Forgotten, Steps } from "../runs/timeline.tsx";
-import { useErrorText, waitText } from "../runs/wording.ts";
+import { waitText } from "../runs/wording.ts";
 import { Markdown } from "../ui/markdown.tsx";
-import { Loaded, Notice } from "../ui/states.tsx";
+import { Loaded } from "../ui/states.tsx";
 import { FoldedText, Value } from "../ui/value.tsx";
 
 /** What was said, or else the work that was done between two sayings. */
@@ -41,7 +42,7 @@ const isWork = (step: Step) =>
 
 /** One run of a thread, as a part of the conversation. */
 export function Turn({ run }: { run: Run }) {
-  const [steps, drafts, errorText] = [useSteps(run), useFollow(run), useErrorText()];
+  const [steps, drafts] = [useSteps(run), useFollow(run)];
   // A workflow's agents speak for it. Any other child works for its parent, and is heard on its own step.
   const spoken = drafts.filter(({ run_id }) => run_id === run.id || run.kind === "workflow");
   const figures = hasEnded(run) ? [between(run.created_at, run.updated_at), ...usageParts(run.usage)] : [];
@@ -76,11 +77,7 @@ export function Turn({ run }: { run: Run }) {
       ))}
       {!run.answer && run.output !== null && <Value value={run.output} />}
       {(wasOpen || isInDoubt) && <Needs run={run} />}
-      {run.error && (
-        <Notice tone={run.status === "failed" ? "bad" : "neutral"}>
-          <FoldedText>{errorText(run.error)}</FoldedText>
-        </Notice>
-      )}
+      <RunError run={run} />
       <p className="flex flex-wrap items-center gap-x-2 text-xs text-muted">
         {isWorking(run) && <LoaderCircle className="size-3.5 animate-spin" />}
         {isWorking(run) ? "Working…" : (waitText(run) ?? figures.join(" · "))}

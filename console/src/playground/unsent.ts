@@ -1,7 +1,7 @@
 import { useState } from "react";
 
 /** What has been typed. Once it has been sent it has a key, so that sending it again cannot start a second run. */
-export interface Unsent {
+interface Unsent {
   text: string;
   key?: string;
   sent_ms?: number;

@@ -1,15 +1,7 @@
 import type { JsonObject } from "../../../src/domain/json.ts";
 import { listIn, objectIn, without } from "../editor/values.ts";
 
-export const ASK_KEYS = [
-  "approvers",
-  "quorum",
-  "allow_self",
-  "timeout_seconds",
-  "max_grant_seconds",
-  "channel",
-  "escalate",
-];
+const ASK_KEYS = ["approvers", "quorum", "allow_self", "timeout_seconds", "max_grant_seconds", "channel", "escalate"];
 export const RULE_KEYS = ["id", "tool", "when", "then", "reason", ...ASK_KEYS];
 export const SETTING_KEYS = [
   "write_policy",

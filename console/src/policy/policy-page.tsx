@@ -5,10 +5,11 @@ import { api } from "../app/api.ts";
 import { ADMINS, useHasRole } from "../app/me.ts";
 import { ConflictDialog } from "../editor/comparison.tsx";
 import { LeaveGuard } from "../editor/leave-guard.tsx";
-import { below, besides } from "../editor/problems.ts";
+import { below, besides, showFirstProblem } from "../editor/problems.ts";
 import { Section } from "../editor/section.tsx";
 import { Button } from "../ui/button.tsx";
 import { plural } from "../ui/format.ts";
+import { LIST, None } from "../ui/list.tsx";
 import { Page } from "../ui/page.tsx";
 import { ErrorState, Loaded, Notice } from "../ui/states.tsx";
 import { Defaults } from "./defaults.tsx";
@@ -16,8 +17,6 @@ import { draftOf, SETTING_KEYS } from "./draft.ts";
 import { ReviewDialog } from "./review-dialog.tsx";
 import { RuleRow } from "./rule-row.tsx";
 import { type Stored, usePolicyEditor } from "./use-policy-editor.ts";
-
-const RULES = "card divide-y overflow-hidden";
 
 export default function PolicyPage() {
   const query = useQuery({ queryKey: ["policy"], queryFn: async () => (await api.policy.get()) as Stored });
@@ -38,9 +37,7 @@ function PolicyForm({ latest }: { latest: Stored }) {
 
   const form = useRef<HTMLFormElement>(null);
   useEffect(() => {
-    const first = test.error && form.current?.querySelector<HTMLElement>("[aria-invalid=true]");
-    first?.focus({ preventScroll: true });
-    first?.scrollIntoView({ block: "center" });
+    if (test.error) showFirstProblem(form.current);
   }, [test.error]);
 
   function add(): void {
@@ -89,11 +86,7 @@ function PolicyForm({ latest }: { latest: Stored }) {
           />
         </Section>
         <Section title="Rules" note="Order does not matter: a deny wins over an ask, and an ask over an allow.">
-          {rows.length > 0 ? (
-            <ul className={RULES}>{rows}</ul>
-          ) : (
-            <p className="card px-4 py-3 text-muted">No rules are stored.</p>
-          )}
+          {rows.length > 0 ? <ul className={LIST}>{rows}</ul> : <None>No rules are stored.</None>}
           {canEdit && (
             <Button icon={Plus} className="self-start" onClick={add}>
               Add a rule
@@ -102,7 +95,7 @@ function PolicyForm({ latest }: { latest: Stored }) {
         </Section>
         {fileRules.length > 0 && (
           <Section title="Rules from the config file" note="These apply too, and are changed in the file.">
-            <ul className={RULES}>
+            <ul className={LIST}>
               {fileRules.map(({ key, rule }) => (
                 <RuleRow key={key} rule={rule} />
               ))}

@@ -13,6 +13,7 @@ import {
 import { OtherKeys } from "../editor/other-keys.tsx";
 import { fieldOf, partOf } from "../editor/part.ts";
 import { besides, type Problems, wordsOf } from "../editor/problems.ts";
+import { GRID } from "../editor/section.tsx";
 import { listIn, objectIn, textIn, without } from "../editor/values.ts";
 import { Badge, type Tone } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
@@ -102,7 +103,7 @@ function RuleForm({ rule, problems, tools, onChange, onRemove }: Editing & { rul
   const escalation = partOf(part, "escalate");
   const at = (key: string) => fieldOf(part, key);
   return (
-    <div className="grid gap-x-5 gap-y-3 sm:grid-cols-2">
+    <div className={GRID}>
       <TextField
         label="Tool"
         placeholder="Every tool"

@@ -7,6 +7,7 @@ import { excerptOf } from "../runs/wording.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { plural } from "../ui/format.ts";
+import { LIST } from "../ui/list.tsx";
 import { Page } from "../ui/page.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
@@ -29,7 +30,7 @@ export default function ListPage() {
               At a roundtable, several agents take turns on one task, and a report sums it up.
             </Empty>
           ) : (
-            <ul className="card divide-y overflow-hidden">
+            <ul className={LIST}>
               {tables.map((table) => (
                 <TableRow key={table.id} table={table} />
               ))}

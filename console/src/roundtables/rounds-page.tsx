@@ -1,20 +1,20 @@
-import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { type ReactNode, useMemo } from "react";
 import { useParam } from "../app/address.ts";
-import { api, type Run } from "../app/api.ts";
+import type { Run } from "../app/api.ts";
 import { CancelButton } from "../runs/cancel-button.tsx";
 import { usageParts } from "../runs/figures.ts";
 import { useFollow } from "../runs/follow.ts";
-import { useJournal } from "../runs/journal.ts";
+import { useJournal, useRun } from "../runs/journal.ts";
 import { Latest } from "../runs/latest.tsx";
 import { hasEnded, useRunName } from "../runs/names.ts";
 import { Needs } from "../runs/needs.tsx";
-import { useErrorText, waitText } from "../runs/wording.ts";
+import { RunError } from "../runs/run-error.tsx";
+import { waitText } from "../runs/wording.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { buttonClass } from "../ui/button.tsx";
 import { Markdown } from "../ui/markdown.tsx";
-import { Page } from "../ui/page.tsx";
+import { BackLink, Page } from "../ui/page.tsx";
 import { Empty, Loaded, Notice } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";
 import { FoldedText } from "../ui/value.tsx";
@@ -22,15 +22,11 @@ import { sittingOf } from "./rounds.ts";
 import { TurnRow } from "./turn-row.tsx";
 import { Writes } from "./writes.tsx";
 
-const BACK = (
-  <Link to="/roundtables" className="hover:text-ink">
-    Roundtables
-  </Link>
-);
+const BACK = <BackLink to="/roundtables">Roundtables</BackLink>;
 
 export default function RoundsPage() {
   const id = useParam("runId");
-  const query = useQuery({ queryKey: ["runs", "one", id], queryFn: () => api.runs.get(id) });
+  const query = useRun(id);
   if (query.data?.kind === "roundtable") return <Rounds key={id} run={query.data} />;
   return (
     <Page title="Rounds" above={BACK}>
@@ -51,7 +47,7 @@ function Section({ title, note, children }: { title: string; note?: string; chil
 }
 
 function Rounds({ run }: { run: Run }) {
-  const [journal, drafts, runName, errorText] = [useJournal(run), useFollow(run), useRunName(), useErrorText()];
+  const [journal, drafts, runName] = [useJournal(run), useFollow(run), useRunName()];
   const { table, task, rounds, reporter } = useMemo(() => sittingOf(journal.data ?? []), [journal.data]);
   const report = run.answer ?? drafts.find(({ run_id }) => run_id === reporter?.child_run_id)?.text;
   const status = (
@@ -71,11 +67,7 @@ function Rounds({ run }: { run: Run }) {
   );
   return (
     <Page title={spellHidden(runName(run))} above={BACK} description={status} actions={actions}>
-      {run.error && (
-        <Notice tone={run.status === "failed" ? "bad" : "neutral"}>
-          <FoldedText>{errorText(run.error)}</FoldedText>
-        </Notice>
-      )}
+      <RunError run={run} />
       <Loaded query={journal}>
         {(facts) =>
           facts.length > 0 ? (

@@ -4,8 +4,7 @@ import { useState } from "react";
 import { api, type Json, type JsonObject, refresh } from "../app/api.ts";
 import { useAgents } from "../app/lists.ts";
 import { ChoiceField, DurationField, NumberField, TextField } from "../editor/fields.tsx";
-import { listIn, withValue } from "../editor/values.ts";
-import { isSame } from "../editor/write-text.ts";
+import { isSame, listIn, withValue } from "../editor/values.ts";
 
 import { ActionDialog } from "../ui/action-dialog.tsx";
 import { Checkbox } from "../ui/field.tsx";

@@ -1,17 +1,16 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
-import { Link, useNavigate } from "@tanstack/react-router";
+import { useNavigate } from "@tanstack/react-router";
 import { Play } from "lucide-react";
 import { useState } from "react";
 import { useParam } from "../app/address.ts";
 import { api } from "../app/api.ts";
 import { BUILDERS, STARTERS, useHasRole } from "../app/me.ts";
-
 import { formatDuration } from "../runs/figures.ts";
 import { RunsTable } from "../runs/runs-table.tsx";
 import { ActionDialog } from "../ui/action-dialog.tsx";
 import { Button } from "../ui/button.tsx";
 import { Field, Textarea } from "../ui/field.tsx";
-import { Page } from "../ui/page.tsx";
+import { BackLink, Page } from "../ui/page.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";
@@ -19,11 +18,7 @@ import { Details, FoldedText } from "../ui/value.tsx";
 import { MODES, type Roundtable, titleOf, WRITE_POLICIES } from "./table.ts";
 import { TableDialog } from "./table-dialog.tsx";
 
-const BACK = (
-  <Link to="/roundtables" className="hover:text-ink">
-    Roundtables
-  </Link>
-);
+const BACK = <BackLink to="/roundtables">Roundtables</BackLink>;
 
 export default function TablePage() {
   const id = useParam("tableId");

@@ -1,8 +1,8 @@
-import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { Bot, Gavel } from "lucide-react";
-import { api, type Run } from "../app/api.ts";
+import type { Run } from "../app/api.ts";
 import type { Draft } from "../runs/drafts.ts";
+import { useRun } from "../runs/journal.ts";
 import { Row } from "../runs/row.tsx";
 import { Name } from "../runs/step-row.tsx";
 import { Timeline } from "../runs/timeline.tsx";
@@ -50,7 +50,7 @@ export function TurnRow({ turn, run, drafts }: Props) {
 }
 
 function TurnSteps({ id, drafts }: { id: string; drafts: readonly Draft[] }) {
-  const query = useQuery({ queryKey: ["runs", "one", id], queryFn: () => api.runs.get(id) });
+  const query = useRun(id);
   return (
     <>
       <Loaded query={query}>{(child) => <Timeline run={child} drafts={drafts} />}</Loaded>

@@ -29,6 +29,8 @@ export function catchUp(rootId: string): Promise<void> {
   return planned.get(rootId) ?? latest;
 }
 
+export const useRun = (id: string) => useQuery({ queryKey: ["runs", "one", id], queryFn: () => api.runs.get(id) });
+
 /** A run's facts. A journal only grows, so each read asks for what follows the last. */
 export function useJournal({ id, root_run_id, status }: Run) {
   const queryKey = ["journal", root_run_id, id];

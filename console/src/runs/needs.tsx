@@ -1,9 +1,8 @@
 import { Link } from "@tanstack/react-router";
 import type { Run } from "../app/api.ts";
 import { useMe } from "../app/me.ts";
-import { ApprovalCard } from "../inbox/approval-card.tsx";
-import { BatchCard } from "../inbox/batch-card.tsx";
 import { isPending } from "../inbox/entries.ts";
+import { EntryCard } from "../inbox/entry-card.tsx";
 import type { Reviewed } from "../inbox/queries.ts";
 import { Steady } from "../inbox/steady.tsx";
 import { UncertainCard } from "../inbox/uncertain-card.tsx";
@@ -33,13 +32,9 @@ export function Needs({ run: { id: run_id } }: { run: Run }) {
       ))}
       {entries
         .filter((entry) => !old.includes(entry))
-        .map(({ key, isTable, approvals }) =>
-          isTable ? (
-            <BatchCard key={key} approvals={approvals} inPlace />
-          ) : (
-            <ApprovalCard key={key} approval={approvals[0] as Reviewed} inPlace />
-          ),
-        )}
+        .map((entry) => (
+          <EntryCard key={entry.key} entry={entry} inPlace />
+        ))}
       {(uncertain.data?.hasMore || pending.data?.hasMore) && (
         <Notice>
           More are waiting. The{" "}

@@ -1,35 +1,32 @@
-import { useQuery } from "@tanstack/react-query";
 import { Link } from "@tanstack/react-router";
 import { useParam, useSearchState } from "../app/address.ts";
-import { api, type Run } from "../app/api.ts";
+import type { Run } from "../app/api.ts";
 import { READERS, useHasRole, useNames } from "../app/me.ts";
 import { StatusBadge } from "../ui/badge.tsx";
 import { buttonClass } from "../ui/button.tsx";
-import { Segments } from "../ui/filters.tsx";
 import { formatNumber, formatTime } from "../ui/format.ts";
-import { Page } from "../ui/page.tsx";
-import { Loaded, Notice } from "../ui/states.tsx";
+import { BackLink, Page } from "../ui/page.tsx";
+import { Segments } from "../ui/segments.tsx";
+import { Loaded } from "../ui/states.tsx";
 import { spellHidden, Text } from "../ui/text.tsx";
 import { useNow } from "../ui/time.tsx";
-import { Details, FoldedText, Value } from "../ui/value.tsx";
+import { Details, Value } from "../ui/value.tsx";
 import { CancelButton } from "./cancel-button.tsx";
 import { between, formatCost, tokensOf, usageParts } from "./figures.ts";
 import { useFollow } from "./follow.ts";
+import { useRun } from "./journal.ts";
 import { JournalView } from "./journal-view.tsx";
 import { hasEnded, kindName, useActorName, useRunName } from "./names.ts";
 import { Needs } from "./needs.tsx";
+import { RunError } from "./run-error.tsx";
 import { LENSES, Timeline } from "./timeline.tsx";
-import { useErrorText, waitText } from "./wording.ts";
+import { waitText } from "./wording.ts";
 
-const BACK = (
-  <Link to="/runs" className="hover:text-ink">
-    Runs
-  </Link>
-);
+const BACK = <BackLink to="/runs">Runs</BackLink>;
 
 export default function RunPage() {
   const id = useParam("runId");
-  const query = useQuery({ queryKey: ["runs", "one", id], queryFn: () => api.runs.get(id) });
+  const query = useRun(id);
   if (query.data) return <RunView key={id} run={query.data} />;
   return (
     <Page title="Run" above={BACK}>
@@ -40,7 +37,7 @@ export default function RunPage() {
 
 function RunView({ run }: { run: Run }) {
   const [{ view, show = "" }, change] = useSearchState();
-  const [runName, errorText, mayRead] = [useRunName(), useErrorText(), useHasRole(READERS)];
+  const [runName, mayRead] = [useRunName(), useHasRole(READERS)];
   const drafts = useFollow(run);
   const isJournal = view === "journal";
   return (
@@ -77,11 +74,7 @@ function RunView({ run }: { run: Run }) {
     >
       <div className="grid grid-cols-1 items-start gap-4 lg:grid-cols-[minmax(0,1fr)_19rem]">
         <div className="flex flex-col gap-3">
-          {run.status === "failed" && run.error && (
-            <Notice tone="bad">
-              <FoldedText>{errorText(run.error)}</FoldedText>
-            </Notice>
-          )}
+          {run.status === "failed" && <RunError run={run} />}
           <Needs run={run} />
           <div className="flex flex-wrap justify-between gap-2">
             <Segments

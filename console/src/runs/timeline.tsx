@@ -12,7 +12,7 @@ import type { Draft } from "./drafts.ts";
 import { usageParts } from "./figures.ts";
 import { useSteps } from "./journal.ts";
 import { Latest } from "./latest.tsx";
-import { useRunName } from "./names.ts";
+import { isWorking, useRunName } from "./names.ts";
 import { Row } from "./row.tsx";
 import { EndRow, Name, Problem, StepRow } from "./step-row.tsx";
 import { isProblem, type Step, type StepOf } from "./steps.ts";
@@ -43,7 +43,7 @@ export function Timeline({ run, lens = "", drafts }: Props) {
   return (
     <Loaded query={useSteps(run)}>
       {(all) => {
-        if (all.length === 0 && run.status !== "queued" && run.status !== "running") return <Forgotten run={run} />;
+        if (all.length === 0 && !isWorking(run)) return <Forgotten run={run} />;
         const steps = all.filter((step) => isShown(step, lens));
         if (steps.length === 0 && lens) return <p className="py-6 text-center text-muted">This run has none.</p>;
         return (

@@ -4,7 +4,6 @@ import { createClient } from "../../../src/client.ts";
 import { api, serverUrl } from "../app/api.ts";
 import { type Me, useMe } from "../app/me.ts";
 import { session, signIn } from "../app/session.ts";
-import { LIST } from "../editor/definition-list.tsx";
 import { withFields } from "../editor/problems.ts";
 import { Section } from "../editor/section.tsx";
 import { Badge } from "../ui/badge.tsx";
@@ -12,10 +11,11 @@ import { Button } from "../ui/button.tsx";
 import { FormDialog } from "../ui/dialog.tsx";
 import { Field, Input } from "../ui/field.tsx";
 import { humanize } from "../ui/format.ts";
+import { LIST, Row } from "../ui/list.tsx";
 import { ErrorState, Notice } from "../ui/states.tsx";
 import { Details } from "../ui/value.tsx";
 import { ROLE_WORDS } from "./role-field.tsx";
-import { Row, SettingsPage } from "./settings-page.tsx";
+import { SettingsPage } from "./settings-page.tsx";
 
 export default function AccountPage() {
   const { user, workspace, workspaces } = useMe();

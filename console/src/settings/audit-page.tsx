@@ -3,11 +3,11 @@ import { ChevronDown, ScrollText } from "lucide-react";
 import type { AuditEntry } from "../../../src/domain/account.ts";
 import { api } from "../app/api.ts";
 import { useNames } from "../app/me.ts";
-import { LIST } from "../editor/definition-list.tsx";
 import { textIn } from "../editor/values.ts";
 import { useMemberOptions } from "../runs/names.ts";
 import { FilterBar, FilterInput, FilterSelect, useFilters } from "../ui/filters.tsx";
-import { formatTime, midnight } from "../ui/format.ts";
+import { formatShortTime, formatTime, midnight } from "../ui/format.ts";
+import { LIST } from "../ui/list.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Empty } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
@@ -16,7 +16,6 @@ import { OPERATIONS, wordsFor } from "./audit-words.ts";
 import { SettingsPage } from "./settings-page.tsx";
 
 const FILTERS = ["by", "operation", "target", "from", "to"] as const;
-const WHEN = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
 const PAGES: Record<string, string> = {
   "approvals.decide": "/approvals",
   "actions.resolve": "/actions",
@@ -83,7 +82,7 @@ function Entry({ at, operation, target, by, email, via, api_key_id, actor_id, de
               <Text>{who.join(" ")}</Text>
             </span>
             <time dateTime={at} className="text-muted tabular-nums max-lg:text-xs">
-              {WHEN.format(new Date(at))}
+              {formatShortTime(at)}
             </time>
           </span>
           <ChevronDown className="mt-0.5 size-4 shrink-0 text-muted group-open:rotate-180" />

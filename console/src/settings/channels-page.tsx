@@ -1,14 +1,14 @@
 import { useQuery } from "@tanstack/react-query";
 import { Bell } from "lucide-react";
 import { api, type Reply } from "../app/api.ts";
-import { LIST } from "../editor/definition-list.tsx";
 import { Section } from "../editor/section.tsx";
 import { Badge } from "../ui/badge.tsx";
 import { humanize } from "../ui/format.ts";
+import { LIST, Row } from "../ui/list.tsx";
 import { Empty, Loaded } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
-import { Row, SettingsPage } from "./settings-page.tsx";
+import { SettingsPage } from "./settings-page.tsx";
 
 type Channel = Reply<typeof api.channels.list>["channels"][number];
 

@@ -6,7 +6,6 @@ import { includesRole } from "../../../src/domain/roles.ts";
 import { api, refresh } from "../app/api.ts";
 import { ADMINS, useHasRole, useMe, useMembers, useNames } from "../app/me.ts";
 import { ConfirmButton } from "../editor/confirm-button.tsx";
-import { LIST } from "../editor/definition-list.tsx";
 import { withFields } from "../editor/problems.ts";
 import { Section } from "../editor/section.tsx";
 import { Badge } from "../ui/badge.tsx";
@@ -14,11 +13,12 @@ import { Button } from "../ui/button.tsx";
 import { FormDialog } from "../ui/dialog.tsx";
 import { Checkbox, Field, Input } from "../ui/field.tsx";
 import { humanize } from "../ui/format.ts";
+import { LIST, None, Row } from "../ui/list.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { RoleField } from "./role-field.tsx";
-import { None, Row, SettingsPage } from "./settings-page.tsx";
+import { SettingsPage } from "./settings-page.tsx";
 import { ShownOnce } from "./shown-once.tsx";
 
 export default function KeysPage() {

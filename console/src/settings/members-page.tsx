@@ -4,16 +4,16 @@ import { includesRole } from "../../../src/domain/roles.ts";
 import { api, refresh } from "../app/api.ts";
 import { ADMINS, useHasRole, useMe, useMembers, useNames } from "../app/me.ts";
 import { ConfirmButton } from "../editor/confirm-button.tsx";
-import { LIST } from "../editor/definition-list.tsx";
 import { Section } from "../editor/section.tsx";
 import { Badge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { humanize } from "../ui/format.ts";
+import { LIST, None, Row } from "../ui/list.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { RelativeTime, useNow } from "../ui/time.tsx";
 import { InviteDialog, type Member, MemberDialog } from "./member-dialogs.tsx";
-import { None, Row, SettingsPage } from "./settings-page.tsx";
+import { SettingsPage } from "./settings-page.tsx";
 
 export default function MembersPage() {
   const isAdmin = useHasRole(ADMINS);

@@ -2,15 +2,15 @@ import { useMutation } from "@tanstack/react-query";
 import { Puzzle } from "lucide-react";
 import { api, type Reply, refresh } from "../app/api.ts";
 import { ADMINS, useHasRole } from "../app/me.ts";
-import { LIST } from "../editor/definition-list.tsx";
 import { useRunners } from "../editor/queries.ts";
 import { Section } from "../editor/section.tsx";
 import { Badge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { Select } from "../ui/field.tsx";
+import { LIST, Row } from "../ui/list.tsx";
 import { Empty, ErrorState, Loaded, Notice } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
-import { Row, SettingsPage } from "./settings-page.tsx";
+import { SettingsPage } from "./settings-page.tsx";
 
 type Listing = Reply<typeof api.runners.list>;
 type Plugin = Listing["plugins"][number];

@@ -1,10 +1,11 @@
-import { DefinitionRow, LIST, NewLink } from "../editor/definition-list.tsx";
+import { DefinitionRow, NewLink } from "../editor/definition-list.tsx";
 import { useProviders } from "../editor/queries.ts";
 import { Section } from "../editor/section.tsx";
 import { textIn } from "../editor/values.ts";
+import { LIST, None } from "../ui/list.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { PROVIDER_TYPES } from "./provider-types.ts";
-import { None, SettingsPage } from "./settings-page.tsx";
+import { SettingsPage } from "./settings-page.tsx";
 
 export default function ProvidersPage() {
   const actions = (

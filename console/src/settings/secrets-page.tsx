@@ -3,13 +3,13 @@ import { useState } from "react";
 import { api, refresh } from "../app/api.ts";
 import { BUILDERS, useHasRole } from "../app/me.ts";
 import { ConfirmButton } from "../editor/confirm-button.tsx";
-import { LIST } from "../editor/definition-list.tsx";
 import { useSecrets, type Whose } from "../editor/queries.ts";
 import { SecretDialog } from "../editor/secret-dialog.tsx";
 import { Section } from "../editor/section.tsx";
 import { Button } from "../ui/button.tsx";
+import { LIST, None, Row } from "../ui/list.tsx";
 import { Loaded } from "../ui/states.tsx";
-import { None, Row, SettingsPage } from "./settings-page.tsx";
+import { SettingsPage } from "./settings-page.tsx";
 
 export default function SecretsPage() {
   return (

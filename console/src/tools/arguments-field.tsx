@@ -5,7 +5,7 @@ import { type Choice, ChoiceField, JsonField, TextField } from "../editor/fields
 import { NameField } from "../editor/name-field.tsx";
 import { fieldOf, type Part, partOf } from "../editor/part.ts";
 import { besides, wordsOf } from "../editor/problems.ts";
-import { freeName, listIn, objectIn, withValue } from "../editor/values.ts";
+import { freeName, listIn, objectIn, unlessEmpty, withValue } from "../editor/values.ts";
 import { Button } from "../ui/button.tsx";
 import { Checkbox } from "../ui/field.tsx";
 
@@ -44,7 +44,7 @@ function Rows(schema: Part) {
   const fault = wordsOf(besides(schema.problems, ["properties"]));
   function change(nextEntries: [string, Json][], nextRequired: Json[]): void {
     const next = { type: "object", ...schema.object, properties: Object.fromEntries(nextEntries) };
-    schema.onChange(withValue(next, ["required"], nextRequired.length > 0 ? nextRequired : undefined));
+    schema.onChange(withValue(next, ["required"], unlessEmpty(nextRequired)));
   }
   function add(): void {
     const name = freeName("argument", names);

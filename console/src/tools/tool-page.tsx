@@ -5,7 +5,7 @@ import { useTools } from "../app/lists.ts";
 import type { Kind } from "../editor/definition.ts";
 import { DefinitionPage, ReadOnly } from "../editor/definition-page.tsx";
 import { useMcpServers } from "../editor/queries.ts";
-import { Page } from "../ui/page.tsx";
+import { BackLink, Page } from "../ui/page.tsx";
 import { Empty, Loaded, Loading, Notice } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";
 import { HttpFields, toolToStore } from "./http-fields.tsx";
@@ -33,11 +33,7 @@ export default function ToolPage() {
 
 /** It has no definition of its own. */
 function ServersTool({ name, server }: { name: string; server: string }) {
-  const above = (
-    <Link to="/tools" className="hover:text-ink">
-      ← Tools
-    </Link>
-  );
+  const above = <BackLink to="/tools">← Tools</BackLink>;
   return (
     <Page title={spellHidden(name)} above={above} width="narrow">
       <Notice>

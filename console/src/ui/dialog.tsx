@@ -56,6 +56,10 @@ export function Actions({ children }: { children: ReactNode }) {
   return <div className="flex flex-wrap justify-end gap-2 pt-2">{children}</div>;
 }
 
+export function submitOnCtrlEnter({ key, ctrlKey, metaKey, currentTarget }: KeyboardEvent<HTMLFormElement>): void {
+  if (key === "Enter" && (ctrlKey || metaKey)) currentTarget.requestSubmit();
+}
+
 interface FormDialogProps extends Props {
   /** The words on the main button. */
   submit: string;
@@ -86,9 +90,7 @@ export function FormDialog({
           event.preventDefault();
           if (!mutation.isPending && !disabled) onSubmit();
         }}
-        onKeyDown={({ key, ctrlKey, metaKey, currentTarget }) => {
-          if (key === "Enter" && (ctrlKey || metaKey)) currentTarget.requestSubmit();
-        }}
+        onKeyDown={submitOnCtrlEnter}
       >
         {children}
         <ErrorState error={mutation.error} />

@@ -3,6 +3,21 @@ import type { ReactNode } from "react";
 import { Button } from "./button.tsx";
 import { ErrorState, Loaded } from "./states.tsx";
 
+/** Follows `next_cursor`, a page for each `fetchNextPage`. */
+export function usePages<Page extends { next_cursor: string | null }>(
+  queryKey: QueryKey,
+  read: (cursor: string | undefined) => Promise<Page>,
+  enabled = true,
+) {
+  return useInfiniteQuery({
+    queryKey,
+    enabled,
+    queryFn: ({ pageParam }) => read(pageParam),
+    initialPageParam: undefined as string | undefined,
+    getNextPageParam: (page) => page.next_cursor,
+  });
+}
+
 interface Props<Page, Row> {
   queryKey: QueryKey;
   read(cursor: string | undefined): Promise<Page>;
@@ -13,12 +28,7 @@ interface Props<Page, Row> {
 
 /** A list that the API gives a page at a time, with its loading, empty and error states. */
 export function Paged<Page extends { next_cursor: string | null }, Row>(props: Props<Page, Row>) {
-  const query = useInfiniteQuery({
-    queryKey: props.queryKey,
-    queryFn: ({ pageParam }) => props.read(pageParam),
-    initialPageParam: undefined as string | undefined,
-    getNextPageParam: (page) => page.next_cursor,
-  });
+  const query = usePages(props.queryKey, props.read);
   return (
     <Loaded query={query}>
       {({ pages }) => {

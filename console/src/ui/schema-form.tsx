@@ -2,11 +2,11 @@ import { Plus, X } from "lucide-react";
 import { type ReactNode, useState } from "react";
 import { messageOf } from "../../../src/domain/errors.ts";
 import { type Json, type JsonObject, parseJson, stringifyJson } from "../app/api.ts";
-import { objectIn } from "../editor/values.ts";
+import { objectIn, ownValue } from "../editor/values.ts";
 import { Button } from "./button.tsx";
 import { Field, Input, Select, Textarea } from "./field.tsx";
 import { humanize } from "./format.ts";
-import { blankOf, controlFor, ownValue, plainSchema } from "./schema-shape.ts";
+import { blankOf, controlFor, plainSchema } from "./schema-shape.ts";
 import { hasHidden, spellHidden, Text } from "./text.tsx";
 
 interface Props {

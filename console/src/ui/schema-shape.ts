@@ -1,8 +1,6 @@
 import { isJsonObject, type Json, type JsonObject } from "../app/api.ts";
 import { objectIn } from "../editor/values.ts";
 
-export const ownValue = (object: JsonObject, key: string) => (Object.hasOwn(object, key) ? object[key] : undefined);
-
 /** The schema with a local `$ref` followed, and "or null" taken out. */
 export function plainSchema(given: Json | undefined, root: JsonObject): JsonObject {
   const schema = objectIn(given);
@@ -17,7 +15,7 @@ export function plainSchema(given: Json | undefined, root: JsonObject): JsonObje
   return types.length === 1 ? { ...schema, type: types[0] ?? null } : schema;
 }
 
-export type Control = "choice" | "text" | "number" | "object" | "list" | "json";
+type Control = "choice" | "text" | "number" | "object" | "list" | "json";
 
 const LONGEST_LIST = 50;
 

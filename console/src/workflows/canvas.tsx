@@ -9,7 +9,7 @@ import { layOut, NODE_SIZE, shapeOf } from "./model/layout.ts";
 import type { NodeTypes } from "./model/node-types.ts";
 import { statusOf, type Trace, wasTaken } from "./model/trace.ts";
 import { detailOf, lookOf } from "./node-looks.ts";
-import type { Problem } from "./queries.ts";
+import type { Problem } from "./problems.ts";
 import "./canvas.css";
 
 export type Selection = { node?: string; link?: string };

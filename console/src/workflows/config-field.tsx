@@ -16,7 +16,7 @@ import { objectIn, textIn } from "../editor/values.ts";
 import { titleOf } from "../roundtables/table.ts";
 import { humanize } from "../ui/format.ts";
 import type { Schema } from "./model/node-types.ts";
-import { type Problem, under, wordsOf } from "./queries.ts";
+import { type Problem, under, wordsOf } from "./problems.ts";
 
 /** Where a key's own name would not tell a reader what it is. */
 const LABELS = new Map([
@@ -42,7 +42,7 @@ const HINTS = {
 };
 
 /** What a form knows of the rest of the workflow. */
-export interface Around {
+interface Around {
   config: JsonObject;
   nodes: Choice[];
   stateKeys: string[];
@@ -59,12 +59,11 @@ interface Props {
 
 /** The names that a key is likely to hold. Any other may still be typed. */
 function useSuggestions(name: string, { config, stateKeys }: Around): string[] | undefined {
-  const isAboutTools = name === "tool_id" || (name === "input_mapping" && !!config.tool_id);
   const [tools, agents] = [useToolsByName().data, useAgents().data];
   if (name === "output_key") return stateKeys;
   if (name === "agent_ref") return agents?.map((agent) => agent.name) ?? [];
   if (name === "tool_id") return [...(tools?.keys() ?? [])];
-  const tool = isAboutTools ? tools?.get(textIn(config.tool_id)) : undefined;
+  const tool = name === "input_mapping" ? tools?.get(textIn(config.tool_id)) : undefined;
   return tool && Object.keys(objectIn(tool.input_schema.properties));
 }
 

@@ -13,7 +13,8 @@ import { graphOf } from "./model/graph.ts";
 import { NodeForm } from "./node-form.tsx";
 import { lookOf } from "./node-looks.ts";
 import { ProblemList } from "./problem-list.tsx";
-import { type Shapes, under, useCheck } from "./queries.ts";
+import { under } from "./problems.ts";
+import { type Shapes, useCheck } from "./queries.ts";
 import type { Draft } from "./use-draft.ts";
 import { WorkflowForm } from "./workflow-form.tsx";
 

@@ -5,17 +5,9 @@ import { api, refresh, serverUrl } from "../app/api.ts";
 import { ChoiceField } from "../editor/fields.tsx";
 import { textIn } from "../editor/values.ts";
 import { ActionDialog } from "../ui/action-dialog.tsx";
-import { Field, Input } from "../ui/field.tsx";
 import { BLANK_WORKFLOW } from "./model/edits.ts";
+import { NameInput } from "./name-input.tsx";
 import type { Project, Summary } from "./queries.ts";
-
-function Name({ label, value, onChange }: { label: string; value: string; onChange(value: string): void }) {
-  return (
-    <Field label={label}>
-      <Input required maxLength={200} value={value} onChange={({ target }) => onChange(target.value)} />
-    </Field>
-  );
-}
 
 interface Props {
   project: Project | undefined;
@@ -39,7 +31,7 @@ export function NewWorkflow({ projects, project, onClose }: Props & { projects: 
   });
   return (
     <ActionDialog title="New workflow" verb="Create" action={create} onClose={onClose}>
-      <Name label="Name" value={name} onChange={setName} />
+      <NameInput label="Name" value={name} onChange={setName} />
       {projects.length > 0 && (
         <ChoiceField
           label="Project"
@@ -49,7 +41,7 @@ export function NewWorkflow({ projects, project, onClose }: Props & { projects: 
           onChange={(id) => setProjectId(textIn(id))}
         />
       )}
-      {!projectId && <Name label="The new project's name" value={projectName} onChange={setProjectName} />}
+      {!projectId && <NameInput label="The new project's name" value={projectName} onChange={setProjectName} />}
     </ActionDialog>
   );
 }
@@ -74,7 +66,7 @@ export function ProjectDialog({ project, workflows, onClose }: Props & { workflo
       removal={project && { action: remove, name: project.name, warning }}
       onClose={onClose}
     >
-      <Name label="Name" value={name} onChange={setName} />
+      <NameInput label="Name" value={name} onChange={setName} />
       {project && (
         <ChoiceField
           label="Its endpoint runs"

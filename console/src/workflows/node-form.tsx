@@ -13,7 +13,7 @@ import { ConfigField } from "./config-field.tsx";
 import { connect, disconnect, renameNode } from "./model/edits.ts";
 import type { Graph, GraphNode } from "./model/graph.ts";
 import type { NodeTypes } from "./model/node-types.ts";
-import { type Problem, under, wordsOf } from "./queries.ts";
+import { type Problem, under, wordsOf } from "./problems.ts";
 import type { Draft } from "./use-draft.ts";
 
 interface Props {

@@ -1,8 +1,9 @@
 import { keepPreviousData, useQuery } from "@tanstack/react-query";
 import { useEffect, useMemo, useState } from "react";
 import { api, type JsonObject, type Reply, readAll, stringifyJson } from "../app/api.ts";
-import { type Path, pathOfPointer } from "../editor/text.ts";
+import { pathOfPointer } from "../editor/text.ts";
 import { nodeTypesOf, stateSlotSchemaOf } from "./model/node-types.ts";
+import type { Problem } from "./problems.ts";
 
 export type Found = Reply<typeof api.workflows.find>;
 export type Summary = Omit<Found, "executable">;
@@ -26,11 +27,6 @@ export function useProjects() {
   });
 }
 
-export interface Problem {
-  path: Path;
-  message: string;
-}
-
 const PAUSE_MS = 300;
 
 /** The server's verdict, asked for whenever typing pauses. */
@@ -52,16 +48,4 @@ export function useCheck(document: JsonObject, enabled: boolean) {
     [data],
   );
   return { problems, error, isCurrent: !!data && !isPlaceholderData && settled === document };
-}
-
-/** The problems at a path or below it, with paths that start there. */
-export function under(problems: readonly Problem[], ...path: Path): Problem[] {
-  return problems
-    .filter((problem) => path.every((step, depth) => String(step) === problem.path[depth]))
-    .map((problem) => ({ ...problem, path: problem.path.slice(path.length) }));
-}
-
-export function wordsOf(problems: readonly Problem[]): string | undefined {
-  const lines = problems.map(({ path, message }) => (path.length > 0 ? `${path.join(".")}: ${message}` : message));
-  return lines.join(" ") || undefined;
 }

@@ -1,4 +1,4 @@
-import { useInfiniteQuery, useMutation } from "@tanstack/react-query";
+import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
 import { api, type Reply, refresh } from "../app/api.ts";
 import { useNames } from "../app/me.ts";
@@ -6,6 +6,7 @@ import { Comparison } from "../editor/comparison.tsx";
 import { Button } from "../ui/button.tsx";
 import { Actions, Dialog } from "../ui/dialog.tsx";
 import { Field, Select } from "../ui/field.tsx";
+import { usePages } from "../ui/paged.tsx";
 import { ErrorState, Loaded, Notice } from "../ui/states.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import type { Found } from "./queries.ts";
@@ -23,12 +24,9 @@ interface Props {
 
 export function VersionsDialog({ workflow, canRestore, isChanged, onRestored, onClose }: Props) {
   const project = workflow.project_id ?? "";
-  const query = useInfiniteQuery({
-    queryKey: ["workflows", "versions", workflow.id],
-    initialPageParam: undefined as string | undefined,
-    queryFn: ({ pageParam: cursor }) => api.workflows.versions(project, workflow.id, { cursor, limit: 25 }),
-    getNextPageParam: ({ next_cursor }) => next_cursor,
-  });
+  const query = usePages(["workflows", "versions", workflow.id], (cursor) =>
+    api.workflows.versions(project, workflow.id, { cursor, limit: 25 }),
+  );
   const versions = query.data?.pages.flatMap((page) => page.versions) ?? [];
   const [picked, setPicked] = useState<{ from?: number; to?: number }>({});
   const [newest, previous = newest] = versions;

@@ -5,7 +5,7 @@ import { type Choice, ChoiceField, JsonField, TextField } from "../editor/fields
 import { objectIn, withValue } from "../editor/values.ts";
 import type { Graph } from "./model/graph.ts";
 import type { Schema } from "./model/node-types.ts";
-import { type Problem, under, wordsOf } from "./queries.ts";
+import { type Problem, under, wordsOf } from "./problems.ts";
 import type { Draft } from "./use-draft.ts";
 
 interface Props {

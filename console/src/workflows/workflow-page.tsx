@@ -7,7 +7,7 @@ import { api, type Json, refresh } from "../app/api.ts";
 import { BUILDERS, useHasRole } from "../app/me.ts";
 import { ConflictDialog, isStale } from "../editor/comparison.tsx";
 import { LeaveGuard } from "../editor/leave-guard.tsx";
-import { isSame } from "../editor/write-text.ts";
+import { isSame } from "../editor/values.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { Page } from "../ui/page.tsx";

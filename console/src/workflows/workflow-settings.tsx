@@ -3,7 +3,7 @@ import { useNavigate } from "@tanstack/react-router";
 import { useState } from "react";
 import { api, queryClient, refresh } from "../app/api.ts";
 import { ActionDialog } from "../ui/action-dialog.tsx";
-import { Field, Input } from "../ui/field.tsx";
+import { NameInput } from "./name-input.tsx";
 import type { Found } from "./queries.ts";
 
 interface Props {
@@ -42,9 +42,7 @@ export function WorkflowSettings({ workflow, onRenamed, onClose }: Props) {
       removal={{ action: remove, name: workflow.name, warning }}
       onClose={onClose}
     >
-      <Field label="Name">
-        <Input required maxLength={200} value={name} onChange={({ target }) => setName(target.value)} />
-      </Field>
+      <NameInput label="Name" value={name} onChange={setName} />
     </ActionDialog>
   );
 }

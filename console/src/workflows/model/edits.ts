@@ -4,7 +4,7 @@ import { graphOf, type Link, mentionsOf, nodesOf, type Point } from "./graph.ts"
 import { type NodeTypes, pointingKeys } from "./node-types.ts";
 
 /** Runs begin at these, so nothing leads to them. */
-export const OPENERS = ["start", "webhook_in", "schedule"];
+const OPENERS = ["start", "webhook_in", "schedule"];
 
 export const BLANK_WORKFLOW: JsonObject = {
   entry_node: "start",

@@ -12,7 +12,7 @@ export interface Route {
   label: Point | undefined;
 }
 
-export interface Layout {
+interface Layout {
   /** Each node's top left corner. */
   positions: Map<string, Point>;
   /** By link, a way round the nodes. There are none once a node has been placed by hand. */

@@ -4,7 +4,7 @@ import { objectIn, textIn } from "../../editor/values.ts";
 import type { Graph, Link } from "./graph.ts";
 
 /** What a run has done at one node. A loop's body and a fan-out's child have many visits. */
-export interface Visits {
+interface Visits {
   started: number;
   ended: number;
   failed: number;
