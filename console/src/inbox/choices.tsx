@@ -1,5 +1,6 @@
 import { Check } from "lucide-react";
 import type { MouseEvent } from "react";
+import { isHoldRule } from "../../../src/domain/hold.ts";
 import { toText } from "../../../src/domain/json.ts";
 import type { Json } from "../app/api.ts";
 import { useMe } from "../app/me.ts";
@@ -35,6 +36,8 @@ export function Choices({
   const may = review?.may ?? [];
   const answers = may.includes("respond") ? quickAnswers(approval) : [];
   const isCall = kind === "tool_call";
+  // A restore's hold asks about every write, whatever has been granted.
+  const mayGrant = may.includes("approve") && !review?.asks.some(({ rule_id }) => isHoldRule(rule_id));
   const hasVoted = !may.includes("approve") && decisions.some(({ by }) => by === user.id);
 
   const sending = (choice: Choice) => ({
@@ -91,14 +94,14 @@ export function Choices({
         </Button>
       )}
       {may.includes("edit") && <Button {...opening("edit", "e")}>Edit</Button>}
-      {isCall && (may.includes("respond") || may.includes("approve")) && (
+      {isCall && (may.includes("respond") || mayGrant) && (
         <div className="flex justify-center max-sm:w-full sm:-mr-3 sm:ml-auto">
           {may.includes("respond") && (
             <Button variant="ghost" {...opening("respond", "s")}>
               Respond
             </Button>
           )}
-          {may.includes("approve") && (
+          {mayGrant && (
             <Button variant="ghost" {...opening("grant", "g")}>
               Allow more like this
             </Button>
