@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { ASK_ONLY_KEYS } from "./ask-keys.js";
 import { ROLES } from "./caller.js";
 import { secondsSchema } from "./schemas.js";
 
@@ -7,16 +8,6 @@ const APPROVER = new RegExp(`^(requester|group:.+|role:(${ROLES.join("|")})|[^\\
 const approversSchema = z
   .array(z.string().regex(APPROVER, `expected an email, group:NAME, role:(${ROLES.join("|")}) or requester`))
   .min(1);
-
-const ASK_ONLY_KEYS = [
-  "approvers",
-  "quorum",
-  "allow_self",
-  "timeout_seconds",
-  "max_grant_seconds",
-  "channel",
-  "escalate",
-] as const;
 
 const ruleSchema = z
   .strictObject({

@@ -37,5 +37,5 @@ export function freeName(name: string, taken: readonly string[]): string {
 
 const keeping = (object: JsonObject, isKept: (key: string) => boolean) =>
   Object.fromEntries(Object.entries(object).filter(([key]) => isKept(key)));
-export const only = (object: JsonObject, keys: string[]) => keeping(object, (key) => keys.includes(key));
-export const without = (object: JsonObject, keys: string[]) => keeping(object, (key) => !keys.includes(key));
+export const only = (object: JsonObject, keys: readonly string[]) => keeping(object, (key) => keys.includes(key));
+export const without = (object: JsonObject, keys: readonly string[]) => keeping(object, (key) => !keys.includes(key));

@@ -1,8 +1,8 @@
+import { ASK_ONLY_KEYS } from "../../../src/domain/ask-keys.ts";
 import type { JsonObject } from "../../../src/domain/json.ts";
 import { listIn, objectIn, without } from "../editor/values.ts";
 
-const ASK_KEYS = ["approvers", "quorum", "allow_self", "timeout_seconds", "max_grant_seconds", "channel", "escalate"];
-export const RULE_KEYS = ["id", "tool", "when", "then", "reason", ...ASK_KEYS];
+export const RULE_KEYS = ["id", "tool", "when", "then", "reason", ...ASK_ONLY_KEYS];
 export const SETTING_KEYS = [
   "write_policy",
   "default_approvers",
@@ -26,6 +26,6 @@ export function draftOf({ rules, ...settings }: JsonObject): Draft {
  * since taken over is left out: the server would refuse either, and neither has a field to correct it in.
  */
 export function policyOf({ settings, rules }: Draft, file: JsonObject): JsonObject {
-  const saved = rules.map(({ rule }) => (rule.then === "ask" ? rule : without(rule, ASK_KEYS)));
+  const saved = rules.map(({ rule }) => (rule.then === "ask" ? rule : without(rule, ASK_ONLY_KEYS)));
   return { ...without(settings, Object.keys(file)), ...(saved.length > 0 && { rules: saved }) };
 }
