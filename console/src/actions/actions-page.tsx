@@ -1,13 +1,14 @@
 import { Link } from "@tanstack/react-router";
 import { ListChecks } from "lucide-react";
 import { type Action, api } from "../app/api.ts";
-import { useToolsByName } from "../app/lists.ts";
 import { useNames } from "../app/me.ts";
+import { useToolsByName } from "../app/tool-list.ts";
 import { useActorName, useMemberOptions } from "../runs/names.ts";
 import { gistOf } from "../runs/wording.ts";
 import { StatusBadge } from "../ui/badge.tsx";
+import { formatShortTime, midnight } from "../ui/dates.ts";
 import { FilterBar, FilterInput, FilterSelect, type Option, useFilters } from "../ui/filters.tsx";
-import { formatShortTime, formatTime, humanize, midnight } from "../ui/format.ts";
+import { formatTime, humanize } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Empty } from "../ui/states.tsx";

@@ -25,18 +25,3 @@ export function useRoundtables() {
     queryFn: async () => (await readAll(api.roundtables.list)).flatMap(({ roundtables }) => roundtables),
   });
 }
-
-const TOOLS = {
-  queryKey: ["tools", "every"],
-  async queryFn() {
-    const pages = await readAll(api.tools.list);
-    return { tools: pages.flatMap(({ tools }) => tools), unavailable: pages[0]?.unavailable ?? [] };
-  },
-};
-
-export const useTools = () => useQuery(TOOLS);
-
-const byName = <Tool extends { name: string }>({ tools }: { tools: Tool[] }) =>
-  new Map(tools.map((tool) => [tool.name, tool]));
-
-export const useToolsByName = () => useQuery({ ...TOOLS, staleTime: 30_000, select: byName });

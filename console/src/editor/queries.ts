@@ -1,6 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { api, readAll } from "../app/api.ts";
-import { useTools } from "../app/lists.ts";
+import { useTools } from "../app/tool-list.ts";
 
 export type Whose = "secrets" | "mySecrets";
 

@@ -1,5 +1,6 @@
 import { useParam } from "../app/address.ts";
-import { BackLink, Page } from "../ui/page.tsx";
+import { BackLink } from "../ui/back-link.tsx";
+import { Page } from "../ui/page.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { ApprovalCard } from "./approval-card.tsx";
 import { useApproval } from "./queries.ts";

@@ -1,6 +1,6 @@
 import { useState } from "react";
 import { isJsonObject, type Json } from "../app/api.ts";
-import { useToolsByName } from "../app/lists.ts";
+import { useToolsByName } from "../app/tool-list.ts";
 import { isSame, ownValue } from "../editor/values.ts";
 import { Dialog, FormDialog } from "../ui/dialog.tsx";
 import { Field, Input } from "../ui/field.tsx";

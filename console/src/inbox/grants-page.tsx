@@ -1,9 +1,10 @@
 import { Ticket } from "lucide-react";
 import { api, type Reply } from "../app/api.ts";
 import { APPROVERS, useHasRole, useMe, useNames } from "../app/me.ts";
+import { BackLink } from "../ui/back-link.tsx";
 import { Button } from "../ui/button.tsx";
 import { plural } from "../ui/format.ts";
-import { BackLink, Page } from "../ui/page.tsx";
+import { Page } from "../ui/page.tsx";
 import { Paged } from "../ui/paged.tsx";
 import { Empty, ErrorState } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";

@@ -2,7 +2,7 @@ import { Link } from "@tanstack/react-router";
 import { CheckCheck, ListFilter } from "lucide-react";
 import { useState } from "react";
 import { useSearchState } from "../app/address.ts";
-import { useToolsByName } from "../app/lists.ts";
+import { useToolsByName } from "../app/tool-list.ts";
 import { RISKS } from "../ui/badge.tsx";
 import { Button, buttonClass } from "../ui/button.tsx";
 import { Select } from "../ui/field.tsx";

@@ -1,6 +1,6 @@
 import { useState } from "react";
-import { useTools } from "../app/lists.ts";
 import { ADMINS, useHasRole } from "../app/me.ts";
+import { useTools } from "../app/tool-list.ts";
 import { ChoiceField, JsonField, TextField } from "../editor/fields.tsx";
 import { UnknownKeys } from "../editor/other-keys.tsx";
 import { fieldOf, type Part, partOf } from "../editor/part.ts";

@@ -1,5 +1,5 @@
 import { api } from "../app/api.ts";
-import { useTools } from "../app/lists.ts";
+import { useTools } from "../app/tool-list.ts";
 import type { Kind } from "../editor/definition.ts";
 import { DefinitionPage } from "../editor/definition-page.tsx";
 import { plural } from "../ui/format.ts";

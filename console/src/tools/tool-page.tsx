@@ -1,11 +1,12 @@
 import { Link } from "@tanstack/react-router";
 import { useParam } from "../app/address.ts";
 import { api } from "../app/api.ts";
-import { useTools } from "../app/lists.ts";
+import { useTools } from "../app/tool-list.ts";
 import type { Kind } from "../editor/definition.ts";
 import { DefinitionPage, ReadOnly } from "../editor/definition-page.tsx";
 import { useMcpServers } from "../editor/queries.ts";
-import { BackLink, Page } from "../ui/page.tsx";
+import { BackLink } from "../ui/back-link.tsx";
+import { Page } from "../ui/page.tsx";
 import { Empty, Loaded, Loading, Notice } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";
 import { HttpFields, toolToStore } from "./http-fields.tsx";

@@ -1,8 +1,8 @@
 import { FileUp, Wrench } from "lucide-react";
 import { useState } from "react";
 import type { ToolSpec } from "../../../src/domain/tool.ts";
-import { useTools } from "../app/lists.ts";
 import { BUILDERS, useHasRole } from "../app/me.ts";
+import { useTools } from "../app/tool-list.ts";
 import { DefinitionRow, NewLink } from "../editor/definition-list.tsx";
 import { useMcpServers } from "../editor/queries.ts";
 import { Section } from "../editor/section.tsx";

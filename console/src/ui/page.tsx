@@ -1,4 +1,3 @@
-import { Link } from "@tanstack/react-router";
 import { type ReactNode, useEffect } from "react";
 import icon from "../icon.svg";
 import { cx } from "./cx.ts";
@@ -36,15 +35,6 @@ export function Page({ title, above, description, actions, width = "normal", chi
       </div>
       {children}
     </div>
-  );
-}
-
-/** For a page's `above`. */
-export function BackLink({ to, children }: { to: string; children: ReactNode }) {
-  return (
-    <Link to={to} className="hover:text-ink">
-      {children}
-    </Link>
   );
 }
 

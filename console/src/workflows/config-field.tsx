@@ -1,6 +1,7 @@
 import { toText } from "../../../src/domain/json.ts";
 import type { Json, JsonObject } from "../app/api.ts";
-import { useAgents, useRoundtables, useToolsByName, useWorkflows } from "../app/lists.ts";
+import { useAgents, useRoundtables, useWorkflows } from "../app/lists.ts";
+import { useToolsByName } from "../app/tool-list.ts";
 import { EntriesField } from "../editor/entries-field.tsx";
 import {
   type Choice,

@@ -1,0 +1,19 @@
+import { useQuery } from "@tanstack/react-query";
+import { api, readAll } from "./api.ts";
+
+// Apart from lists.ts, since the inbox loads this list alone.
+
+const TOOLS = {
+  queryKey: ["tools", "every"],
+  async queryFn() {
+    const pages = await readAll(api.tools.list);
+    return { tools: pages.flatMap(({ tools }) => tools), unavailable: pages[0]?.unavailable ?? [] };
+  },
+};
+
+export const useTools = () => useQuery(TOOLS);
+
+const byName = <Tool extends { name: string }>({ tools }: { tools: Tool[] }) =>
+  new Map(tools.map((tool) => [tool.name, tool]));
+
+export const useToolsByName = () => useQuery({ ...TOOLS, staleTime: 30_000, select: byName });
