@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { beforeAll, expect, test } from "vitest";
 import { callTool } from "../../src/testing.js";
 import { PLUGINS } from "../plugins/fixtures.js";
 import { desk } from "../support/onceover.js";
@@ -17,13 +17,18 @@ async function startWalk() {
   ];
   const steps = [callTool("refund", { amount: 1 }), callTool("refund", { amount: 2 }), "Done."];
   const members = { ...Object.fromEntries(ROLES.map((role) => [role, role])), second: "caller" };
-  const team = await startTeam(desk(tools, steps, { policy: { rules }, plugins: [PLUGINS.python] }), members);
-  const routes = Object.entries((await team.nobody.http("GET", "/openapi.json")).body.paths).flatMap(
-    ([path, methods]) =>
-      Object.entries(methods).map(([method, { operationId }]) => [operationId, { method: method.toUpperCase(), path }]),
-  );
-  return { team, routes: Object.fromEntries(routes) };
+  return startTeam(desk(tools, steps, { policy: { rules }, plugins: [PLUGINS.python] }), members);
 }
+
+/** Each operation's method and path. */
+let routes: object;
+beforeAll(async () => {
+  const { paths } = (await (await startWalk()).nobody.http("GET", "/openapi.json")).body;
+  const rows = Object.entries(paths).flatMap(([path, methods]) =>
+    Object.entries(methods).map(([method, { operationId }]) => [operationId, { method: method.toUpperCase(), path }]),
+  );
+  routes = Object.fromEntries(rows);
+});
 
 const storing =
   (group) =>
@@ -118,12 +123,12 @@ async function visitsOf(team, roles, { status = 200, open, actors, confined, on,
   };
 }
 
-test("the table has every route of the OpenAPI document, and no other", async () => {
-  expect(Object.keys(ROUTE_TABLE).sort()).toEqual(Object.keys((await startWalk()).routes).sort());
+test("the table has every route of the OpenAPI document, and no other", () => {
+  expect(Object.keys(ROUTE_TABLE).sort()).toEqual(Object.keys(routes).sort());
 });
 
 test.each(Object.keys(ROUTE_TABLE))("%s answers each kind of caller as the table says", async (operation) => {
-  const { team, routes } = await startWalk();
+  const team = await startWalk();
   const { method, path } = routes[operation];
   const [roles, row = {}] = ROUTE_TABLE[operation];
   const [got, wanted] = [{}, {}];
@@ -145,7 +150,7 @@ test.each(Object.keys(ROUTE_TABLE))("%s answers each kind of caller as the table
 });
 
 test("another workspace's counts and events are its own", async () => {
-  const { team } = await startWalk();
+  const team = await startWalk();
   await ask(team);
   const stranger = await team.stranger();
   expect(await stranger.stats()).toMatchObject({ facts: 0, approvals_pending: 0 });
