@@ -22,6 +22,8 @@ test.skipIf(noBrowser)("everyone sees a restore's hold, and an owner lifts it", 
 
   const page = await openPage(url, team.owner.token);
   await see(banner(page));
+  await see(button(page, "Approve"));
+  expect(await button(page, "Allow more like this").count()).toBe(0);
   await checkPage(page, "hold");
   await button(page, "Lift the hold…").click();
   await checkDialog(page, "hold");
