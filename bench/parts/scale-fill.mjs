@@ -40,6 +40,7 @@ async function multiply(db, table, columns, groups) {
   await db.all("DROP TABLE original");
 }
 
+/** Gives the numbers of finished and waiting runs. */
 async function multiplyAll(db, groups) {
   const columns = await db.all(db.columns);
   await db.all("BEGIN");
@@ -48,6 +49,8 @@ async function multiplyAll(db, groups) {
     await multiply(db, table, own, groups);
   }
   await db.all("COMMIT");
+  const counts = await db.all("SELECT status, count(*) AS n FROM runs GROUP BY status");
+  return Object.fromEntries(counts.map(({ status, n }) => [status, Number(n)]));
 }
 
 export async function fillSqlite({ data, groups }) {
@@ -60,8 +63,9 @@ export async function fillSqlite({ data, groups }) {
     columns: `SELECT tables.name AS "of", columns.name, columns.type
       FROM sqlite_schema AS tables, pragma_table_info(tables.name) AS columns WHERE tables.type = 'table'`,
   };
-  await multiplyAll(db, groups);
+  const counts = await multiplyAll(db, groups);
   file.close();
+  return counts;
 }
 
 export async function fillPostgres({ data, groups }) {
@@ -74,7 +78,8 @@ export async function fillPostgres({ data, groups }) {
     columns: `SELECT table_name AS "of", column_name AS name, data_type AS type FROM information_schema.columns
       WHERE table_schema = 'onceover' ORDER BY ordinal_position`,
   };
-  await multiplyAll(db, groups);
+  const counts = await multiplyAll(db, groups);
   await client.query("UPDATE head SET position = (SELECT max(position) FROM facts); ANALYZE");
   await client.end();
+  return counts;
 }

@@ -100,7 +100,6 @@ export async function open(data, approvalIds) {
       timed(() =>
         Promise.all([list("runs", "parent_id=none&limit=50", 50), list("runs", "status=failed&limit=50", 0)]),
       ),
-    stats: () => send("stats"),
     close: () => onceover.close(),
   };
 }

@@ -6,6 +6,7 @@ import { figure, median, rotated, table, verdict } from "../report.mjs";
 import { withPostgres } from "./postgres-server.mjs";
 import { open, seed, timeStart } from "./scale-store.mjs";
 
+const FILLER = new URL("scale-fill.mjs", import.meta.url);
 const MOST_RATIO = 2;
 const FULL = { finished: { runs: 1000, copies: 1000 }, waiting: { runs: 1000, copies: 100 }, rounds: 200, starts: 5 };
 const QUICK = { finished: { runs: 50, copies: 40 }, waiting: { runs: 70, copies: 10 }, rounds: 10, starts: 1 };
@@ -26,7 +27,8 @@ const total = ({ runs, copies }) => runs * copies;
 async function prepare({ empty, full, fill }, { finished, waiting, rounds }) {
   const few = await seed(empty, { runs: 0, copies: 1 }, { runs: rounds + PAGE, copies: 1 });
   const many = await seed(full, finished, waiting);
-  await callInChild(new URL("scale-fill.mjs", import.meta.url), fill, { data: full, groups: many.groups });
+  const counts = await callInChild(FILLER, fill, { data: full, groups: many.groups });
+  assert.deepEqual(counts, { done: total(finished), waiting: total(waiting) });
   return [
     { data: empty, approvalIds: few.approvalIds },
     { data: full, approvalIds: many.approvalIds },
@@ -48,23 +50,15 @@ function rowOf(name, [emptyMs, fullMs], hasTarget) {
   return [name, figure(emptyMs, 2), figure(fullMs, 2), `${figure(ratio, 2)}×`, ...target];
 }
 
-async function measure(name, places, { finished, waiting, rounds, starts }) {
+async function measure(name, places, { rounds, starts }) {
   const startMs = await compare(places, starts, ({ data }) => timeStart(data));
   const sides = await Promise.all(places.map(({ data, approvalIds }) => open(data, approvalIds)));
   const rows = [];
   for (const { key, name, hasTarget } of MEASURES) {
     rows.push(rowOf(name, await compare(sides, rounds, (side) => side[key]()), hasTarget));
   }
-  const countedAt = performance.now();
-  const { runs, approvals_pending } = await sides[1].stats();
-  const countMs = performance.now() - countedAt;
-  const stillWaiting = total(waiting) - rounds;
-  assert.deepEqual(
-    [runs.done, runs.waiting, approvals_pending],
-    [total(finished) + rounds, stillWaiting, stillWaiting],
-  );
   await Promise.all(sides.map((side) => side.close()));
-  rows.push(rowOf("Start, with its sweep", startMs), ["`stats`, which counts all", "", figure(countMs), "", "", ""]);
+  rows.push(rowOf("Start, with its sweep", startMs));
   return rows.map((row) => [name, ...row]);
 }
 
