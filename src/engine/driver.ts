@@ -9,7 +9,7 @@ import { EVERYTHING, type Store } from "../store/store.js";
 import { join, spawn } from "./children.js";
 import type { Author, Committer } from "./committer.js";
 import type { ChildSpec, Program, RunContext } from "./context.js";
-import { failureOf } from "./failure.js";
+import { failRun } from "./failure.js";
 import { Mailbox } from "./mailbox.js";
 import { Pacer } from "./pacer.js";
 
@@ -56,7 +56,7 @@ export class Driver implements RunContext, Author {
       // A store that cannot be read is no fault of the run's.
       const isStoreDown = error instanceof OnceoverError && error.code === "store_unavailable";
       if (isStoreDown || hasEnded(this.run)) this.host.onLost(this, error);
-      else await this.end(failureOf(this.host.ambient, this.run.id, error));
+      else await failRun(this, this.host.ambient, error);
     }
   }
 
@@ -250,7 +250,7 @@ export class Driver implements RunContext, Author {
     const checkpoint = this.mailbox.checkpoint();
     if (checkpoint.waits.length === 0) {
       const error = new Error("its program waits for nothing that can happen");
-      return this.end(failureOf(this.host.ambient, this.run.id, error));
+      return failRun(this, this.host.ambient, error);
     }
     this.state = "parked";
     this.letGo();

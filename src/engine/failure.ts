@@ -1,13 +1,19 @@
 import type { Ambient } from "../domain/ambient.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import type { Ending } from "../domain/run.js";
+import type { RunContext } from "./context.js";
 
-/** How a run ends if its program throws. An error that was not meant for users is logged with its stack. */
-export function failureOf({ log, redact }: Ambient, run_id: string, thrown: unknown): Ending {
+/** Ends a run whose program has thrown. An error that was not meant for users is logged with its stack. */
+export async function failRun(context: RunContext, { log, redact }: Ambient, thrown: unknown): Promise<void> {
+  const run_id = context.run.id;
   const message = redact(messageOf(thrown));
-  if (thrown instanceof OnceoverError && thrown.code !== "internal_error") {
-    return { status: "failed", error: { code: thrown.code, message } };
+  const isExpected = thrown instanceof OnceoverError && thrown.code !== "internal_error";
+  const error: Ending["error"] = isExpected
+    ? { code: thrown.code, message }
+    : { code: "internal_error", message: `The run failed inside Onceover: ${message}` };
+  const hasFailed = await context.record({ end: { run_id, ending: { status: "failed", error } } });
+  // A driver that has lost its run may trip over its successor's facts, and that is no failure of the run.
+  if (hasFailed && !isExpected) {
+    log.error({ run_id, stack: redact((thrown as Error)?.stack ?? message) }, "A run failed unexpectedly");
   }
-  log.error({ run_id, stack: redact((thrown as Error)?.stack ?? message) }, "A run failed unexpectedly");
-  return { status: "failed", error: { code: "internal_error", message: `The run failed inside Onceover: ${message}` } };
 }

@@ -40,6 +40,19 @@ describe.each(CACHE_MODES)("leases ($mode)", ({ warmRuns }) => {
     expect(await rig.keys(id)).toEqual(["work", "go"]);
   });
 
+  test("a throw is logged as the run's failure only if its driver still had the run", async () => {
+    let tries = 0;
+    const main = async () => {
+      if (++tries === 1) rig.spoilNextCommit("lose lease");
+      throw new Error(`try ${tries}`);
+    };
+    const rig = await startRig({ main }, { warmRuns });
+    await rig.run("main");
+    await rig.advance(1000);
+    const failures = rig.life.logged.filter(({ message }) => message === "A run failed unexpectedly");
+    expect(failures).toMatchObject([{ stack: expect.stringContaining("try 2") }]);
+  });
+
   test("a driver that finds less of the journal than its lease had does not start the program", async () => {
     const { rig, id, contexts } = await busyRun();
     vi.spyOn(rig.reader, "journal").mockResolvedValueOnce([]);

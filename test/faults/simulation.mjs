@@ -7,9 +7,12 @@ import { Receiver } from "./receiver.mjs";
 import { World } from "./world.mjs";
 
 /** The suite plays the seeds from 1 to this. */
-export const SUITE_SEEDS = 200;
+export const SUITE_SEEDS = 300;
 
-const STEPS = 45;
+const FEWEST_ACTS = 15;
+const MOST_ACTS = 45;
+/** Far more than a history needs. A loop that never yields could not be noticed in any other way. */
+const MOST_READS = 100_000;
 const MOST_ROUNDS_TO_FINISH = 100;
 /** Every timer but an approval's expiry is shorter. */
 const SHORT_MS = 75_000;
@@ -58,6 +61,7 @@ class Simulation {
   /** Every result that a program was shown. */
   told = new Set();
   #outageEndsAtMs = 0;
+  #reads = 0;
 
   constructor(product, seed) {
     const world = new World(product, seed);
@@ -81,7 +85,8 @@ class Simulation {
   async play() {
     const { world, people } = this;
     await this.#replaceDead();
-    for (let step = 0; step < STEPS && world.violations.length === 0; step++) {
+    const acts = FEWEST_ACTS + world.below(MOST_ACTS - FEWEST_ACTS + 1);
+    for (let step = 0; step < acts && world.violations.length === 0; step++) {
       await this.#act();
       // Often the next act comes while the engine is still in the middle of this one.
       await (world.chance(0.5) ? idle(this.up) : turns(world.below(4)));
@@ -236,7 +241,13 @@ class Simulation {
         if (isDispatch && strikes(0.15)) this.#stall(lifeOf());
         return strikes(this.faultRate) ? tell("commit", world.weighted(fates)) : undefined;
       },
-      read: () => (strikes(this.faultRate / 4) ? tell("read", "fail") : undefined),
+      read: () => {
+        if (++this.#reads > MOST_READS) {
+          world.violate("a node never stops reading the store");
+          void lifeOf().kill();
+        }
+        return strikes(this.faultRate / 4) ? tell("read", "fail") : undefined;
+      },
       lag: () => strikes(this.lagRate) && (world.chance(0.1) ? world.sleep(world.below(3000)) : turns(1)),
     };
   }
