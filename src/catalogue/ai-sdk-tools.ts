@@ -1,4 +1,4 @@
-import type { StandardSchema } from "../domain/config.js";
+import type { StandardSchema } from "../domain/config-values.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { isJsonObject } from "../domain/json.js";
 import { quote, suggest } from "../domain/problems.js";

@@ -1,5 +1,5 @@
+import type { AgentDefinition } from "../domain/agent-config.js";
 import type { Pinned } from "../domain/change.js";
-import type { AgentDefinition } from "../domain/config.js";
 import type { Entity } from "../domain/entity.js";
 import type { Json, JsonObject } from "../domain/json.js";
 import type { Models } from "../domain/model.js";

@@ -1,6 +1,6 @@
 import type { z } from "zod";
 import { languageProblem } from "../domain/cell.js";
-import { type Config, configSchema, type FunctionToolConfig, type ToolOverride } from "../domain/config.js";
+import { type Config, configSchema } from "../domain/config.js";
 import { messageOf } from "../domain/errors.js";
 import { canMatchUnder, matchesGlob } from "../domain/glob.js";
 import { isJsonObject, type JsonObject } from "../domain/json.js";
@@ -9,6 +9,7 @@ import { type Policy, policySchema } from "../domain/policy-schema.js";
 import { type Problem, quote, suggest } from "../domain/problems.js";
 import { roundtableProblems, roundtableSchema } from "../domain/roundtable.js";
 import { type RunnerAgent, settingProblems, settingsOf } from "../domain/runner-agent.js";
+import type { FunctionToolConfig, ToolOverride } from "../domain/tool-config.js";
 import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
 import { checkKeywords } from "../tools/schema/keywords.js";
 import { compileSchema } from "../tools/schema.js";

@@ -1,5 +1,7 @@
-import type { ConfigInput, FunctionToolConfig, StandardSchema } from "../domain/config.js";
+import type { ConfigInput } from "../domain/config.js";
+import type { StandardSchema } from "../domain/config-values.js";
 import type { Reconciled, ToolContext } from "../domain/tool.js";
+import type { FunctionToolConfig } from "../domain/tool-config.js";
 import type { WorkflowInput } from "../domain/workflow/schema.js";
 
 /** What TypeScript cannot know: a thrown error, or arguments described by plain JSON Schema. */

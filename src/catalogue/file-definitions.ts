@@ -1,4 +1,5 @@
-import type { AgentDefinition, Config } from "../domain/config.js";
+import type { AgentDefinition } from "../domain/agent-config.js";
+import type { Config } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import { type JsonObject, toJson } from "../domain/json.js";
 import type { Policy } from "../domain/policy-schema.js";

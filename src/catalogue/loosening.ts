@@ -1,7 +1,7 @@
-import type { ToolOverride } from "../domain/config.js";
 import { canMatchUnder, matchesGlob } from "../domain/glob.js";
 import type { CompiledPolicy } from "../domain/policy.js";
 import { type DefinitionKind, isSafeMethod, type Stored } from "../domain/stored-definitions.js";
+import type { ToolOverride } from "../domain/tool-config.js";
 import { sideEffectOf } from "../tools/http/http-tool.js";
 
 /** The ways in which a definition would let calls past people. Those are matters of policy, so not for a builder. */

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
+import type { AgentDefinition } from "../domain/agent-config.js";
 import type { Pinned } from "../domain/change.js";
-import type { AgentDefinition } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import { invariant, OnceoverError } from "../domain/errors.js";
 import { type JsonObject, toJson } from "../domain/json.js";

@@ -1,7 +1,8 @@
 import { LRUCache } from "lru-cache";
+import type { AgentDefinition } from "../domain/agent-config.js";
 import type { Ambient } from "../domain/ambient.js";
 import type { Pinned } from "../domain/change.js";
-import type { AgentDefinition, Config } from "../domain/config.js";
+import type { Config } from "../domain/config.js";
 import { digest } from "../domain/digest.js";
 import type { Entity } from "../domain/entity.js";
 import { LOAN } from "../domain/gateway.js";

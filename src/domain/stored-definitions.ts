@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { agentDefinitionSchema, toolOverrideSchema } from "./config.js";
+import { agentDefinitionSchema } from "./agent-config.js";
 import { jsonSchema } from "./schemas.js";
+import { toolOverrideSchema } from "./tool-config.js";
 
 /** The one tool that is built in. Only a workflow's node of that name can call it. */
 export const WEBHOOK_OUT = "webhook_out";

@@ -1,4 +1,5 @@
-import type { Config, ProviderConfig } from "../domain/config.js";
+import type { ProviderConfig } from "../domain/agent-config.js";
+import type { Config } from "../domain/config.js";
 import { quote, suggest } from "../domain/problems.js";
 import { AttemptFailure } from "./attempt.js";
 

@@ -1,7 +1,7 @@
-import type { FunctionToolConfig } from "../domain/config.js";
 import { messageOf } from "../domain/errors.js";
 import { isJsonObject, type Json, toJson, toText } from "../domain/json.js";
 import type { Outcome, Tool, ToolContext } from "../domain/tool.js";
+import type { FunctionToolConfig } from "../domain/tool-config.js";
 import { messageWithCauses } from "./causes.js";
 import { compileTool } from "./spec.js";
 

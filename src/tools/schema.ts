@@ -1,4 +1,4 @@
-import type { StandardSchema } from "../domain/config.js";
+import type { StandardSchema } from "../domain/config-values.js";
 import { digest } from "../domain/digest.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { copyJson, type Json, type JsonObject } from "../domain/json.js";

@@ -1,6 +1,7 @@
-import type { StandardSchema, ToolOverride } from "../domain/config.js";
+import type { StandardSchema } from "../domain/config-values.js";
 import { isJsonObject, type JsonObject, stringifyJson } from "../domain/json.js";
 import type { Tool, ToolSpec } from "../domain/tool.js";
+import type { ToolOverride } from "../domain/tool-config.js";
 import { type CompiledSchema, compileSchema } from "./schema.js";
 
 const DEFAULT_TIMEOUT_SECONDS = 300;

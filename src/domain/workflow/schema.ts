@@ -1,6 +1,6 @@
 import { z } from "zod";
+import { type AgentDefinition, agentDefinitionSchema } from "../agent-config.js";
 import { cellLanguageSchema } from "../cell.js";
-import { type AgentDefinition, agentDefinitionSchema } from "../config.js";
 import { policySchema } from "../policy-schema.js";
 import { jsonObjectSchema, jsonSchema, secondsSchema } from "../schemas.js";
 import { stateKeySchema, stateSlotSchema } from "./state.js";

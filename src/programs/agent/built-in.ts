@@ -1,5 +1,5 @@
 import type { Definition } from "../../catalogue/catalogue.js";
-import type { AgentDefinition } from "../../domain/config.js";
+import type { AgentDefinition } from "../../domain/agent-config.js";
 import type { ToolCall } from "../../domain/message.js";
 import type { ModelTool } from "../../domain/model.js";
 import type { RunContext } from "../../engine/context.js";

@@ -1,8 +1,8 @@
 import type { Catalogue, Definition } from "../../catalogue/catalogue.js";
 import { pin as pinDefinition } from "../../catalogue/pins.js";
 import { needRoundtable } from "../../catalogue/roundtables.js";
+import { type AgentDefinition, agentDefinitionSchema } from "../../domain/agent-config.js";
 import type { Pinned, Start } from "../../domain/change.js";
-import { type AgentDefinition, agentDefinitionSchema } from "../../domain/config.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Message } from "../../domain/message.js";
 import { quote } from "../../domain/problems.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { agentDefinitionSchema } from "../../domain/config.js";
+import { agentDefinitionSchema } from "../../domain/agent-config.js";
 import { type ErrorCode, OnceoverError } from "../../domain/errors.js";
 import type { Json, JsonObject } from "../../domain/json.js";
 import { messageSchema } from "../../domain/message.js";

@@ -1,7 +1,7 @@
 import type { Catalogue, Definition } from "../../catalogue/catalogue.js";
 import { pin } from "../../catalogue/pins.js";
+import { agentDefinitionSchema } from "../../domain/agent-config.js";
 import type { Pinned } from "../../domain/change.js";
-import { agentDefinitionSchema } from "../../domain/config.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { quote } from "../../domain/problems.js";
 import type { ErrorInfo } from "../../domain/schemas.js";

@@ -27,8 +27,9 @@ const ANSWER_MS = 20_000;
 export const BRIEF_ANSWER_MS = 5000;
 const READ_CONNECTIONS = 6;
 
-// Every query has an index, and one plan for all values. A plan made while a table was small would otherwise go on scanning it as it grows.
-// A bitmap scan never marks the entries of dead rows, so each sweep would visit every run since the last vacuum.
+// Every query has an index, and one plan for all values. A plan made while a table was small would otherwise go on
+// scanning it as it grows. A bitmap scan never marks the entries of dead rows, so each sweep would visit every run
+// since the last vacuum.
 const SESSION = `
   SET search_path = onceover; SET jit = off; SET plan_cache_mode = force_generic_plan;
   SET enable_seqscan = off; SET enable_bitmapscan = off; SET enable_hashjoin = off; SET enable_mergejoin = off;

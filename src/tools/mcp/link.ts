@@ -1,6 +1,6 @@
 import type { Ambient } from "../../domain/ambient.js";
-import type { McpServerConfig } from "../../domain/config.js";
 import { OnceoverError } from "../../domain/errors.js";
+import type { McpServerConfig } from "../../domain/tool-config.js";
 import type { Session } from "./session.js";
 
 const FREE_STARTS = 3;

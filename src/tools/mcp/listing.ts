@@ -1,10 +1,10 @@
 import { z } from "zod";
-import type { McpServerConfig } from "../../domain/config.js";
 import { messageOf } from "../../domain/errors.js";
 import { isJsonObject, type Json } from "../../domain/json.js";
 import { formatProblem, type Problem, quote, suggest } from "../../domain/problems.js";
 import { jsonObjectSchema, jsonSchema } from "../../domain/schemas.js";
 import type { Tool, ToolSpec } from "../../domain/tool.js";
+import type { McpServerConfig } from "../../domain/tool-config.js";
 import { compileTool, type ToolData } from "../spec.js";
 import type { SourceOptions } from "./link.js";
 import { bigIntegerProblem, type sender } from "./send.js";

@@ -1,5 +1,5 @@
-import type { McpServerConfig } from "../../domain/config.js";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
+import type { McpServerConfig } from "../../domain/tool-config.js";
 import { NotSent } from "../http/failure.js";
 import type { Outside } from "../http/send.js";
 import { referencesIn, withSecrets } from "../http/template.js";

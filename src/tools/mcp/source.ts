@@ -1,7 +1,7 @@
-import type { McpServerConfig } from "../../domain/config.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { type Json, stringifyJson } from "../../domain/json.js";
 import type { Tool, ToolSource } from "../../domain/tool.js";
+import type { McpServerConfig } from "../../domain/tool-config.js";
 import { Link, type SourceOptions } from "./link.js";
 import { listingReader } from "./listing.js";
 import { sender, type Upstream } from "./send.js";

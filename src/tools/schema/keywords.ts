@@ -1,4 +1,4 @@
-import type { StandardSchema } from "../../domain/config.js";
+import type { StandardSchema } from "../../domain/config-values.js";
 import { isJsonObject, type Json, type JsonObject } from "../../domain/json.js";
 import { formatProblem, quote, suggest } from "../../domain/problems.js";
 import { isStandardSchema } from "./standard-schema.js";

@@ -1,5 +1,5 @@
 import type { ZodType } from "zod";
-import type { StandardSchema } from "../../domain/config.js";
+import type { StandardSchema } from "../../domain/config-values.js";
 import { messageOf } from "../../domain/errors.js";
 import { copyJson, type Json, type JsonObject, toJson } from "../../domain/json.js";
 import type { Checked, Problem } from "../../domain/problems.js";
