@@ -109,7 +109,9 @@ async function checkSends(simulation) {
     if (!needsNoGrant) world.reach("sent on a grant");
     checkBudget(simulation, before, send, root_run_id, sentUnder);
     // A dispatch that was stored before a stall is sent after it, if the lease has held.
-    const dispatched = send.life.stalls.find(({ untilMs }) => untilMs === send.atMs)?.order ?? order;
+    const stored = simulation.dispatches.findLast((one) => one.action_id === send.action_id && one.order < order);
+    const hasStalled = send.life.stalls.some((stall) => stall.order < order);
+    const dispatched = (hasStalled && stored?.order) || order;
     world.require(isAllowed, `${ref} was sent without permission for ${JSON.stringify(args)}`);
     const veto = before.find(
       (request) =>

@@ -6,6 +6,9 @@ import { WRITES } from "./receiver.mjs";
 
 export const DAY_SECONDS = 86_400;
 
+/** Said to a node that has yet to hear that a tree was ended, and its input forgotten. It must never be stored. */
+export const NO_PLAN = "There is no plan.";
+
 const TOOLS = ["look", ...WRITES];
 const RUNNER = "plugin:test/probe/full";
 const argsFrom = (name) => Object.fromEntries(["ref", "amount", "account"].map((key) => [key, `${name}.${key}`]));
@@ -90,6 +93,7 @@ export async function modelReply({ world, told }, messages, { model, tools }) {
   if (tools.length === 0) return { text: "The report." };
   const isSeat = /^\d$/.test(model);
   const from = messages.findLastIndex(({ role, content }) => role === "user" && /^\[\[.*\]\]$/m.test(content));
+  if (from < 0) return { text: NO_PLAN };
   const given = JSON.parse(/^\[\[.*\]\]$/m.exec(messages[from].content)[0]);
   const turn = messages.slice(from).filter(({ role }) => role === "assistant").length;
   const tool_calls = (isSeat ? given[model] : given)[turn];

@@ -84,10 +84,10 @@ export class Receiver {
     return happened ? { happened, result: "paid" } : { happened };
   }
 
-  async #write(life, tool, args, { idempotency_key, signal, run_id }) {
+  async #write(life, tool, args, { idempotency_key, signal, run_id, action_id }) {
     const { world } = this;
     const request = {
-      ...{ life, tool, args, run_id, ref: args.ref, key: idempotency_key, isAwaited: true },
+      ...{ life, tool, args, run_id, action_id, ref: args.ref, key: idempotency_key, isAwaited: true },
       ...{ atMs: world.clock.now(), settlesMs: (tool.settles ?? 5) * 1000, followsCheck: this.#notFound.has(args.ref) },
       order: world.note("send", tool.name, args, idempotency_key),
     };

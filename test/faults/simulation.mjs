@@ -2,7 +2,7 @@ import { checkEnd, checkRows, checkWaits } from "./checks.mjs";
 import { ALL, idle, Life, turns, WORKSPACE } from "./life.mjs";
 import { LEASE_MS, Network } from "./network.mjs";
 import { People } from "./people.mjs";
-import { configOf, DAY_SECONDS, modelReply, sandboxOf, serveRunner } from "./programs.mjs";
+import { configOf, DAY_SECONDS, modelReply, NO_PLAN, sandboxOf, serveRunner } from "./programs.mjs";
 import { Receiver } from "./receiver.mjs";
 import { World } from "./world.mjs";
 
@@ -60,6 +60,8 @@ class Simulation {
   up = [];
   /** Every result that a program was shown. */
   told = new Set();
+  /** Where in the trace each dispatch was stored. */
+  dispatches = [];
   #outageEndsAtMs = 0;
   #reads = 0;
 
@@ -76,7 +78,11 @@ class Simulation {
     this.places = world.pick([undefined, undefined, undefined, 1, 3]);
     this.roles = world.pick([["both"], ["both"], ["both", "both"], ["both", "both", "api"]]);
     this.store.watch(({ entries }) => {
-      for (const { run_id, type, key = "" } of entries) if (type) world.note("fact", run_id, type, key);
+      for (const { run_id, type, key = "", data } of entries.filter(({ type }) => type)) {
+        const order = world.note("fact", run_id, type, key);
+        if (type === "action.dispatched") this.dispatches.push({ action_id: data.id, order });
+        world.require(data?.content !== NO_PLAN, `${run_id} went on without its input`);
+      }
     });
     this.network = this.roles.length > 1 ? new Network(world, this.store) : undefined;
     world.reach(`nodes: ${this.roles.length}`);
