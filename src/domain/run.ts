@@ -8,7 +8,7 @@ import { type ErrorInfo, errorInfoSchema, jsonObjectSchema, jsonSchema, publicVi
 export const runStatusSchema = z.enum(["queued", "running", "waiting", "done", "failed", "cancelled"]);
 export type RunStatus = z.output<typeof runStatusSchema>;
 
-export const waitingOnSchema = z.object({
+const waitingOnSchema = z.object({
   kind: z.enum(["approval", "resolution", "timer", "target", "tool"]),
   /** An approval's id, or else the id of the action that waits. */
   id: z.string(),

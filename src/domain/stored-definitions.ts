@@ -16,7 +16,7 @@ const textMapSchema = z.record(z.string(), z.string());
 const urlSchema = z.url({ protocol: /^https?$/, error: "expected an http:// or https:// URL" });
 const fileOnly = z.undefined("only the config file can name a program to run").optional();
 
-export const httpMethodSchema = z
+const httpMethodSchema = z
   .string()
   .toUpperCase()
   .pipe(z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]));

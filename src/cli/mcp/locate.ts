@@ -28,7 +28,7 @@ const START_PATIENCE_MS = 45_000;
 /** The exit code of a server that lost the race for the folder, or found the last one still stopping. */
 export const FOLDER_IN_USE = 75;
 
-export const logFileIn = (folder: string) => join(folder, "server.log");
+const logFileIn = (folder: string) => join(folder, "server.log");
 
 export function atUrl(url: string, key: string | undefined): Locate {
   if (!key) throw noKeyFor(url);

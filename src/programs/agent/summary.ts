@@ -32,7 +32,7 @@ function transcriptOf({ role, name = "", content, tool_calls = [] }: Message): s
 }
 
 /** Where the exchange that begins at `start` ends. An exchange is a message with its tool results, and is never split. */
-export function endOfExchange(entries: readonly Entry[], start: number): number {
+function endOfExchange(entries: readonly Entry[], start: number): number {
   let end = start + 1;
   while (entries[end]?.message.role === "tool") end += 1;
   return end;

@@ -180,7 +180,7 @@ function messagesOf(input: Input["input"]): Message[] {
 }
 
 /** Who starts a run, and for whom. */
-export function starterOf({ caller }: Call, named?: Actor) {
+function starterOf({ caller }: Call, named?: Actor) {
   const { workspace_id, member } = caller;
   const self = caller.actor ?? { id: member.id, email: member.email, attributes: {} };
   // Rules read an actor's email and attributes, so to choose them is to act as someone else.

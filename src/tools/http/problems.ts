@@ -18,7 +18,7 @@ export function headerProblems(headers: Record<string, string>): Problem[] {
   ];
 }
 
-export function credentialsInUrl(text: string, path: Problem["path"]): Problem[] {
+function credentialsInUrl(text: string, path: Problem["path"]): Problem[] {
   return at(
     path,
     urlHoldsCredential(text) && "the URL holds a credential. Store it as a secret, and name it as secret://NAME.",
@@ -85,7 +85,7 @@ function malformedTokens(template: Json | undefined, path: Problem["path"]): Pro
   ];
 }
 
-export function variableProblems(template: Json | undefined, path: Problem["path"]): Problem[] {
+function variableProblems(template: Json | undefined, path: Problem["path"]): Problem[] {
   const namesVariable = stringsIn(template).some((text) => /\$\{\w+\}/.test(text));
   return at(path, namesVariable && `only the config file can read an environment variable. ${USE_A_SECRET}`);
 }
