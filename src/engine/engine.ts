@@ -217,13 +217,14 @@ export class Engine {
 
   /** The sweep finds the parked runs that an untold commit woke. The rest must look for themselves. */
   private onDoubt(): void {
-    this.sweeper.afterDoubt();
+    this.sweeper.afterPause();
     for (const driver of this.drivers.values()) if (driver.state !== "parked") void driver.recheck();
   }
 
   private async sweep(): Promise<void> {
     const { store, ambient } = this.options;
-    this.evict(ambient.clock.now());
+    const startMs = ambient.clock.now();
+    this.evict(startMs);
     for (let hasMore = true; hasMore && this.programs; ) {
       // The runs that are being driven here look due, too.
       const limit = this.drivers.size + TAKEN_AT_ONCE;
@@ -236,7 +237,9 @@ export class Engine {
     // No notice says that a node has died.
     if (store.cluster) this.sweeper.at(ambient.clock.now() + store.cluster.beatMs);
     const wakeAtMs = await store.nextWakeAtMs();
-    if (wakeAtMs !== null) this.sweeper.at(wakeAtMs);
+    // One that is still overdue has a commit on its way. If that is slow, sweeping again at once would be a busy loop.
+    if (wakeAtMs !== null && wakeAtMs <= startMs) this.sweeper.afterPause();
+    else if (wakeAtMs !== null) this.sweeper.at(wakeAtMs);
   }
 }
 

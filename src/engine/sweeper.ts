@@ -36,8 +36,8 @@ export class Sweeper {
     this.at(this.retryAtMs);
   }
 
-  /** Never at once, or a commit that keeps failing would be tried without a pause. */
-  afterDoubt(): void {
+  /** For a cause that may last, such as a commit that keeps failing or is slow. */
+  afterPause(): void {
     this.at(Math.max(this.retryAtMs, this.ambient.clock.now() + FIRST_RETRY_MS));
   }
 

@@ -24,6 +24,23 @@ describe.each(CACHE_MODES)("timers ($mode)", ({ warmRuns }) => {
     expect((await rig.get(far)).output).toBe("timeout");
   });
 
+  test("one that falls due while its run's wake is stuck in a slow commit is not polled for", async () => {
+    const rig = await alarmIn(1000);
+    const id = await rig.run("main");
+    const disk = deferred();
+    const reads = [];
+    rig.faults.lag = (name) => name === "commit" && disk.promise;
+    rig.faults.read = (name) => void reads.push(name);
+    // With this type of signal, a warm run goes on before the commit has landed.
+    const sent = rig.commit({ facts: [{ run_id: id, key: "event", type: "action.ready", data: {} }] });
+    await rig.advance(1000);
+    expect(reads.filter((name) => name === "due")).toHaveLength(1);
+    disk.resolve();
+    await sent;
+    await rig.idle();
+    expect((await rig.get(id)).output).toBe("event");
+  });
+
   test("at start, all that are overdue fire, and the rest are set again", async () => {
     const overdue = 300;
     const rig = await alarmIn(2 * DAY_MS, ...Array(overdue).fill(DAY_MS));

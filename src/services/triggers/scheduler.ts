@@ -37,7 +37,7 @@ class Scheduler implements Triggers {
   ) {
     this.sweeper = new Sweeper(services.ambient, () => this.sweep());
     this.stopWatching = services.store.watch((notice) => {
-      if (notice.source === "doubt") this.sweeper.afterDoubt();
+      if (notice.source === "doubt") this.sweeper.afterPause();
       else if (concernsSchedules(notice)) void this.sweeper.now();
     });
   }
