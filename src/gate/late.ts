@@ -58,11 +58,7 @@ export function recordUnsent(
 }
 
 function isSameAttempt(stored: ActionRecord, sent: ActionRecord): boolean {
-  return (
-    stored.status === "dispatched" &&
-    stored.attempt_count === sent.attempt_count &&
-    stored.sent_epoch === sent.sent_epoch
-  );
+  return stored.status === "dispatched" && stored.dispatch_id === sent.dispatch_id;
 }
 
 /** What is known is kept until the store takes it, however long it is down. */

@@ -168,7 +168,7 @@ function newAction({ run, newId, now, limits }: Scope, proposal: Proposal, spec:
     expires_at_ms: null,
     consent: null,
     preview_changes: 0,
-    sent_epoch: 0,
+    dispatch_id: null,
     key_window: null,
     interruption: null,
     in_doubt: false,

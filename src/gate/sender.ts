@@ -20,6 +20,7 @@ export class Sender {
   private readonly flights = new Map<string, Flight>();
   /** Successes that came after we had stopped waiting, on their way to the store. */
   private readonly lateRecords = new Set<Promise<void>>();
+  private dispatches = 0;
   private readonly closing = new AbortController();
 
   constructor(private readonly options: GateOptions) {}
@@ -43,7 +44,7 @@ export class Sender {
       status: "dispatched",
       attempt_count: before.attempt_count + 1,
       sent_at: scope.now(),
-      sent_epoch: scope.context.run.epoch,
+      dispatch_id: `${this.options.store.cluster?.node ?? ""}/${scope.context.run.epoch}/${++this.dispatches}`,
       ...cleared,
       ...(before.attempt_count > 0 && { interruption: null, error: null }),
       ...(before.attempt_count === 0 && window !== null && { key_window: { from_ms: nowMs, seconds: window } }),

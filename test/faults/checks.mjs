@@ -67,7 +67,10 @@ export async function checkEnd(simulation, api) {
   await checkAcknowledged(simulation);
   await checkRuns(simulation, api);
   for (const { message, cause, stack } of simulation.lives.flatMap(({ logged }) => logged)) {
-    const mayMissNews = simulation.network || simulation.world.reached.has("commit: lose notice");
+    const hadDoubt = ["fail", "lose ack", "lose notice"].some((fate) =>
+      simulation.world.reached.has(`commit: ${fate}`),
+    );
+    const mayMissNews = simulation.network || hadDoubt;
     const missedNews = cause === "the lease was lost" && mayMissNews;
     simulation.world.require(missedNews || cause?.includes(INJECTED), `it logged "${message}" (${cause ?? stack})`);
   }

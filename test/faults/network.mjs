@@ -48,6 +48,9 @@ export class Network {
       this.#committing = node;
       return this.store.commit(changes, { ...options, isLive: this.isLive });
     });
+    // A node that has stalled may hand a run to one that has since died. The beat that would find it has stopped.
+    const isLost = () => options.taker && !this.isLive(options.taker) && this.beatMs === NEVER_MS;
+    void result.then(() => isLost() && this.#nodes.map((one) => one.life.isDead || one.doubt())).catch(() => {});
     this.#queue = result.catch(() => {}).then(() => turns(1));
     return result;
   }
