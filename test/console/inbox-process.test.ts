@@ -43,6 +43,7 @@ describe.skipIf(noBrowser)("the inbox of a real server", () => {
     expect(bank.lines("paid")).toEqual(["A"]);
 
     await pay("B");
+    await see(button(cardOf(page, "account B"), "Approve"));
     const runs = [await pay("C", true), await pay("D", true), await pay("E", true)];
     for (const { waiting_on } of runs) await server.api.approvals.decide(waiting_on[0].id, { decision: "approve" });
     await expect.poll(() => bank.lines("paid")).toHaveLength(4);
