@@ -3,7 +3,7 @@ import { moveApproval } from "../../domain/approval.js";
 import { DEFAULT_WORKSPACE } from "../../domain/caller.js";
 import { type Change, rowsOf } from "../../domain/change.js";
 import { isoTime } from "../../domain/clock.js";
-import { changedEntity, newEntity, SYSTEM_WORKSPACE } from "../../domain/entity.js";
+import { changedEntity, nextEntity, SYSTEM_WORKSPACE } from "../../domain/entity.js";
 import { invariant } from "../../domain/errors.js";
 import { GRANT_KIND } from "../../domain/grant.js";
 import { HOLD_ENTITY, type Hold } from "../../domain/hold.js";
@@ -25,7 +25,7 @@ export async function placeHold(store: Store, nowMs: number): Promise<number> {
     const hold: Hold = { restored_at: isoTime(nowMs), lifted_at: null };
     const earlier = await reader.entity<Hold>(HOLD_ENTITY.kind, HOLD_ENTITY.id);
     await commit([
-      { put: [earlier ? changedEntity(earlier, hold) : newEntity({ workspace_id, ...HOLD_ENTITY }, hold)] },
+      { put: [nextEntity(earlier, { workspace_id, ...HOLD_ENTITY }, hold)] },
       { remove: await reader.entities(GRANT_KIND, {}, EVERYTHING) },
       { put: await withoutMissedTicks(reader, nowMs) },
     ]);

@@ -1,4 +1,4 @@
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { changedEntity, newEntity, nextEntity } from "../../domain/entity.js";
 import { firstIdAt } from "../../domain/ids.js";
 import type { Pass } from "./pass.js";
 import { type Stage, Trees } from "./trees.js";
@@ -32,7 +32,7 @@ async function moveCursor({ store, beforeMs, save }: Pass, trees: Trees, stage: 
       return due_at_ms === undefined ? [] : [newEntity(key, null, { due_at_ms })];
     }),
   );
-  const moved = cursor ? changedEntity(cursor, last.id) : newEntity({ workspace_id, kind: CURSOR, id: stage }, last.id);
+  const moved = nextEntity(cursor, { workspace_id, kind: CURSOR, id: stage }, last.id);
   return save({ workspace_id, put: [moved, ...kept.flat()] });
 }
 

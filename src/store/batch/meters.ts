@@ -12,7 +12,7 @@ import {
   type WorkspaceBudget,
 } from "../../domain/budget.js";
 import type { Rows } from "../../domain/change.js";
-import { changedEntity, newEntity } from "../../domain/entity.js";
+import { changedEntity, nextEntity } from "../../domain/entity.js";
 import type { RunRecord } from "../../domain/run.js";
 import type { Batch } from "./batch.js";
 
@@ -83,5 +83,5 @@ async function meter(batch: Batch, month: string, more: Spending): Promise<void>
     cost_usd: roundDollars(before.cost_usd + more.cost_usd),
     write_calls: before.write_calls + more.write_calls,
   };
-  batch.entities.set(stored ? changedEntity(stored, used) : newEntity(key, used));
+  batch.entities.set(nextEntity(stored, key, used));
 }
