@@ -24,23 +24,29 @@ export async function inProcesses(given, use) {
   return sides;
 }
 
+/** V8 takes some seconds of work to compile what is hot, and a server spends its life past that point. */
+export const warmingUp = (load) => (load.seconds >= 0.5 ? { ...load, seconds: 4 } : load);
+
 /** Gives each side `samples`: for each load, a figure from each round. One more round comes first, to warm up. */
 export async function takeTurns(sides, loads, rounds, measure) {
   for (const side of sides) side.samples = loads.map(() => []);
   for (let round = 0; round <= rounds; round++) {
     for (const [index, load] of loads.entries()) {
       for (const side of rotated(sides, round)) {
-        const sample = await measure(side, load);
+        const sample = await measure(side, round > 0 ? load : warmingUp(load));
         if (round > 0) side.samples[index].push(sample);
       }
     }
   }
 }
 
-/** Gives each side its `rates` of approval cycles under each load. */
+/** Gives each side its `rates` of approval cycles under each load, and its `coldRate`: the first, under the last load. */
 export async function race(given, loads, rounds) {
   const measure = ({ child }, load) => child.call("cyclesPerSecond", load);
-  const sides = await inProcesses(given, (opened) => takeTurns(opened, loads, rounds, measure));
+  const sides = await inProcesses(given, async (opened) => {
+    for (const side of opened) side.coldRate = await measure(side, loads.at(-1));
+    await takeTurns(opened, loads, rounds, measure);
+  });
   return sides.map((side) => ({ ...side, rates: side.samples }));
 }
 

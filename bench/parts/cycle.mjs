@@ -26,14 +26,15 @@ const PEERS = [
 const [ALONE, TOGETHER] = [0, 1];
 
 export async function cycle({ folder, quick }) {
-  const [rounds, seconds] = quick ? [1, 0.2] : [5, 1];
+  const [rounds, seconds] = quick ? [1, 0.2] : [9, 1];
   // Rounds are of equal time, not of equal count, so that waking from idle costs each side the same share.
   const loads = [1, 64].map((concurrency) => ({ concurrency, seconds }));
   const entrants = SIDES.filter((side) => !quick || ![PREVIEWED, MASTRA_AGENT].includes(side));
   const sides = await withStores(entrants, folder, (placed) => race(placed, loads, rounds));
-  const row = ({ name, rates, bytes, effects }) => [
+  const row = ({ name, rates, coldRate, bytes, effects }) => [
     name,
     ...rates.map((values) => medianAndRange(values)),
+    figure(coldRate),
     figure(bytes / effects),
     figure(effects),
   ];
@@ -41,7 +42,7 @@ export async function cycle({ folder, quick }) {
   const text = [
     "### Approval cycle",
     `Cycles a second, by library: the median of ${rounds} rounds (lowest–highest).`,
-    table(["Side", "1 at once", "64 at once", "Bytes stored a cycle", "Effects checked"], sides.map(row)),
+    table(["Side", "1 at once", "64, in the first second", "Bytes stored a cycle", "Effects checked"], sides.map(row)),
     targetsOf(sides),
     table(
       ["Side", "Durability, read from its live connections"],

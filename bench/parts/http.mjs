@@ -13,7 +13,7 @@ async function cyclesPerSecond(server, load) {
 }
 
 export async function http({ folder, quick }) {
-  const [rounds, seconds] = quick ? [1, 0.2] : [3, 1];
+  const [rounds, seconds] = quick ? [1, 0.2] : [5, 1];
   const loads = [1, 64].map((concurrency) => ({ concurrency, seconds }));
   async function measure(servers) {
     await takeTurns(servers, loads, rounds, cyclesPerSecond);

@@ -1,5 +1,5 @@
 import { versionOf } from "../machine.mjs";
-import { inProcesses, race, ratesTable, ratioCells } from "../race.mjs";
+import { inProcesses, race, ratesTable, ratioCells, warmingUp } from "../race.mjs";
 import { table } from "../report.mjs";
 import { withPostgres } from "./postgres-server.mjs";
 
@@ -17,7 +17,8 @@ async function twoNodes(url, { concurrency, seconds }, rounds) {
   const rates = [];
   const nodes = await inProcesses([node, node], async (both) => {
     for (let round = 0; round <= rounds; round++) {
-      const [first, second] = await Promise.all(both.map(({ child }) => child.call("cyclesPerSecond", half)));
+      const load = round > 0 ? half : warmingUp(half);
+      const [first, second] = await Promise.all(both.map(({ child }) => child.call("cyclesPerSecond", load)));
       if (round > 0) rates.push(first + second);
     }
   });
@@ -26,7 +27,7 @@ async function twoNodes(url, { concurrency, seconds }, rounds) {
 
 export function postgres({ quick }) {
   const rounds = quick ? 2 : 5;
-  const load = { concurrency: 64, seconds: quick ? 0.5 : 2 };
+  const load = { concurrency: 64, seconds: quick ? 0.4 : 2 };
   return withPostgres({}, async ({ newDatabase, show }) => {
     const settings = [await show("server_version"), await show("fsync"), await show("synchronous_commit")];
     const given = [];

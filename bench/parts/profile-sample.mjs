@@ -1,10 +1,11 @@
 import { Session } from "node:inspector/promises";
+import { warmingUp } from "../race.mjs";
 import { close, cyclesPerSecond, open } from "../sides/process.mjs";
 
 /** For each load: the rate of Onceover's approval cycle, and a CPU profile of it. */
 export async function sample({ folder, loads }) {
   await open({ module: "onceover", folder, isUnbundled: true });
-  for (const load of loads) await cyclesPerSecond(load);
+  for (const load of loads) await cyclesPerSecond(warmingUp(load));
   const session = new Session();
   session.connect();
   await session.post("Profiler.enable");

@@ -30,14 +30,17 @@ async function msUntilReady(entrant) {
 }
 
 export async function startup({ folder, quick }) {
-  // V8 gives memory back after about eight quiet seconds.
-  const [rounds, idleSeconds] = quick ? [1, 0.5] : [5, 12];
+  // V8 gives memory back after some quiet seconds: eight at best.
+  const [rounds, idleSeconds] = quick ? [1, 0.5] : [5, 45];
   const entrants = await withStores(SYSTEMS, folder, async (sides) => {
     const all = [...sides.map(serving), ...PEERS, loading("Floor: Node alone", [])];
     try {
       await takeTurns(all, ["start"], rounds, msUntilReady);
       await setTimeout(idleSeconds * 1000);
-      for (const entrant of all) entrant.bytes = entrant.running.residentBytes();
+      for (const entrant of all) {
+        entrant.bytes = entrant.running.residentBytes();
+        entrant.privateBytes = entrant.running.privateBytes();
+      }
     } finally {
       await Promise.all(all.map(({ running }) => running?.stop()));
     }
@@ -58,8 +61,13 @@ export async function startup({ folder, quick }) {
     `From the start of the process until a server's first reply, or the end of the imports: the median of ${rounds} ` +
       `rounds (lowest–highest). Memory is read after ${idleSeconds} idle seconds.`,
     table(
-      ["Process", "Milliseconds", "Resident MB"],
-      entrants.map(({ name, samples, bytes }) => [name, medianAndRange(samples[0]), megabytes(bytes)]),
+      ["Process", "Milliseconds", "Resident MB", "Of that, private"],
+      entrants.map(({ name, samples, bytes, privateBytes }) => [
+        name,
+        medianAndRange(samples[0]),
+        megabytes(bytes),
+        megabytes(privateBytes),
+      ]),
     ),
     targetsTable([
       target("The server is ready in less time", readyMs, (ms) => `${figure(ms)} ms`),

@@ -7,7 +7,7 @@ const READS = { ...ONCEOVER, name: "Onceover, reads", tool: "read" };
 const SIDES = [WRITES, READS, LANGGRAPH, LANGGRAPH_DELTAS, MASTRA, DBOS, AI_SDK];
 
 export async function steps({ folder, quick }) {
-  const [rounds, load] = quick ? [1, { steps: 20, seconds: 0.05 }] : [3, { steps: 200, seconds: 0.5 }];
+  const [rounds, load] = quick ? [1, { steps: 20, seconds: 0.05 }] : [7, { steps: 200, seconds: 0.5 }];
   const entrants = SIDES.map((side) => ({ tool: "allowed", maxSteps: load.steps + 1, ...side }));
   const measure = ({ child }) => child.call("msPerStep", load);
   const sides = await withStores(entrants, folder, (placed) =>

@@ -26,10 +26,13 @@ export async function startNode(args, env) {
   const closed = once(child, "close").then(() => []);
   const [printed] = await Promise.race([once(child.stdout, "data"), closed]);
   if (!printed) throw new Error(`node ${args[0]} did not start: ${errors}`);
+  const bytesUnder = (name) => 1024 * readFileSync(`/proc/${child.pid}/status`, "utf8").match(`${name}:\\s*(\\d+)`)[1];
   return {
     printed,
     signal: (name) => child.kill(name),
-    residentBytes: () => 1024 * readFileSync(`/proc/${child.pid}/status`, "utf8").match(/VmRSS:\s*(\d+)/)[1],
+    residentBytes: () => bytesUnder("VmRSS"),
+    /** Less the pages of Node's own program and libraries, which processes share. */
+    privateBytes: () => bytesUnder("RssAnon"),
     stop() {
       kill();
       return exited;
