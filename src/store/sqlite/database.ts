@@ -20,11 +20,10 @@ export interface Database {
 const APPLICATION_ID = 0x4f4e4345;
 const SQLITE_BUSY = 5;
 
-// Most rows are of 1 to 3 KB, and would leave up to half of a 4 KB page empty. It counts only for a new file.
-const PAGES = "PRAGMA data.page_size = 8192";
 const DURABILITY = "PRAGMA data.journal_mode = WAL; PRAGMA data.synchronous = FULL";
 // Up to 16 MB each of cached pages and of log, so that a busy page is copied back to the file less often.
-const TUNING = "PRAGMA temp_store = MEMORY; PRAGMA data.cache_size = -16000; PRAGMA wal_autocheckpoint = 2000";
+// Pages keep the default size: at 8 KB a file is a tenth smaller, but a lone commit is slower by as much or more.
+const TUNING = "PRAGMA temp_store = MEMORY; PRAGMA data.cache_size = -16000; PRAGMA wal_autocheckpoint = 4000";
 
 /**
  * The file is attached as `data`, not opened as the main database. The binding cannot finalize a statement, so a
@@ -38,7 +37,7 @@ export function openDatabase(file: string, name = file): Database {
     connection.exec("PRAGMA locking_mode = EXCLUSIVE");
     db.run("ATTACH ? AS data", file);
     const version = checkedVersion(db, name);
-    connection.exec(`${PAGES}; ${DURABILITY}; ${TUNING}; BEGIN EXCLUSIVE`);
+    connection.exec(`${DURABILITY}; ${TUNING}; BEGIN EXCLUSIVE`);
     for (const migration of MIGRATIONS.slice(version)) connection.exec(migration);
     if (version < MIGRATIONS.length) {
       connection.exec(
