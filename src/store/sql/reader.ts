@@ -106,7 +106,9 @@ export function sqlReader(db: Queries, workspace: string): Tables {
         approvals_pending: await count("approvals", "status = 'pending'"),
         actions_uncertain: await count("actions", "status = 'uncertain'"),
         checkpoints: await count("runs INDEXED BY runs_unclosed", "phase <> 'closed' AND phase = 'parked'"),
-        facts: await number("SELECT sum(count) AS n FROM facts WHERE workspace_id = ?"),
+        // A journal has no gap, so two indexes give its length, and no fact is read.
+        facts: await number(`SELECT sum((SELECT max(seq) FROM facts WHERE run_id = runs.id)) AS n
+          FROM runs INDEXED BY runs_by_id WHERE workspace_id = ?`),
       };
     },
   };
