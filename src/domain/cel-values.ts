@@ -29,8 +29,20 @@ function convert(value: Json): CelInput {
   return celMap(new Map(Object.entries(value).map(([key, inner]) => [key, convert(inner)])));
 }
 
-/** Throws for a value that JSON cannot hold. */
-export function fromCel(value: CelValue): Json {
+/** A list may hold itself many times over at no cost, until it is copied. */
+const MOST_VALUES = 5_000_000;
+let valuesLeft = 0;
+
+/** Throws for a value that JSON cannot hold, or one that is too large. */
+export function toResult(value: CelValue): Json {
+  valuesLeft = MOST_VALUES;
+  return fromCel(value);
+}
+
+function fromCel(value: CelValue): Json {
+  // Text counts by its length, since a text that was doubled is not yet in memory either.
+  valuesLeft -= typeof value === "string" ? 1 + value.length / 16 : 1;
+  if (valuesLeft < 0) throw new Error("its result is too large. Give back less");
   if (typeof value === "bigint") return Number.isSafeInteger(Number(value)) ? Number(value) : value;
   if (typeof value === "number" && !Number.isFinite(value)) throw new Error(`it gives ${value}, as dividing by 0 does`);
   if (typeof value !== "object" || value === null) return value;

@@ -1,6 +1,7 @@
 import { messageOf } from "./errors.js";
 import type { Json } from "./json.js";
 import { quote, suggest } from "./problems.js";
+import { withinTime } from "./time-limit.js";
 
 /** A compiled CEL condition. A value, or why there is none. */
 export type Condition = (variables: Record<string, Json>) => boolean | { error: string };
@@ -16,6 +17,7 @@ type Syntax = NonNullable<ReturnType<Cel["parse"]>["expr"]>;
 
 const MOST_CHARACTERS = 20_000;
 const MOST_DEPTH = 250;
+const FEW_PARTS = 50;
 
 const tooDeep = () => new Error(`it is nested more than ${MOST_DEPTH} deep. Split it up.`);
 
@@ -52,14 +54,19 @@ export async function compileExpression(source: string, variables?: readonly str
   const names = [...new Set(references.flatMap(({ kind, name }) => (kind === "name" ? name : [])))];
   for (const [node] of nodes) steps.countSteps(node);
   const run = cel.plan(env, parsed);
+  // Steps are counted, but one step may double a value, or compare two that have been doubled.
+  const mayBeSlow = nodes.length > FEW_PARTS || nodes.some(([node]) => node.exprKind.case === "comprehensionExpr");
   const evaluate: Expression["evaluate"] = (given) => {
     // Left to the library, `has(x.y)` would be false without `x`, and a deny rule would let the call pass.
     const missing = names.find((name) => given[name] === undefined);
     if (missing) return { error: `${missing} has no value` };
     try {
       const bound = Object.fromEntries(names.map((name) => [name, values.toCel(given[name] ?? null)]));
-      const result = steps.withinSteps(() => run(bound));
-      return cel.isCelError(result) ? { error: result.message } : { value: values.fromCel(result) };
+      const work = () => {
+        const result = steps.withinSteps(() => run(bound));
+        return cel.isCelError(result) ? { error: result.message } : { value: values.toResult(result) };
+      };
+      return mayBeSlow ? withinTime(work) : work();
     } catch (error) {
       return { error: messageOf(error) };
     }

@@ -85,3 +85,22 @@ test("OpenAPI in YAML keeps every digit of a bound", () => {
   const [{ config }] = importOpenApi(text, { base_url: ORIGIN }).tools;
   expect(config.input_schema.properties.n.maximum).toBe(9223372036854775807n);
 });
+
+const doubled = (times, start, twice) => `[${start}]${`.map(v, ${twice})`.repeat(times)}[0]`;
+
+test.each([
+  ["a list", doubled(50, "[1]", "[v, v]"), "too large"],
+  ["a text", doubled(28, "'a'", "v + v"), "too large"],
+  ["what it compares", `${doubled(50, "[1]", "[v, v]")} == ${doubled(50, "[1]", "[v, v]")}`, "more than 3 seconds"],
+])("CEL that keeps doubling %s is stopped", async (_name, source, cause) => {
+  const { evaluate } = await compileExpression(source);
+  // A busy machine may reach the limit of time before that of size.
+  expect(evaluate({})).toEqual({ error: expect.stringMatching(`${cause}|more than 3 seconds`) });
+});
+
+test("a pattern that backtracks refuses the value, and still checks the next", async () => {
+  const { validateArguments } = await compileSchema({ properties: { code: { pattern: "^(a+)+$" } } });
+  const refused = await validateArguments({ code: `${"a".repeat(60)}!` });
+  expect(refused).toEqual({ ok: false, problem: expect.stringContaining("more than 3 seconds") });
+  expect(await validateArguments({ code: "aaa" })).toMatchObject({ ok: true });
+});

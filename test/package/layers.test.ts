@@ -44,7 +44,7 @@ test("every file is in a layer, and imports point down", () => {
 });
 
 test("the domain has no I/O, clock or randomness of its own", () => {
-  const impure = filesWith(/"node:(?!crypto|buffer)|Date\.now|new Date\(\)|Math\.random|setTimeout|process\.\w/);
+  const impure = filesWith(/"node:(?!crypto|buffer|vm)|Date\.now|new Date\(\)|Math\.random|setTimeout|process\.\w/);
   expect(impure.filter((file) => topOf(file) === "domain")).toEqual([]);
 });
 

@@ -1,9 +1,10 @@
 import { type OutputUnit, type Schema, validate } from "@cfworker/json-schema";
 import { type Json, type JsonObject, stringifyJson, toJson } from "../../domain/json.js";
 import type { Checked } from "../../domain/problems.js";
+import { withinTime } from "../../domain/time-limit.js";
 import { isBeyondDoubles, withStandIns } from "./big-integers.js";
 import { someLeaf } from "./values.js";
-import { prepare } from "./well-formed.js";
+import { prepare, subschemasOf } from "./well-formed.js";
 import { problemsOf } from "./wording.js";
 
 /** A longer value is told only its first fault, since listing all of them has no bound. */
@@ -38,10 +39,14 @@ function checkerOf({ schema, restore }: ReturnType<typeof withStandIns>) {
     }
   };
 
-  return (value: Json) => {
+  function problemsIn(value: Json) {
     const first = faultsOf(value, true);
     if (first.length === 0) return [];
     const faults = stringifyJson(value).length > LONGEST_FULLY_EXPLAINED ? first : faultsOf(value, false);
     return problemsOf(faults, schema, lookup, value).map(({ path, message }) => ({ path, message: restore(message) }));
-  };
+  }
+
+  // A pattern such as (a+)+$ can backtrack for years over a short text.
+  const hasPattern = [...subschemasOf(schema, [])].some(([node]) => node.pattern || node.patternProperties);
+  return hasPattern ? (value: Json) => withinTime(() => problemsIn(value)) : problemsIn;
 }
