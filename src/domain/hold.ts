@@ -1,3 +1,4 @@
+import { HOLD_RULE_PREFIX } from "./built-in-asks.js";
 import { firstIdAt } from "./ids.js";
 
 export const HOLD_ENTITY = { kind: "hold", id: "restore" } as const;
@@ -8,17 +9,12 @@ export interface Hold {
   lifted_at: string | null;
 }
 
-const HOLD_RULE = "restore:";
-
-/** No grant covers such a rule's ask. */
-export const isHoldRule = (ruleId: string) => ruleId.startsWith(HOLD_RULE);
-
 /** Why a write must be asked about, whatever the policy says. Each restore is its own rule, so none inherits a yes. */
 export function holdOn(
   rootRunId: string,
   { restored_at, lifted_at }: Hold,
 ): { rule_id: string; reason: string } | null {
-  const rule_id = HOLD_RULE + restored_at;
+  const rule_id = HOLD_RULE_PREFIX + restored_at;
   if (rootRunId < firstIdAt("run", Date.parse(restored_at))) {
     return { rule_id, reason: "This run was restored from a backup, so the call may already have happened." };
   }

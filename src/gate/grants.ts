@@ -1,14 +1,14 @@
 import { LRUCache } from "lru-cache";
 import type { ActionRecord } from "../domain/action.js";
 import type { ApprovalRecord } from "../domain/approval.js";
+import { isGrantable } from "../domain/built-in-asks.js";
 import type { Condition } from "../domain/cel.js";
 import { isoTime } from "../domain/clock.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { GRANT_KIND, type GrantRecord, type GrantTerms, hasLapsed, isUsable } from "../domain/grant.js";
-import { isHoldRule } from "../domain/hold.js";
 import { compileWhen, holds, mostGrantSeconds } from "../domain/policy.js";
 import { fingerprint } from "../domain/vote.js";
-import { asksOf, type Judgement, REPEAT_AFTER_ERROR } from "./judge.js";
+import { asksOf, type Judgement } from "./judge.js";
 import type { Scope } from "./scope.js";
 
 const conditions = new LRUCache<string, Promise<Condition>>({ max: 256, memoMethod: (when) => compileWhen(when) });
@@ -22,6 +22,10 @@ export async function checkTerms(
 ): Promise<GrantTerms> {
   if (decision !== "approve" || approval.kind !== "tool_call") {
     throw new OnceoverError("invalid_request", 'grant: only the decision "approve", on a tool call, takes it');
+  }
+  if (!approval.ballots.some(isGrantable)) {
+    const cause = "grant: no rule asks about this call, so there is nothing to grant";
+    throw new OnceoverError("invalid_request", `${cause}. Approve it without one. The approval is still pending.`);
   }
   if (terms.when !== undefined) {
     await conditions.memo(terms.when).catch((error) => {
@@ -49,9 +53,7 @@ export function grantFrom(
   { ballots, decisions }: Pick<ApprovalRecord, "ballots" | "decisions">,
 ): GrantRecord | null {
   const offering = decisions.flatMap(({ by, grant }) => (grant ? { by, ...grant } : []));
-  const met = ballots.filter(
-    ({ granting = 0, quorum, rule_id }) => granting >= quorum && rule_id !== REPEAT_AFTER_ERROR && !isHoldRule(rule_id),
-  );
+  const met = ballots.filter((ballot) => isGrantable(ballot) && (ballot.granting ?? 0) >= ballot.quorum);
   if (met.length === 0) return null;
   const nowMs = scope.clock.now();
   const calls = Math.min(...offering.map((terms) => terms.calls));

@@ -1,4 +1,5 @@
 import { type ActionPatch, type ActionRecord, repeatsSince } from "../domain/action.js";
+import { REPEAT_AFTER_ERROR } from "../domain/built-in-asks.js";
 import { HOLD_ENTITY, type Hold, holdOn } from "../domain/hold.js";
 import { type Ask, type PolicyStack, plainAsk, type Subject, type Verdict } from "../domain/policy.js";
 import type { Tool } from "../domain/tool.js";
@@ -9,8 +10,6 @@ import { withToolsAsk } from "./tool-ask.js";
 
 /** The code of an error result that does not prove that nothing changed. */
 export const UNCONFIRMED = "unconfirmed_error";
-
-export const REPEAT_AFTER_ERROR = "repeat_after_error";
 
 export interface Judgement {
   verdict: Verdict;

@@ -54,6 +54,16 @@ test("a run from the backup asks for each later write, past a grant and after th
   expect(calls).toEqual([{ n: 1 }, { n: 2 }]);
 });
 
+test("a grant is refused where only the hold asks, and the approval stays pending", async () => {
+  const [refund, calls] = counting("refund");
+  const config = { ...desk([refund], [callTool("refund", { n: 1 }), "Done."]), policy: { write_policy: "allow_all" } };
+  const first = await startOnceover(config, { file: newFile() });
+  const second = await restored(await copyOf(first), config, first.clock);
+  const run = await second.ask();
+  await expect(second.decide(run, { decision: "approve", grant: { calls: 5 } })).rejects.toThrow("nothing to grant");
+  expect([(await second.pending(run)).length, calls]).toEqual([1, []]);
+});
+
 test("the ticks that a schedule missed since the backup are skipped", async () => {
   const nodes = [
     { id: "tick", type: "schedule", config: { cron: "0 * * * *" } },

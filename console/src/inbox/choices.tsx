@@ -1,6 +1,6 @@
 import { Check } from "lucide-react";
 import type { MouseEvent } from "react";
-import { isHoldRule } from "../../../src/domain/hold.ts";
+import { isGrantable } from "../../../src/domain/built-in-asks.ts";
 import { toText } from "../../../src/domain/json.ts";
 import type { Json } from "../app/api.ts";
 import { useMe } from "../app/me.ts";
@@ -36,8 +36,7 @@ export function Choices({
   const may = review?.may ?? [];
   const answers = may.includes("respond") ? quickAnswers(approval) : [];
   const isCall = kind === "tool_call";
-  // A restore's hold asks about every write, whatever has been granted.
-  const mayGrant = may.includes("approve") && !review?.asks.some(({ rule_id }) => isHoldRule(rule_id));
+  const mayGrant = may.includes("approve") && (review?.asks ?? []).every(isGrantable);
   const hasVoted = !may.includes("approve") && decisions.some(({ by }) => by === user.id);
 
   const sending = (choice: Choice) => ({
