@@ -1,4 +1,4 @@
-import type { Ambient } from "../domain/ambient.js";
+import type { Ambient, Environment } from "../domain/ambient.js";
 import { DEFAULT_WORKSPACE } from "../domain/caller.js";
 import type { Config } from "../domain/config.js";
 import type { Store } from "../store/store.js";
@@ -7,7 +7,7 @@ import type { Outside } from "../tools/http/send.js";
 import type { Catalogues } from "./catalogue.js";
 import { EntityCache } from "./entity-cache.js";
 import { secretKeyOf } from "./secret-key.js";
-import { type Environment, growingRedactor } from "./secrets.js";
+import { growingRedactor } from "./secrets.js";
 import { Toolbox } from "./toolbox.js";
 import { Vault } from "./vault.js";
 import { WorkspaceCatalogue } from "./workspace-catalogue.js";

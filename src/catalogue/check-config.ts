@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Environment } from "../domain/ambient.js";
 import { type Config, configSchema } from "../domain/config.js";
 import { isJsonObject } from "../domain/json.js";
 import { inKnownCase } from "../domain/letter-case.js";
@@ -7,7 +8,7 @@ import { type ConfigSource, configError, type PlacedProblem } from "./config-err
 import { meaningProblems, namesIn } from "./config-meaning.js";
 import { expandVariables } from "./config-variables.js";
 import { readPlugins } from "./plugin-folders.js";
-import { type Environment, findSecrets, redactor } from "./secrets.js";
+import { findSecrets, redactor } from "./secrets.js";
 import { installedRunners } from "./workspace-plugins.js";
 
 export type { ConfigSource };

@@ -1,7 +1,8 @@
 import { z } from "zod";
+import type { Environment } from "../domain/ambient.js";
 import { isJsonObject } from "../domain/json.js";
 import type { Problem } from "../domain/problems.js";
-import type { Environment, NamedText } from "./secrets.js";
+import type { NamedText } from "./secrets.js";
 
 /** A server's `tools` are left out: they are shown to models, so no secret may be expanded into them. */
 const EXPANDED_KEYS = {

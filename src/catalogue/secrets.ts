@@ -1,14 +1,10 @@
 import { unescape as percentDecode } from "node:querystring";
+import { type Environment, SHORTEST_SECRET } from "../domain/ambient.js";
 import { percentEncode } from "../domain/percent-encode.js";
 import { PROVIDER_KEY_VARIABLES } from "../llm/providers.js";
 
-export type Environment = Record<string, string | undefined>;
-
 /** A text, and the name that it was given under: a key, a header, a variable or a command's flag. */
 export type NamedText = readonly [name: string, text: string];
-
-/** Shorter values are placeholders such as "ollama" or "true", and hiding them would garble ordinary text. */
-const SHORTEST_SECRET = 8;
 
 const SECRET_NAME =
   /secret|passw|passphrase|credential|authoriz|cookie|webhook|(key|token)(_|$)|(^|_)(auth|pass|pat|jwt|dsn|sig|signature)(_|$)|_pwd$/;

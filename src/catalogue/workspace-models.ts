@@ -1,4 +1,4 @@
-import type { Ambient } from "../domain/ambient.js";
+import type { Ambient, Environment } from "../domain/ambient.js";
 import type { Config } from "../domain/config.js";
 import type { Entity } from "../domain/entity.js";
 import type { Models } from "../domain/model.js";
@@ -11,7 +11,6 @@ import { AddressRefused } from "../tools/http/failure.js";
 import type { Outside } from "../tools/http/send.js";
 import { withSecrets } from "../tools/http/template.js";
 import type { EntityCache } from "./entity-cache.js";
-import type { Environment } from "./secrets.js";
 
 /** What the config file and the environment give the default workspace. Other workspaces have none. */
 export type FileProviders = { providers: Config["providers"]; env: Environment } | undefined;

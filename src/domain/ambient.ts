@@ -21,3 +21,8 @@ export interface Ambient {
   /** Hides the config's secrets. Every text that comes from a provider or a tool passes through it. */
   redact(text: string): string;
 }
+
+export type Environment = Record<string, string | undefined>;
+
+/** Shorter values are placeholders such as "ollama" or "true", and hiding them would garble ordinary text. */
+export const SHORTEST_SECRET = 8;

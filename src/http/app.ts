@@ -13,6 +13,7 @@ import { serveBackup } from "./backup.js";
 import { admitCaller, type Origin } from "./caller.js";
 import { addConsole } from "./console.js";
 import { addDocsPage } from "./docs-page.js";
+import { CUT_OFF, endWithCaller } from "./hang-up.js";
 import type { McpDoor } from "./mcp/door.js";
 import { type MetricsSource, serveMetrics } from "./metrics.js";
 import { readBytes, readInput } from "./request.js";
@@ -35,9 +36,6 @@ export interface HttpOptions {
 export type HttpHandler = (request: Request, origin: Origin) => Promise<Response>;
 
 type Env = { Bindings: Origin };
-
-/** Made once: the default reason takes a stack trace for each request. */
-const FINISHED = new DOMException("The request is over.", "AbortError");
 
 /** The HTTP door: parse, call a service, format. No rule lives here. */
 export function createHttpHandler(options: HttpOptions): HttpHandler {
@@ -107,7 +105,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
   });
   app.onError((error, { req }) => {
     if (error instanceof OnceoverError && error.code !== "internal_error") return errorResponse(error);
-    if (req.raw.signal.aborted) return errorResponse(new OnceoverError("invalid_request", "The request was cut off."));
+    if (req.raw.signal.aborted) return errorResponse(CUT_OFF);
     ambient.log.error(
       { route: req.routePath, stack: ambient.redact(error.stack ?? messageOf(error)) },
       "A request failed",
@@ -131,19 +129,13 @@ async function serve(
   // After the body, so that a slow upload does not carry rights that were taken away meanwhile.
   const { caller, watch } = await admitCaller(accounts.credentials, req, env, route.open);
   if (!env.actor) accounts.rates.countRequest(caller, route.method, name);
-  const hangUp = new AbortController();
-  if (req.raw.signal.aborted) hangUp.abort();
-  req.raw.signal.addEventListener("abort", () => hangUp.abort(), { once: true });
-  streams.admit(caller, name, input, hangUp);
+  const ending = new AbortController();
+  const finish = () => ending.abort(CUT_OFF);
+  streams.admit(caller, name, input, ending);
+  endWithCaller(ending, req.raw, watch);
   const idempotency_key = route.method === "GET" ? undefined : req.header("idempotency-key");
   const params = Object.fromEntries(parametersOf(route).map((parameter) => [parameter, req.param(parameter) ?? ""]));
-  const request = { name, params, raw, input, idempotency_key, address: env.address, signal: hangUp.signal };
-  // A stream or a wait ends when its caller's rights change. Whoever still has them can resume it.
-  const stopWatching = watch?.(() => hangUp.abort());
-  function finish(): void {
-    stopWatching?.();
-    hangUp.abort(FINISHED);
-  }
+  const request = { name, params, raw, input, idempotency_key, address: env.address, signal: ending.signal };
   let result: unknown;
   try {
     result = await perform(caller, request);

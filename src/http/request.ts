@@ -51,20 +51,27 @@ export async function readBody(request: HonoRequest, limits: Limits): Promise<Js
 }
 
 // Not Hono's bodyLimit: it copies a chunked request with `new Request`, which throws for @hono/node-server's own class.
-export async function readBytes({ headers, body }: Request, limits: Limits): Promise<Uint8Array> {
-  if (Number(headers.get("content-length")) > limits.request_bytes) throw tooLarge(limits);
+export async function readBytes(request: Request, limits: Limits): Promise<Uint8Array> {
+  const stated = request.headers.get("content-length");
+  if (Number(stated) > limits.request_bytes) throw tooLarge(limits);
+  // HTTP holds a body to its stated length, and reading it whole spares the making of a stream.
+  const reading = Number(stated) > 0 ? request.arrayBuffer() : readUpTo(request, limits.request_bytes);
+  const bytes = await reading.catch((error) => {
+    throw invalid(`The body could not be read to its end: ${messageOf(error)}`);
+  });
+  if (bytes.byteLength > limits.request_bytes) throw tooLarge(limits);
+  return new Uint8Array(bytes);
+}
+
+/** Stops with the chunk that passes `most`. */
+async function readUpTo({ body }: Request, most: number): Promise<Uint8Array> {
   const chunks: Uint8Array[] = [];
   let size = 0;
-  try {
-    // Cancelling would close the connection before the refusal is sent.
-    for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
-      size += chunk.length;
-      if (size > limits.request_bytes) break;
-      chunks.push(chunk);
-    }
-  } catch (error) {
-    throw invalid(`The body could not be read to its end: ${messageOf(error)}`);
+  // Cancelling would close the connection before the refusal is sent.
+  for await (const chunk of body?.values({ preventCancel: true }) ?? []) {
+    chunks.push(chunk);
+    size += chunk.length;
+    if (size > most) break;
   }
-  if (size > limits.request_bytes) throw tooLarge(limits);
   return Buffer.concat(chunks);
 }

@@ -1,11 +1,11 @@
-import type { Ambient } from "../domain/ambient.js";
+import type { Ambient, Environment } from "../domain/ambient.js";
 import { sleep } from "../domain/clock.js";
 import type { Config } from "../domain/config.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import type { ModelReply, ModelRequest, Models } from "../domain/model.js";
 import { type Answer, type Attempt, AttemptFailure } from "./attempt.js";
 import { saysTooLong } from "./context-window.js";
-import { type Connection, type Environment, findProvider } from "./providers.js";
+import { type Connection, findProvider } from "./providers.js";
 import { fakeAttempt, scriptedAttempt } from "./scripted.js";
 
 const ATTEMPTS_PER_MODEL = 4;

@@ -1,9 +1,8 @@
 import type { ProviderConfig } from "../domain/agent-config.js";
+import type { Environment } from "../domain/ambient.js";
 import type { Config } from "../domain/config.js";
 import { quote, suggest } from "../domain/problems.js";
 import { AttemptFailure } from "./attempt.js";
-
-export type Environment = Record<string, string | undefined>;
 
 export const BUILT_IN_PROVIDERS: readonly string[] = ["openai", "anthropic", "google", "fake"];
 

@@ -66,6 +66,20 @@ export interface Call extends Services {
   request: { key: string; fingerprint: string } | undefined;
 }
 
+/** For a door whose protocol is not an operation's. */
+export function bareCall(
+  services: Services,
+  caller: Caller,
+  name: string,
+  address: string | undefined,
+  signal: AbortSignal,
+): Call & { signal: AbortSignal } {
+  const reader = services.store.in(caller.workspace_id);
+  const catalogue = services.catalogues(caller.workspace_id);
+  const nothing = { input: {}, params: {}, id: "", raw: undefined, idempotency_key: undefined, request: undefined };
+  return { ...services, ...nothing, caller, name, address, signal, reader, catalogue };
+}
+
 export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unknown> {
   summary: string;
   roles: readonly Role[];

@@ -1,12 +1,12 @@
 import type { Caller } from "../domain/caller.js";
 import { digest } from "../domain/digest.js";
 import type { Json } from "../domain/json.js";
+import { checkedInput } from "../domain/refusals.js";
 import { ROLES } from "../domain/roles.js";
 import { checkRole } from "./accounts/rights.js";
 import { checkIdempotencyKey } from "./api.js";
 import type { Operation, RawRequest, Services } from "./operation.js";
 import { OPERATIONS } from "./operations.js";
-import { checkedInput } from "./refusals.js";
 import type { Route } from "./route.js";
 import { type OperationName, ROUTES } from "./routes.js";
 

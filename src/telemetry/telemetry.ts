@@ -1,5 +1,4 @@
-import type { Environment } from "../catalogue/secrets.js";
-import type { Ambient } from "../domain/ambient.js";
+import type { Ambient, Environment } from "../domain/ambient.js";
 import type { ApprovalRecord } from "../domain/approval.js";
 import { messageOf } from "../domain/errors.js";
 import type { Json } from "../domain/json.js";

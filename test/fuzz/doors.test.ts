@@ -41,10 +41,11 @@ const DOORS = [
   ["/mcp", MCP, 50, (body) => ({ body, headers: AS_CLIENT })],
   ["/mcp", MCP.slice(1, 3), 10, (body) => ({ body, headers: AS_WRAPPER })],
   ["/v1/channels/slack/callback", [CLICK], 10, fromSlack],
+  ["/v1/backup", [{}], 2, (body) => ({ body, headers: {} })],
 ];
 
 test.each(STORES)(
-  `no MCP message or Slack click fails on $store (seed ${SEED})`,
+  `no MCP message, Slack click or backup fails on $store (seed ${SEED})`,
   TIMEOUT,
   async ({ store, open, salt }) => {
     const site = await startSite(await open());

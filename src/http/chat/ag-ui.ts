@@ -2,6 +2,7 @@ import { type Event, EventType, type Message, type ResumeEntry } from "@ag-ui/co
 import { RunAgentInputSchema } from "@ag-ui/core/schemas";
 import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
+import { checkedInput } from "../../domain/refusals.js";
 import type { RunRecord } from "../../domain/run.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import { type ChatName, lastRunOf, messageIdOf, say } from "../../services/chat/chats.js";
@@ -14,7 +15,6 @@ import {
   clientIdSchema,
   type Exchange,
   ifBusySchema,
-  read,
   runOnlyShape,
   textOf,
   toldError,
@@ -31,7 +31,7 @@ const replySchema = z.object({
 
 /** AG-UI. Of its input, only a new user message and the replies to interrupts are believed. */
 export async function runAgent(exchange: Exchange, agent: string): Promise<Response> {
-  return chunkResponse(exchange, eventsOf(exchange.call, agent, read(agUiRequestSchema, exchange.body)));
+  return chunkResponse(exchange, eventsOf(exchange.call, agent, checkedInput(agUiRequestSchema, exchange.body)));
 }
 
 async function* eventsOf(call: PerformingCall, agent: string, input: Input): AsyncGenerator<Event> {
@@ -50,7 +50,7 @@ async function* eventsOf(call: PerformingCall, agent: string, input: Input): Asy
   yield { type: EventType.RUN_STARTED, threadId, runId };
   try {
     const last = messages.at(-1);
-    const { if_busy } = read(z.object({ forwardedProps: propsSchema }), input).forwardedProps ?? {};
+    const { if_busy } = checkedInput(z.object({ forwardedProps: propsSchema }), input).forwardedProps ?? {};
     // A client regenerates by running the same message under a new run id.
     const how = { again: true, request_id: runId, if_busy };
     const said = last?.role === "user" ? { message_id: last.id, text: textOf(last.content), ...how } : undefined;
@@ -86,6 +86,6 @@ async function voteOf(call: Call, entry: ResumeEntry): Promise<Vote> {
     throw new OnceoverError("approval_expired", `${approval_id} expired at ${approval.expires_at}. Cancel it.`);
   }
   if (wantsAnswer(approval)) return { approval_id, approved: true, answer: entry.payload };
-  const { approved, reason, editedArgs } = read(replySchema, entry).payload;
+  const { approved, reason, editedArgs } = checkedInput(replySchema, entry).payload;
   return { approval_id, approved, comment: reason, args: editedArgs };
 }

@@ -2,12 +2,13 @@ import { type Context, Hono } from "hono";
 import { OnceoverError } from "../../domain/errors.js";
 import { quote } from "../../domain/problems.js";
 import { checkRole } from "../../services/accounts/rights.js";
+import { bareCall } from "../../services/operation.js";
 import { startRun } from "../../services/operations/start-run.js";
 import { fillPath } from "../../services/route.js";
 import type { HttpHandler, HttpOptions } from "../app.js";
 import { admitCaller, type Origin } from "../caller.js";
+import { CUT_OFF, endWithCaller } from "../hang-up.js";
 import { readBody } from "../request.js";
-import type { Exchange } from "./exchange.js";
 import { CHAT_ROUTES, type ChatRoute } from "./routes.js";
 
 type Env = { Bindings: Origin };
@@ -40,31 +41,11 @@ async function open(
   // After the body, so that a slow upload does not carry rights that were taken away meanwhile.
   const { caller, watch } = await admitCaller(services.accounts.credentials, req, env);
   services.streams.checkRoom(caller);
-  const hangUp = new AbortController();
-  services.streams.count(caller, hangUp.signal);
-  const stopWatching = watch?.(() => hangUp.abort());
-  function end(): void {
-    stopWatching?.();
-    hangUp.abort();
-  }
-  req.raw.signal.addEventListener("abort", end, { once: true });
-  if (req.raw.signal.aborted) end();
-  const call: Exchange["call"] = {
-    ...services,
-    perform,
-    caller,
-    reader: services.store.in(caller.workspace_id),
-    catalogue: services.catalogues(caller.workspace_id),
-    name: "runs.create",
-    input: {},
-    params: {},
-    id: "",
-    address: env.address,
-    signal: hangUp.signal,
-    raw: undefined,
-    idempotency_key: undefined,
-    request: undefined,
-  };
+  const ending = new AbortController();
+  const end = () => ending.abort(CUT_OFF);
+  services.streams.count(caller, ending.signal);
+  endWithCaller(ending, req.raw, watch);
+  const call = { ...bareCall(services, caller, "runs.create", env.address, ending.signal), perform };
   let response: Response | undefined;
   try {
     checkRole(caller, startRun.roles, true);

@@ -2,7 +2,8 @@ import type { HonoRequest } from "hono";
 import { z } from "zod";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { type JsonObject, stringifyJson } from "../../domain/json.js";
-import { check, formatProblem, quote, suggest } from "../../domain/problems.js";
+import { quote, suggest } from "../../domain/problems.js";
+import { checkedInput } from "../../domain/refusals.js";
 import type { PerformingCall } from "../../services/chat/votes.js";
 import type { Call } from "../../services/operation.js";
 import { sseResponse } from "../sse.js";
@@ -33,12 +34,6 @@ export const runOnlyShape = {
 const partsSchema = z.array(z.looseObject({ type: z.string(), text: z.string().optional() }));
 export const contentSchema = z.union([z.string(), partsSchema], "expected text, or a list of parts");
 
-export function read<Schema extends z.ZodType>(schema: Schema, given: unknown): z.output<Schema> {
-  const checked = check(schema, given);
-  if (checked.ok) return checked.value;
-  throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"));
-}
-
 /** `@NAME` is the same as `NAME`, and is how to reach an agent named "completions". */
 export async function agentOf({ call, request }: Exchange): Promise<string> {
   const name = request.param("agent")?.replace(/^@/, "") ?? "";
@@ -57,7 +52,7 @@ export function wordsOf(content: z.output<typeof contentSchema>): string {
 
 /** The text of a user's message. To pass over a file would have the agent answer as if it had seen it. */
 export function textOf(content: unknown): string {
-  const given = read(z.object({ content: contentSchema }), { content }).content;
+  const given = checkedInput(z.object({ content: contentSchema }), { content }).content;
   const other = Array.isArray(given) && given.find(({ type }) => type !== "text");
   if (other) {
     const message = `The message has a part of type ${quote(other.type)}, and an agent takes only text. Send it without.`;

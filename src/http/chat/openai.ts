@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
 import { quote, suggest } from "../../domain/problems.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { complete, completionById } from "../../services/chat/completions.js";
 import type { Conversation } from "../../services/chat/conversations.js";
 import { json } from "../app.js";
-import { chunkResponse, contentSchema, type Exchange, read, runOnlyShape, textOf, wordsOf } from "./exchange.js";
+import { chunkResponse, contentSchema, type Exchange, runOnlyShape, textOf, wordsOf } from "./exchange.js";
 import { errorReply, streamedReply, wholeReply } from "./openai-reply.js";
 
 const MOST_UNANSWERED = 100;
@@ -43,7 +44,10 @@ export async function createCompletion(exchange: Exchange): Promise<Response> {
     const fix = 'For useChat with an agent named "completions", use /v1/chat/@completions.';
     throw new OnceoverError("invalid_request", `This path speaks OpenAI's protocol. ${fix}`);
   }
-  const { model, messages, stream, stream_options, user, safety_identifier } = read(completionRequestSchema, body);
+  const { model, messages, stream, stream_options, user, safety_identifier } = checkedInput(
+    completionRequestSchema,
+    body,
+  );
   const completion = await complete(call, {
     agent: model,
     user: safety_identifier ?? user ?? null,

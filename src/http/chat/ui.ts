@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { isWorking, type RunRecord } from "../../domain/run.js";
 import { type ChatName, lastRunOf, messageIdOf, runsOf, say } from "../../services/chat/chats.js";
 import { readTurn } from "../../services/chat/turn.js";
@@ -13,7 +14,6 @@ import {
   DONE,
   type Exchange,
   ifBusySchema,
-  read,
   runOnlyShape,
   textOf,
   toldError,
@@ -42,7 +42,7 @@ const responseSchema = z.object({
 /** The AI SDK's `useChat`. It posts its whole history, of which only a new message or a decision is believed. */
 export async function postMessage(exchange: Exchange, agent: string): Promise<Response> {
   const { call } = exchange;
-  const { id: chat_id, messages, trigger, messageId, if_busy } = read(uiRequestSchema, exchange.body);
+  const { id: chat_id, messages, trigger, messageId, if_busy } = checkedInput(uiRequestSchema, exchange.body);
   const chat = { agent, chat_id };
   const again = trigger === "regenerate-message";
   const message = (again ? undefined : messages.find(({ id }) => id === messageId)) ?? messages.at(-1);
@@ -62,7 +62,7 @@ export async function postMessage(exchange: Exchange, agent: string): Promise<Re
 }
 
 function voteOf(part: Part): Vote {
-  const { id, approved, reason } = read(responseSchema, part).approval;
+  const { id, approved, reason } = checkedInput(responseSchema, part).approval;
   return { approval_id: id, approved, comment: reason ?? undefined, answer: reason ?? undefined };
 }
 

@@ -8,9 +8,10 @@ import type { GatewayCall } from "../../services/gateway/call.js";
 import { Gateway } from "../../services/gateway/gateway.js";
 import { LENDERS } from "../../services/gateway/loans.js";
 import { parseBody } from "../../services/input-limits.js";
-import { STARTERS } from "../../services/operation.js";
+import { bareCall, STARTERS } from "../../services/operation.js";
 import type { HttpOptions } from "../app.js";
 import { admitCaller, type Origin } from "../caller.js";
+import { CUT_OFF, endWithCaller } from "../hang-up.js";
 import { readBytes } from "../request.js";
 import { serveLending } from "./lending.js";
 import { protocolServer } from "./protocol.js";
@@ -19,8 +20,6 @@ export type McpDoor = (request: HonoRequest, origin: Origin) => Promise<Response
 
 /** As much as a stdio server may send in one message. */
 const REPLY_BYTES = 64 * 1024 * 1024;
-/** Made once: the default reason takes a stack trace for each call. */
-const ENDED = new OnceoverError("invalid_request", "The request was cut off.");
 
 /** `/mcp`, and `/mcp/{part}` for wrappers. */
 export function createMcpDoor({ services, gateway: config, admitRequest }: HttpOptions): McpDoor {
@@ -49,31 +48,16 @@ export function createMcpDoor({ services, gateway: config, admitRequest }: HttpO
     if (part === "orders" || (isJsonObject(body) && body.method === "tools/call")) services.streams.checkRoom(caller);
 
     const ending = new AbortController();
-    const end = () => ending.abort(ENDED);
-    const call: GatewayCall = {
-      ...services,
-      caller,
+    const end = () => ending.abort(CUT_OFF);
+    const call = {
+      ...bareCall(services, caller, part ? `mcp.${part}` : "mcp", origin.address, ending.signal),
       wrapper,
-      reader: services.store.in(caller.workspace_id),
-      catalogue: services.catalogues(caller.workspace_id),
-      name: part ? `mcp.${part}` : "mcp",
-      input: {},
-      params: {},
-      id: "",
-      address: origin.address,
-      signal: ending.signal,
-      raw: undefined,
-      idempotency_key: undefined,
-      request: undefined,
     };
-    function endWithCaller(): void {
+    function holdOpen(): void {
       services.streams.count(caller, ending.signal);
-      const stopWatching = watch?.(end);
-      ending.signal.addEventListener("abort", () => stopWatching?.());
-      request.raw.signal.addEventListener("abort", end);
-      if (request.raw.signal.aborted) end();
+      endWithCaller(ending, request.raw, watch);
     }
-    const exchange = { call, request: request.raw, body, end, endWithCaller };
+    const exchange = { call, request: request.raw, body, end, holdOpen };
     return part && wrapper ? serveLending(exchange, part, wrapper) : serveProtocol(exchange);
   };
 }

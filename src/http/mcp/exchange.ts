@@ -9,5 +9,5 @@ export interface Exchange {
   /** Fires the call's signal. */
   end(): void;
   /** Also ends it when the client goes or its rights change. Whoever asks for this must call `end` in time. */
-  endWithCaller(): void;
+  holdOpen(): void;
 }

@@ -2,8 +2,8 @@ import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
 import { loanSchema } from "../../domain/gateway.js";
 import { quote } from "../../domain/problems.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { connectLender, putLoan } from "../../services/gateway/loans.js";
-import { checkedInput } from "../../services/refusals.js";
 import { callResultSchema } from "../../tools/mcp/result.js";
 import { sseResponse } from "../sse.js";
 import type { Exchange } from "./exchange.js";
@@ -19,13 +19,13 @@ const replySchema = z.strictObject({
 
 /** A wrapper says what it lends, keeps a stream of orders open, and posts a reply to each call. */
 export async function serveLending(
-  { call, body, end, endWithCaller }: Exchange,
+  { call, body, end, holdOpen }: Exchange,
   part: string,
   { name, id }: { name: string; id: string },
 ): Promise<Response> {
   if (part === "orders") {
     const { about_digest } = checkedInput(ordersSchema, body);
-    endWithCaller();
+    holdOpen();
     try {
       return sseResponse((await connectLender(call, name, id, about_digest)).orders, end, call.ambient);
     } catch (error) {

@@ -46,7 +46,7 @@ export function protocolServer(gateway: Gateway, holdSeconds: number): (exchange
       const hangUp = () => void server.close();
       call.signal?.addEventListener("abort", hangUp);
       mcpReq.signal.addEventListener("abort", exchange.end);
-      exchange.endWithCaller();
+      exchange.holdOpen();
       try {
         const { result, markDelivered } = await gateway.call(call, params.name, (params.arguments ?? {}) as JsonObject);
         if (markDelivered && !call.signal?.aborted) {

@@ -1,5 +1,5 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import type { Ambient } from "../../domain/ambient.js";
+import { type Ambient, SHORTEST_SECRET } from "../../domain/ambient.js";
 import type { Clock } from "../../domain/clock.js";
 import type { ModelRequest } from "../../domain/model.js";
 import { type Answer, type Attempt, AttemptFailure } from "../attempt.js";
@@ -17,8 +17,6 @@ import { restoreIntegers } from "./wire-json.js";
 
 // Long, because a reasoning model may think in silence.
 const LONGEST_SILENCE_MS = 300_000;
-// A shorter key is a placeholder for a local server, and may well be a common word.
-const SHORTEST_SECRET = 8;
 const BAD_REQUEST = [400, 422];
 const WANTS_THINKING_BLOCK = /redacted_thinking|thinking block/;
 

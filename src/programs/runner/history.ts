@@ -1,10 +1,11 @@
 import { z } from "zod";
 import type { JsonObject } from "../../domain/json.js";
 import { publicMessage } from "../../domain/message.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { briefingOf } from "../briefing.js";
 import { earlierOf } from "../earlier.js";
 import { startingMessages } from "../inherited.js";
-import { type Method, paramsOf, type Setting } from "./setting.js";
+import type { Method, Setting } from "./setting.js";
 
 const LATE_RESULTS = "runner/late-results";
 
@@ -17,7 +18,7 @@ const pageSchema = z.strictObject({
 export function historyPages(setting: Setting): Method {
   let history: Promise<JsonObject[]> | undefined;
   return async (params) => {
-    const { limit, cursor } = paramsOf(pageSchema, params);
+    const { limit, cursor } = checkedInput(pageSchema, params);
     history ??= historyOf(setting);
     const all = await history;
     const end = Math.min(Number(cursor ?? all.length), all.length);

@@ -2,13 +2,14 @@ import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Json, JsonObject } from "../../domain/json.js";
 import type { Permission } from "../../domain/plugin.js";
+import { checkedInput } from "../../domain/refusals.js";
 import type { HostMethod } from "../../plugins/wire.js";
 import type { Allowance } from "./allowance.js";
 import { historyPages } from "./history.js";
 import { invokeModel } from "./models.js";
 import { promptOf, TRACE, trace } from "./opening.js";
 import { mayReadResources, readResource } from "./resources.js";
-import { type Method, paramsOf, type Setting } from "./setting.js";
+import type { Method, Setting } from "./setting.js";
 import { stateMethods } from "./state.js";
 import { callTool } from "./tools.js";
 
@@ -43,7 +44,7 @@ export function hostOf(
   const { context, runner } = setting;
   const methods: Record<HostMethod, Method> = {
     async "prompt.get"(params) {
-      paramsOf(noParams, params);
+      checkedInput(noParams, params);
       const prompt = promptOf(context, runner);
       trace(context, TRACE.prompt, { prompt });
       return { prompt };

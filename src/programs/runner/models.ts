@@ -5,11 +5,12 @@ import type { Json, JsonObject } from "../../domain/json.js";
 import { messageSchema } from "../../domain/message.js";
 import type { ModelRequest } from "../../domain/model.js";
 import { quote, suggest } from "../../domain/problems.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { settingOfType } from "../../domain/runner-agent.js";
 import { type ErrorInfo, jsonObjectSchema, jsonSchema } from "../../domain/schemas.js";
 import type { ModelWork } from "../../gate/model-step.js";
 import { keySchema } from "./keyed-calls.js";
-import { paramsOf, type Setting } from "./setting.js";
+import type { Setting } from "./setting.js";
 
 const { model, model_params } = agentDefinitionSchema.shape;
 
@@ -33,7 +34,7 @@ const invokeSchema = z.strictObject({
 
 export async function invokeModel(setting: Setting, params: JsonObject): Promise<Json> {
   const { runtime, context, runner, calls } = setting;
-  const { key: id, stream, ...given } = paramsOf(invokeSchema, params);
+  const { key: id, stream, ...given } = checkedInput(invokeSchema, params);
   const name = given.model ?? (settingOfType(runner, "model") as string | undefined);
   if (name === undefined) {
     throw new OnceoverError("invalid_request", "model: is required, since the agent's settings name no model");

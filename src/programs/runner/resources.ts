@@ -2,10 +2,11 @@ import { z } from "zod";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Json, JsonObject } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { resourceSettingsSchema, withDefaults } from "../../domain/runner-agent.js";
 import { storable } from "../../gate/result.js";
 import { keySchema, shortDigest } from "./keyed-calls.js";
-import { paramsOf, type Setting } from "./setting.js";
+import type { Setting } from "./setting.js";
 
 const readSchema = z.strictObject({ server_name: z.string(), uri: z.string(), key: keySchema.optional() });
 type Resource = Pick<z.output<typeof readSchema>, "server_name" | "uri">;
@@ -30,7 +31,7 @@ export function attachedResources(setting: Setting): Promise<Json[]> {
 }
 
 export async function readResource(setting: Setting, params: JsonObject): Promise<Json> {
-  const { key, ...resource } = paramsOf(readSchema, params);
+  const { key, ...resource } = checkedInput(readSchema, params);
   const { attached, mayReadOthers } = rightsOf(setting);
   const isAttached = attached.some(
     ({ server_name, uri }) => server_name === resource.server_name && uri === resource.uri,

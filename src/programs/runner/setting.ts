@@ -1,9 +1,6 @@
-import type { z } from "zod";
 import type { Catalogue } from "../../catalogue/catalogue.js";
-import { OnceoverError } from "../../domain/errors.js";
 import type { Json, JsonObject } from "../../domain/json.js";
 import type { ModelTool } from "../../domain/model.js";
-import { check, formatProblem } from "../../domain/problems.js";
 import type { PinnedRunner } from "../../domain/runner-agent.js";
 import type { RunContext } from "../../engine/context.js";
 import type { Runtime } from "../runtime.js";
@@ -23,9 +20,3 @@ export interface Setting {
 }
 
 export type Method = (params: JsonObject) => Promise<Json>;
-
-export function paramsOf<Schema extends z.ZodType>(schema: Schema, params: JsonObject): z.output<Schema> {
-  const checked = check(schema, params);
-  if (checked.ok) return checked.value;
-  throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("; "));
-}

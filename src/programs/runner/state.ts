@@ -1,10 +1,11 @@
 import { z } from "zod";
 import { nextEntity } from "../../domain/entity.js";
 import { type Json, stringifyJson } from "../../domain/json.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import type { Allowance } from "./allowance.js";
 import { keySchema, shortDigest } from "./keyed-calls.js";
-import { type Method, paramsOf, type Setting } from "./setting.js";
+import type { Method, Setting } from "./setting.js";
 
 /** An entity of this kind holds one value. One of a conversation's has its thread, or else its root run, as its parent. */
 export const RUNNER_STATE = "runner_state";
@@ -35,7 +36,7 @@ export function stateMethods(setting: Setting, allowance: Allowance) {
   }
 
   const get: Method = async (params) => {
-    const place = paramsOf(placeSchema, params);
+    const place = checkedInput(placeSchema, params);
     const id = idOf(setting, place);
     const key = nextKey(id, "get");
     return calls.inTurn(async () => {
@@ -51,7 +52,7 @@ export function stateMethods(setting: Setting, allowance: Allowance) {
   };
 
   const set: Method = async (params) => {
-    const { value, ...place } = paramsOf(writeSchema, params);
+    const { value, ...place } = checkedInput(writeSchema, params);
     const id = idOf(setting, place);
     const key = nextKey(id, { value });
     const facts = [{ run_id, key, type: "state.written", data: { ...place, value } }];

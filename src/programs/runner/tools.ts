@@ -3,18 +3,19 @@ import type { ActionRecord } from "../../domain/action.js";
 import { invariant } from "../../domain/errors.js";
 import type { Json, JsonObject } from "../../domain/json.js";
 import type { ToolCall } from "../../domain/message.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import { ASK_USER, ask } from "../agent/ask-user.js";
 import { resultMessage, type Told, tellAction } from "../agent/results.js";
 import { keySchema } from "./keyed-calls.js";
-import { paramsOf, type Setting } from "./setting.js";
+import type { Setting } from "./setting.js";
 
 const callSchema = z.strictObject({ key: keySchema, name: z.string().max(256), args: jsonSchema.default({}) });
 
 /** Every end of a call is a result, a refusal included. `text` is how the built-in agent would tell a model of it. */
 export async function callTool(setting: Setting, params: JsonObject): Promise<Json> {
   const { runtime, context, runner, calls } = setting;
-  const { key: id, name, args } = paramsOf(callSchema, params);
+  const { key: id, name, args } = checkedInput(callSchema, params);
   const call: ToolCall = { id, name, args };
   const worded = (told: Told) => ({
     text: resultMessage(call, told, runtime.limits.tool_result_characters).content,

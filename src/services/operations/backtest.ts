@@ -4,10 +4,10 @@ import { combinePolicies } from "../../catalogue/workspace-policy.js";
 import { type CompiledPolicy, compilePolicy } from "../../domain/policy.js";
 import { type Policy, policySchema } from "../../domain/policy-schema.js";
 import { check } from "../../domain/problems.js";
+import { invalidDefinition } from "../../domain/refusals.js";
 import { POLICY_ENTITY } from "../../domain/stored-definitions.js";
 import { type Call, operation, READERS } from "../operation.js";
 import { boundSchema, pageShape } from "../paging.js";
-import { invalidDefinition } from "../refusals.js";
 import { replayPolicy, reportSchema } from "./backtest-replay.js";
 import { checkPolicy } from "./policy.js";
 

@@ -7,12 +7,12 @@ import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { JsonObject } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
+import { invalidDefinition } from "../../domain/refusals.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import type { DefinitionKind, Stored } from "../../domain/stored-definitions.js";
 import { commitOnce } from "../commit-once.js";
 import { ADMINS, BUILDERS, type Call, deletedSchema, noInput, operation, READERS } from "../operation.js";
 import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
-import { invalidDefinition } from "../refusals.js";
 
 const LABELS = { agent: "agent", tool: "tool", provider: "provider", mcp_server: "MCP server" };
 

@@ -4,10 +4,10 @@ import { offeredBy, PLUGIN_CHOICE, type PluginChoice, type Standing } from "../.
 import { nextEntity } from "../../domain/entity.js";
 import { runnerSpecSchema } from "../../domain/plugin.js";
 import { quote, suggest } from "../../domain/problems.js";
+import { invalidDefinition } from "../../domain/refusals.js";
 import { commitOnce } from "../commit-once.js";
 import { ADMINS, type Call, operation, READERS } from "../operation.js";
 import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
-import { invalidDefinition } from "../refusals.js";
 
 const pluginSchema = z.object({
   id: z.string().describe("author/name"),

@@ -5,10 +5,10 @@ import { nextEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { type Policy, policySchema } from "../../domain/policy-schema.js";
 import { check, quote } from "../../domain/problems.js";
+import { invalidDefinition } from "../../domain/refusals.js";
 import { POLICY_ENTITY } from "../../domain/stored-definitions.js";
 import { commitOnce } from "../commit-once.js";
 import { ADMINS, type Call, noInput, operation, READERS } from "../operation.js";
-import { invalidDefinition } from "../refusals.js";
 
 const policyViewSchema = z.object({
   policy: policySchema.describe("What is stored through the API."),

@@ -4,12 +4,12 @@ import { ROLES } from "../../domain/caller.js";
 import { changedEntity, type Entity, newEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { check, quote } from "../../domain/problems.js";
+import { invalidDefinition } from "../../domain/refusals.js";
 import { ROUNDTABLE, type Roundtable, roundtableProblems, roundtableSchema } from "../../domain/roundtable.js";
 import { runSchema } from "../../domain/run.js";
 import { commitOnce } from "../commit-once.js";
 import { BUILDERS, type Call, deletedSchema, noInput, operation, STARTERS } from "../operation.js";
 import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
-import { invalidDefinition } from "../refusals.js";
 import { startRun } from "./start-run.js";
 
 const viewSchema = roundtableSchema.extend({ id: z.string(), source: z.enum(["api", "config"]) });

@@ -10,7 +10,8 @@ import { OnceoverError } from "../../domain/errors.js";
 import type { RunEvent } from "../../domain/event.js";
 import type { Message } from "../../domain/message.js";
 import { policySchema } from "../../domain/policy-schema.js";
-import { check, formatPath, formatProblem, quote, suggest } from "../../domain/problems.js";
+import { formatProblem, quote, suggest } from "../../domain/problems.js";
+import { checkedInput } from "../../domain/refusals.js";
 import { newRun, type Run, runSchema } from "../../domain/run.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import { ifBusySchema } from "../../domain/thread.js";
@@ -173,10 +174,7 @@ async function programOf(call: Call, wanted: Input) {
 
 function messagesOf(input: Input["input"]): Message[] {
   if (typeof input === "string") return [{ role: "user", content: input }];
-  const checked = check(agentInputSchema, { input });
-  if (checked.ok) return checked.value.input.messages;
-  const problems = checked.problems.map(({ path, message }) => ({ path: formatPath(path), message }));
-  throw new OnceoverError("invalid_request", checked.problems.map(formatProblem).join("\n"), { problems });
+  return checkedInput(agentInputSchema, { input }).input.messages;
 }
 
 /** Who starts a run, and for whom. */

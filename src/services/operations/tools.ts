@@ -4,6 +4,7 @@ import { ROLES } from "../../domain/caller.js";
 import { changedEntity, newEntity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { formatProblem, quote } from "../../domain/problems.js";
+import { invalidDefinition } from "../../domain/refusals.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import { toolNamesOf } from "../../llm/tool-names.js";
 import type { PinnedAgent } from "../../programs/agent/built-in.js";
@@ -12,7 +13,6 @@ import { headerProblems } from "../../tools/http/problems.js";
 import type { Imported } from "../../tools/openapi/import.js";
 import { commitOnce } from "../commit-once.js";
 import { BUILDERS, type Call, noInput, operation } from "../operation.js";
-import { invalidDefinition } from "../refusals.js";
 import { checkMayDefine, checkNotFixed } from "./definitions.js";
 
 export const listAgentTools = operation({

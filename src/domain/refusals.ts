@@ -1,6 +1,6 @@
 import type { z } from "zod";
-import { OnceoverError } from "../domain/errors.js";
-import { check, formatPath, formatProblem, type Problem } from "../domain/problems.js";
+import { OnceoverError } from "./errors.js";
+import { check, formatPath, formatProblem, type Problem } from "./problems.js";
 
 function refusal(code: "invalid_request" | "invalid_definition", found: Problem[]): OnceoverError {
   const problems = found.map(({ path, message }) => ({ path: formatPath(path), message }));
