@@ -6,7 +6,7 @@ import { canMatchUnder, matchesGlob } from "../domain/glob.js";
 import { isJsonObject, type JsonObject } from "../domain/json.js";
 import { policyProblems } from "../domain/policy.js";
 import { type Policy, policySchema } from "../domain/policy-schema.js";
-import { type Problem, quote, suggest } from "../domain/problems.js";
+import { at, type Problem, quote, suggest, under } from "../domain/problems.js";
 import { roundtableProblems, roundtableSchema } from "../domain/roundtable.js";
 import { type RunnerAgent, settingProblems, settingsOf } from "../domain/runner-agent.js";
 import type { FunctionToolConfig, ToolOverride } from "../domain/tool-config.js";
@@ -194,12 +194,4 @@ function wellShaped<Key, Value>(entries: [Key, unknown][], schema: z.ZodType<Val
     const result = schema.safeParse(entry);
     return result.success ? [[key, result.data]] : [];
   });
-}
-
-function at(path: Problem["path"], message: string | false | undefined): Problem[] {
-  return message ? [{ path, message }] : [];
-}
-
-function under(base: Problem["path"], problems: Problem[]): Problem[] {
-  return problems.map(({ path, message }) => ({ path: [...base, ...path], message }));
 }

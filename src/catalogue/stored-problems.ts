@@ -1,11 +1,12 @@
 import { z } from "zod";
 import { messageOf } from "../domain/errors.js";
 import type { JsonObject } from "../domain/json.js";
-import { type Checked, check, type Problem, quote } from "../domain/problems.js";
+import { USE_A_SECRET } from "../domain/literal-credentials.js";
+import { at, type Checked, check, type Problem, quote, under } from "../domain/problems.js";
 import { namesRunner, runnerAgentSchema } from "../domain/runner-agent.js";
 import { type DefinitionKind, STORED_SCHEMAS, type Stored, WEBHOOK_OUT } from "../domain/stored-definitions.js";
 import { sideEffectOf } from "../tools/http/http-tool.js";
-import { at, connectionProblems, httpToolProblems, USE_A_SECRET } from "../tools/http/problems.js";
+import { connectionProblems, httpToolProblems } from "../tools/http/problems.js";
 import { compileTool } from "../tools/spec.js";
 import { agentProblems, type Names, toolProblems } from "./config-meaning.js";
 
@@ -74,8 +75,4 @@ function schemaProblems({ input_schema }: Stored<"tool">): Problem[] {
   } catch (error) {
     return at(["input_schema"], messageOf(error));
   }
-}
-
-function under(base: Problem["path"], problems: Problem[]): Problem[] {
-  return problems.map(({ path, message }) => ({ path: [...base, ...path], message }));
 }

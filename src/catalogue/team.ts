@@ -2,7 +2,7 @@ import type { Pinned } from "../domain/change.js";
 import { digest } from "../domain/digest.js";
 import { OnceoverError } from "../domain/errors.js";
 import { matchesGlob } from "../domain/glob.js";
-import { type Problem, quote, suggest } from "../domain/problems.js";
+import { at, type Problem, quote, suggest } from "../domain/problems.js";
 import type { Definition } from "./catalogue.js";
 import type { Names } from "./config-meaning.js";
 
@@ -52,8 +52,5 @@ export function subAgentProblems(agent: Delegator, names: Pick<Names, "agents" |
       BUILT_IN_TOOLS.includes(name) || (names.tools.includes(name) && isIn(tools) && !isIn(excluded_tools));
     return isTaken && `a model calls a sub-agent by name, and ${quote(name)} is also a tool's. Rename the agent.`;
   };
-  return agents.flatMap((name, index) => {
-    const message = fault(name, index);
-    return message ? [{ path: ["agents", index], message }] : [];
-  });
+  return agents.flatMap((name, index) => at(["agents", index], fault(name, index)));
 }

@@ -37,6 +37,15 @@ export function suggest(word: string, known: Iterable<string>): string {
   return `Expected one of ${listed.join(", ")}${ranked.length > listed.length ? ", …" : ""}.`;
 }
 
+/** A problem, if there is a message. */
+export function at(path: Problem["path"], message: string | false | undefined): Problem[] {
+  return message ? [{ path, message }] : [];
+}
+
+export function under(base: Problem["path"], problems: Problem[]): Problem[] {
+  return problems.map(({ path, message }) => ({ path: [...base, ...path], message }));
+}
+
 export function formatPath(path: Problem["path"]): string {
   const steps = path.map((step) => {
     if (typeof step === "number") return `[${step}]`;

@@ -1,15 +1,9 @@
 import { isJsonObject, type Json } from "../../domain/json.js";
 import { literalCredentials, USE_A_SECRET, urlHoldsCredential } from "../../domain/literal-credentials.js";
-import { MOST_PROBLEMS, type Problem, quote, suggest } from "../../domain/problems.js";
+import { at, MOST_PROBLEMS, type Problem, quote, suggest } from "../../domain/problems.js";
 import { type HttpToolConfig, isSafeMethod } from "../../domain/stored-definitions.js";
 import { headerProblem, sendsOtherArguments } from "./request.js";
 import { argumentsIn, referencesIn, stringsIn, withoutTokens } from "./template.js";
-
-export { USE_A_SECRET };
-
-export function at(path: Problem["path"], message: string | false | undefined): Problem[] {
-  return message ? [{ path, message }] : [];
-}
 
 export function headerProblems(headers: Record<string, string>): Problem[] {
   return [
