@@ -34,6 +34,12 @@ export function configError(file: string | undefined, problems: readonly PlacedP
   });
 }
 
+/** The same, for problems that are all in one file and have yet to be given their lines. */
+export function sourceError(source: ConfigSource, problems: readonly Problem[]): OnceoverError {
+  const placed = problems.map((problem) => ({ ...problem, line: source.lineOf(problem.path) }));
+  return configError(source.file, placed);
+}
+
 export function fileError(file: string, message: string, line?: number): OnceoverError {
   return configError(file, [{ path: [], message, line }]);
 }

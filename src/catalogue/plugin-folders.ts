@@ -5,7 +5,7 @@ import { messageOf } from "../domain/errors.js";
 import { toJson } from "../domain/json.js";
 import { type Installed, manifestSchema, newestFirst, type Plugin } from "../domain/plugin.js";
 import { check, type Problem, quote } from "../domain/problems.js";
-import { configError, fileError } from "./config-error.js";
+import { fileError, sourceError } from "./config-error.js";
 import { readWorkflowFile } from "./config-file.js";
 
 const foldersSchema = z.object({
@@ -60,10 +60,7 @@ async function manifestsUnder(folder: string): Promise<string[]> {
 async function readManifest(file: string, earlier: readonly Plugin[]): Promise<Plugin> {
   const { input, source } = await readWorkflowFile(file, "manifest");
   const manifest = check(manifestSchema, toJson(input));
-  if (!manifest.ok) {
-    const placed = manifest.problems.map((problem) => ({ ...problem, line: source.lineOf(problem.path) }));
-    throw configError(file, placed);
-  }
+  if (!manifest.ok) throw sourceError(source, manifest.problems);
   const { author, name, version } = manifest.value;
   const id = `${author}/${name}`;
   if (earlier.some((other) => other.id === id && other.version === version)) {

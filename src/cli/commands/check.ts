@@ -1,4 +1,4 @@
-import { configError } from "../../catalogue/config-error.js";
+import { sourceError } from "../../catalogue/config-error.js";
 import { namesIn } from "../../catalogue/config-meaning.js";
 import { redactor } from "../../catalogue/secrets.js";
 import { Toolbox } from "../../catalogue/toolbox.js";
@@ -42,8 +42,7 @@ export async function check(files: string[], options: { config?: string }): Prom
   const known = { ...namesIn(config), tools: names, servers: unlisted };
   problems.push(...(await checkDrafts(drafts, known)).problems);
   problems.push(...config.plugins.broken.map(({ message }) => ({ path: ["plugins"], message })));
-  const placed = problems.map((problem) => ({ ...problem, line: given.source.lineOf(problem.path) }));
-  if (placed.length > 0) throw configError(file, placed);
+  if (problems.length > 0) throw sourceError(given.source, problems);
 
   const agents = Object.keys(config.agents);
   const servers = Object.keys(config.mcp_servers);

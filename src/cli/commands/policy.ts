@@ -1,11 +1,11 @@
-import { configError } from "../../catalogue/config-error.js";
+import { sourceError } from "../../catalogue/config-error.js";
 import { readConfigFile } from "../../catalogue/config-file.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { isJsonObject } from "../../domain/json.js";
 import { inKnownCase } from "../../domain/letter-case.js";
 import { policyProblems } from "../../domain/policy.js";
 import { policySchema } from "../../domain/policy-schema.js";
-import { check, type Problem } from "../../domain/problems.js";
+import { check, type Problem, under } from "../../domain/problems.js";
 import type { Api } from "../../services/api.js";
 import { EXIT } from "../exit.js";
 import { print, printJson } from "../output.js";
@@ -19,14 +19,7 @@ type Options = Place & Pick<Input, "since" | "until" | "replaces">;
 export async function testPolicy(file: string, options: Options): Promise<number> {
   const { input, source } = await readConfigFile(file);
   const isConfig = isJsonObject(input) && "policy" in input;
-  const placed = (problems: Problem[]) =>
-    configError(
-      file,
-      problems.map(({ path: within, message }) => {
-        const path = isConfig ? ["policy", ...within] : within;
-        return { path, message, line: source.lineOf(path) };
-      }),
-    );
+  const placed = (problems: Problem[]) => sourceError(source, under(isConfig ? ["policy"] : [], problems));
   const checked = check(policySchema, inKnownCase(policySchema, isConfig ? input.policy : input));
   const problems = checked.ok ? await policyProblems(checked.value) : checked.problems;
   if (!checked.ok || problems.length > 0) throw placed(problems);
