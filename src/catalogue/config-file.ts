@@ -54,9 +54,9 @@ export async function readConfigFile(file: string): Promise<{ input: unknown; so
 }
 
 /** The same for a workflow or a manifest, which is never code. */
-export async function readWorkflowFile(
+export async function readDataFile(
   file: string,
-  kind = "workflow",
+  kind: "workflow" | "manifest",
 ): Promise<{ input: unknown; source: ConfigSource }> {
   const reader = READERS.get(extname(file).toLowerCase());
   const text = await readText(file, kind);

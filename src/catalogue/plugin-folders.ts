@@ -6,7 +6,7 @@ import { toJson } from "../domain/json.js";
 import { type Installed, manifestSchema, newestFirst, type Plugin } from "../domain/plugin.js";
 import { check, type Problem, quote } from "../domain/problems.js";
 import { fileError, sourceError } from "./config-error.js";
-import { readWorkflowFile } from "./config-file.js";
+import { readDataFile } from "./config-file.js";
 
 const foldersSchema = z.object({
   plugins: z.array(z.string().min(1), 'expected a list of folders, such as ["./plugins"]').default([]),
@@ -58,7 +58,7 @@ async function manifestsUnder(folder: string): Promise<string[]> {
 }
 
 async function readManifest(file: string, earlier: readonly Plugin[]): Promise<Plugin> {
-  const { input, source } = await readWorkflowFile(file, "manifest");
+  const { input, source } = await readDataFile(file, "manifest");
   const manifest = check(manifestSchema, toJson(input));
   if (!manifest.ok) throw sourceError(source, manifest.problems);
   const { author, name, version } = manifest.value;

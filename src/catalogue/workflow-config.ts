@@ -7,7 +7,7 @@ import { checkWorkflow } from "../domain/workflow/check.js";
 import type { Known } from "../domain/workflow/known.js";
 import { type Workflow, workflowSchema } from "../domain/workflow/schema.js";
 import type { PlacedProblem } from "./config-error.js";
-import { readWorkflowFile } from "./config-file.js";
+import { readDataFile } from "./config-file.js";
 import { type Names, unmatched } from "./config-meaning.js";
 import { SCHEMA_CHECKS } from "./workflow-known.js";
 
@@ -44,7 +44,7 @@ export async function readWorkflows(given: unknown, names: Names, configFile = "
 /** Without an id of its own, a file's workflow takes the file's name. A file that cannot be read gives no draft. */
 export async function fileDraft(file: string, problems: PlacedProblem[], key?: string): Promise<Draft[]> {
   try {
-    const { input, source } = await readWorkflowFile(file);
+    const { input, source } = await readDataFile(file, "workflow");
     const id = key ?? idOf(input) ?? basename(file, extname(file)).replaceAll(/[^\w-]/g, "-");
     return [{ id, input, place: (problem) => ({ ...problem, file, line: source.lineOf(problem.path) }) }];
   } catch (error) {
