@@ -1,9 +1,10 @@
 import { z } from "zod";
 import type { JsonObject } from "../../domain/json.js";
 import type { ModelTool } from "../../domain/model.js";
-import { check, formatProblem } from "../../domain/problems.js";
+import { check } from "../../domain/problems.js";
+import { invalidArguments, jsonSchemaOf } from "./arguments.js";
 import type { BuiltIn, BuiltInCall } from "./built-in.js";
-import { failure, type Told, tellAnswer } from "./results.js";
+import { type Told, tellAnswer } from "./results.js";
 
 const inputSchema = z.object({
   question: z.string().min(1),
@@ -14,15 +15,14 @@ const inputSchema = z.object({
 export const ASK_USER: ModelTool = {
   name: "ask_user",
   description: "Ask the user a question and wait for the answer. Use it when you cannot go on without one.",
-  input_schema: z.toJSONSchema(inputSchema, { io: "input" }) as JsonObject,
+  input_schema: jsonSchemaOf(inputSchema),
 };
 
 export const askUser: BuiltIn = { tools: ({ agent }) => (agent.ask_user ? [ASK_USER] : []), answer: ask };
 
 export async function ask({ runtime, context, key, call }: Omit<BuiltInCall, "definition">): Promise<Told> {
   const input = check(inputSchema, call.args);
-  if (!input.ok)
-    return failure(`The arguments are not valid for ask_user: ${input.problems.map(formatProblem).join("; ")}.`);
+  if (!input.ok) return invalidArguments(call, input.problems);
   const { question, options } = input.value;
   const settled = await runtime.gate.ask(context, {
     key,

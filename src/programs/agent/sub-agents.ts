@@ -1,18 +1,18 @@
 import { z } from "zod";
 import { type Member, withTeam } from "../../catalogue/team.js";
 import { invariant } from "../../domain/errors.js";
-import type { JsonObject } from "../../domain/json.js";
-import { check, formatProblem } from "../../domain/problems.js";
+import { check } from "../../domain/problems.js";
 import { agentChild } from "../agent-child.js";
 import { briefingOf } from "../briefing.js";
 import { tellEnding } from "../child-result.js";
+import { invalidArguments, jsonSchemaOf } from "./arguments.js";
 import type { BuiltIn, BuiltInCall, PinnedAgent } from "./built-in.js";
 import { failure, type Told } from "./results.js";
 
 const inputSchema = z.strictObject({
   task: z.string().min(1).describe("What to do, with every fact that it takes. The agent sees nothing else."),
 });
-const input_schema = z.toJSONSchema(inputSchema, { io: "input" }) as JsonObject;
+const input_schema = jsonSchemaOf(inputSchema);
 
 export const subAgents: BuiltIn = {
   tools: (definition) =>
@@ -34,9 +34,7 @@ async function delegate({ runtime, context, definition, call, key }: BuiltInCall
   const { run } = context;
   const { child_depth, sub_agent_runs } = runtime.limits;
   const input = check(inputSchema, call.args);
-  if (!input.ok) {
-    return failure(`The arguments are not valid for ${call.name}: ${input.problems.map(formatProblem).join("; ")}.`);
-  }
+  if (!input.ok) return invalidArguments(call, input.problems);
   if (run.depth >= child_depth && !context.peek(key)) {
     return failure(`It was not started: child runs may be ${child_depth} deep (limits.child_depth). Do not delegate.`);
   }

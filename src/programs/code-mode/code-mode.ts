@@ -3,8 +3,9 @@ import { type CellResult, cleanSource, execOptionsOf } from "../../domain/cell.j
 import { OnceoverError } from "../../domain/errors.js";
 import type { JsonObject } from "../../domain/json.js";
 import { oncePer } from "../../domain/once-per.js";
-import { check, formatProblem } from "../../domain/problems.js";
+import { check } from "../../domain/problems.js";
 import type { RunContext } from "../../engine/context.js";
+import { invalidArguments } from "../agent/arguments.js";
 import type { AgentRun, BuiltIn, BuiltInCall, PinnedAgent } from "../agent/built-in.js";
 import { failure, type Told } from "../agent/results.js";
 import { cellInput } from "../cell/journal.js";
@@ -32,8 +33,7 @@ async function withInput<Input>(
   answer: (call: BuiltInCall, input: Input) => Promise<Told>,
 ): Promise<Told> {
   const input = check(schema, call.call.args);
-  if (input.ok) return answer(call, input.value);
-  return failure(`The arguments are not valid for ${call.call.name}: ${input.problems.map(formatProblem).join("; ")}.`);
+  return input.ok ? answer(call, input.value) : invalidArguments(call.call, input.problems);
 }
 
 async function exec(call: BuiltInCall, input: { source: string }): Promise<Told> {

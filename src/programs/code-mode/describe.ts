@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { type CellLanguage, yieldTimeSchema } from "../../domain/cell.js";
-import { type JsonObject, stringifyJson } from "../../domain/json.js";
+import { stringifyJson } from "../../domain/json.js";
 import type { ModelTool } from "../../domain/model.js";
 import type { ToolSpec } from "../../domain/tool.js";
+import { jsonSchemaOf } from "../agent/arguments.js";
 import { type ToolTable, toolTable } from "../cell/tool-table.js";
 import { comment, typeOf } from "./typescript.js";
 
@@ -43,8 +44,6 @@ export const waitInputSchema = z.strictObject({
   cell_id: z.string(),
   yield_time_ms: yieldTimeSchema.optional().describe("Return after this long if the cell is still running."),
 });
-
-const jsonSchemaOf = (schema: z.ZodType) => z.toJSONSchema(schema, { io: "input" }) as JsonObject;
 
 export const WAIT: ModelTool = {
   name: "wait",
