@@ -30,7 +30,7 @@ export function agentProgram(runtime: Runtime): Program {
         conversation.followUp(key, await makeCalls(run, key, tool_calls));
         continue;
       }
-      const objection = await objectionTo(run, key);
+      const objection = await objectionTo(run);
       if (objection !== undefined) {
         conversation.followUp(key, [{ role: "user", content: objection }]);
         continue;

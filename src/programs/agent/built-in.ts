@@ -30,6 +30,6 @@ export interface BuiltIn {
   replacesToolSet?: boolean;
   /** It is called again on every replay, so it awaits only the context. The calls of one reply run in parallel. */
   answer(call: BuiltInCall): Promise<Told>;
-  /** The model has answered under the key `reply`. Text keeps the run from ending: the model is told it, and asked again. */
-  beforeAnswer?(run: AgentRun, reply: string): Promise<string | undefined>;
+  /** The model has answered. Text keeps the run from ending: the model is told it, and asked again. */
+  beforeAnswer?(run: AgentRun): Promise<string | undefined>;
 }

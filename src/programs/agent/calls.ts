@@ -41,10 +41,10 @@ export async function makeCalls(
   );
 }
 
-/** Why the run cannot end on this reply, if a built-in has unfinished business. */
-export async function objectionTo(run: AgentRun, reply: string): Promise<string | undefined> {
+/** Why the run cannot end on its latest reply, if a built-in has unfinished business. */
+export async function objectionTo(run: AgentRun): Promise<string | undefined> {
   for (const builtIn of new Set(offerOf(run.definition).builtIns.values())) {
-    const objection = await builtIn.beforeAnswer?.(run, reply);
+    const objection = await builtIn.beforeAnswer?.(run);
     if (objection !== undefined) return objection;
   }
   return undefined;
