@@ -9,6 +9,7 @@ import { type Policy, policySchema } from "../domain/policy-schema.js";
 import { at, type Problem, quote, suggest, under } from "../domain/problems.js";
 import { roundtableProblems, roundtableSchema } from "../domain/roundtable.js";
 import { type RunnerAgent, settingProblems, settingsOf } from "../domain/runner-agent.js";
+import { WEBHOOK_OUT } from "../domain/stored-definitions.js";
 import type { FunctionToolConfig, ToolOverride } from "../domain/tool-config.js";
 import { BUILT_IN_PROVIDERS } from "../llm/providers.js";
 import { checkKeywords } from "../tools/schema/keywords.js";
@@ -96,7 +97,7 @@ function toolNameProblems({ tools, servers }: Names): Problem[] {
   const fault = (name: string, index: number) => {
     const first = tools.indexOf(name);
     if (first < index) return `tools[${first}] is also named ${quote(name)}. Rename one of them.`;
-    if (name === "ask_user" || name === "webhook_out")
+    if (name === "ask_user" || name === WEBHOOK_OUT)
       return `"${name}" is the name of a built-in tool. Choose another name.`;
     const server = servers.find((one) => name.startsWith(`${one}.`));
     return server && `names that start with "${server}." belong to the MCP server "${server}". Choose another name.`;
@@ -161,7 +162,7 @@ async function runnerAgentProblems(agent: RunnerAgent, names: Names): Promise<Pr
 
 export async function ruleProblems(policy: Policy | undefined, names: Names): Promise<Problem[]> {
   if (!policy?.rules) return [];
-  const ruled = { ...names, tools: [...names.tools, "webhook_out"] };
+  const ruled = { ...names, tools: [...names.tools, WEBHOOK_OUT] };
   return policyProblems(policy, (glob) => unmatched(glob, ruled), names.channels);
 }
 

@@ -1,5 +1,6 @@
 import type { Definition } from "../../catalogue/catalogue.js";
 import type { ModelTool } from "../../domain/model.js";
+import { oncePer } from "../../domain/once-per.js";
 import { codeMode } from "../code-mode/code-mode.js";
 import { ASK_USER, askUser } from "./ask-user.js";
 import type { BuiltIn, PinnedAgent } from "./built-in.js";
@@ -15,15 +16,10 @@ export interface Offer {
   hidesToolSet: boolean;
 }
 
-const offers = new WeakMap<Definition, Offer>();
-
 /** What an agent's model is offered, or its runner. */
-export function offerOf(definition: Definition): Offer {
-  const offer =
-    offers.get(definition) ?? (definition.runner ? offerToRunner(definition) : makeOffer(definition as PinnedAgent));
-  offers.set(definition, offer);
-  return offer;
-}
+export const offerOf = oncePer((definition: Definition) =>
+  definition.runner ? offerToRunner(definition) : makeOffer(definition as PinnedAgent),
+);
 
 function makeOffer(definition: PinnedAgent): Offer {
   const own = BUILT_INS.flatMap((builtIn) => builtIn.tools(definition).map((tool) => ({ tool, builtIn })));

@@ -10,8 +10,9 @@ import { quote } from "../../domain/problems.js";
 import { invalidDefinition } from "../../domain/refusals.js";
 import { jsonObjectSchema } from "../../domain/schemas.js";
 import type { DefinitionKind, Stored } from "../../domain/stored-definitions.js";
+import { isAdmin } from "../accounts/rights.js";
 import { commitOnce } from "../commit-once.js";
-import { ADMINS, BUILDERS, type Call, deletedSchema, noInput, operation, READERS } from "../operation.js";
+import { BUILDERS, type Call, deletedSchema, noInput, operation, READERS } from "../operation.js";
 import { byNameSchema, nextCursorSchema, pageByName } from "../paging.js";
 
 const LABELS = { agent: "agent", tool: "tool", provider: "provider", mcp_server: "MCP server" };
@@ -65,7 +66,7 @@ async function needStored(call: Call, kind: DefinitionKind): Promise<Entity<Json
 }
 
 export async function checkMayDefine(call: Call, kind: DefinitionKind, name: string, config: Stored<DefinitionKind>) {
-  if (ADMINS.includes(call.caller.member.role)) return;
+  if (isAdmin(call.caller)) return;
   const ways = new Set(loosenings(kind, name, config, await call.catalogue.policy()));
   if (ways.size > 0) throw new OnceoverError("forbidden", `Only an admin or owner can ${[...ways].join(", or ")}.`);
 }

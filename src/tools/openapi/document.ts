@@ -13,6 +13,7 @@ import {
 import { DEFAULT_LIMITS } from "../../domain/limits.js";
 import { quote } from "../../domain/problems.js";
 import { readYaml } from "../../domain/yaml.js";
+import { memberOf } from "../schema/values.js";
 
 export const LONGEST_CHAIN = 100;
 
@@ -68,8 +69,7 @@ export function targetOf(document: JsonObject, reference: string): Json {
   let value: Json | undefined = document;
   for (const step of reference.split("/").slice(1)) {
     const key = percentDecode(step).replaceAll("~1", "/").replaceAll("~0", "~");
-    const holder: Json | undefined = value;
-    value = holder && typeof holder === "object" && Object.hasOwn(holder, key) ? Reflect.get(holder, key) : undefined;
+    value = memberOf(value, key) as Json | undefined;
   }
   if (value === undefined) throw new Error(`${quote(reference)} points at nothing.`);
   return value;
