@@ -3,16 +3,14 @@ import type { RunRecord } from "../domain/run.js";
 import type { RunContext } from "../engine/context.js";
 import { messageOfFact } from "./agent/history.js";
 import { inputKey } from "./agent/keys.js";
+import { numberedFacts } from "./numbered-facts.js";
 
 /** How many of a run's first messages were copied from the thread that it branched off. */
 export const inheritedCount = ({ metadata }: RunRecord) => Number(metadata.inherited_messages ?? 0);
 
 /** The messages that a run was started with. */
 export function startingMessages(context: RunContext): { inherited: Message[]; own: Message[] } {
-  const messages: Message[] = [];
-  for (let fact = context.peek(inputKey(0)); fact; fact = context.peek(inputKey(messages.length))) {
-    messages.push(publicMessage(messageOfFact(fact)));
-  }
+  const messages = numberedFacts(context, inputKey).map((fact) => publicMessage(messageOfFact(fact)));
   const count = inheritedCount(context.run);
   return { inherited: messages.slice(0, count), own: messages.slice(count) };
 }

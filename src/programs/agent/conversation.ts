@@ -5,6 +5,7 @@ import type { ModelReply, ModelRequest } from "../../domain/model.js";
 import type { Usage } from "../../domain/run.js";
 import type { ModelWork } from "../../gate/model-step.js";
 import { isRefusedForLength } from "../../llm/context-window.js";
+import { numberedFacts } from "../numbered-facts.js";
 import { clip } from "../texts.js";
 import type { AgentRun } from "./built-in.js";
 import { type Entry, entryId, messageFact, messageOfFact } from "./history.js";
@@ -39,9 +40,8 @@ export class Conversation {
     const { context, definition } = run;
     this.window = new Window(run);
     this.models = [definition.agent.model, ...definition.agent.fallback_models];
-    const { own } = this.window;
-    for (let fact = context.peek(inputKey(0)); fact; fact = context.peek(inputKey(own.length))) {
-      own.push(this.entryOf(inputKey(own.length), fact));
+    for (const [index, fact] of numberedFacts(context, inputKey).entries()) {
+      this.window.own.push(this.entryOf(inputKey(index), fact));
     }
   }
 

@@ -3,6 +3,7 @@ import { invariant } from "../../domain/errors.js";
 import type { Ending } from "../../domain/run.js";
 import type { Program, RunContext } from "../../engine/context.js";
 import type { Delivery } from "../../sandbox/sandbox.js";
+import { numberedFacts } from "../numbered-facts.js";
 import { Errands } from "./errands.js";
 import { Interpreter, stopped } from "./interpreter.js";
 import { type CellInput, INPUT_KEY, type StepRecord, stepFact, stepKey, stepOf, storedFact } from "./journal.js";
@@ -40,7 +41,7 @@ class Cell {
 
   async run(): Promise<Partial<Ending>> {
     const { context, errands, interpreter } = this;
-    const steps = recordedSteps(context);
+    const steps = numberedFacts(context, stepKey).map(stepOf);
     // After a restart, a cell that had ended must not send what it left open.
     if (steps.at(-1)?.end) errands.withdrawal.callOff();
     for (let index = 0; ; index++) {
@@ -74,10 +75,4 @@ class Cell {
     void this.context.append({ facts: [...facts, { run_id, key: stepKey(index), ...stepFact(step) }] });
     return step;
   }
-}
-
-function recordedSteps(context: RunContext): StepRecord[] {
-  const steps: StepRecord[] = [];
-  for (let fact = context.peek(stepKey(0)); fact; fact = context.peek(stepKey(steps.length))) steps.push(stepOf(fact));
-  return steps;
 }

@@ -11,6 +11,7 @@ import { messageOfFact } from "../agent/history.js";
 import { inputKey } from "../agent/keys.js";
 import { earlierMessages } from "../briefing.js";
 import { noteOnce } from "../note-once.js";
+import { numberedFacts } from "../numbered-facts.js";
 import type { Runtime } from "../runtime.js";
 import { perform } from "./nodes/perform.js";
 import type { Bundle } from "./pin.js";
@@ -65,9 +66,7 @@ async function savedState({ store }: Runtime, context: RunContext): Promise<Json
 }
 
 function takeMessages(context: RunContext, state: RunState, keyOf: (index: number) => string): void {
-  for (let index = 0, fact = context.peek(keyOf(0)); fact; fact = context.peek(keyOf(++index))) {
-    state.messages.push(messageOfFact(fact));
-  }
+  for (const fact of numberedFacts(context, keyOf)) state.messages.push(messageOfFact(fact));
 }
 
 /** Nothing but end facts moves the state or the branches, and the engine hands those over in their recorded order. */
