@@ -1,6 +1,7 @@
 import type { ApprovalRecord } from "../domain/approval.js";
 import type { ChannelEvent } from "../domain/channel.js";
 import { asOf } from "../domain/escalation.js";
+import { headOf } from "../domain/head-of.js";
 import { stringifyJson } from "../domain/json.js";
 import { visible, visibleLine } from "../domain/visible.js";
 import type { Channel } from "./outbox.js";
@@ -10,7 +11,7 @@ const MOST_FIELD_CHARACTERS = 1200;
 const CUT = "… [cut]";
 
 export function cut(text: string, most: number): string {
-  return text.length <= most ? text : text.slice(0, most - CUT.length).replace(/[\ud800-\udbff]$/, "") + CUT;
+  return text.length <= most ? text : headOf(text, most - CUT.length) + CUT;
 }
 
 /** Of the names in it, none is a user's or a model's. */

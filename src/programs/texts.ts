@@ -1,9 +1,10 @@
+import { headOf } from "../domain/head-of.js";
+
 /** Line by line, so that what a model or a tool wrote cannot pass for another's words, or for the system's. */
 export const quoted = (text: string) => text.replaceAll(/^/gm, "> ");
 
-/** Never between the halves of a surrogate pair. */
 export function clip(text: string, most: number): string {
-  return text.length > most ? `${text.slice(0, most).replace(/[\ud800-\udbff]$/, "")}…` : text;
+  return text.length > most ? `${headOf(text, most)}…` : text;
 }
 
 /** Keeps the start and the end, which is where a program says what it found. */
@@ -11,8 +12,8 @@ export function cutMiddle(texts: readonly string[], most: number): readonly stri
   const whole = texts.join("\n");
   if (whole.length <= most) return texts;
   const half = Math.floor(most / 2);
-  // Not between the halves of a surrogate pair.
-  const head = whole.slice(0, half).replace(/[\ud800-\udbff]$/, "");
+  const head = headOf(whole, half);
+  // Not the second half of a surrogate pair.
   const tail = whole.slice(whole.length - half).replace(/^[\udc00-\udfff]/, "");
   return [head, `[Cut: ${whole.length - head.length - tail.length} characters are left out here.]`, tail];
 }

@@ -1,3 +1,4 @@
+import { headOf } from "../../domain/head-of.js";
 import type { Json } from "../../domain/json.js";
 import { type Colour, paint } from "../output.js";
 import { visibleJson, visibleLine } from "./visible.js";
@@ -7,7 +8,7 @@ export const CUT_MARK = "[cut:";
 /** Never silently: the mark says how much is missing. */
 export function cut(text: string, most: number): string {
   if (text.length <= most) return text;
-  const kept = text.slice(0, most).replace(/[\ud800-\udbff]$/, "");
+  const kept = headOf(text, most);
   return `${kept}… ${paint("yellow", `${CUT_MARK} ${text.length - kept.length} more characters]`)}`;
 }
 

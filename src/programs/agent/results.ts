@@ -1,5 +1,6 @@
 import type { ActionRecord } from "../../domain/action.js";
 import type { Approval } from "../../domain/approval.js";
+import { headOf } from "../../domain/head-of.js";
 import { stringifyJson, toText } from "../../domain/json.js";
 import type { Message, ToolCall } from "../../domain/message.js";
 import { UNCONFIRMED } from "../../gate/judge.js";
@@ -16,9 +17,7 @@ const MAY_HAVE_HAPPENED = "It may have happened. Do not repeat it without checki
 
 export function resultMessage(call: ToolCall, { text, isError }: Told, mostCharacters: number): Message {
   const cut = `\n[Cut: this is the first ${mostCharacters} of ${text.length} characters.]`;
-  // Not between the halves of a surrogate pair.
-  const content =
-    text.length > mostCharacters ? text.slice(0, mostCharacters).replace(/[\ud800-\udbff]$/, "") + cut : text;
+  const content = text.length > mostCharacters ? headOf(text, mostCharacters) + cut : text;
   return { role: "tool", content, tool_call_id: call.id, name: call.name, ...(isError && { is_error: true }) };
 }
 
