@@ -133,10 +133,13 @@ export const waitShape = {
 type Kind = "run" | "action" | "approval" | "thread";
 type RecordOf<Name extends Kind> = NonNullable<Awaited<ReturnType<WorkspaceReader[Name]>>>;
 
+export function unknownId(kind: string, id: string): OnceoverError {
+  return new OnceoverError("not_found", `There is no ${kind} ${quote(id)} in this workspace. Check the id.`);
+}
+
 /** What the caller may not see is as absent as what does not exist. */
 export async function need<Name extends Kind>(call: Call, kind: Name, id = call.id): Promise<RecordOf<Name>> {
   const record = await call.reader[kind](id);
-  if (!record || !(await isVisible(call.reader, call.caller, record)))
-    throw new OnceoverError("not_found", `There is no ${kind} ${quote(id)} in this workspace. Check the id.`);
+  if (!record || !(await isVisible(call.reader, call.caller, record))) throw unknownId(kind, id);
   return record as RecordOf<Name>;
 }

@@ -3,12 +3,11 @@ import { emailSchema, groupsSchema, type Invite, inviteSchema, roleSchema } from
 import { isoTime } from "../../domain/clock.js";
 import type { Entity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
-import { quote } from "../../domain/problems.js";
 import { accountsIn, credentialsOf, invitesOf } from "../accounts/records.js";
 import { checkIncludes } from "../accounts/rights.js";
 import { newCredential, tokenSource } from "../accounts/tokens.js";
 import { commitOnce } from "../commit-once.js";
-import { ADMINS, type Call, deletedSchema, noInput, operation } from "../operation.js";
+import { ADMINS, type Call, deletedSchema, noInput, operation, unknownId } from "../operation.js";
 import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 
 const INVITE_MS = 7 * 86_400_000;
@@ -80,5 +79,5 @@ export const withdrawInvite = operation({
 async function needInvite({ store, caller }: Call, id: string): Promise<Entity<Invite>> {
   const invite = await invitesOf(store, caller.workspace_id).get(id);
   if (invite) return invite;
-  throw new OnceoverError("not_found", `There is no open invite ${quote(id)} in this workspace. Check the id.`);
+  throw unknownId("open invite", id);
 }

@@ -4,12 +4,11 @@ import { lesserRole, ROLES } from "../../domain/caller.js";
 import { isoTime } from "../../domain/clock.js";
 import type { Entity } from "../../domain/entity.js";
 import { OnceoverError } from "../../domain/errors.js";
-import { quote } from "../../domain/problems.js";
 import { credentialsOf, findMember, keysOf, nextWorkspace } from "../accounts/records.js";
 import { checkIncludes, isAdmin } from "../accounts/rights.js";
 import { newCredential, tokenSource } from "../accounts/tokens.js";
 import { commitOnce } from "../commit-once.js";
-import { type Call, deletedSchema, noInput, operation } from "../operation.js";
+import { type Call, deletedSchema, noInput, operation, unknownId } from "../operation.js";
 import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 
 export const createKey = operation({
@@ -89,5 +88,5 @@ export const revokeKey = operation({
 async function needKey({ store, caller }: Call, id: string): Promise<Entity<ApiKey>> {
   const key = await keysOf(store, caller.workspace_id).get(id);
   if (key && (isAdmin(caller) || key.body.member_id === caller.member.id)) return key;
-  throw new OnceoverError("not_found", `There is no API key ${quote(id)} in this workspace. Check the id.`);
+  throw unknownId("API key", id);
 }

@@ -4,12 +4,11 @@ import { includesRole } from "../../domain/caller.js";
 import { changedEntity, type Entity } from "../../domain/entity.js";
 import { invariant, OnceoverError } from "../../domain/errors.js";
 import { GRANT_KIND, type GrantRecord } from "../../domain/grant.js";
-import { quote } from "../../domain/problems.js";
 import { EVERYTHING } from "../../store/store.js";
 import { accountsIn, credentialsOf, invitesOf, keysOf, membersOf, nextWorkspace } from "../accounts/records.js";
 import { checkIncludes } from "../accounts/rights.js";
 import { commitOnce } from "../commit-once.js";
-import { ADMINS, type Call, deletedSchema, noInput, operation, READERS } from "../operation.js";
+import { ADMINS, type Call, deletedSchema, noInput, operation, READERS, unknownId } from "../operation.js";
 import { nextCursorSchema, pageShape, readPage } from "../paging.js";
 
 export const listMembers = operation({
@@ -90,7 +89,7 @@ async function grantsGivenBy({ reader }: Call, memberId: string): Promise<Entity
 async function needMember({ store, caller, id }: Call): Promise<Entity<StoredMember>> {
   const member = await membersOf(store, caller.workspace_id).get(id);
   if (member) return member;
-  throw new OnceoverError("not_found", `There is no member ${quote(id)} in this workspace. Check the id.`);
+  throw unknownId("member", id);
 }
 
 async function checkOwnerRemains({ store }: Call, leaving: Entity<StoredMember>): Promise<void> {

@@ -5,6 +5,7 @@ import type { Json } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 import type { Workflow } from "../../domain/workflow/schema.js";
 import type { Call } from "../operation.js";
+import { unknownId } from "../operation.js";
 
 export const PROJECT = "project";
 /** Under its project. The catalogue reads `executable` from it. */
@@ -48,7 +49,7 @@ export function versionId(workflowId: string, version: number | string): string 
 export async function needProject({ reader, id }: Call, projectId = id): Promise<Entity<Project>> {
   const project = await reader.entity<Project>(PROJECT, projectId);
   if (project) return project;
-  throw new OnceoverError("not_found", `There is no project ${quote(projectId)} in this workspace. Check the id.`);
+  throw unknownId("project", projectId);
 }
 
 export async function needWorkflow(call: Call, workflowId: string): Promise<Entity<StoredWorkflow>> {
