@@ -9,7 +9,7 @@ import { jsonObjectSchema } from "../../domain/schemas.js";
 import { ifBusySchema } from "../../domain/thread.js";
 import { EVERYTHING } from "../../store/store.js";
 import { viewApprovals } from "../approval-views.js";
-import { commitOnce } from "../commit-once.js";
+import { commitStart } from "../commit-start.js";
 import { type Call, DECIDERS, MOST_WAIT_SECONDS, operation, STARTERS } from "../operation.js";
 import { needProject, needWorkflow, type StoredWorkflow, WORKFLOW } from "../projects/records.js";
 import { resumeSchema, resumeThread } from "../projects/resume.js";
@@ -65,14 +65,8 @@ export const runProject = operation({
       const message = `Starting a run needs one of the roles ${STARTERS.join(", ")}. Yours may only send "resume".`;
       throw new OnceoverError("forbidden", message);
     }
-    const newId = call.ambient.newId("run");
-    const early = input.stream ? call.watcher.tree(newId).closeOn(call.signal) : undefined;
-    const id = await commitOnce(call, newId, () => plan(call, newId, input)).catch((failure) => {
-      early?.close();
-      throw failure;
-    });
-    if (id !== newId) early?.close();
-    return input.stream ? eventsOf(call, id, 0, id === newId ? early : undefined) : replyOf(call, id);
+    const { id, early } = await commitStart(call, input.stream, (runId) => plan(call, runId, input));
+    return input.stream ? eventsOf(call, id, 0, early) : replyOf(call, id);
   },
 });
 
@@ -80,7 +74,7 @@ async function plan(call: Call, runId: string, { input, thread_id, if_busy, budg
   const workflow_id = (await apiWorkflowOf(call)).id;
   const metadata = { ...given, project_id: call.id, workflow_id };
   const request = { workflow_id, input, thread_id: thread_id ?? undefined, if_busy, budget, metadata };
-  return { start: await planStart(call, runId, request) };
+  return planStart(call, runId, request);
 }
 
 async function apiWorkflowOf(call: Call): Promise<Entity<StoredWorkflow>> {

@@ -22,7 +22,7 @@ import { roundtableStart } from "../../programs/roundtable/pin.js";
 import { workflowStart } from "../../programs/workflow/start.js";
 import { checkMayActAs, hasActingKey } from "../accounts/rights.js";
 import { checkMayStart } from "../accounts/start-rights.js";
-import { commitOnce } from "../commit-once.js";
+import { commitStart } from "../commit-start.js";
 import { type Call, need, operation, STARTERS, waitShape } from "../operation.js";
 import { runEvents } from "../run-events.js";
 import { settledRun, viewRunAtWork } from "../run-state.js";
@@ -92,17 +92,9 @@ export const startRun = operation({
   output: runSchema,
   creates: true,
   async handle(call, input): Promise<Run | AsyncIterable<RunEvent>> {
-    const newId = call.ambient.newId("run");
-    const early = input.stream ? call.watcher.tree(newId).closeOn(call.signal) : undefined;
-    const id = await commitOnce(call, newId, async () => ({ start: await planStart(call, newId, input) })).catch(
-      (error) => {
-        early?.close();
-        throw error;
-      },
-    );
+    const { id, early } = await commitStart(call, input.stream, (runId) => planStart(call, runId, input));
     const root = { id, root_run_id: id };
-    if (id !== newId) early?.close();
-    if (input.stream) return Object.assign(runEvents(call, root, 0, id === newId ? early : undefined), { runId: id });
+    if (input.stream) return Object.assign(runEvents(call, root, 0, early), { runId: id });
     return viewRunAtWork(call.reader, await settledRun(call, root, input.wait));
   },
 });
