@@ -53,6 +53,19 @@ export async function follow(connection: Connection, start: Start): Promise<Foll
   }
 }
 
+/** The run that a decision has set going: followed from the decision's own event, or else as it is now. */
+export async function afterDecision(
+  connection: Connection,
+  runId: string,
+  wait: boolean,
+  isStart: (event: RunEvent) => boolean,
+): Promise<Run> {
+  if (wait) return follow(connection, { runId, isStart });
+  const run = await connection.api.runs.get(runId);
+  noteUnfinished(connection, runId);
+  return run;
+}
+
 function report(connection: Connection, run: Followed): Followed {
   const { id, status, error, kind, output } = run;
   if (kind === "tool" && status === "done" && output !== null) {
@@ -77,7 +90,7 @@ function waitingFor({ waiting_on, approvals, uncertain }: Followed): string {
   return isBehindAnother ? " for an earlier write to the same target, which may be in the inbox" : " on a timer";
 }
 
-export function noteUnfinished({ hasServer, hint }: Connection, runId: string): void {
+function noteUnfinished({ hasServer, hint }: Connection, runId: string): void {
   const fate = hasServer ? "goes on at the server" : "goes on when a server or the next run starts";
   note(`Run ${runId} ${fate}. To look: ${hint(`show ${runId}`)}`);
 }

@@ -1,9 +1,10 @@
 import type { Approval } from "../../domain/approval.js";
 import { OnceoverError } from "../../domain/errors.js";
+import type { RunEvent } from "../../domain/event.js";
 import type { Api } from "../../services/api.js";
 import { jsonObject, jsonOrText } from "../arguments.js";
 import { EXIT, usageError } from "../exit.js";
-import { follow, noteUnfinished } from "../follow.js";
+import { afterDecision } from "../follow.js";
 import { print, printJson } from "../output.js";
 import { type Place, withConnection } from "../reach/connect.js";
 import { callLine, cut, paintStatus } from "../view/format.js";
@@ -57,15 +58,9 @@ function decide(id: string, options: Options, choose: (approval: Approval) => Ch
     const approval = await api.approvals.decide(asked.id, { ...choose(asked), comment: options.comment });
     print(summary(approval));
     if (approval.status === "approved" && approval.decisions.some(({ grant }) => grant)) print(grantSummary(approval));
-    const runId = approval.root_run_id;
-    const run = options.wait
-      ? await follow(connection, {
-          runId,
-          isStart: ({ type, data }) =>
-            type === "approval" && data.id === approval.id && data.decisions.length >= approval.decisions.length,
-        })
-      : await api.runs.get(runId);
-    if (!options.wait) noteUnfinished(connection, runId);
+    const isStart = ({ type, data }: RunEvent) =>
+      type === "approval" && data.id === approval.id && data.decisions.length >= approval.decisions.length;
+    const run = await afterDecision(connection, approval.root_run_id, options.wait, isStart);
     printJson({ ...approval, run });
     return EXIT.done;
   });

@@ -1,8 +1,9 @@
 import type { Action } from "../../domain/action.js";
 import { OnceoverError } from "../../domain/errors.js";
+import type { RunEvent } from "../../domain/event.js";
 import { jsonOrText } from "../arguments.js";
 import { EXIT, usageError } from "../exit.js";
-import { follow, noteUnfinished } from "../follow.js";
+import { afterDecision } from "../follow.js";
 import { print, printJson } from "../output.js";
 import { type Place, withConnection } from "../reach/connect.js";
 import { callLine } from "../view/format.js";
@@ -29,15 +30,9 @@ export function resolve(id: string, word: string | undefined, options: Options):
     const attempt = options.attempt ?? (outcome === "retry" ? attemptOfFirstRetry(before) : undefined);
     const action = await api.actions.resolve(before.id, { outcome, result, attempt, comment: options.comment });
     print(`${action.id} is resolved as "${outcome}": ${callLine(action.tool, action.args, 200)}`);
-    const runId = action.root_run_id;
-    const run = options.wait
-      ? await follow(connection, {
-          runId,
-          isStart: ({ type, data }) =>
-            type === "action" && data.id === action.id && data.resolution?.at === action.resolution?.at,
-        })
-      : await api.runs.get(runId);
-    if (!options.wait) noteUnfinished(connection, runId);
+    const isStart = ({ type, data }: RunEvent) =>
+      type === "action" && data.id === action.id && data.resolution?.at === action.resolution?.at;
+    const run = await afterDecision(connection, action.root_run_id, options.wait, isStart);
     printJson({ ...(await api.actions.get(action.id, {})), run });
     return EXIT.done;
   });
