@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
@@ -6,7 +6,7 @@ import { findConfigFile } from "../../catalogue/config-file.js";
 import { databaseFileIn, makeDataFolder } from "../../store/data-folder.js";
 import { EXIT, usageError } from "../exit.js";
 import { canAsk, print, printJson } from "../output.js";
-import { findServer } from "../reach/server-file.js";
+import { findServer, readServerFile } from "../reach/server-file.js";
 import { hintsFor } from "../view/hints.js";
 import type { Launch, Locate } from "./locate.js";
 
@@ -45,8 +45,7 @@ export async function showInbox(folder: string, locate: Locate): Promise<number>
 export async function stopServer(folder: string): Promise<number> {
   const url = await findServer(folder);
   if (url) {
-    const { pid } = JSON.parse(readFileSync(join(folder, "server.json"), "utf8")) as { pid: number };
-    process.kill(pid, "SIGTERM");
+    process.kill(readServerFile(folder).pid, "SIGTERM");
     while ((await findServer(folder)) === url) await sleep(50);
   }
   print(

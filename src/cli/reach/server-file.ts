@@ -19,6 +19,8 @@ const fileIn = (folder: string) => join(folder, "server.json");
 export const proofOf = (secret: string, challenge: string) =>
   createHmac("sha256", secret).update(challenge).digest("base64url");
 
+export const readServerFile = (folder: string): ServerFile => JSON.parse(readFileSync(fileIn(folder), "utf8"));
+
 /** Call these two only while holding the database. */
 export function writeServerFile(folder: string, server: ServerFile): void {
   writeFileSync(fileIn(folder), `${JSON.stringify(server)}\n`, { mode: 0o600 });
@@ -31,7 +33,7 @@ export function removeServerFile(folder: string): void {
 /** The folder's server, once it has proved to be the one that wrote the file. Anything may hold a dead one's port. */
 export async function findServer(folder: string): Promise<string | undefined> {
   try {
-    const { url, pid, secret } = JSON.parse(readFileSync(fileIn(folder), "utf8")) as ServerFile;
+    const { url, pid, secret } = readServerFile(folder);
     if (!isAlive(pid)) return undefined;
     const challenge = randomUUID();
     const { headers } = await fetch(`${url}/healthz`, {
