@@ -1,8 +1,9 @@
 import { useMutation, useQuery } from "@tanstack/react-query";
 import { type ComponentType, useState } from "react";
 import { type api, type JsonObject, type Reply, refresh } from "../app/api.ts";
+import { problemsIn } from "../ui/problems.ts";
 import type { Part } from "./part.ts";
-import { below, problemsIn } from "./problems.ts";
+import { below } from "./problems.ts";
 import { isSame } from "./values.ts";
 
 export type Definition = Reply<typeof api.agents.get>;

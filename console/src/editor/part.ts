@@ -1,6 +1,7 @@
 import { formatPath } from "../../../src/domain/problems.ts";
 import type { Json, JsonObject } from "../app/api.ts";
-import { below, type Problems, wordsOf } from "./problems.ts";
+import type { Problems } from "../ui/problems.ts";
+import { below, wordsOf } from "./problems.ts";
 import { objectIn, ownValue, withValue } from "./values.ts";
 
 /** An object that a form edits, with the problems whose paths start at it. */

@@ -1,12 +1,4 @@
-import { OnceoverError } from "../../../src/domain/errors.ts";
-
-/** The server's problems by path, such as `rules[0].approvers[1]`. */
-export type Problems = readonly { path: string; message: string }[];
-
-export function problemsIn(error: unknown): Problems {
-  const found = error instanceof OnceoverError ? error.details.problems : undefined;
-  return Array.isArray(found) ? (found as unknown as Problems) : [];
-}
+import { type Problems, problemsIn } from "../ui/problems.ts";
 
 /** The problems at a path or below it, with paths that start there. */
 export function below(problems: Problems, start: string): Problems {

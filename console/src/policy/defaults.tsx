@@ -1,9 +1,10 @@
 import type { ReactNode } from "react";
 import type { JsonObject } from "../app/api.ts";
 import { type Choice, ChoiceField, DurationField, type FieldProps, LinesField } from "../editor/fields.tsx";
-import { below, type Problems, wordsOf } from "../editor/problems.ts";
+import { below, wordsOf } from "../editor/problems.ts";
 import { GRID } from "../editor/section.tsx";
 import { withValue } from "../editor/values.ts";
+import type { Problems } from "../ui/problems.ts";
 
 export const APPROVERS_HINT = "One on each line: an email, group:NAME, role:NAME or requester.";
 

@@ -12,12 +12,13 @@ import {
 } from "../editor/fields.tsx";
 import { OtherKeys } from "../editor/other-keys.tsx";
 import { fieldOf, partOf } from "../editor/part.ts";
-import { besides, type Problems, wordsOf } from "../editor/problems.ts";
+import { besides, wordsOf } from "../editor/problems.ts";
 import { GRID } from "../editor/section.tsx";
 import { listIn, objectIn, textIn, without } from "../editor/values.ts";
 import { Badge, type Tone } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { humanize } from "../ui/format.ts";
+import type { Problems } from "../ui/problems.ts";
 import { Text } from "../ui/text.tsx";
 import { Value } from "../ui/value.tsx";
 import { APPROVERS_HINT } from "./defaults.tsx";

@@ -3,8 +3,8 @@ import { useState } from "react";
 import type { Policy } from "../../../src/domain/policy-schema.ts";
 import { api, type JsonObject, queryClient, refresh } from "../app/api.ts";
 import { isStale } from "../editor/comparison.tsx";
-import { problemsIn } from "../editor/problems.ts";
 import { isSame } from "../editor/values.ts";
+import { problemsIn } from "../ui/problems.ts";
 import { type Draft, draftOf, policyOf } from "./draft.ts";
 
 /** As data, since a newer server may have keys that this page was not built with. */

@@ -4,13 +4,14 @@ import type { Budget, Measure } from "../../../src/domain/budget.ts";
 import { api, type JsonObject, type Reply, refresh } from "../app/api.ts";
 import { ADMINS, useHasRole } from "../app/me.ts";
 import { BudgetFields, MEASURES } from "../editor/budget-fields.tsx";
-import { problemsIn, withFields } from "../editor/problems.ts";
+import { withFields } from "../editor/problems.ts";
 import { Section } from "../editor/section.tsx";
 import { formatCost } from "../runs/figures.ts";
 import { Badge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { FormDialog } from "../ui/dialog.tsx";
 import { formatNumber } from "../ui/format.ts";
+import { problemsIn } from "../ui/problems.ts";
 import { Loaded } from "../ui/states.tsx";
 import { SettingsPage } from "./settings-page.tsx";
 

@@ -3,7 +3,7 @@ import { useState } from "react";
 import { api, type JsonObject, type Reply, refresh } from "../app/api.ts";
 import { TextField } from "../editor/fields.tsx";
 import { fieldOf, partOf } from "../editor/part.ts";
-import { problemsIn, withFields } from "../editor/problems.ts";
+import { withFields } from "../editor/problems.ts";
 import { HeadersField } from "../editor/secret-fields.tsx";
 import { GRID } from "../editor/section.tsx";
 import { textIn } from "../editor/values.ts";
@@ -11,6 +11,7 @@ import { Button, buttonClass } from "../ui/button.tsx";
 import { Actions, Dialog, FormDialog } from "../ui/dialog.tsx";
 import { Checkbox, Field, Textarea } from "../ui/field.tsx";
 import { plural } from "../ui/format.ts";
+import { problemsIn } from "../ui/problems.ts";
 import { ErrorState } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 
