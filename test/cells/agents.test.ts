@@ -173,3 +173,16 @@ test("a code node takes state as values, pauses, and gives what it returned or p
   expect(await app.decide(run)).toMatchObject({ status: "done", output: { size: 11, said: '1\n["look"]' } });
   expect(paid).toEqual([{ to: '"); {{ x }}' }]);
 });
+
+test("a code node that times out warns that its write may still take effect", async () => {
+  const slow = deferred();
+  const { tools, paid } = shop({ pay: { execute: () => slow.promise } });
+  const main = chain({}, { ...node("pay", "code", { source: "await tools.pay({})" }), timeout_seconds: 60 });
+  const app = await startCells(pool, { tools, policy: ALLOW_ALL, workflows: { main } });
+  const run = await app.runs.create({ workflow_id: "main" });
+  await expect.poll(() => paid).toHaveLength(1);
+  app.clock.advance(60_000);
+  const { error } = await app.runs.wait(run.id);
+  slow.resolve("paid");
+  expect(error).toMatchObject({ code: "timeout", message: expect.stringContaining("may still take effect") });
+});

@@ -68,8 +68,11 @@ export async function recorded(
   return context.wait(endKey(task));
 }
 
+const MAY_CALL = ["tool_call", "webhook_out", "code", "agent", "roundtable", "subworkflow", "parallel_fanout"];
+
 function timeoutMessage({ type, timeout_seconds }: WorkflowNode): string {
-  const mayCall = ["tool_call", "webhook_out", "agent", "roundtable", "subworkflow", "parallel_fanout"].includes(type);
-  const caution = mayCall ? " A call that it had already sent may still take effect: see the run's actions." : "";
+  const caution = MAY_CALL.includes(type)
+    ? " A call that it had already sent may still take effect: see the run's actions."
+    : "";
   return `It took more than its timeout_seconds, ${timeout_seconds}.${caution}`;
 }
