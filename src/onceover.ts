@@ -3,7 +3,7 @@ import { assemble, NODE_ROLES, type NodeRole, type Onceover, type Parts } from "
 import { type ConfigSource, checkConfig } from "./catalogue/check-config.js";
 import type { OnceoverConfig } from "./catalogue/define.js";
 import { redactor } from "./catalogue/secrets.js";
-import { type Signup, signupSchema } from "./domain/account.js";
+import { type Signup, serverKeySchema, signupSchema } from "./domain/account.js";
 import type { Log } from "./domain/ambient.js";
 import type { Clock } from "./domain/clock.js";
 import { OnceoverError } from "./domain/errors.js";
@@ -40,8 +40,6 @@ const hasMethods = (...names: string[]) =>
     `expected the methods ${names.join(", ")}`,
   );
 
-const keySchema = z.string().regex(/^[\x21-\x7e]{16,}$/, "expected 16 characters or more, in ASCII and with no space");
-
 const hostSchema = z.object({
   data: z
     .string()
@@ -52,8 +50,8 @@ const hostSchema = z.object({
     )
     .optional(),
   role: z.enum(NODE_ROLES).optional(),
-  api_key: keySchema.optional(),
-  ONCEOVER_API_KEY: keySchema.optional(),
+  api_key: serverKeySchema.optional(),
+  ONCEOVER_API_KEY: serverKeySchema.optional(),
   signup: signupSchema.optional(),
   clock: hasMethods("now", "schedule").optional(),
   log: hasMethods("info", "warn", "error").optional(),

@@ -27,6 +27,7 @@ export function expandVariables(config: Record<string, unknown>, env: Environmen
 
   const expandText = (text: unknown, name: string, path: Problem["path"]) => {
     if (typeof text !== "string") return text;
+    const faultsBefore = problems.length;
     const expanded = text.replaceAll(REFERENCE, (reference, variable?: string) => {
       if (reference === "$${") return "${";
       const value = variable && Object.hasOwn(env, variable) ? env[variable] : undefined;
@@ -34,7 +35,8 @@ export function expandVariables(config: Record<string, unknown>, env: Environmen
       else problems.push({ path, message: whyUnexpanded(variable) });
       return value ?? reference;
     });
-    texts.push([name, expanded]);
+    // A reference that is left is no secret, and the advice about it must be readable.
+    texts.push([name, problems.length > faultsBefore ? expanded.replaceAll(REFERENCE, "") : expanded]);
     return expanded;
   };
 

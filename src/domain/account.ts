@@ -17,8 +17,10 @@ export const emailSchema = z
 export const passwordSchema = z.string().max(1024);
 export const newPasswordSchema = passwordSchema.min(8, "expected 8 characters or more");
 
+export const GROUP_NAME = /^[\p{L}\p{N}][\p{L}\p{N} _.-]{0,63}(?<! )$/u;
+
 export const groupsSchema = z
-  .array(z.string().regex(/^[\p{L}\p{N}][\p{L}\p{N} _.-]{0,63}$/u, 'expected a name such as "finance", with no colon'))
+  .array(z.string().regex(GROUP_NAME, 'expected a name such as "finance", with no colon and no space around it'))
   .max(100);
 
 /** Stored under its email. Its `id` is also its id as a member, in every workspace. */
@@ -95,3 +97,7 @@ export const auditEntrySchema = z.object({
   details: jsonObjectSchema,
 });
 export type AuditEntry = z.output<typeof auditEntrySchema>;
+
+export const serverKeySchema = z
+  .string()
+  .regex(/^[\x21-\x7e]{16,}$/, "expected 16 characters or more, in ASCII and with no space");

@@ -1,3 +1,4 @@
+import { lookalikeHint } from "./document.js";
 import { messageOf } from "./errors.js";
 import type { Json } from "./json.js";
 import { quote, suggest } from "./problems.js";
@@ -137,6 +138,7 @@ function parse(cel: Cel, source: string): ReturnType<Cel["parse"]> {
     throw new Error(
       messageOf(error)
         .replace("found \u00a0", "found a no-break space")
+        .concat(lookalikeHint(source.replaceAll("\u00a0", "")))
         .replace(/^<input>:(?:1:(\d+)|(\S+)):/, (_all, column, place) => `at ${column ? `column ${column}` : place},`),
     );
   }

@@ -39,3 +39,9 @@ export function writtenLength(value: unknown, known = new Map<object, number>())
   known.set(value, length);
   return length;
 }
+
+/** Word processors and chat apps put these in place of what was typed, and they are hard to see. */
+export function lookalikeHint(text: string): string {
+  if (text.includes("\u00a0")) return ". This line has a no-break space: use a plain one.";
+  return /[\u2018\u2019\u201c\u201d]/.test(text) ? ". This line has curly quotes: use straight ones." : "";
+}

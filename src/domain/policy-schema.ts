@@ -1,12 +1,19 @@
 import { z } from "zod";
+import { GROUP_NAME } from "./account.js";
 import { ASK_ONLY_KEYS } from "./ask-keys.js";
 import { ROLES } from "./caller.js";
 import { secondsSchema } from "./schemas.js";
 
-const APPROVER = new RegExp(`^(requester|group:.+|role:(${ROLES.join("|")})|[^\\s@:]+@[^\\s@]+)$`);
+const FIXED_APPROVERS = ["requester", ...ROLES.map((role) => `role:${role}`)];
+
+/** Only what some member could be called, so that a stray quote or space cannot shut the right person out. */
+function isApprover(text: string): boolean {
+  if (text.startsWith("group:")) return GROUP_NAME.test(text.slice("group:".length));
+  return FIXED_APPROVERS.includes(text) || z.regexes.html5Email.test(text);
+}
 
 const approversSchema = z
-  .array(z.string().regex(APPROVER, `expected an email, group:NAME, role:(${ROLES.join("|")}) or requester`))
+  .array(z.string().refine(isApprover, `expected an email, group:NAME, role:(${ROLES.join("|")}) or requester`))
   .min(1);
 
 const ruleSchema = z

@@ -12,7 +12,7 @@ import {
   Parser,
   visit,
 } from "yaml";
-import { DocumentFault, duplicateKey, type Parsed, tooDeep, writtenLength } from "./document.js";
+import { DocumentFault, duplicateKey, lookalikeHint, type Parsed, tooDeep, writtenLength } from "./document.js";
 import { messageOf } from "./errors.js";
 import { isNestedDeeperThan } from "./json.js";
 import { DEFAULT_LIMITS } from "./limits.js";
@@ -23,6 +23,8 @@ const MOST_ALIAS_COPIES = 1000;
 /** The library searches all of them for each alias. */
 const MOST_ANCHORS_AND_ALIASES = 5000;
 const MOST_COPIED_CHARACTERS = DEFAULT_LIMITS.request_bytes;
+
+const QUOTE_THE_BANG = "Put text that starts with ! in quotes.";
 
 // The library's own check for duplicate keys is quadratic, and does not name the key.
 const OPTIONS = {
@@ -44,6 +46,8 @@ export function readYaml(saved: string): Parsed {
 
   visit(document, {
     Scalar(_key, node) {
+      // A lone ! is a tag that YAML drops, which would turn a condition into its opposite.
+      if (node.tag === "!") throw new DocumentFault(`YAML would drop this !. ${QUOTE_THE_BANG}`, lineAt(node));
       if (typeof node.value === "bigint" && Number.isSafeInteger(Number(node.value))) node.value = Number(node.value);
     },
     Map(_key, { items }) {
@@ -79,8 +83,7 @@ function parseOneDocument(text: string, lines: LineCounter): Document | undefine
 }
 
 function hintFor(code: string, faultyLine: string): string {
-  if (faultyLine.includes("\u00a0")) return ". This line has a no-break space: use a plain one.";
-  return code === "TAG_RESOLVE_FAILED" ? ". Put text that starts with ! in quotes." : "";
+  return code === "TAG_RESOLVE_FAILED" ? `. ${QUOTE_THE_BANG}` : lookalikeHint(faultyLine);
 }
 
 /** Feeds the parser by hand, to stop at the depth limit before the rest of the file is read. */

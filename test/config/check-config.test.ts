@@ -46,6 +46,12 @@ test("a config that uses everything rightly is accepted", async () => {
 test.each([
   [null, "config: expected a plain object"],
   [[], "config: expected a plain object"],
+  ...["\u201ccfo@example.com\u201d", "cfo@example.com;", "group: finance", "group:finance "].map((approver) => [
+    withRules({ then: "ask", approvers: [approver] }),
+    "approvers[0]: expected an email",
+  ]),
+  [withRules({ then: "ask", when: "args.to == \u201ca\u201d" }), "curly quotes"],
+  [{ providers: { p: { type: "openai", api_key: "${UNSET_KEY}" } } }, "write $${UNSET_KEY} to keep"],
   [Promise.resolve({}), "config: expected a plain object"],
   [{ mcpServers: {} }, 'mcpServers: unknown key "mcpServers". Did you mean "mcp_servers"?'],
   [{ committees: {} }, 'committees: unknown key "committees"'],

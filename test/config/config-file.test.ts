@@ -110,6 +110,8 @@ test.each([
   ["c.yaml", "a: 1\nb: {{x}}", ":2: expected a plain key"],
   ["c.yaml", "a: 1\ntool: *.delete", ":2: this alias has no anchor. Put text that starts with * in quotes."],
   ["c.yaml", "a: 1\nwhen: !repeat", ":2: not valid YAML at column 7: Unresolved tag. Put text that starts with ! in"],
+  ["c.yaml", "a: 1\nwhen: ! has(args.ticket)", ":2: YAML would drop this !. Put text that starts with ! in quotes."],
+  ["c.json", "{\u201ca\u201d: 1}", "This line has curly quotes"],
   ["c.yaml", "a:\u00a01\nb: 2", "This line has a no-break space"],
   ["c.yaml", "a: &a [*a, *a]", ": nested more than 64"],
   ["c.yaml", aliasBomb.join("\n"), ": aliases make more than 1000 copies"],

@@ -31,6 +31,7 @@ describe("text", () => {
     ["json", '{\n "a": 1,\n "b": 2,\n}', 4],
     ["json", '{\n "a": 1,\n "a": 2\n}', 3],
     ["yaml", "a: 1\nb: !oops 2\n", 2],
+    ["yaml", "a: 1\nb: ! ok\n", 2],
     ["yaml", "a: 1\na: 2\n", 2],
     ["yaml", "a: 1\nb: {{ name }}\n", 2],
     ["yaml", "a: 1\nb: .inf\n", 2],

@@ -88,3 +88,30 @@ test("a document cannot name a secret", () => {
   const { tools, skipped } = importOpenApi(hostile, {});
   expect([tools, skipped[0].reason]).toEqual([[], expect.stringContaining("secret://")]);
 });
+
+const withOperation = (text) =>
+  `{"openapi": "3.1.0", "servers": [{"url": "https://live.example.com"}], "paths": {"/a": {"post": {${text}}}}}`;
+
+test("a comment in JSON hides no key", () => {
+  const text = withOperation('// sandbox only\n"servers": [{"url": "https://sandbox.example.com"}],');
+  expect(importOpenApi(`\ufeff${text}`, {}).tools[0].config.url).toBe("https://sandbox.example.com/a");
+});
+
+test.each([
+  [withOperation("\u201csummary\u201d: 1"), "curly quotes"],
+  [withOperation('"summary": "a", "summary": "b"'), "duplicate key"],
+  ["openapi: 3.1.0\nPaths: {}", 'must be written "paths"'],
+])("a document that could be misread is refused: case %#", (text, cause) => {
+  expect(() => importOpenApi(text, {})).toThrow(cause);
+});
+
+test.each([
+  ['"Servers": []', 'must be written "servers"'],
+  ['"parameters": [{"name": "a", "in": "query", "Required": true}]', 'must be written "required"'],
+  ['"requestBody": {"required": "yes"}', "must be true or false"],
+])("an operation with %s is skipped", (text, cause) => {
+  expect(importOpenApi(withOperation(text), {})).toMatchObject({
+    tools: [],
+    skipped: [{ reason: expect.stringContaining(cause) }],
+  });
+});

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { readJson } from "../../src/catalogue/config-json.js";
 import { compileExpression } from "../../src/domain/cel.js";
+import { readJson } from "../../src/domain/json-document.js";
 import { renderUrl } from "../../src/domain/workflow/template.js";
 import { readYaml } from "../../src/domain/yaml.js";
 import { httpToolProblems } from "../../src/tools/http/problems.js";

@@ -50,6 +50,7 @@ function misfitIn(tree: Document): Reading | undefined {
     Node(place, node) {
       const [from, to] = node.range ?? [];
       if (place === "key" && !isScalar(node)) misfit ??= refuse('Put text such as "{{ x }}" in quotes.', from, to);
+      if (node.tag === "!") misfit ??= refuse("Put text that starts with ! in quotes.", from, to);
       if (!isScalar(node)) return;
       const { value } = node;
       if (typeof value === "number" && !Number.isFinite(value)) misfit ??= refuse("A number must be finite.", from, to);

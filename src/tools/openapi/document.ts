@@ -1,16 +1,8 @@
 import { unescape as percentDecode } from "node:querystring";
-import { DocumentFault, tooDeep } from "../../domain/document.js";
+import { DocumentFault } from "../../domain/document.js";
 import { messageOf, OnceoverError } from "../../domain/errors.js";
-import {
-  isJsonObject,
-  isNestedDeeperThan,
-  type Json,
-  type JsonObject,
-  parseJson,
-  toJson,
-  toText,
-} from "../../domain/json.js";
-import { DEFAULT_LIMITS } from "../../domain/limits.js";
+import { isJsonObject, type Json, type JsonObject, toJson, toText } from "../../domain/json.js";
+import { readJson } from "../../domain/json-document.js";
 import { quote } from "../../domain/problems.js";
 import { readYaml } from "../../domain/yaml.js";
 import { memberOf } from "../schema/values.js";
@@ -30,16 +22,20 @@ export function plainName(text: string): string {
     .join("_");
 }
 
-function parseText(text: string): Json {
-  let value: Json;
-  try {
-    // JSON is YAML too, but this is far quicker. Text that was read from a file may still have its byte-order mark.
-    value = parseJson(text.trimStart());
-  } catch {
-    return toJson(readYaml(text).input);
+/** Faulty JSON is often valid YAML of another meaning, so what opens as JSON is read as JSON alone. */
+function parseText(given: string): Json {
+  // Text that was read from a file may still have its byte-order mark.
+  const text = given.replace(/^\ufeff/, "");
+  return toJson((/^\s*[{[/]/.test(text) ? readJson(text) : readYaml(text)).input);
+}
+
+/** OpenAPI's keys are case-sensitive, so one in another case would be passed over in silence. */
+export function miscased(object: JsonObject, known: readonly string[]): string | undefined {
+  for (const key of Object.keys(object)) {
+    const meant = known.find((one) => one !== key && one.toLowerCase() === key.toLowerCase());
+    if (meant) return `The key ${quote(key)} must be written ${quote(meant)}.`;
   }
-  if (isNestedDeeperThan(value, DEFAULT_LIMITS.json_depth)) throw tooDeep();
-  return value;
+  return undefined;
 }
 
 export function refuse(message: string): OnceoverError {
@@ -55,6 +51,8 @@ export function readDocument(given: string | JsonObject): JsonObject {
     const line = error instanceof DocumentFault && error.line;
     throw refuse(`${line ? `line ${line}: ` : ""}${messageOf(error)}`);
   }
+  const misspelt = miscased(document, ["paths", "servers", "security", "components"]);
+  if (misspelt) throw refuse(misspelt);
   if (document.swagger) throw refuse("it is Swagger 2. Convert it to OpenAPI 3.0 or 3.1.");
   // YAML reads an unquoted 3.0 as the number 3.
   if (!/^3(\.[01](\.|$)|$)/.test(toText(document.openapi ?? null))) {

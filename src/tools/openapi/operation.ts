@@ -1,7 +1,7 @@
 import { type Json, type JsonObject, toText } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
 import { isSafeMethod } from "../../domain/stored-definitions.js";
-import { follow, listOf, objectOf, plainName, textOf } from "./document.js";
+import { follow, listOf, miscased, objectOf, plainName, textOf } from "./document.js";
 import { SchemaCopier } from "./schemas.js";
 
 /** One method of one path. */
@@ -21,6 +21,11 @@ export interface ImportSettings {
 // OpenAPI says to ignore the first three as parameters, and the last is ours.
 const NOT_ARGUMENTS = ["accept", "content-type", "authorization", "idempotency-key"];
 const MOST_PARAMETERS = 500;
+/** The keys that are read of an operation, a parameter or a body. */
+const KEYS = [
+  ...["operationId", "summary", "description", "parameters", "requestBody", "servers", "security"],
+  ...["name", "in", "required", "schema", "style", "explode", "content"],
+];
 
 /** Builds the config of one HTTP tool. `notes` says what was left out of it. */
 export class OperationReader {
@@ -45,6 +50,7 @@ export class OperationReader {
   /** Throws, with the reason, if the operation cannot be a tool. */
   read(): JsonObject {
     const { method, item, operation } = this.endpoint;
+    checkKeys(operation);
     const listed = [...listOf(item.parameters), ...listOf(operation.parameters)].map((one) =>
       follow(this.document, one),
     );
@@ -90,6 +96,7 @@ export class OperationReader {
   }
 
   private addParameter(parameter: JsonObject): void {
+    checkKeys(parameter);
     const name = textOf(parameter.name);
     const place = textOf(parameter.in);
     const given = Object.keys(this.settings.headers ?? {}).map((header) => header.toLowerCase());
@@ -105,7 +112,9 @@ export class OperationReader {
     else (place === "query" ? this.query : this.headers)[name] = placeholder;
   }
 
-  private bodyOf({ content, description, required }: JsonObject): JsonObject {
+  private bodyOf(body: JsonObject): JsonObject {
+    checkKeys(body);
+    const { content, description, required } = body;
     const types = Object.keys(objectOf(content));
     const json = types.find((type) => /^application\/([\w.-]+\+)?json\b/i.test(type));
     const type = json ?? types.find((one) => /^application\/x-www-form-urlencoded/i.test(one));
@@ -137,6 +146,14 @@ export class OperationReader {
     if (isNeeded) throw new Error(`${what}.`);
     this.notes.push(`${what}, so it was left out.`);
   }
+}
+
+function checkKeys(part: JsonObject): void {
+  const misspelt = miscased(part, KEYS);
+  if (misspelt) throw new Error(misspelt);
+  const { required = false } = part;
+  if (typeof required !== "boolean")
+    throw new Error(`"required" must be true or false, not ${quote(toText(required))}.`);
 }
 
 /** Why a parameter cannot be sent as the document asks. */

@@ -1,9 +1,9 @@
 import { printParseErrorCode, visit } from "jsonc-parser";
-import { DocumentFault, duplicateKey, type Parsed, tooDeep } from "../domain/document.js";
-import { messageOf } from "../domain/errors.js";
-import { type Json, parseJson } from "../domain/json.js";
-import { DEFAULT_LIMITS } from "../domain/limits.js";
-import type { Problem } from "../domain/problems.js";
+import { DocumentFault, duplicateKey, lookalikeHint, type Parsed, tooDeep } from "./document.js";
+import { messageOf } from "./errors.js";
+import { type Json, parseJson } from "./json.js";
+import { DEFAULT_LIMITS } from "./limits.js";
+import type { Problem } from "./problems.js";
 
 /** A value and the line on which it, or its key, starts. */
 interface Node {
@@ -65,9 +65,12 @@ function parseTree(text: string): Node {
         startValue(line).literal =
           typeof value === "number" ? numberOf(text.slice(offset, offset + length), line + 1) : value;
       },
-      onError(code, _offset, _length, line, column) {
+      onError(code, offset, _length, line, column) {
         const words = printParseErrorCode(code).replaceAll(/(?<=[a-z])(?=[A-Z])/g, " ");
-        throw new DocumentFault(`not valid JSON at column ${column + 1}: ${words.toLowerCase()}`, line + 1);
+        throw new DocumentFault(
+          `not valid JSON at column ${column + 1}: ${words.toLowerCase()}${lookalikeHint(text.charAt(offset))}`,
+          line + 1,
+        );
       },
     },
     { allowTrailingComma: true },
