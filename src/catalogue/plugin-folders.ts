@@ -47,8 +47,9 @@ export async function readPlugins(plugins: unknown, configFile = ""): Promise<[I
 }
 
 async function manifestsUnder(folder: string): Promise<string[]> {
+  // Notepad adds ".txt". Such a file is taken, so that it is refused by name.
   const manifestsIn = (where: string, names: string[]) =>
-    names.filter((name) => /^plugin\.ya?ml$/i.test(name)).map((name) => join(where, name));
+    names.filter((name) => /^plugin\.ya?ml(\.txt)?$/i.test(name)).map((name) => join(where, name));
   const names = (await readdir(folder)).sort();
   const own = manifestsIn(folder, names);
   if (own.length > 0) return own;

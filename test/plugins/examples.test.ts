@@ -1,4 +1,4 @@
-import { readFileSync } from "node:fs";
+import { readFileSync, renameSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { expect, test } from "vitest";
 import { project } from "../support/server.js";
@@ -46,4 +46,16 @@ test("init --plugin beside a config leaves it as it is, and says what to add", a
   const home = project("export default {};");
   expect((await home.cli(["init", "--plugin"])).stdout).toContain('plugins: ["./plugins"]');
   expect(readFileSync(home.path("onceover.config.mjs"), "utf8")).toBe("export default {};");
+});
+
+test("a plugin's script runs as Windows saves it, and a manifest that Notepad renamed is reported", async () => {
+  const home = project();
+  await home.cli(["init", "--plugin"]);
+  const [script, manifest] = ["main.ts", "plugin.yaml"].map((name) => `plugins/starter/${name}`);
+  const textOf = (name) => readFileSync(home.path(name), "utf8");
+  home.touch("plugins/starter/MAIN.TS", Buffer.from(`\ufeff${textOf(script)}`, "utf16le"));
+  home.touch(manifest, textOf(manifest).replace("main.ts", "MAIN.TS"));
+  expect(await home.json(["run", "Buy milk"])).toMatchObject({ exit: 3 });
+  renameSync(home.path(manifest), home.path(`${manifest}.txt`));
+  expect((await home.cli(["check"])).stderr).toContain("plugin.yaml.txt: expected a file whose name ends in .yaml");
 });
