@@ -4,10 +4,12 @@ import { OnceoverError } from "../domain/errors.js";
 import { quote } from "../domain/problems.js";
 import type { RunRecord } from "../domain/run.js";
 import type { ToolContext } from "../domain/tool.js";
-import type { Store } from "../store/store.js";
+import { EVERYTHING, type Store } from "../store/store.js";
 import type { EntityCache } from "./entity-cache.js";
-import { open, type Sealed, seal } from "./sealing.js";
+import { open, SECRET_KINDS, type Sealed, seal } from "./sealing.js";
 import type { SecretKey } from "./secret-key.js";
+
+const USE_ITS_KEY = "Start with the ONCEOVER_SECRET_KEY or secret-key file that";
 
 /** The call on whose behalf a secret is read. */
 type Use = Pick<ToolContext, "run_id">;
@@ -37,6 +39,17 @@ export class Vault {
     return seal(this.parts.key.ensure(), place, value);
   }
 
+  /** A new secret under the wrong key would leave no one key that opens them all. */
+  async checkKeyIsTheirs(): Promise<void> {
+    const { store, workspaceId, key } = this.parts;
+    const kinds = SECRET_KINDS.map((kind) => store.in(workspaceId).entities<Sealed>(kind, {}, EVERYTHING));
+    const secrets = (await Promise.all(kinds)).flat();
+    const present = key.existing();
+    if (secrets.length === 0 || (present && secrets.some((one) => open(present, one, one.body) !== undefined))) return;
+    const fix = `${USE_ITS_KEY} they were set under, or first set them again or delete them.`;
+    throw new OnceoverError("conflict", `The server has no key that decrypts this workspace's secrets. ${fix}`);
+  }
+
   /** A digest that is safe to store: without the key, no guess at what was digested can be tested against it. */
   blind(digest: string): string {
     const key = Buffer.from(hkdfSync("sha256", this.parts.key.ensure(), "", "fingerprint", 32));
@@ -55,7 +68,7 @@ export class Vault {
     const key = this.parts.key.existing();
     const value = key && open(key, place, entity.body);
     if (value === undefined) {
-      const fix = "Start with the ONCEOVER_SECRET_KEY or secret-key file that it was set under, or set it again.";
+      const fix = `${USE_ITS_KEY} it was set under, or set it again.`;
       throw new OnceoverError("data_unreadable", `This key does not decrypt ${quote(reference)}. ${fix}`);
     }
     this.parts.hide(value);

@@ -130,6 +130,8 @@ test("a wrong key is a clear error and loses nothing, and a row is bound to its 
   await first.close();
   const second = await open("b");
   expect((await second.act("it")).error.message).toContain("ONCEOVER_SECRET_KEY");
+  const added = await second.http("POST", "/v1/secrets", { name: "NEW", value: "under another key" });
+  expect([added.status, added.body.error.message]).toEqual([409, expect.stringContaining("no key that decrypts")]);
   await second.close();
   await (await open("A")).act("it");
   expect(target.requests.map(({ headers }) => headers["x-key"])).toEqual(["kept-value"]);

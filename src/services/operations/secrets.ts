@@ -42,6 +42,7 @@ export function secretOperations(whose: "workspace" | "member") {
       const before = await call.reader.entity(place.kind, place.id);
       if (before && !mayReplace)
         throw new OnceoverError("conflict", `The secret ${quote(name)} exists. Replace it with PUT.`);
+      if (!before) await vault.checkKeyIsTheirs();
       const sealed = vault.seal(place, value);
       return {
         put: [nextEntity(before, place, sealed, { parent: ownerOf(call) ?? null })],
