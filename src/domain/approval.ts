@@ -118,3 +118,6 @@ function factOf(approval: ApprovalRecord, change: object, verb: string, stage: n
   const key = approval.key === null || stage === undefined ? undefined : versionKey(approval.key, stage);
   return { run_id: approval.run_id, key, type: `approval.${verb}`, data };
 }
+
+/** A question about a budget is answered yes or no, like a call. */
+export const wantsAnswer = ({ kind, budget }: Pick<Approval, "kind" | "budget">) => kind === "question" && !budget;

@@ -1,4 +1,5 @@
 import type { KnownBlock } from "@slack/web-api";
+import { wantsAnswer } from "../../domain/approval.js";
 import type { ChannelEvent } from "../../domain/channel.js";
 import { findMember } from "../../services/accounts/records.js";
 import type { Channel } from "../outbox.js";
@@ -38,7 +39,7 @@ async function blocksOf(channel: Channel, subject: Subject): Promise<KnownBlock[
 
   const button = (action_id: string, label: string, style: "primary" | "danger") =>
     ({ type: "button", action_id, text: plain(label), style, value: subject.id }) as const;
-  const needsAnswer = subject.kind === "question" && !subject.budget;
+  const needsAnswer = wantsAnswer(subject);
   const canApprove = !needsAnswer && isWhole && shown === escaped(text);
   const elements = [
     ...(canApprove ? [button("approve", "Approve", "primary")] : []),

@@ -1,5 +1,5 @@
 import type { Action } from "../../domain/action.js";
-import type { Approval } from "../../domain/approval.js";
+import { type Approval, wantsAnswer } from "../../domain/approval.js";
 import { isJsonObject, type Json } from "../../domain/json.js";
 import { paint } from "../output.js";
 import { sourceLines } from "./code.js";
@@ -87,8 +87,9 @@ export function uncertainCard(action: Action, isFull = false): string {
   ].join("\n");
 }
 
-function approvalCommands({ id, kind, budget }: Approval): Row[] {
-  const needsAnswer = kind === "question" && !budget;
+function approvalCommands(approval: Approval): Row[] {
+  const { id } = approval;
+  const needsAnswer = wantsAnswer(approval);
   const accept: Row = needsAnswer ? ["Answer", `approve ${id} --value ANSWER`] : ["Approve", `approve ${id}`];
   return [accept, [needsAnswer ? "Decline" : "Reject", `reject ${id}`]];
 }

@@ -1,13 +1,14 @@
 import { type Event, EventType, type Message, type ResumeEntry } from "@ag-ui/core";
 import { RunAgentInputSchema } from "@ag-ui/core/schemas";
 import { z } from "zod";
+import { wantsAnswer } from "../../domain/approval.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { checkedInput } from "../../domain/refusals.js";
 import type { RunRecord } from "../../domain/run.js";
 import { jsonSchema } from "../../domain/schemas.js";
 import { type ChatName, lastRunOf, messageIdOf, say } from "../../services/chat/chats.js";
 import { readTurn, type Stop } from "../../services/chat/turn.js";
-import { castVotes, hasExpired, type PerformingCall, type Vote, wantsAnswer } from "../../services/chat/votes.js";
+import { castVotes, hasExpired, type PerformingCall, type Vote } from "../../services/chat/votes.js";
 import { type Call, need } from "../../services/operation.js";
 import { AgUiWriter, closingEvent, WAITING } from "./ag-ui-events.js";
 import {

@@ -1,4 +1,4 @@
-import type { ApprovalRecord } from "../../domain/approval.js";
+import { type ApprovalRecord, wantsAnswer } from "../../domain/approval.js";
 import { OnceoverError } from "../../domain/errors.js";
 import type { Json, JsonObject } from "../../domain/json.js";
 import { quote } from "../../domain/problems.js";
@@ -22,9 +22,6 @@ export interface Vote {
   /** The answer, if the approval is a question. */
   answer?: Json | undefined;
 }
-
-export const wantsAnswer = ({ kind, budget }: Pick<ApprovalRecord, "kind" | "budget">) =>
-  kind === "question" && !budget;
 
 /**
  * Casts votes on one of a thread's runs, all or none, and gives that run. Clients send old votes again, so one that

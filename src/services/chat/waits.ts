@@ -1,9 +1,8 @@
-import type { ApprovalRecord } from "../../domain/approval.js";
+import { type ApprovalRecord, wantsAnswer } from "../../domain/approval.js";
 import type { Json, JsonObject } from "../../domain/json.js";
 import { type Review, reviewOf } from "../../domain/review.js";
 import type { WaitingOn } from "../../domain/run.js";
 import { type Call, need } from "../operation.js";
-import { wantsAnswer } from "./votes.js";
 
 /** One thing that a run waits for, as the person in the chat is told of it. */
 export interface ChatWait {
