@@ -50,7 +50,8 @@ function entryOf({ type, data }: Fact, sum: object, most: number): Entry {
       : data.error
         ? ["node failed", cut(visibleJson(data.error), most)]
         : undefined;
-  if (type === "run.created") return ["started", valueLine(data.agent ?? data.tool ?? data.workflow_id ?? "")];
+  if (type === "run.created")
+    return ["started", valueLine(data.agent ?? data.tool ?? data.workflow_id ?? data.roundtable_id ?? "")];
   if (subject === "run") return [verb, cut(visible((sum as Run).error?.message ?? ""), most)];
   return [visibleLine(type), cut(visibleJson(data), most)];
 }

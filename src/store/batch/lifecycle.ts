@@ -12,13 +12,13 @@ const cancelled = (code: string, message: string): Ending => ({ status: "cancell
 
 export async function startRun(batch: Batch, start: Start): Promise<void> {
   const run = { ...start.run };
-  const { kind, agent, tool, workflow_id, thread_id, parent_id, definition } = run;
+  const { kind, agent, tool, workflow_id, roundtable_id, thread_id, parent_id, definition } = run;
   batch.runs.set(run);
   batch.definitions.set(definition, start.definition);
   batch.feed.push(["run", run.id, run.status]);
   batch.append(run, {
     type: "run.created",
-    data: { kind, agent, tool, workflow_id, thread_id, parent_id, definition },
+    data: { kind, agent, tool, workflow_id, roundtable_id, thread_id, parent_id, definition },
   });
   for (const fact of start.facts) batch.append(run, fact, 0);
   if (parent_id !== null) {
