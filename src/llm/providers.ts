@@ -52,7 +52,7 @@ function connectionTo(name: string, config: Extract<ProviderConfig, { type: Vend
   const keys = [config.api_key, ...variables.map((variable) => env[variable])];
   const api_key = keys.map((key) => key?.trim()).find(Boolean);
   if (!api_key) {
-    const places = [...variables, `providers.${name}.api_key in the config`];
+    const places = [...variables, `providers.${name}.api_key in the config, beside "type: ${config.type}"`];
     throw new AttemptFailure(`There is no API key. Set ${places.join(" or ")}.`);
   }
   return { ...config, name, api_key, base_url: config.base_url ?? baseUrlOf(config.type, env) };

@@ -1,6 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { serverKeySchema } from "../domain/account.js";
 import { messageOf, OnceoverError } from "../domain/errors.js";
 import { decodeText } from "../domain/text.js";
 
@@ -23,7 +24,16 @@ export function makeDataFolder(folder: string): void {
 
 const readKey = (file: string) => (existsSync(file) && decodeText(readFileSync(file)).trim()) || undefined;
 
-export const readStoredKey = (folder: string) => readKey(keyFileIn(folder));
+/** Whatever the file holds, for hiding it. */
+export const readKeyFile = (folder: string) => readKey(keyFileIn(folder));
+
+export function readStoredKey(folder: string): string | undefined {
+  const key = readKeyFile(folder);
+  const [issue] = serverKeySchema.optional().safeParse(key).error?.issues ?? [];
+  if (!issue) return key;
+  const fix = "Keep only the key in it, or delete it to have a new one made.";
+  throw new OnceoverError("invalid_config", `${keyFileIn(folder)}: ${issue.message}. ${fix}`);
+}
 
 /** Call it while holding the database, so that two first starts cannot each make a key. */
 export function ensureStoredKey(folder: string): string {

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { connect } from "node:net";
 import { join } from "node:path";
@@ -158,4 +158,25 @@ test.each(["length", "chunks"])("a client that sends all of a large body by %s f
       .write(head + framing + " ".repeat(size) + tail, (error) => (error ? reject(error) : resolve()));
   });
   expect(await text(socket)).toMatch(/^HTTP\/1.1 413.*too_large/s);
+});
+
+test("a command says when the server's config has changed since it started", async () => {
+  const home = project({ agents: { desk: { model: "fake:Hello" } } });
+  await home.serve();
+  expect((await home.cli(["run", "Hi"])).stderr).not.toContain("has changed");
+  home.touch("onceover.config.json", "{}");
+  expect((await home.cli(["run", "Hi"])).stderr).toContain("onceover.config.json has changed since the server read it");
+});
+
+test("a key file that holds anything but a key is refused by name", async () => {
+  const home = project({});
+  mkdirSync(home.path(".onceover"));
+  home.touch(".onceover/api-key", "ook_0123456789abcdef\r\n# the live key\r\n");
+  const { error } = await home.json(["serve", "--port", "0"]);
+  expect(error.message).toContain("api-key: expected 16 characters or more");
+});
+
+test("check accepts a rule about webhooks", async () => {
+  const home = project({ policy: { rules: [{ tool: "webhook_out", then: "allow" }] } });
+  expect(await home.json(["check"])).toMatchObject({ ok: true });
 });

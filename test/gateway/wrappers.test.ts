@@ -53,7 +53,7 @@ test("wrappers that start at once share one inbox, and pass all else through", a
   const edit = await files.call("edit_file", EDIT(path("root/list.txt")));
   const read = await all.call("get-env");
   expect(textOf(edit)).toContain(`${server.about().url}/approvals/`);
-  expect(textOf(edit)).toContain("npx onceover mcp --inbox");
+  expect(textOf(edit)).toContain("onceover mcp --inbox");
   const approvals = await approveAll(server.api(), 2);
   expect(approvals.map(({ tool }) => tool).sort()).toEqual([
     "all.get-env",

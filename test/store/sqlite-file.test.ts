@@ -55,7 +55,7 @@ test.each([
     (file) => [openDatabase(file).close(), alter(file, "PRAGMA user_version = 99")],
   ],
   ["another program's database", /another program's/, (file) => alter(file, "CREATE TABLE orders (id)")],
-  ["a file that is no database", /Cannot open .* not a database/, (file) => writeFileSync(file, "text ".repeat(2000))],
+  ["a file that is no database", /is not a database/, (file) => writeFileSync(file, "text ".repeat(2000))],
 ])("%s is refused and left untouched", (_name, expected, prepare) => {
   const file = newFile();
   prepare(file);

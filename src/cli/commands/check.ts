@@ -8,6 +8,7 @@ import { messageOf, OnceoverError } from "../../domain/errors.js";
 import { canMatchUnder, matchesGlob } from "../../domain/glob.js";
 import type { Policy } from "../../domain/policy-schema.js";
 import { type Problem, quote, suggest } from "../../domain/problems.js";
+import { WEBHOOK_OUT } from "../../domain/stored-definitions.js";
 import { findProvider } from "../../llm/providers.js";
 import { EXIT } from "../exit.js";
 import { paint, print, printJson } from "../output.js";
@@ -36,6 +37,8 @@ export async function check(files: string[], options: { config?: string }): Prom
     ...unavailable.map(({ server, message }) => ({ path: ["mcp_servers", server], message })),
     ...globsIn(config)
       .filter(({ glob }) => glob !== "*" && isKnowable(glob) && !names.some((name) => matchesGlob(glob, name)))
+      // A rule may also name the tool that a workflow's webhooks are sent with.
+      .filter(({ glob, path }) => path.at(-1) !== "tool" || !matchesGlob(glob, WEBHOOK_OUT))
       .map(({ path, glob }) => ({ path, message: `${quote(glob)} matches no tool. ${suggest(glob, names)}` })),
   ];
   const drafts = Object.entries(config.workflows).map(([id, input]) => inConfig(id, input));

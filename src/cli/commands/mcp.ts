@@ -37,7 +37,7 @@ export async function mcp([command, ...args]: string[], options: Options): Promi
   // Onceover's keys can approve, so the wrapped server is not given them.
   const variables = Object.entries(process.env).filter(([name]) => !name.startsWith("ONCEOVER_"));
   const program = { command, args, cwd: process.cwd(), env: Object.fromEntries(variables) as Record<string, string> };
-  const inbox = hintsFor(folder === sharedFolder() ? {} : { data: folder }, "npx onceover")("mcp --inbox");
+  const inbox = hintsFor(folder === sharedFolder() ? {} : { data: folder })("mcp --inbox");
   const signInHint =
     url === undefined ? `To sign in the first time, the user runs in their own terminal: ${inbox}` : undefined;
   const { wrap } = await import("../mcp/wrapper.js");

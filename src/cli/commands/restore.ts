@@ -12,6 +12,7 @@ import { EXIT, usageError } from "../exit.js";
 import { print, printJson } from "../output.js";
 import { checkFile, folderOrUrl, needDataIn, scratchFolderIn } from "../reach/data.js";
 import { count } from "../view/format.js";
+import { hintsFor } from "../view/hints.js";
 import { progress } from "../view/progress.js";
 import { visibleLine } from "../view/visible.js";
 
@@ -40,7 +41,8 @@ export async function restore(backup: string, { data = DEFAULT_DATA_FOLDER }: { 
   print(
     `Restored to ${visibleLine(nameOfData(data))}. ${count(marked, "unfinished write")} may already have happened.`,
   );
-  print('Every write now asks a person, until an owner runs "onceover hold --lift".');
+  const lift = hintsFor(folder ? { data } : { url: "URL" })("hold --lift");
+  print(`Every write now asks a person, until an owner runs: ${lift}`);
   print("Keys and members that were removed after the backup was taken are back: remove them again.");
   print("Its secrets need the key that they had: set ONCEOVER_SECRET_KEY, or put back the file secret-key.");
   printJson({ data: nameOfData(data), unfinished_writes: marked });

@@ -11,7 +11,7 @@ import { EXIT, exit, reportFailure, stopSignal, usageError } from "../exit.js";
 import { note, paint, print, printJson } from "../output.js";
 import { type Listener, listen } from "../reach/listener.js";
 import { configFileOf, loadConfig } from "../reach/load-config.js";
-import { findServer, removeServerFile, writeServerFile } from "../reach/server-file.js";
+import { findServer, removeServerFile, savedAtMs, writeServerFile } from "../reach/server-file.js";
 import { visibleLine } from "../view/visible.js";
 
 interface Options {
@@ -39,6 +39,7 @@ export async function serve({
   if (!folder && !hasOwnKey)
     throw usageError("With no data folder there is nowhere to keep a key. Set ONCEOVER_API_KEY.");
   const file = configFileOf(options.config);
+  const read = { file: resolve(file), savedAtMs: savedAtMs(file) };
   const { given, config } = await loadConfig(file, folder);
   const running = folder && (await findServer(folder));
   if (running) {
@@ -54,7 +55,7 @@ export async function serve({
   const onceover = await opening;
   const url = listener.origin + config.base_path.replace(/\/$/, "");
   try {
-    if (folder) writeServerFile(folder, { url, pid: process.pid, secret });
+    if (folder) writeServerFile(folder, { url, pid: process.pid, secret, config: read });
   } catch (error) {
     await onceover.close();
     throw error;
@@ -75,7 +76,7 @@ export async function serve({
     url,
     port: listener.port,
     pid: process.pid,
-    config: resolve(file),
+    config: read.file,
     data: nameOfData(data),
     key_file: keyFile,
     setup_url: setupUrl,

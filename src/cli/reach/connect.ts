@@ -10,8 +10,9 @@ import { DEFAULT_DATA_FOLDER, databaseFileIn } from "../../store/data-folder.js"
 import { EXIT, stopSignal, usageError } from "../exit.js";
 import { note } from "../output.js";
 import { type Hint, hintsFor } from "../view/hints.js";
+import { visibleLine } from "../view/visible.js";
 import { checkIsFolder, givenKey, givenUrl, keyOfOwnServer, noKeyFor } from "./address.js";
-import { findServer, removeServerFile } from "./server-file.js";
+import { changedConfigOf, findServer, removeServerFile } from "./server-file.js";
 
 /** The flags that say where a command works. */
 export interface Place {
@@ -65,6 +66,9 @@ async function reach(place: Place, access: Access): Promise<Api | Onceover> {
     if (server && place.config !== undefined && access !== "read") {
       note(`The server at ${server.url} holds this data, so its config applies in place of --config.`);
     }
+    const changed = server && access !== "read" && givenUrl(place) === undefined && changedConfigOf(folder);
+    if (changed)
+      note(`${visibleLine(changed)} has changed since the server read it. Restart the server to apply that.`);
     if (server) return createClient(server);
     try {
       return await openHere(place, folder, access);

@@ -5,7 +5,7 @@ import { findConfigFile, readConfigFile } from "../../catalogue/config-file.js";
 import { redactor } from "../../catalogue/secrets.js";
 import { OnceoverError } from "../../domain/errors.js";
 import { standardLog } from "../../log.js";
-import { readStoredKey } from "../../store/data-folder.js";
+import { readKeyFile } from "../../store/data-folder.js";
 import { EXIT } from "../exit.js";
 import { hintsFor } from "../view/hints.js";
 
@@ -22,7 +22,7 @@ export async function loadConfig(file: string, folder?: string) {
   Object.assign(console, new Console(process.stderr));
   const given = await readConfigFile(file);
   const { config, secrets } = await checkConfig(given.input, { env: process.env, source: given.source });
-  logStrayErrors((text) => redactor([...secrets, (folder && readStoredKey(folder)) ?? ""])(text));
+  logStrayErrors((text) => redactor([...secrets, (folder && readKeyFile(folder)) ?? ""])(text));
   return { given, config, secrets };
 }
 

@@ -1,5 +1,5 @@
 import { createHmac, randomUUID } from "node:crypto";
-import { readFileSync, rmSync, writeFileSync } from "node:fs";
+import { readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
 /** How a server tells other commands where it is. A server that was killed leaves the file behind. */
@@ -8,6 +8,8 @@ export interface ServerFile {
   pid: number;
   /** Known only to that process and to those who can read the folder. */
   secret: string;
+  /** The config file, and when it had last been saved as the server read it. */
+  config?: { file: string; savedAtMs: number };
 }
 
 export const CHALLENGE_HEADER = "onceover-challenge";
@@ -24,6 +26,14 @@ export const readServerFile = (folder: string): ServerFile => JSON.parse(readFil
 /** Call these two only while holding the database. */
 export function writeServerFile(folder: string, server: ServerFile): void {
   writeFileSync(fileIn(folder), `${JSON.stringify(server)}\n`, { mode: 0o600 });
+}
+
+export const savedAtMs = (file: string) => statSync(file, { throwIfNoEntry: false })?.mtimeMs ?? 0;
+
+/** The running server's config file, if it has been saved since the server read it. */
+export function changedConfigOf(folder: string): string | undefined {
+  const { config } = readServerFile(folder);
+  return config && savedAtMs(config.file) > config.savedAtMs ? config.file : undefined;
 }
 
 export function removeServerFile(folder: string): void {

@@ -19,6 +19,7 @@ export interface Database {
 // "ONCE", which marks a file as ours.
 const APPLICATION_ID = 0x4f4e4345;
 const SQLITE_BUSY = 5;
+const SQLITE_NOTADB = 26;
 
 const DURABILITY = "PRAGMA data.journal_mode = WAL; PRAGMA data.synchronous = FULL";
 // Up to 16 MB each of cached pages and of log, so that a busy page is copied back to the file less often.
@@ -82,7 +83,12 @@ function checkedVersion(db: Database, file: string): number {
 
 function explain(error: unknown, file: string): OnceoverError {
   if (error instanceof OnceoverError) return error;
-  if (((error as { errcode?: number }).errcode ?? 0) % 256 === SQLITE_BUSY) {
+  const code = ((error as { errcode?: number }).errcode ?? 0) % 256;
+  if (code === SQLITE_NOTADB) {
+    const fix = 'Use a file that "onceover backup" wrote.';
+    return new OnceoverError("data_unreadable", `${file} is not a database, or its start is damaged. ${fix}`);
+  }
+  if (code === SQLITE_BUSY) {
     const fix = "Reach that server through its HTTP API, stop it, or choose another data folder.";
     return new OnceoverError("data_in_use", `${file} is in use by another process. ${fix}`);
   }
