@@ -15,6 +15,8 @@ export const verdict = (isMet) => (isMet ? "met" : "**missed**");
 
 /** Markdown, padded so that it also reads in a terminal. */
 export function table(head, rows) {
+  // Markdown would drop the extra cells, and leave figures under the wrong heading.
+  if (rows.some((row) => row.length !== head.length)) throw new Error(`A row does not fit: ${head.join(" | ")}`);
   const widths = head.map((_, column) => Math.max(...[head, ...rows].map((row) => row[column].length)));
   const line = (cells) => `| ${cells.map((cell, column) => cell.padEnd(widths[column])).join(" | ")} |`;
   return [head, widths.map((width) => "-".repeat(width)), ...rows].map(line).join("\n");

@@ -42,7 +42,10 @@ export async function cycle({ folder, quick }) {
   const text = [
     "### Approval cycle",
     `Cycles a second, by library: the median of ${rounds} rounds (lowest–highest).`,
-    table(["Side", "1 at once", "64, in the first second", "Bytes stored a cycle", "Effects checked"], sides.map(row)),
+    table(
+      ["Side", "1 at once", "64 at once", "64, in the first second", "Bytes stored a cycle", "Effects checked"],
+      sides.map(row),
+    ),
     targetsOf(sides),
     table(
       ["Side", "Durability, read from its live connections"],
