@@ -30,7 +30,9 @@ test("wrappers that start at once share one inbox, and pass all else through", a
   const { wrap, server, path, touch, cli, env } = desktop();
   for (const folder of ["notes", "root"]) mkdirSync(path(folder));
   touch("root/list.txt", "Milk");
-  const [, , ...words] = JSON.parse(example("json")).mcpServers.notes.args;
+  const { command, args } = JSON.parse(example("json")).mcpServers.notes;
+  const [subcommand, ...words] = args;
+  expect([command, subcommand]).toEqual(["onceover", "mcp"]);
   const roots = [{ uri: pathToFileURL(path("root")).href }];
   const [files, all] = await Promise.all([
     wrap("v2 (2026)", [words[0], ...installed(words.slice(1))], {

@@ -36,7 +36,7 @@ test("the manual's first workflow runs", async () => {
   const app = await startOnceover({ tools: [refund], workflows: [parse(manual.split(/```(?:yaml)?/)[1])] });
   const run = await app.runs.create({ workflow_id: "refund", input: { order: { id: "A17", paid: 80 } }, wait: 60 });
   expect((await app.decide(run)).answer).toBe("Half is on its way.");
-  expect(calls).toEqual([{ order_id: "A17", amount: 40 }]);
+  expect(calls).toEqual([{ order: "A17", amount: 40 }]);
 });
 
 describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
