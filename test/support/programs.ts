@@ -4,10 +4,11 @@ import { delimiter, join } from "node:path";
 /** What some tests need besides Node. `setting` names the program's path, if it is not on PATH. */
 const PROGRAMS = {
   chromium: {
-    names: ["chromium", "chromium-browser", "google-chrome"],
+    // The shell comes first: the full browser builds a window for each test's page, at several times the cost.
+    names: ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"],
     setting: "CHROMIUM_PATH",
     tests: "the console's tests",
-    debian: "chromium",
+    debian: "chromium-headless-shell",
   },
   initdb: {
     names: ["initdb"],
