@@ -2,8 +2,9 @@ import pg from "pg";
 import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { newEntity } from "../../src/core/model/entity.js";
 import { openPostgresStore } from "../../src/core/store/postgres/postgres-store.js";
+import { digest } from "../../src/lib/digest.js";
 import { AT, bench, NOW_MS } from "../store/fixtures.js";
-import { emptyDatabase, hasPostgres } from "../support/postgres.js";
+import { emptyDatabase, hasPostgres, sql } from "../support/postgres.js";
 
 const PAGE = { limit: 10, order: "desc" };
 const ROOT = { id: "run_1", root_run_id: "run_1" };
@@ -43,6 +44,18 @@ const lists = (r) =>
     ]),
   ]);
 
+const reads = (r) => [
+  ["repeat_key", () => r.twins("x", 0)],
+  ["run_id", () => r.journal("x", 0, 10)],
+  ["run_id root_run_id", () => r.treeJournal("x", 0, 10)],
+  ["run_id", () => r.journal("x", 0, 100, 1)],
+  ["run_id root_run_id", () => r.treeJournal("x", 0, 100, 1)],
+  ["thread_id run_id", () => r.messages("x", 1)],
+  ["thread_id run_id", () => r.lastOnThread("x", 1, "x")],
+  ["id thread_id root_run_id", () => r.lastInSlot("x", "x")],
+  ["target_key", () => Promise.all([r.targetQueue("x", 2), r.lastLockTurn("x")])],
+];
+
 /** Each use of the store, and the columns, one of which must bound every scan that it makes. */
 const uses = ({ store, reader: r, commit, start, propose, move, end, park }) => [
   ["id", () => commit(start("run_1", { thread: "new", thread_id: "thr_1" }), { request: { key: "k" } })],
@@ -58,14 +71,7 @@ const uses = ({ store, reader: r, commit, start, propose, move, end, park }) => 
   ["created_at", () => r.requestsBefore(AT, 10)],
   ...["run", "action", "approval", "thread", "request", "definition"].map((name) => ["id", () => r[name]("x")]),
   ...lists(r),
-  ["repeat_key", () => r.twins("x", 0)],
-  ["run_id", () => r.journal("x", 0, 10)],
-  ["run_id root_run_id", () => r.treeJournal("x", 0, 10)],
-  ["run_id", () => r.journal("x", 0, 100, 1)],
-  ["run_id root_run_id", () => r.treeJournal("x", 0, 100, 1)],
-  ["thread_id run_id", () => r.messages("x", 1)],
-  ["thread_id run_id", () => r.lastOnThread("x", 1, "x")],
-  ["id thread_id root_run_id", () => r.lastInSlot("x", "x")],
+  ...reads(r),
   ["position", () => Promise.all([r.feed(0), r.feedEnd()])],
   ["id", () => Promise.all([r.runTotals(SPAN), r.approvalTotals(SPAN)])],
   ["name", () => commit({ counts: [{ counter: "c", delta: 1, ceiling: 1 }] })],
@@ -127,15 +133,43 @@ async function unboundedScans(usesOf, prepare = async (_rig, _client) => {}) {
   return unbounded;
 }
 
+test.skipIf(!hasPostgres)("sealing looks up the end of a sequence once, however many rows it numbers", async () => {
+  const data = await emptyDatabase();
+  const { commit, start } = await bench(() => openPostgresStore(data, 6e5));
+  for (const id of ["run_1", "run_2", "run_3"]) await commit(start(id));
+  const scans = "SELECT pg_stat_get_xact_numscans('feed_by_position'::regclass)::int AS scans";
+  const results = await sql(
+    data,
+    `SET search_path = onceover; SET enable_seqscan = off; SELECT seal('default'); ${scans}`,
+  );
+  expect(results).toEqual([{ scans: 1 }]);
+});
+
 describe.skipIf(!hasPostgres)("no statement's plan reads a whole table, workspace or status", () => {
   // A prepared statement keeps its plan as the table grows.
   test("on new tables, which have no statistics", async () => {
     expect(await unboundedScans(uses)).toEqual([]);
   });
 
-  test("when several reads share a statement", async () => {
-    const twice = (rig) => lists(rig.reader).map(([columns, use]) => [columns, () => Promise.all([use(), use()])]);
-    expect(await unboundedScans(twice)).toEqual([]);
+  // With no statistics, indexes that cost about the same are chosen by their sizes.
+  test.each([0, 100, 160])("over %i rows, alone or when several reads share a statement", async (count) => {
+    const twice = ({ reader }) =>
+      [...lists(reader), ...reads(reader)].map(([columns, use]) => [
+        columns,
+        () => use().then(() => Promise.all([use(), use()])),
+      ]);
+    const fill = ({ commit, start, propose }) =>
+      commit(
+        ...Array.from({ length: count }, (_, id) => [
+          start(`run_a${id}`, { thread: "new", thread_id: `thr_a${id}` }),
+          propose(`act_a${id}`, `run_a${id}`, {
+            repeat_key: digest(`r${id}`),
+            target_key: digest(`t${id}`),
+            lock: "wanted",
+          }),
+        ]).flat(),
+      );
+    expect(await unboundedScans(twice, fill)).toEqual([]);
   });
 
   test("when the statistics say that nearly every row will match", async () => {

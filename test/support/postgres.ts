@@ -13,11 +13,11 @@ const shared = inject("postgresUrl");
 
 export const hasPostgres = shared !== undefined;
 
-/** Runs SQL on a connection of its own, and gives the rows. */
+/** Runs SQL on a connection of its own, and gives the rows of its last statement. */
 export async function sql(url: string | undefined, text: string, values?: unknown[]) {
   const client = new pg.Client(url);
   await client.connect();
-  return (await client.query(text, values).finally(() => client.end())).rows;
+  return [await client.query(text, values).finally(() => client.end())].flat().at(-1).rows;
 }
 
 /** The URL of a new database on the shared server. It is dropped when the test ends. */

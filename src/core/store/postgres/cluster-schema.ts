@@ -15,10 +15,13 @@ export const LIVE_NODES = "SELECT id::text FROM nodes WHERE expires_at > clock_t
 
 const AUDIT_COLUMNS = "workspace_id, id, id_ms, skew_ms, member_id, operation, target, record";
 
-/** Gives unsealed rows the positions that follow those in `table`. Each takes `count` of them, and has the last. */
-const numbered = (table: string, columns: string, count: string, from: string) => `
+/**
+ * Gives unsealed rows the positions that follow those in `table`. Each takes `count` of them, and has the last. With one
+ * `workspace` the end is looked up once, where for each row the search would pass all that were just inserted.
+ */
+const numbered = (table: string, columns: string, count: string, from: string, workspace = `${from}.workspace_id`) => `
   SELECT ${columns}, sum(${count}) OVER (PARTITION BY workspace_id ORDER BY place)
-    + coalesce((SELECT max(position) FROM ${table} WHERE workspace_id = ${from}.workspace_id), 0) FROM ${from}`;
+    + coalesce((SELECT max(position) FROM ${table} WHERE workspace_id = ${workspace}), 0) FROM ${from}`;
 
 const SEQUENCES = [
   { table: "feed", columns: "workspace_id, entries", count: "count" },
@@ -39,7 +42,7 @@ export const UNSEALED = "(SELECT workspace_id FROM unsealed_feed UNION ALL SELEC
 const SEAL_EACH = SEQUENCES.map(
   ({ table, columns, count }) => `
     WITH sealed AS (DELETE FROM unsealed_${table} WHERE workspace_id = workspace RETURNING *)
-    INSERT INTO ${table} (${columns}, position) ${numbered(table, columns, count, "sealed")};`,
+    INSERT INTO ${table} (${columns}, position) ${numbered(table, columns, count, "sealed", "workspace")};`,
 );
 
 export const CLUSTER_SCHEMA = `

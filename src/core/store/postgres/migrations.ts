@@ -163,8 +163,10 @@ export const MIGRATIONS = [
   CREATE INDEX actions_by_app_actor_id ON actions (app_actor_id, workspace_id, id) WHERE app_actor_id IS NOT NULL;
   CREATE INDEX actions_by_skew ON actions (workspace_id, skew_ms) WHERE skew_ms NOT BETWEEN -1000 AND 1000;
   CREATE INDEX actions_by_root ON actions (root_run_id, child_id);
-  CREATE UNIQUE INDEX actions_by_lock ON actions (target_key, workspace_id, lock_turn) WHERE lock_turn IS NOT NULL;
-  CREATE INDEX actions_by_repeat ON actions (repeat_key, workspace_id, repeatable_at_ms, id)
+  -- These two have the workspace as their queries hide it, so that no other index can serve those.
+  CREATE UNIQUE INDEX actions_by_lock ON actions (target_key, (workspace_id || ''), lock_turn)
+    WHERE lock_turn IS NOT NULL;
+  CREATE INDEX actions_by_repeat ON actions (repeat_key, (workspace_id || ''), repeatable_at_ms, id)
     WHERE repeatable_at_ms IS NOT NULL;
 
   CREATE TABLE approvals (

@@ -140,7 +140,7 @@ const LOAD = `SELECT place, wanted.id, found.*
     ofText(
       "twins",
       "'true'",
-      "actions WHERE repeat_key = wanted.id AND workspace_id = wanted.workspace AND repeatable_at_ms >= $5",
+      "actions WHERE repeat_key = wanted.id AND workspace_id || '' = wanted.workspace AND repeatable_at_ms >= $5",
     ),
   ].join(" UNION ALL ")} OFFSET 0) AS found(known, record, json)`;
 

@@ -69,10 +69,11 @@ const OPEN_ACTIONS = ofRun("actions", "'pending', 'ready', 'dispatched', 'uncert
 const PENDING_APPROVALS = ofRun("approvals", "'pending'");
 
 const LATEST_TWINS = sql`SELECT ${selected(ACTIONS)} FROM ${indexed("actions", "repeat")}
-  WHERE workspace_id = ${1} AND repeat_key = ${2} AND repeatable_at_ms >= ${3} AND repeatable_at_ms <= ${4}
+  WHERE ${unindexed("workspace_id")} = ${1} AND repeat_key = ${2} AND repeatable_at_ms >= ${3} AND repeatable_at_ms <= ${4}
   ORDER BY repeatable_at_ms DESC, ${either("rowid", "id")} DESC LIMIT 2`;
 
-const IN_TARGET_QUEUE = sql`FROM actions WHERE workspace_id = ${1} AND target_key = ${2} AND lock_turn IS NOT NULL`;
+const IN_TARGET_QUEUE = sql`FROM actions
+  WHERE ${unindexed("workspace_id")} = ${1} AND target_key = ${2} AND lock_turn IS NOT NULL`;
 const TARGET_QUEUE = sql`SELECT ${selected(ACTIONS)} ${IN_TARGET_QUEUE} ORDER BY lock_turn LIMIT ${limit(3)}`;
 const TARGET_QUEUE_END = sql`SELECT max(lock_turn) AS n ${IN_TARGET_QUEUE}`;
 
