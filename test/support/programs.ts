@@ -1,5 +1,6 @@
 import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
+import { PYTHON } from "./python.js";
 
 type Program = "chromium" | "initdb" | "bwrap" | "python3";
 
@@ -64,6 +65,12 @@ export default function reportMissingPrograms() {
       const other = setting ? `, or set ${setting} to its path` : "";
       return `Skipped ${tests}: ${program} is missing. Install it (apt install ${debian})${other}.`;
     });
+  if (!PYTHON) {
+    notes.push(
+      "Skipped the tests of the Python package, agents and MCP clients: their virtual environment is missing or out of date. " +
+        "Make it with `node scripts/venv.mjs`, which needs PyPI and Python 3.10 or later (apt install python3-venv).",
+    );
+  }
   if (notes.length > 0 && process.env.ONCEOVER_SKIP_NOTHING) throw new Error(notes.join("\n"));
   return () => {
     for (const note of notes) console.warn(note);
