@@ -65,7 +65,7 @@ export function configPage() {
     ),
     ...section(
       "HTTP tool",
-      "definitions.md#http-tools",
+      "http-tools.md",
       keyTable(http, { without: keysOf(override), types: { method: "text" } }),
       `It is stored through the API, and also takes these keys of a [tool](#tool): ${codes(keysOf(http).filter((key) => key in override.properties))}.`,
     ),

@@ -30,6 +30,7 @@ import { currentTool, previewOf, runHook } from "./tools.js";
 
 const MOST_ATTEMPTS = 3;
 const FIRST_BACKOFF_MS = 250;
+const LONGEST_BACKOFF_MS = 300_000;
 // A re-send must arrive while the receiver still honours its key, so the window is shortened by a margin for the
 // journey.
 const MOST_KEY_MARGIN_MS = 5000;
@@ -62,11 +63,14 @@ export async function recover(scope: RunScope, sender: Sender, action: ActionRec
   if (typeof tool === "string") return leaveToPerson(scope, action, tool);
 
   let obstacle = "";
-  const isInTime = () => isKeyHonoured(scope, action, tool);
-  // After a redirect, there is no promise that whoever received the call honours its idempotency key.
-  const wasAnswered = action.interruption.refused || action.error?.code === "redirected";
-  if (maySendAgain(scope, interrupted) && !wasAnswered && isInTime()) {
-    const pause = backoff(scope, interrupted);
+  const isInTime = () => keyTimeLeftMs(scope, action, tool) > 0;
+  if (mayUseKey(scope, interrupted) && isInTime()) {
+    const leftMs = keyTimeLeftMs(scope, action, tool);
+    const pause = backoff(scope, interrupted, scope.clock.now() + leftMs);
+    if (pause && pause.untilMs - scope.clock.now() >= leftMs) {
+      const why = "Its idempotency key would have expired before it could be sent again.";
+      return askReceiver(scope, interrupted, tool, why);
+    }
     if (pause) return pause;
     const clearance = await clear(scope, action, tool);
     if (clearance.kind === "send") return void (await sender.send(scope, action, clearance.patch, tool, isInTime));
@@ -126,18 +130,26 @@ function maySendAgain({ run }: RunScope, action: ActionRecord): boolean {
   return !hasEnded(run) && action.attempt_count < MOST_ATTEMPTS;
 }
 
+/** An attempt that the receiver put off is not counted: only the key's window ends those. */
+function mayUseKey({ run }: RunScope, { interruption, error, attempt_count, key_window }: Interrupted): boolean {
+  const isRefused = interruption.refused && interruption.retry_after_ms === undefined;
+  // After a redirect, there is no promise that whoever received the call honours its idempotency key.
+  if (hasEnded(run) || isRefused || error?.code === "redirected") return false;
+  return attempt_count - (key_window?.deferrals ?? 0) < MOST_ATTEMPTS;
+}
+
 /**
- * Whether the receiver still honours the idempotency key. The window runs from the first send, and is the shorter of
+ * How much longer the receiver honours the idempotency key. The window runs from the first send, and is the shorter of
  * what the tool declared then and declares now.
  */
-function isKeyHonoured({ clock }: RunScope, { key_window }: ActionRecord, { spec }: Tool): boolean {
-  if (key_window === null || spec.idempotent_for_seconds === null) return false;
+function keyTimeLeftMs({ clock }: RunScope, { key_window }: ActionRecord, { spec }: Tool): number {
+  if (key_window === null || spec.idempotent_for_seconds === null) return 0;
   const { from_ms, from, seconds } = key_window;
   const windowMs = Math.min(seconds, spec.idempotent_for_seconds) * 1000;
   const { origin, ms } = clock.elapsed();
   // The date can be set back, and the monotonic clock stands still while the machine sleeps.
   const ageMs = Math.max(clock.now() - from_ms, from?.origin === origin ? ms - from.ms : 0);
-  return ageMs < windowMs - Math.min(MOST_KEY_MARGIN_MS, windowMs / 10);
+  return windowMs - Math.min(MOST_KEY_MARGIN_MS, windowMs / 10) - ageMs;
 }
 
 function isClockBehind({ clock }: RunScope, { sent_at, key_window, interruption }: ActionRecord): boolean {
@@ -147,9 +159,16 @@ function isClockBehind({ clock }: RunScope, { sent_at, key_window, interruption 
   );
 }
 
-function backoff(scope: RunScope, action: Interrupted): Pause {
+/** Attempts come closer together as `deadlineMs` nears, but never sooner than the receiver asked. */
+function backoff(scope: RunScope, action: Interrupted, deadlineMs = Number.POSITIVE_INFINITY): Pause {
   const { clock } = scope;
-  const untilMs = action.interruption.at_ms + FIRST_BACKOFF_MS * 2 ** (action.attempt_count - 1);
+  const { at_ms, retry_after_ms = 0 } = action.interruption;
+  const ownMs = Math.min(
+    FIRST_BACKOFF_MS * 2 ** (action.attempt_count - 1),
+    LONGEST_BACKOFF_MS,
+    (deadlineMs - at_ms) / 2,
+  );
+  const untilMs = at_ms + Math.ceil(Math.max(ownMs, FIRST_BACKOFF_MS, retry_after_ms));
   return clock.now() < untilMs && !isClockBehind(scope, action) ? { untilMs } : undefined;
 }
 

@@ -325,7 +325,13 @@ function stepAfter(scope: Scope, action: ActionRecord, { outcome, stray }: Repor
     return [{ status: "failed", error: { ...error, code: UNCONFIRMED } }];
   }
   const wasAnswered = outcome.kind === "refused" || outcome.kind === "unconfirmed";
+  const retryAfterMs = "retry_after_ms" in outcome ? outcome.retry_after_ms : undefined;
   const [patch, verb] = interruption(scope, action, error, wasAnswered);
+  if (retryAfterMs !== undefined && patch.interruption) {
+    const { key_window } = action;
+    patch.interruption.retry_after_ms = retryAfterMs;
+    if (key_window) patch.key_window = { ...key_window, deferrals: (key_window.deferrals ?? 0) + 1 };
+  }
   return [stray ? { ...patch, has_stray_attempt: true } : patch, verb];
 }
 

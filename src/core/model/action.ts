@@ -116,6 +116,8 @@ export interface Interruption {
   noticed_ms?: Record<string, number>;
   /** The receiver refused this attempt, which says nothing of the earlier ones. */
   refused: boolean;
+  /** The receiver asked for another attempt, no sooner than this long after `at_ms`. */
+  retry_after_ms?: number;
 }
 
 export interface ActionRecord extends Action {
@@ -154,8 +156,11 @@ export interface ActionRecord extends Action {
    * A unique id for the latest dispatch. The run's epoch is not enough, because one driver can dispatch several times.
    */
   dispatch_id: string | null;
-  /** How long the receiver honours the idempotency key, counted from the first attempt. */
-  key_window: { from_ms: number; from?: Elapsed; seconds: number } | null;
+  /**
+   * How long the receiver honours the idempotency key, counted from the first attempt. `deferrals` counts the
+   * attempts that it answered with "try again later".
+   */
+  key_window: { from_ms: number; from?: Elapsed; seconds: number; deferrals?: number } | null;
   interruption: Interruption | null;
   /** An attempt may have taken effect, and nothing has ruled that out. */
   in_doubt: boolean;

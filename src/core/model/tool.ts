@@ -48,12 +48,12 @@ export type SendContext = ToolContext & { readonly [DISPATCHED]: true };
 export type Outcome =
   /** `whole` is an MCP server's result with all its parts, which an MCP client gets in place of `result`. */
   | { kind: "succeeded"; result: unknown; whole?: unknown }
-  /** The receiver refused it, or it provably never left. */
-  | { kind: "refused"; error: ErrorInfo }
+  /** The receiver refused it, or it provably never left. With `retry_after_ms`, it asked for a later attempt. */
+  | { kind: "refused"; error: ErrorInfo; retry_after_ms?: number }
   /** The receiver answered with an error that does not prove that nothing changed: an MCP error result. */
   | { kind: "unconfirmed"; error: ErrorInfo }
   /** The tool's code threw something that proves nothing. */
-  | { kind: "threw"; error: ErrorInfo }
+  | { kind: "threw"; error: ErrorInfo; retry_after_ms?: number }
   /** No answer came. */
   | { kind: "lost"; error: ErrorInfo };
 

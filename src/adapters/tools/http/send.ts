@@ -2,7 +2,7 @@ import type { Outcome, ToolContext } from "../../../core/model/tool.js";
 import { messageOf } from "../../../lib/errors.js";
 import { type Json, parseJson } from "../../../lib/json.js";
 import { isSafeMethod } from "../tool-config.js";
-import { couldNotConnect, failure, isRefusingStatus, networkCauseOf } from "./failure.js";
+import { couldNotConnect, errorOutcome, failure, networkCauseOf } from "./failure.js";
 import type { HttpRequest } from "./request.js";
 
 const MOST_REDIRECTS = 5;
@@ -25,7 +25,7 @@ export async function sendRequest(
   outside: Outside,
   build: () => Promise<HttpRequest>,
   isWrite: boolean,
-  { idempotency_key, signal }: ToolContext,
+  { idempotency_key, signal, attempt }: ToolContext,
 ): Promise<Outcome> {
   let request: HttpRequest;
   try {
@@ -43,7 +43,7 @@ export async function sendRequest(
       // The status has already said what became of the write.
       return `[The response broke off: ${networkCauseOf(error)}]`;
     });
-    return outcomeOf(response, text);
+    return outcomeOf(response, text, attempt > 1);
   } catch (error) {
     if (couldNotConnect(error)) return failure("refused", "not_sent", `Could not connect: ${networkCauseOf(error)}`);
     return failure("lost", "no_reply", `${request.url.host} gave no answer: ${networkCauseOf(error)}`);
@@ -84,13 +84,14 @@ async function readText({ body }: Response, { mostResponseBytes: limit, redact }
   return `${kept}\n[Cut: the response is longer than limits.tool_result_bytes.]`;
 }
 
-function outcomeOf({ ok, status, headers }: Response, text: string): Outcome {
+function outcomeOf(response: Response, text: string, isRepeat: boolean): Outcome {
+  const { ok, status, headers } = response;
   if (ok) return { kind: "succeeded", result: { status, body: bodyOf(text, headers.get("content-type") ?? "") } };
   if (status >= 300 && status < 400) {
     const place = headers.get("location")?.replace(/[?#].*/s, "") ?? "nowhere";
     return failure("threw", "redirected", `HTTP ${status}: a redirect to ${place}, which was not followed.`);
   }
-  return failure(isRefusingStatus(status) ? "refused" : "threw", "http_error", `HTTP ${status}: ${text}`.trim());
+  return errorOutcome(response, text, isRepeat);
 }
 
 function bodyOf(text: string, mediaType: string): Json {
