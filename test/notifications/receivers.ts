@@ -71,11 +71,11 @@ export async function slackWorkspace(...names) {
   onTestFinished(() => emulator.close());
   const direct = `http://127.0.0.1:${port}`;
   const calls = [];
-  const slack = { intercept: (_method, _response) => false, losesReply: (_method) => false };
+  const slack = { intercept: (_method, _response, _body) => false, losesReply: (_method) => false };
   const front = await listen(async (request, response) => {
     const body = await text(request);
     const method = request.url.split("/").at(-1);
-    if (await slack.intercept(method, response)) return;
+    if (await slack.intercept(method, response, new URLSearchParams(body))) return;
     const headers = {
       authorization: request.headers.authorization,
       "content-type": request.headers["content-type"] ?? "",

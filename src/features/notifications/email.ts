@@ -26,14 +26,20 @@ export function emailTransport(channel: Channel, config: ChannelOf<"email">): Tr
         const caller: Caller = { workspace_id: DEFAULT_WORKSPACE, member, via: "api" };
         const theirs = await concernOf(channel, caller, event, subjects);
         if (theirs.length === 0) continue;
-        try {
-          await mailer.sendMail({
+        const mail = (text: string) =>
+          mailer.sendMail({
             from: config.from,
             to: { name: "", address: member.email },
             messageId: `<${id}.${member.id}@${domain}>`,
             subject: titleOf(event, theirs),
-            text: bodyOf(channel, root_run_id, theirs),
+            text,
             headers: { "Auto-Submitted": "auto-generated" },
+          });
+        try {
+          await mail(bodyOf(channel, root_run_id, theirs)).catch((error) => {
+            // A server may refuse a text for its size, or take it for spam.
+            if (error.command !== "DATA" || ![552, 554].includes(error.responseCode)) throw error;
+            return mail(`Open: ${channel.links.page(`/runs/${root_run_id}`)}\n`);
           });
         } catch (error) {
           // One bad address must not keep the mail from the others. Some servers refuse it only after the data.

@@ -1,5 +1,12 @@
 import { createHmac, timingSafeEqual } from "node:crypto";
-import { type KnownBlock, LogLevel, WebAPIPlatformError, WebAPIRateLimitedError, WebClient } from "@slack/web-api";
+import {
+  type KnownBlock,
+  LogLevel,
+  WebAPIHTTPError,
+  WebAPIPlatformError,
+  WebAPIRateLimitedError,
+  WebClient,
+} from "@slack/web-api";
 import { z } from "zod";
 import type { RawRequest, Services } from "../../api/operation.js";
 import { isSettled } from "../../core/model/action.js";
@@ -50,6 +57,12 @@ const clickSchema = z.object({
 // Slack takes 50 blocks in a message, and 3,000 characters in a text.
 const MOST_SHOWN = 5;
 const MOST_CHARACTERS = 2400;
+// It also limits a whole message, and does not say how: it has refused 11,300 characters of text. With their buttons
+// and footnotes, texts of this size stay under 10,000 bytes of JSON.
+const MOST_TEXT_BYTES = 6000;
+
+/** Slack's words for a message that it will never take. */
+const UNFIT = ["msg_blocks_too_long", "msg_too_long", "invalid_blocks", "invalid_blocks_format"];
 
 /** How far Slack's clock may be behind ours. */
 const CLOCK_MARGIN_MS = 600_000;
@@ -72,16 +85,26 @@ export function slackTransport(
 
   async function post({ id, message: { event, root_run_id, posted }, subjects }: Delivery) {
     const { isFinal, text, blocks } = await render(channel, event, root_run_id, subjects);
-    const content = { text, blocks, parse: "none" as const };
-    const shows = digest(content);
-    let place = posted;
-    if (!place) {
-      const marked = blocks.map((block, index) => (index === 0 ? { ...block, block_id: id } : block));
+    const shows = digest({ text, blocks, parse: "none" });
+    async function show(shown: KnownBlock[]) {
+      const content = { text, blocks: shown, parse: "none" as const };
+      if (posted) {
+        if (posted.digest !== shows) await slack.chat.update({ channel: posted.channel, ts: posted.ts, ...content });
+        return posted;
+      }
+      const marked = shown.map((block, index) => (index === 0 ? { ...block, block_id: id } : block));
       const asText = { mrkdwn: false, unfurl_links: false, unfurl_media: false };
       const reply = await slack.chat.postMessage({ channel: config.channel, ...content, blocks: marked, ...asText });
-      place = { channel: reply.channel ?? config.channel, ts: reply.ts ?? "", digest: shows };
+      return { channel: reply.channel ?? config.channel, ts: reply.ts ?? "" };
     }
-    if (place.digest !== shows) await slack.chat.update({ channel: place.channel, ts: place.ts, ...content });
+    const place = await show(blocks).catch((error) => {
+      if (!isUnfit(error)) throw error;
+      const link = footnote(
+        "Slack refused the details. They are in the console.",
+        channel.links.page(`/runs/${root_run_id}`),
+      );
+      return show([...blocks.slice(0, 1), link]);
+    });
     return isFinal ? {} : { posted: { ...place, digest: shows } };
   }
 
@@ -119,6 +142,10 @@ export function slackTransport(
       }),
   };
 }
+
+const isUnfit = (error: unknown) =>
+  (error instanceof WebAPIPlatformError && UNFIT.includes(error.data.error)) ||
+  (error instanceof WebAPIHTTPError && error.statusCode === 413);
 
 const failureOf = (error: unknown) =>
   error instanceof WebAPIRateLimitedError ? new SlowDown(error.message, error.retryAfter * 1000) : error;
@@ -233,13 +260,18 @@ async function render(channel: Channel, event: ChannelEvent, runId: string, subj
   const isOver = !subjects.some(awaitsPeople) && event !== "run.failed";
   const text = escaped((isOver ? "Settled. " : "") + titleOf(event, subjects));
   const blocks: KnownBlock[] = [{ type: "header", text: plain(cut(text, 150)) }];
-  for (const [index, subject] of subjects.slice(0, MOST_SHOWN).entries()) {
-    blocks.push(...(await blocksOf(channel, subject, aftermaths[index])));
+  let [count, room] = [0, MOST_TEXT_BYTES];
+  for (const subject of subjects.slice(0, MOST_SHOWN)) {
+    const [section, ...others] = await blocksOf(channel, subject, aftermaths[count]);
+    room -= Buffer.byteLength(JSON.stringify(section));
+    if (room < 0 && count > 0) break;
+    blocks.push(section, ...others);
+    count++;
   }
-  const rest = subjects.slice(MOST_SHOWN);
+  const rest = subjects.slice(count);
   if (rest.length > 0) {
     const note = `And ${rest.length} more, of which ${rest.filter(awaitsPeople).length} wait.`;
-    blocks.push(footnote(note + tally(aftermaths.slice(MOST_SHOWN)), channel.links.page(`/runs/${runId}`)));
+    blocks.push(footnote(note + tally(aftermaths.slice(count)), channel.links.page(`/runs/${runId}`)));
   }
   const isOpen = (one: Subject) => (isAction(one) ? !isSettled(one) : awaitsPeople(one));
   return { text, blocks, isFinal: !subjects.some(isOpen) && aftermaths.every((one) => one?.isFinal ?? true) };
@@ -257,7 +289,11 @@ function tally(aftermaths: (Aftermath | undefined)[]): string {
   return [...counts].map(([words, count]) => ` ${words}: ${count}.`).join("");
 }
 
-async function blocksOf(channel: Channel, subject: Subject, aftermath: Aftermath | undefined): Promise<KnownBlock[]> {
+async function blocksOf(
+  channel: Channel,
+  subject: Subject,
+  aftermath: Aftermath | undefined,
+): Promise<[KnownBlock, ...KnownBlock[]]> {
   const { text, isWhole } = describe(channel, subject);
   const shown = cut(escaped(text), MOST_CHARACTERS);
   // Otherwise Slack may fold the end of a long text behind "see more", and leave the buttons in view.
