@@ -59,7 +59,7 @@ export function configPage() {
     ...section("Tool", "tools.md", keyTable(tools.items, { types: { needs_approval: "boolean or function" } })),
     ...section(
       "MCP server",
-      "tools.md#mcp-servers",
+      "mcp.md",
       keyTable(mcp_servers.additionalProperties, { types: { tools: "map of override" } }),
       `An override takes these keys of a [tool](#tool): ${codes(keysOf(override))}.`,
     ),
