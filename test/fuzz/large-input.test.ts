@@ -1,10 +1,10 @@
 import { expect, test } from "vitest";
 import { httpToolProblems } from "../../src/adapters/tools/http/problems.js";
 import { importOpenApi } from "../../src/adapters/tools/openapi/import.js";
-import { renderUrl } from "../../src/features/workflows/definition/template.js";
 import { compileExpression } from "../../src/lib/cel/cel.js";
 import { readJson } from "../../src/lib/document.js";
 import { compileSchema } from "../../src/lib/json-schema/schema.js";
+import { renderUrl } from "../../src/lib/template.js";
 import { readYaml } from "../../src/lib/yaml.js";
 
 // No test here reads a clock: without its limit, each input would outlast the test's timeout or overflow the stack.

@@ -13,7 +13,6 @@ import { jsonOrText } from "../../src/cli/arguments.js";
 import { checkConfig } from "../../src/config.js";
 import { canMatchUnder, matchesGlob } from "../../src/core/policy/policy.js";
 import { execOptionsOf } from "../../src/features/code-mode/contract.js";
-import { renderJson, renderText, renderUrl } from "../../src/features/workflows/definition/template.js";
 import { compileExpression } from "../../src/lib/cel/cel.js";
 import { DocumentFault, readJson } from "../../src/lib/document.js";
 import { OnceoverError } from "../../src/lib/errors.js";
@@ -21,6 +20,7 @@ import { canonicalJson, parseJson, stringifyJson, toJson } from "../../src/lib/j
 import { compileSchema } from "../../src/lib/json-schema/schema.js";
 import { openWire } from "../../src/lib/plugin-wire.js";
 import { check } from "../../src/lib/problems.js";
+import { renderJson, renderText, renderUrl } from "../../src/lib/template.js";
 import { readYaml } from "../../src/lib/yaml.js";
 import { AGENT, ARGS, httpTool, openApi, POLICY, SCHEMA, workflows } from "./examples.js";
 import { mistyped, nearly, oddJson, oddText, SEED, soup, TIMEOUT, tries } from "./values.js";

@@ -2,9 +2,9 @@ import type { Message } from "../../core/model/message.js";
 import { invariant } from "../../lib/errors.js";
 import type { Json, JsonObject } from "../../lib/json.js";
 import { quote } from "../../lib/problems.js";
+import type { Variables } from "../../lib/template.js";
 import { outputKeyOf, STATE_TYPES, type StateSlot, type WorkflowNode } from "./contract.js";
 import { fitsSlot, MESSAGES, reduce, type Slots, toUpdate } from "./definition/state.js";
-import type { Variables } from "./definition/template.js";
 import { fail, type Result, type Task } from "./task.js";
 
 /** A run's state: the sum of its input and its nodes' updates, in the order of the journal. */

@@ -9,10 +9,10 @@ import { invariant, messageOf, OnceoverError } from "../../lib/errors.js";
 import type { Json, JsonObject } from "../../lib/json.js";
 import { quote } from "../../lib/problems.js";
 import type { ErrorInfo } from "../../lib/schemas.js";
+import type { Variables } from "../../lib/template.js";
 import { messageFact } from "../agents/index.js";
 import type { NodeEnd, Skipped, WorkflowNode } from "./contract.js";
 import type { Slots } from "./definition/state.js";
-import type { Variables } from "./definition/template.js";
 import type { Bundle, Plan } from "./pin.js";
 import type { Difference, Saved } from "./thread-state.js";
 

@@ -8,11 +8,11 @@ import { vetSchemas } from "../../../lib/json-schema/json-schema.js";
 import { compileSchema } from "../../../lib/json-schema/schema.js";
 import { checkKeywords } from "../../../lib/json-schema/well-formed.js";
 import { quote, stringsIn } from "../../../lib/problems.js";
+import { namesIn } from "../../../lib/template.js";
 import { execOptionsOf } from "../../code-mode/contract.js";
 import { type NodeOf, outputKeyOf, type WorkflowNode } from "../contract.js";
 import type { Known, Report } from "./outline.js";
 import { expressionsOf, type Source, templatesOf, usesSecret } from "./sources.js";
-import { namesIn } from "./template.js";
 
 interface Surroundings {
   known: Known;

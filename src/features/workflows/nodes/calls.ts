@@ -3,11 +3,11 @@ import type { Question } from "../../../core/gate/approvals.js";
 import { versionKey } from "../../../core/model/action.js";
 import { askedKey } from "../../../core/model/approval.js";
 import { type Json, type JsonObject, toText } from "../../../lib/json.js";
+import { renderJson, renderText, renderUrl } from "../../../lib/template.js";
 import { answeredError } from "../../agents/index.js";
 import type { NodeOf, StateSlot } from "../contract.js";
 import { usesSecret } from "../definition/sources.js";
 import { reducerOf } from "../definition/state.js";
-import { renderJson, renderText, renderUrl } from "../definition/template.js";
 import { begin, evaluateAll, fail, fill, NodeFailure, type Result, type Task } from "../task.js";
 
 export async function callTool(task: Task, { id, config }: NodeOf<"tool_call">): Promise<Result> {

@@ -2,6 +2,7 @@ import type { ChildSpec } from "../../../core/engine/context.js";
 import type { Ending } from "../../../core/model/run.js";
 import { invariant } from "../../../lib/errors.js";
 import { type JsonObject, toText } from "../../../lib/json.js";
+import { renderText } from "../../../lib/template.js";
 import { agentChild, type Briefing, briefingFact } from "../../agents/index.js";
 import type { CellResult } from "../../code-mode/contract.js";
 import { cellInput } from "../../code-mode/index.js";
@@ -9,7 +10,6 @@ import { ROUNDTABLE } from "../../roundtables/contract.js";
 import { roundtableInput } from "../../roundtables/index.js";
 import type { NodeOf } from "../contract.js";
 import { MESSAGES, slotsOf } from "../definition/state.js";
-import { renderText } from "../definition/template.js";
 import { inputFacts } from "../start.js";
 import { begin, evaluateAll, fill, NodeFailure, type Result, type Task } from "../task.js";
 

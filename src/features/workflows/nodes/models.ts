@@ -4,9 +4,9 @@ import type { Answered, Message } from "../../../core/model/message.js";
 import { type JsonObject, stringifyJson, toText } from "../../../lib/json.js";
 import { quote, type Validation } from "../../../lib/problems.js";
 import type { ErrorInfo } from "../../../lib/schemas.js";
+import { renderText } from "../../../lib/template.js";
 import { correction, outputInstructions, readOutput } from "../../agents/index.js";
 import type { NodeOf } from "../contract.js";
-import { renderText } from "../definition/template.js";
 import { begin, fail, failureOf, fill, NodeFailure, type Result, type Task } from "../task.js";
 
 declare module "../../../core/model/fact.js" {

@@ -1,6 +1,6 @@
-import { isJsonObject, type Json, toText } from "../../../lib/json.js";
-import { quote, suggest } from "../../../lib/problems.js";
-import { percentEncode } from "../../../lib/text.js";
+import { isJsonObject, type Json, toText } from "./json.js";
+import { quote, suggest } from "./problems.js";
+import { percentEncode } from "./text.js";
 
 export type Variables = (name: string) => Json | undefined;
 
