@@ -1,4 +1,4 @@
-import type { CallOptions, InputOf, MethodsOf, ResultOf } from "./api/methods.js";
+import type { CallOptions, InputOf, MethodsOf, ResultOf, WaitOptions } from "./api/methods.js";
 import type { Run } from "./core/model/run.js";
 import { accountsFeature } from "./features/accounts/index.js";
 import { agentsFeature } from "./features/agents/index.js";
@@ -8,6 +8,7 @@ import { backupFeature } from "./features/backup/index.js";
 import { codeModeFeature } from "./features/code-mode/index.js";
 import { definitionsFeature } from "./features/definitions/index.js";
 import { gatewayFeature } from "./features/gateway/index.js";
+import { guardFeature } from "./features/guard/index.js";
 import { notificationsFeature } from "./features/notifications/index.js";
 import { overviewFeature } from "./features/overview/index.js";
 import { policyFeature } from "./features/policy/index.js";
@@ -39,6 +40,7 @@ export const FEATURES = [
   projectsFeature,
   triggersFeature,
   gatewayFeature,
+  guardFeature,
   notificationsFeature,
   retentionFeature,
   backupFeature,
@@ -63,8 +65,8 @@ export interface Api extends Omit<Methods, "runs" | "projects" | "roundtables"> 
   runs: Omit<Methods["runs"], "create"> & {
     create(input: Start & { stream: true }, options?: CallOptions): Events;
     create(input: Start & { stream?: false }, options?: CallOptions): Promise<Run>;
-    /** The run, once it is waiting or has ended. */
-    wait(id: string, options?: Pick<CallOptions, "signal">): Promise<Run>;
+    /** The run, once it is waiting or has ended. With `until: "ended"`, it waits through approvals. */
+    wait(id: string, options?: WaitOptions): Promise<Run>;
   };
   projects: Omit<Methods["projects"], "run"> & {
     run(id: string, input: ProjectRun & { stream: false }, options?: CallOptions): Promise<ProjectReply>;

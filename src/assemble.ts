@@ -54,6 +54,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     workflows: config.workflows,
     channels: Object.keys(config.channels),
     wrappers: config.gateway.wrappers,
+    apps: config.guarded_apps,
   };
   // This ambient also hides the secrets that are stored.
   const { catalogues, portOf, ambient, close: closeCatalogues } = createCatalogues(parts, declared);

@@ -20,7 +20,8 @@ type Shape = typeof baseSchema.shape & ShapeOf<typeof FEATURES>;
 const SECTIONS: ConfigSection[] = FEATURES.map(({ config }) => config);
 
 /** The order of the reference and of errors. A key that is not here comes last. */
-const ORDER = `providers tools mcp_servers agents plugins workflows roundtables policy gateway telemetry channels prices
+const ORDER =
+  `providers tools mcp_servers agents plugins workflows roundtables policy gateway guarded_apps telemetry channels prices
   limits allowed_hosts retention_days audit_retention_days public_url base_path`.split(/\s+/);
 
 /** The whole config: the catalogue's keys, and those of each feature. */

@@ -98,6 +98,7 @@ const LOGGED_FIELDS = [
   "role",
   "groups",
   "can_act_as",
+  "app",
   "origins",
   "add_origins",
   "remove_origins",

@@ -44,13 +44,17 @@ export type Transport = (
   options: CallOptions,
 ) => Promise<unknown>;
 
+export interface WaitOptions extends Pick<CallOptions, "signal"> {
+  until?: "waiting" | "ended";
+}
+
 interface Waiting {
-  get(id: string, input: { wait: number }, options?: CallOptions): Promise<{ status: string }>;
-  wait(id: string, options?: CallOptions): Promise<unknown>;
+  get(id: string, input: { wait: number; until?: string }, options?: CallOptions): Promise<{ status: string }>;
+  wait(id: string, options?: WaitOptions): Promise<unknown>;
 }
 
 // Shorter than the time for which proxies commonly let a reply be silent.
-const WAIT_SECONDS_AT_ONCE = 25;
+export const WAIT_SECONDS_AT_ONCE = 25;
 
 /** `Api` is the type that `app.ts` works out from the same operations. */
 export function buildApi<Api>(routes: Record<string, Route>, transport: Transport): Api {
@@ -62,10 +66,11 @@ export function buildApi<Api>(routes: Record<string, Route>, transport: Transpor
     methods[group] = verb ? { ...(methods[group] as object), [verb]: method } : method;
   }
   const runs = methods.runs as Waiting;
-  runs.wait = async (id, options) => {
+  runs.wait = async (id, { until, ...options } = {}) => {
+    const goingOn = until === "ended" ? ["queued", "running", "waiting"] : ["queued", "running"];
     for (;;) {
-      const run = await runs.get(id, { wait: WAIT_SECONDS_AT_ONCE }, options);
-      if (run.status !== "queued" && run.status !== "running") return run;
+      const run = await runs.get(id, { wait: WAIT_SECONDS_AT_ONCE, until }, options);
+      if (!goingOn.includes(run.status)) return run;
     }
   };
   return methods as Api;

@@ -87,6 +87,8 @@ export interface Operation<Input extends z.ZodObject = z.ZodObject, Result = unk
   roles: readonly Role[];
   /** An app's own users may call it too. Its handler must then keep to what `need` and `confinementOf` allow. */
   actors?: true;
+  /** A key that was made for one guarded app may call it. Such a key may call nothing else. */
+  apps?: true;
   input: Input;
   /** Absent if the reply is always a stream of events. */
   output?: z.ZodType;
@@ -262,7 +264,17 @@ export function checkActor(given: unknown): Actor {
   throw new OnceoverError("invalid_request", `The actor is not valid. ${actor.problems.map(formatProblem).join("\n")}`);
 }
 
-export function checkRole({ actor, member }: Caller, roles: readonly Role[], isOpenToActors: boolean): void {
+/** The guarded app that the caller's key was made for, if it was made for one. */
+export function appOf({ proof }: Caller): string | undefined {
+  return proof?.kind === "api_key" ? proof.app : undefined;
+}
+
+export function checkRole(caller: Caller, roles: readonly Role[], isOpenToActors: boolean, isOpenToApps = false): void {
+  const { actor, member } = caller;
+  const app = appOf(caller);
+  if (app !== undefined && !isOpenToApps) {
+    throw new OnceoverError("forbidden", `This key can only guard the calls of the app ${quote(app)}. Use another.`);
+  }
   if (actor && !isOpenToActors) {
     throw new OnceoverError("forbidden", "This is closed to an app's actors. Call it without naming one.");
   }

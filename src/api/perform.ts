@@ -33,7 +33,7 @@ export async function perform(
   const [id = ""] = Object.values(params);
   const operation = operations[name];
   invariant(operation, `there is no operation ${name}`);
-  checkRole(caller, operation.open ? ROLES : operation.roles, operation.actors ?? false);
+  checkRole(caller, operation.open ? ROLES : operation.roles, operation.actors ?? false, operation.apps);
   const input = checkedInput(operation.input, request.input);
   const { ambient, limits, store, catalogues } = services;
   const reader = store.in(caller.workspace_id);

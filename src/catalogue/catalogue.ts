@@ -7,6 +7,7 @@ import {
   PROVIDER_KEY_VARIABLES,
   usualUrlOf,
 } from "../adapters/models/providers.js";
+import type { Declared } from "../adapters/tools/guarded.js";
 import { AddressRefused } from "../adapters/tools/http/failure.js";
 import { webhookOut } from "../adapters/tools/http/http-tool.js";
 import { addressGuard, type Guard, type Outside } from "../adapters/tools/http/send.js";
@@ -35,6 +36,7 @@ import type { AgentDefinition } from "./agent-config.js";
 import { type BaseConfig, baseSchema, type Config, type Names } from "./config.js";
 import { EntityCache } from "./entity-cache.js";
 import { FileDefinitions } from "./file-definitions.js";
+import { APP_KIND, type AppOverrides, GuardedTools } from "./guarded-tools.js";
 import { type Definition, notFound, Pins, pin, pinTeam } from "./pins.js";
 import { WorkspacePlugins } from "./plugins.js";
 import { orRunnerAgent, type RunnerAgent } from "./runner-agent.js";
@@ -56,17 +58,18 @@ export interface CatalogueOptions {
 }
 
 /** What the features' keys of the config declare, as far as the catalogue must know. */
-interface Declared {
+interface FeatureKeys {
   /** Only for where they send secrets. */
   workflows: Record<string, Workflow>;
   channels: string[];
   wrappers: string[];
+  apps: AppOverrides;
 }
 
-const NOTHING: Declared = { workflows: {}, channels: [], wrappers: [] };
+const NOTHING: FeatureKeys = { workflows: {}, channels: [], wrappers: [], apps: {} };
 
 /** Call it before anything else watches the store, so that no other watcher can read a stale definition. */
-export function createCatalogues(options: CatalogueOptions, declared: Declared) {
+export function createCatalogues(options: CatalogueOptions, declared: FeatureKeys) {
   const { config, ambient, store, env, dataFolder } = options;
   const key = secretKeyOf(env, dataFolder, store.cluster !== undefined);
   const everywhere = growingRedactor(ambient.redact);
@@ -114,7 +117,7 @@ export function createCatalogues(options: CatalogueOptions, declared: Declared) 
 
 /** What all the workspaces have in common. */
 interface Shared extends CatalogueOptions {
-  declared: Declared;
+  declared: FeatureKeys;
   key: SecretKey;
   guard: Guard;
   hideEverywhere(secret: string): void;
@@ -144,11 +147,12 @@ class WorkspaceCatalogue implements GatePort {
   readonly entities: EntityCache;
   /** These two define nothing, unless this is the default workspace. */
   private readonly config: BaseConfig;
-  private readonly declared: Declared;
+  private readonly declared: FeatureKeys;
   private readonly reader: WorkspaceReader;
   private readonly outside: Outside;
   private readonly toolbox: WorkspaceTools;
   private readonly pins: Pins;
+  private readonly guarded: GuardedTools;
   private webhook?: Tool;
   private readonly policies = new LRUCache<string, Promise<CompiledPolicy>>({ max: 256 });
   private readonly policyWith = oncePer((stored: Policy) => this.proposedPolicy(stored));
@@ -192,6 +196,7 @@ class WorkspaceCatalogue implements GatePort {
     this.wrappers = new Wrappers(reader, ambient);
     this.toolbox = new WorkspaceTools(fileTools, entities, this.outside, ambient, this.wrappers);
     this.pins = new Pins(reader);
+    this.guarded = new GuardedTools(this.declared.apps, reader);
   }
 
   /** What a definition may mention. No MCP server is contacted. */
@@ -202,7 +207,8 @@ class WorkspaceCatalogue implements GatePort {
     const { channels } = this.declared;
     const wrappers = [...this.declared.wrappers, ...(await this.entities.all(WRAPPER_KIND)).keys()];
     const known = [...new Set([...servers.keys(), ...wrappers])];
-    return { providers, agents, runners, channels, wrappers, tools: [...functions.keys()], servers: known };
+    const apps = [...Object.keys(this.declared.apps), ...(await this.entities.all(APP_KIND)).keys()];
+    return { providers, agents, runners, channels, wrappers, apps, tools: [...functions.keys()], servers: known };
   }
 
   async providerNames(): Promise<string[]> {
@@ -227,7 +233,9 @@ class WorkspaceCatalogue implements GatePort {
   }
 
   /** The tool as it is now. Rejects with `tool_unavailable` while its server is down. */
-  async tool(name: string): Promise<Tool | undefined> {
+  async tool(name: string, run?: RunRecord): Promise<Tool | undefined> {
+    const guarded = run?.door?.app !== undefined && (await this.definitionOf(run)).guarded;
+    if (guarded && name === run.tool) return this.guarded.tool(guarded);
     if (name !== WEBHOOK_OUT) return (await (await this.toolbox.current()).around(name)).get(name);
     this.webhook ??= webhookOut(this.outside, async (id) => (await this.reader.action(id))?.original_args ?? null);
     return this.webhook;
@@ -260,6 +268,10 @@ class WorkspaceCatalogue implements GatePort {
 
   async pinTool(name: string): Promise<Pinned> {
     return this.pins.tool(name, await this.toolbox.current());
+  }
+
+  async pinGuarded(declared: Declared): Promise<Pinned & { spec: ToolSpec }> {
+    return this.guarded.pin(declared, await this.toolbox.current());
   }
 
   /** With no globs, every tool that a lone call could name just now, after waiting for the servers that `code` names. */

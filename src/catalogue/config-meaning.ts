@@ -69,7 +69,7 @@ function toolNameProblems({ tools, servers }: Names): Problem[] {
   return tools.flatMap((name, index) => at(["tools", index, "name"], name && fault(name, index)));
 }
 
-function toolProblems(tool: ToolOverride | FunctionToolConfig): Problem[] {
+export function toolProblems(tool: ToolOverride | FunctionToolConfig): Problem[] {
   const given: Record<string, unknown> = tool;
   const misplaced = tool.side_effect === "read" ? WRITE_ONLY_KEYS.filter((key) => given[key] !== undefined) : [];
   const { fields, fault } = inspectSchema(tool.input_schema);
@@ -126,7 +126,7 @@ async function runnerAgentProblems(agent: RunnerAgent, names: Names): Promise<Pr
 
 export async function ruleProblems(policy: Policy | undefined, names: Names): Promise<Problem[]> {
   if (!policy?.rules) return [];
-  const ruled = { ...names, tools: [...names.tools, WEBHOOK_OUT] };
+  const ruled = { ...names, tools: [...names.tools, WEBHOOK_OUT], servers: [...names.servers, ...(names.apps ?? [])] };
   return policyProblems(policy, (glob) => unmatched(glob, ruled), names.channels);
 }
 

@@ -89,6 +89,8 @@ export interface Names {
   servers: string[];
   /** Those of the servers that are wrappers. */
   wrappers?: string[];
+  /** Guarded apps. Rules may name their tools, and nothing else may. */
+  apps?: string[];
   agents: string[];
   channels: string[];
   roundtables?: string[];

@@ -1,4 +1,5 @@
 import { LRUCache } from "lru-cache";
+import type { Declared } from "../adapters/tools/guarded.js";
 import type { PinnedTools } from "../core/gate/scope.js";
 import type { Pinned } from "../core/model/change.js";
 import type { WorkspaceReader } from "../core/model/reader.js";
@@ -19,6 +20,8 @@ export interface Definition extends PinnedTools {
   runner?: PinnedRunner;
   /** Every sub-agent that the agent can reach. */
   team?: Member[];
+  /** For a call that an app makes in its own process. */
+  guarded?: Declared;
 }
 
 /** Fixes what a run begins with under its content hash, and reads it back. */

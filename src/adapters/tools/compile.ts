@@ -45,7 +45,7 @@ export function compileTool(data: ToolData): Pick<Tool, "spec" | "validate"> & P
   };
 }
 
-type Call = [args: Json, toolContext: ToolContext, parsedDigest?: string | null];
+type Call = [args: Json, toolContext: ToolContext, parsedDigest?: string | null, action?: unknown];
 
 /** A tool whose code is in the config. Throws if its schema is unusable. */
 export function functionTool(config: FunctionToolConfig): Tool {

@@ -1,15 +1,16 @@
 // What a commit does when it stores an action, an approval or usage: it queues writes for their targets, adds and ends
 // grants, and raises budgets.
 
-import { type ActionRecord, isSettled, moveAction } from "../model/action.js";
+import { type ActionRecord, isSettled, mayHaveHappened, moveAction } from "../model/action.js";
 import type { ApprovalRecord } from "../model/approval.js";
 import { BUDGET_ENTITY, loosest, type Overrun, raisedIn, roundDollars, type WorkspaceBudget } from "../model/budget.js";
 import type { Rows } from "../model/change.js";
 import { monthOf } from "../model/counter.js";
-import { changedEntity, type Entity, newEntity } from "../model/entity.js";
+import { changedEntity, type Entity, newEntity, nextEntity } from "../model/entity.js";
 import { GRANT_KIND, type GrantRecord, hasLapsed, OF_ACTORS } from "../model/grant.js";
 import { EVERYTHING } from "../model/reader.js";
 import { hasEnded } from "../model/run.js";
+import { SESSION_WRITE, type SessionWrite, sessionOf, sessionWriteId } from "../model/session.js";
 import { type Batch, deliver } from "./batch.js";
 
 export async function putAction(batch: Batch, given: ActionRecord): Promise<void> {
@@ -17,8 +18,28 @@ export async function putAction(batch: Batch, given: ActionRecord): Promise<void
   const action = before?.lock || given.lock ? await placeInQueue(batch, before, given) : given;
   batch.actions.set(action);
   if (!before && action.repeat_key !== null && !isSettled(action)) batch.proposed.add(action.repeat_key);
+  if (before?.attempt_count === 0 && action.attempt_count === 1) await noteSessionWrite(batch, action);
   if (before?.status !== action.status) batch.feed.push(["action", action.id, action.status]);
   await countOpen(batch, action.run_id, before !== undefined && !isSettled(before), !isSettled(action));
+}
+
+/** For a write of a session: where its equals are listed, and those of them that may have happened. */
+export async function sessionWritesLike(batch: Batch, action: ActionRecord) {
+  const session = action.side_effect === "write" && sessionOf(await batch.runs.need(action.run_id));
+  if (!session) return undefined;
+  const key = { workspace_id: batch.workspaceId, kind: SESSION_WRITE, id: sessionWriteId(session, action) };
+  const stored = await batch.entities.get<SessionWrite>(key);
+  const equals = await Promise.all((stored?.body.action_ids ?? []).map((id) => batch.actions.get(id)));
+  return { session, key, stored, made: equals.flatMap((one) => (one && mayHaveHappened(one) ? one : [])) };
+}
+
+async function noteSessionWrite(batch: Batch, action: ActionRecord): Promise<void> {
+  const like = await sessionWritesLike(batch, action);
+  if (!like) return;
+  // A success stays one, so nothing before it is needed to tell that the write was made.
+  const lastSuccess = like.made.findLastIndex(({ status }) => status === "succeeded");
+  const action_ids = [...like.made.slice(Math.max(lastSuccess, 0)), action].map(({ id }) => id);
+  batch.entities.set(nextEntity(like.stored, like.key, { action_ids }, { parent: like.session }));
 }
 
 export async function putApproval(batch: Batch, approval: ApprovalRecord): Promise<void> {
@@ -82,7 +103,7 @@ export async function handOverTargets(batch: Batch): Promise<void> {
 export const grantKey = (batch: Batch, id: string) => ({ workspace_id: batch.workspaceId, kind: GRANT_KIND, id });
 
 async function addGrant(batch: Batch, grant: GrantRecord): Promise<void> {
-  const isForRun = grant.scope === "run";
+  const isForRun = grant.scope === "run" && grant.session === undefined;
   // Rewriting the workspace's entity makes a concurrent removal of the giver conflict. Its retry then sees this grant.
   const workspace = await batch.entities.get({
     workspace_id: batch.workspaceId,
@@ -96,7 +117,7 @@ async function addGrant(batch: Batch, grant: GrantRecord): Promise<void> {
     root.grant_ids = [...root.grant_ids, grant.id];
     return batch.runs.set(root);
   }
-  // An actor's grants end with no run, so each new one clears away those that have lapsed.
+  // The grants of an actor or a session end with no run, so each new one clears away those that have lapsed.
   const stored = await batch.tables.entities<GrantRecord>(GRANT_KIND, { parent: OF_ACTORS }, EVERYTHING);
   batch.entities.apply({
     workspace_id: batch.workspaceId,

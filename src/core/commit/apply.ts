@@ -10,7 +10,15 @@ import { GRANT_KIND, type GrantRecord, hasLapsed } from "../model/grant.js";
 import { EVERYTHING } from "../model/reader.js";
 import { hasEnded, type RunRecord } from "../model/run.js";
 import { isCarried, Tally } from "../policy/votes.js";
-import { addUsage, endGrants, grantKey, handOverTargets, putAction, putApproval } from "./actions.js";
+import {
+  addUsage,
+  endGrants,
+  grantKey,
+  handOverTargets,
+  putAction,
+  putApproval,
+  sessionWritesLike,
+} from "./actions.js";
 import { Batch, type CommitOptions, deliver, EntityChanges, makeRunnable, setPhase, type Tables } from "./batch.js";
 import { countStored, moveCounters, movesOf, passesCeiling } from "./counters.js";
 import { deleteThread, forget, forgettingConflict } from "./forgetting.js";
@@ -177,7 +185,10 @@ async function missesRepeat(batch: Batch, action: ActionRecord): Promise<boolean
 }
 
 async function threadConflict(batch: Batch, { start, delete_thread }: Change): Promise<Conflict | null> {
-  const joined = start?.thread === undefined || start.thread === "new" ? undefined : start.run.thread_id;
+  const joined =
+    start?.thread === undefined || start.thread === "new" || start.thread === "beside"
+      ? undefined
+      : start.run.thread_id;
   const threadId = delete_thread ?? joined;
   if (typeof threadId !== "string") return null;
   const thread = await batch.threads.get(threadId);
@@ -192,6 +203,8 @@ async function threadConflict(batch: Batch, { start, delete_thread }: Change): P
 async function repeatsItsRun(batch: Batch, action: ActionRecord): Promise<boolean> {
   const { must_be_first, repeat_key, root_run_id, origin, run_id } = action;
   if (!must_be_first || repeat_key === null) return false;
+  const inSession = await sessionWritesLike(batch, action);
+  if (inSession) return inSession.made.length > 0;
   const outside = ORIGINS[origin].isDelegated ? run_id : undefined;
   // Most writes have no twin at all. An index shows that, which spares a search of the tree.
   const { open, sent } = await batch.tables.twins(repeat_key, 0);

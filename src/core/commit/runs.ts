@@ -48,7 +48,7 @@ async function useQuota(batch: Batch, { run_id, most, error }: NonNullable<Start
 }
 
 async function joinThread(batch: Batch, run: RunRecord, id: string, mode: Start["thread"]): Promise<boolean> {
-  if (mode === "new") {
+  if (mode === "new" || (mode === "beside" && !(await batch.threads.get(id)))) {
     const { workspace_id, created_at } = run;
     batch.threads.set({ id, workspace_id, created_at, actor_id: run.actor.id, turns: 0, line: [] });
   }
@@ -61,7 +61,7 @@ async function joinThread(batch: Batch, run: RunRecord, id: string, mode: Start[
   run.turn = thread.turns++;
   thread.line.push(run.id);
   batch.threads.set(thread);
-  return thread.line.length === 1;
+  return thread.line.length === 1 || mode === "beside";
 }
 
 /** Ends a run and every run under it. Raising the epoch fences its driver, so nothing more can be dispatched. */
@@ -119,7 +119,8 @@ async function leaveThread(batch: Batch, run: RunRecord, threadId: string): Prom
   thread.line = thread.line.filter((id) => id !== run.id);
   batch.threads.set(thread);
   const [next] = thread.line;
-  if (wasFirst && next) await makeRunnable(batch, await batch.runs.need(next));
+  const first = wasFirst && next ? await batch.runs.need(next) : undefined;
+  if (first?.phase === "blocked") await makeRunnable(batch, first);
 }
 
 /** Leases a due run. A run whose node has died under it too often is given up instead, since it may be the cause. */

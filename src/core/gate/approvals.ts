@@ -32,6 +32,7 @@ import { lookUpTool } from "./tools.js";
 /** Makes a blank pending approval, to which the caller adds the call or the question. */
 export function newApproval(scope: Scope, stack: PolicyStack, asks: readonly Ask[]): ApprovalRecord {
   const { run } = scope;
+  const { why, app, session } = run.door ?? {};
   const nowMs = scope.clock.now();
   const { seconds, on_expiry } = expiryTerms(stack, asks);
   return {
@@ -68,6 +69,9 @@ export function newApproval(scope: Scope, stack: PolicyStack, asks: readonly Ask
     author: run.author,
     on_expiry,
     policy_version: stack[0].version,
+    ...(why !== undefined && { why }),
+    ...(app !== undefined && { app }),
+    ...(session !== undefined && { session }),
   };
 }
 

@@ -25,6 +25,7 @@ import {
 import { isGrantable } from "../model/built-in-asks.js";
 import type { Caller } from "../model/caller.js";
 import type { GrantRecord, GrantTerms } from "../model/grant.js";
+import { SESSION_GRANT_SECONDS, sessionOf } from "../model/session.js";
 import { mostGrantSeconds } from "../policy/policy.js";
 import { type EditPreview, reviewAsks } from "../policy/review.js";
 import {
@@ -413,7 +414,8 @@ function grantFrom(
   if (met.length === 0) return null;
   const nowMs = scope.clock.now();
   const calls = Math.min(...offering.map((terms) => terms.calls));
-  const seconds = Math.min(...offering.flatMap((terms) => terms.seconds ?? []));
+  const session = sessionOf(scope.run);
+  const seconds = Math.min(...offering.flatMap((terms) => terms.seconds ?? (session ? SESSION_GRANT_SECONDS : [])));
   const whens = [...new Set(offering.flatMap((terms) => terms.when ?? []))];
   return {
     id: scope.newId("grt"),
@@ -428,6 +430,7 @@ function grantFrom(
     created_at: isoTime(nowMs),
     expires_at: Number.isFinite(seconds) ? isoTime(nowMs + seconds * 1000) : null,
     acts_for: approval.acts_for,
+    ...(session && { session }),
     conditions: whens,
     asks: met.map(fingerprint),
     schema_digest,

@@ -7,6 +7,7 @@ import { stringifyJson } from "../../lib/json.js";
 import { headOf } from "../../lib/text.js";
 import { type ActionPatch, type ActionRecord, moveAction, rowsOf, uncertain } from "../model/action.js";
 import { moveApproval, openApproval } from "../model/approval.js";
+import { standingClaim } from "../model/claim.js";
 import type { Tool } from "../model/tool.js";
 import { plainAsk } from "../policy/policy.js";
 import { fingerprint, isCarried, Tally } from "../policy/votes.js";
@@ -21,6 +22,11 @@ import { lookUpTool, noSuchTool, previewOf, validArguments, waitOutOutage } from
 /** `dispatch` returns this, and changes nothing, if the action must wait for its tool to come back. */
 export const TOOL_AWAY = Symbol();
 
+/** `dispatch` returns this, and changes nothing, if a remote tool's call must wait for a claim. */
+export class Unclaimed {
+  constructor(readonly tool: Tool) {}
+}
+
 /**
  * Moves a ready action one step on. The order is fixed: check the budgets, lock the target, check that the call is
  * still allowed, commit, and send.
@@ -30,6 +36,7 @@ export async function dispatch(scope: RunScope, sender: Sender, action: ActionRe
   if (!known || known instanceof Error) return doWithout(scope, action, known);
   // A read that nobody was asked about is of no use later, so it is left to fail.
   if (known.isAway?.() && (action.side_effect === "write" || action.consent)) return TOOL_AWAY;
+  if (!known.send && !standingClaim(action, scope.clock.now())) return new Unclaimed(known);
   const accounts = isUncountedWrite(action) ? await checkBudgets(scope, ["write_calls"]) : [];
   // A budget was reached, so people are being asked. The action gives up its lock while it waits for them.
   if (!accounts) return action.lock === null ? undefined : recordMove(scope, action, { lock: null }, "target_released");

@@ -1,7 +1,7 @@
 // The gate is the only path from a program to a tool. This file has its entry points, and the loop that takes one
 // action from its proposal to its end. A call is validated in propose.ts, judged in judge.ts, put to people in
 // approvals.ts and decide.ts, checked again in dispatch.ts, and sent in sender.ts. If its outcome is lost, recover.ts
-// finds it out.
+// finds it out. Another process makes the calls of a remote tool, by way of callers.ts.
 
 import { isoTime, sleep } from "../../lib/clock.js";
 import { invariant } from "../../lib/errors.js";
@@ -10,11 +10,13 @@ import type { Program, RunContext } from "../engine/context.js";
 import { type ActionRecord, isSettled, type Moves, nextKey, replayAction, versionKey } from "../model/action.js";
 import type { Approval, ApprovalRecord } from "../model/approval.js";
 import type { Caller } from "../model/caller.js";
+import type { Rows } from "../model/change.js";
 import type { FactBody, FactName } from "../model/fact.js";
 import type { EditPreview, ResolutionReview } from "../policy/review.js";
 import { ask, expire, type Question, reconsider, withdraw } from "./approvals.js";
+import { awaitClaim, hear, type Pause, type Word } from "./callers.js";
 import { type Choice, decide, previewEdit } from "./decide.js";
-import { dispatch, isUncountedWrite, TOOL_AWAY } from "./dispatch.js";
+import { dispatch, isUncountedWrite, TOOL_AWAY, Unclaimed } from "./dispatch.js";
 import { type Proposal, propose, storableArguments } from "./propose.js";
 import { type Resolution, recover, resolve, reviewResolution, settleOutlivingWrites } from "./recover.js";
 import { proposedDigestOf } from "./repeats.js";
@@ -114,6 +116,11 @@ export class Gate {
 
   async resolve(caller: Caller, action: ActionRecord, resolution: Resolution): Promise<Moves> {
     return resolve(await this.scopeAround(action), caller, action, resolution);
+  }
+
+  /** Gives the rows that a caller of a remote tool makes with what it says, if that changes anything. */
+  async hear(action: ActionRecord, word: Word): Promise<Rows | undefined> {
+    return hear(await this.scopeAround(action), action, word);
   }
 
   /** The program for a run that has ended while some of its writes were still in flight. */
@@ -231,18 +238,22 @@ async function move(scope: RunScope, sender: Sender, action: ActionRecord): Prom
   const inFlight = sender.inFlight(id);
   if (inFlight) return context.busyWith(inFlight);
   if (status === "ready") {
-    const isAway = (await context.busyWith(context.withPlace(() => dispatch(scope, sender, action)))) === TOOL_AWAY;
-    return isAway && waitAside(control, context.wait(next, { kind: "tool", id }));
+    const step = await context.busyWith(context.withPlace(() => dispatch(scope, sender, action)));
+    if (step instanceof Unclaimed) return sitOut(scope, action, await awaitClaim(scope, action, step.tool));
+    return step === TOOL_AWAY && waitAside(control, context.wait(next, { kind: "tool", id }));
   }
   // A withdrawn write is recovered as one whose run has ended: its outcome is found out, and it is not sent again.
   const recovering = isWithdrawn() ? { ...scope, run: { ...scope.run, status: "cancelled" as const } } : scope;
-  const pause = await context.busyWith(recover(recovering, sender, action));
+  return sitOut(scope, action, await context.busyWith(recover(recovering, sender, action)));
+}
+
+function sitOut({ context, clock, control }: RunScope, action: ActionRecord, pause: Pause): unknown {
   if (!pause) return;
-  const pauseMs = pause.untilMs - clock.now();
-  if (pauseMs > PARK_FOR_PAUSES_OVER_MS) {
-    return waitAside(control, context.wait(next, { kind: "timer", id }, pause.untilMs));
-  }
-  return context.busyWith(sleep(clock, pauseMs, context.released));
+  const { untilMs, isForCaller } = pause;
+  const pauseMs = untilMs - clock.now();
+  const moved = () => context.wait(nextKey(action), { kind: isForCaller ? "tool" : "timer", id: action.id }, untilMs);
+  if (pauseMs > PARK_FOR_PAUSES_OVER_MS) return waitAside(control, moved());
+  return context.busyWith<unknown>(isForCaller ? moved() : sleep(clock, pauseMs, context.released));
 }
 
 /**

@@ -8,6 +8,7 @@ import type { Ask } from "../model/approval.js";
 import { REPEAT_AFTER_ERROR } from "../model/built-in-asks.js";
 import { GRANT_KIND, type GrantRecord, hasLapsed, usableOf } from "../model/grant.js";
 import type { RunRecord } from "../model/run.js";
+import { sessionOf } from "../model/session.js";
 import type { Tool } from "../model/tool.js";
 import { HOLD_ENTITY, type Hold, holdOn } from "../policy/hold.js";
 import {
@@ -153,12 +154,12 @@ async function hasRoom({ reader, clock }: Scope, grant: GrantRecord, { attempt_c
 
 async function covers({ run, clock }: Scope, grant: GrantRecord, { verdict, stack, subject }: Judgement) {
   const asks = asksOf(verdict);
+  const isForActor = grant.actor_id === run.actor.id && grant.acts_for === run.acts_for;
   const isInScope =
     grant.scope === "run"
-      ? grant.run_id === run.root_run_id
-      : grant.actor_id === run.actor.id &&
-        grant.acts_for === run.acts_for &&
-        clock.now() - Date.parse(grant.created_at) < mostGrantSeconds(stack, asks) * 1000;
+      ? grant.run_id === run.root_run_id ||
+        (isForActor && grant.session !== undefined && grant.session === sessionOf(run))
+      : isForActor && clock.now() - Date.parse(grant.created_at) < mostGrantSeconds(stack, asks) * 1000;
   if (!isInScope || !asks.every((ask) => grant.asks.includes(fingerprint(ask)))) return false;
   for (const when of grant.conditions)
     if ((await testCondition(await conditions.memo(when), subject)) !== true) return false;

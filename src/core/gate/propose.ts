@@ -38,6 +38,8 @@ export interface Proposal {
   place?: Place;
   /** The run's definition names the tool, but the tool set lacks it because its server was down when the run began. */
   isDeferred?: boolean;
+  /** What the caller of a remote tool sent with the call. */
+  remote?: Pick<ActionRecord, "claim" | "findings">;
 }
 
 /**
@@ -229,6 +231,7 @@ function newAction({ run, newId, now, limits }: Scope, proposal: Proposal, spec:
     interruption: null,
     in_doubt: false,
     has_stray_attempt: false,
+    ...proposal.remote,
     ...(proposal.call_site && { call_site: proposal.call_site }),
   };
 }

@@ -17,11 +17,13 @@ import {
 } from "../model/action.js";
 import { type ApprovalRecord, type Ballot, openApproval } from "../model/approval.js";
 import { type Caller, includesRole } from "../model/caller.js";
+import { type Lease, type Summons, standingClaim, standingSummons } from "../model/claim.js";
 import { hasEnded } from "../model/run.js";
 import type { Tool } from "../model/tool.js";
 import { type ResolutionReview, reviewAsks } from "../policy/review.js";
 import { castVote, isCarried, mayDecide, Tally, type Voter, wordNeeds } from "../policy/votes.js";
 import { requestApproval, shown } from "./approvals.js";
+import { type Pause, summon } from "./callers.js";
 import { consentOf, decisionBy } from "./decide.js";
 import { clear } from "./dispatch.js";
 import { type RunScope, recordMove, type Scope } from "./scope.js";
@@ -39,8 +41,12 @@ const CLOCK_SLACK_MS = 100;
 
 const CRASHED = { code: "interrupted", message: "Onceover stopped before the answer was recorded." };
 
-/** The time to look again, if recovery has nothing to record yet. */
-type Pause = { untilMs: number } | undefined;
+const SILENT = { code: "interrupted", message: "Its caller went silent before it reported the outcome." };
+const NO_CALLER = "No caller came to find out. One that makes the same call again will.";
+/** After a start, callers have this long to renew the leases that they could not while Onceover was down. */
+const RETURN_MS = 15_000;
+/** A run that has ended gets no signals, so it looks this often at a call that a caller has. */
+const LOOK_AGAIN_MS = 1000;
 
 type Interrupted = ActionRecord & { interruption: Interruption };
 
@@ -51,6 +57,7 @@ export async function recover(scope: RunScope, sender: Sender, action: ActionRec
   if (action.key_window && isClockBehind(scope, action)) {
     return void (await recordMove(scope, action, { key_window: null }, "clock_behind"));
   }
+  if (action.interruption === null && action.lease) return awaitReport(scope, sender, action, action.lease);
   if (action.interruption === null) {
     const [patch, verb] = interruption(scope, action, CRASHED);
     // A lapsed lease does not prove that the other node is dead. It may wake up, and its call may arrive, at any time.
@@ -64,7 +71,7 @@ export async function recover(scope: RunScope, sender: Sender, action: ActionRec
 
   let obstacle = "";
   const isInTime = () => keyTimeLeftMs(scope, action, tool) > 0;
-  if (mayUseKey(scope, interrupted) && isInTime()) {
+  if (mayUseKey(scope, interrupted) && isInTime() && standingSummons(action)?.need !== "reconcile") {
     const leftMs = keyTimeLeftMs(scope, action, tool);
     const pause = backoff(scope, interrupted, scope.clock.now() + leftMs);
     if (pause && pause.untilMs - scope.clock.now() >= leftMs) {
@@ -72,6 +79,7 @@ export async function recover(scope: RunScope, sender: Sender, action: ActionRec
       return askReceiver(scope, interrupted, tool, why);
     }
     if (pause) return pause;
+    if (!tool.send && !standingClaim(action, scope.clock.now())) return awaitCaller(scope, action, "claim");
     const clearance = await clear(scope, action, tool);
     if (clearance.kind === "send") return void (await sender.send(scope, action, clearance.patch, tool, isInTime));
     obstacle = `It was not sent again. ${clearance.why}`;
@@ -79,8 +87,22 @@ export async function recover(scope: RunScope, sender: Sender, action: ActionRec
   return askReceiver(scope, interrupted, tool, obstacle);
 }
 
+/** Waits out a caller's lease. A silent caller is not known to be dead, so its call may still arrive at any time. */
+async function awaitReport(scope: RunScope, sender: Sender, action: ActionRecord, lease: Lease): Promise<Pause> {
+  const untilMs = Math.max(lease.until_ms, sender.startedAtMs + Math.min(lease.seconds * 1000, RETURN_MS));
+  if (scope.clock.now() < untilMs) return { untilMs, isForCaller: true };
+  const [patch, verb] = interruption(scope, action, SILENT);
+  await recordMove(scope, action, { ...patch, has_stray_attempt: true }, verb);
+}
+
+async function awaitCaller(scope: RunScope, action: ActionRecord, need: Summons["need"]): Promise<Pause> {
+  const pause = await summon(scope, action, need);
+  return pause === "unanswered" ? leaveToPerson(scope, action, NO_CALLER) : pause;
+}
+
 async function runAgain(scope: RunScope, action: Interrupted): Promise<Pause> {
-  const mayRunAgain = maySendAgain(scope, action);
+  // A read whose caller has gone is of no use to anyone.
+  const mayRunAgain = maySendAgain(scope, action) && !action.lease;
   const pause = mayRunAgain ? backoff(scope, action) : undefined;
   if (!pause) await recordMove(scope, action, { status: mayRunAgain ? "ready" : "failed" });
   return pause;
@@ -88,7 +110,10 @@ async function runAgain(scope: RunScope, action: Interrupted): Promise<Pause> {
 
 async function askReceiver(scope: RunScope, action: Interrupted, tool: Tool, obstacle: string): Promise<Pause> {
   if (!tool.reconcile) return leaveToPerson(scope, action, obstacle);
-  const asked = scope.clock.elapsed();
+  const summons = standingSummons(action);
+  if (!tool.send && !summons?.answer) return awaitCaller(scope, action, "reconcile");
+  const now = scope.clock.elapsed();
+  const asked = summons?.asked ?? now;
   const answer = await runHook(scope, action, tool, tool.reconcile, action.attempt_count);
   if (answer instanceof Error)
     return leaveToPerson(scope, action, `The tool's check could not tell: ${answer.message}`);
@@ -102,6 +127,8 @@ async function askReceiver(scope: RunScope, action: Interrupted, tool: Tool, obs
       : "the tool sets no settles_within_seconds";
     return leaveToPerson(scope, action, `The tool's check did not find it, but it could still arrive: ${cause}.`);
   }
+  const askAgain = async () => void (await recordMove(scope, action, { summons: null }, "settling"));
+  if (asked.origin !== now.origin) return askAgain();
   const { noticed_ms = {} } = action.interruption;
   const sinceMs = noticed_ms[asked.origin];
   if (sinceMs === undefined) {
@@ -110,6 +137,8 @@ async function askReceiver(scope: RunScope, action: Interrupted, tool: Tool, obs
     return void (await recordMove(scope, action, { interruption }, "settling"));
   }
   const settledMs = sinceMs + settlesWithin * 1000;
+  // A caller's answer is stored, so one that came too early must be dropped.
+  if (summons && asked.ms < settledMs && now.ms >= settledMs) return askAgain();
   if (asked.ms < settledMs) return { untilMs: scope.clock.now() + settledMs - scope.clock.elapsed().ms };
 
   if (action.interruption.refused) await recordMove(scope, action, { status: "failed", in_doubt: false });
@@ -189,7 +218,8 @@ async function settleWrite(scope: RunScope, sender: Sender, actionId: string): P
     const action = await scope.reader.action(actionId);
     if (action?.status !== "dispatched") return;
     const pause = await recover(scope, sender, action);
-    if (pause) await sleep(scope.clock, pause.untilMs - scope.clock.now(), released);
+    const pauseMs = pause && pause.untilMs - scope.clock.now();
+    if (pauseMs) await sleep(scope.clock, pause.isForCaller ? Math.min(pauseMs, LOOK_AGAIN_MS) : pauseMs, released);
   }
 }
 

@@ -20,6 +20,7 @@ import type { Ask } from "../model/approval.js";
 import { REPEAT_AFTER_ERROR, REPEAT_IN_RUN } from "../model/built-in-asks.js";
 import { EVERYTHING, type Twins } from "../model/reader.js";
 import type { RunRecord } from "../model/run.js";
+import { SESSION_WRITE, type SessionWrite, sessionOf, sessionWriteId } from "../model/session.js";
 import type { Tool, ToolSpec } from "../model/tool.js";
 import type { Scope } from "./scope.js";
 import { lookUpTool } from "./tools.js";
@@ -81,10 +82,10 @@ export async function repeatOf(
     return { ...asking(REPEAT_IN_RUN, reason), repeat_of: retried.id };
   }
   if (!isModelsCall(scope, action)) return { repeat_of };
-  const equals = hasTwins ? await equalsInRun(scope, action, keys) : [];
+  const equals = hasTwins || sessionOf(scope.run) ? await equalsInRun(scope, action, keys) : [];
   const askAbout = (id: string) => ({
     rule_id: REPEAT_IN_RUN,
-    reason: `It is the very same write as ${id}, of this run.`,
+    reason: `It is the very same write as ${id}, of this ${sessionOf(scope.run) ? "session" : "run"}.`,
   });
   const made = equals.findLast(mayHaveHappened);
   if (made) return { repeat_of: made.id, ask: askAbout(made.id) };
@@ -134,7 +135,14 @@ function isModelsCall({ run }: Scope, { origin }: ActionRecord): boolean {
 }
 
 /** Finds identical writes in the run's whole tree. Otherwise a model could repeat itself through a second child run. */
-async function equalsInRun({ reader }: Scope, action: ActionRecord, keys: readonly string[]): Promise<ActionRecord[]> {
+async function equalsInRun(scope: Scope, action: ActionRecord, keys: readonly string[]): Promise<ActionRecord[]> {
+  const { reader } = scope;
+  const session = sessionOf(scope.run);
+  if (session) {
+    const listed = await reader.entity<SessionWrite>(SESSION_WRITE, sessionWriteId(session, action));
+    const equals = await Promise.all((listed?.body.action_ids ?? []).map((id) => reader.action(id)));
+    return equals.flatMap((equal) => (equal && equal.id !== action.id ? equal : []));
+  }
   const under = { id: action.root_run_id, root_run_id: action.root_run_id };
   const outside = ORIGINS[action.origin].isDelegated ? action.run_id : undefined;
   const twins = await Promise.all(keys.map((repeat_key) => reader.actions({ under, outside, repeat_key }, EVERYTHING)));
@@ -243,7 +251,8 @@ export async function strandedTwin(
 }
 
 async function isStranded(scope: Scope, write: ActionRecord, action: ActionRecord, spec: ToolSpec): Promise<boolean> {
-  const tool = write.tool === spec.name ? undefined : await lookUpTool(scope, write.tool);
+  const run = await scope.reader.run(write.run_id);
+  const tool = write.tool === spec.name || !run ? undefined : await lookUpTool({ ...scope, run }, write.tool);
   if (tool instanceof Error) return false;
   if (tool) {
     // Another tool counts only if the two have come to share their targets.
@@ -253,7 +262,6 @@ async function isStranded(scope: Scope, write: ActionRecord, action: ActionRecor
     );
   }
   // The write's tool is gone or has changed, so its purpose is unknown. It counts if both writes name the same thing.
-  const run = await scope.reader.run(write.run_id);
   const former = run && (await scope.port.definitionOf(run)).tools.find(({ name }) => name === write.tool);
   const [theirs, ours] = [former ? targetOf(former, write.args) : [], targetOf(spec, action.args)];
   if (theirs.length > 0 && ours.length > 0) return isAmong(theirs, new Set(ours)) || isAmong(ours, new Set(theirs));

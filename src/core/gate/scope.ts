@@ -31,7 +31,7 @@ export interface PinnedTools {
 /** All that the gate needs of a workspace: its tools, its policy and a few small kinds of entity. */
 export interface GatePort {
   /** The tool as it is now. Rejects with `tool_unavailable` while its source is down. */
-  tool(name: string): Promise<Tool | undefined>;
+  tool(name: string, run: RunRecord): Promise<Tool | undefined>;
   /** Rejects with `tool_unavailable` while a source that the choice names is down, or lacks a tool that it names. */
   toolSet(choice: ToolChoice): Promise<ToolSpec[]>;
   definitionOf(run: RunRecord): Promise<PinnedTools>;

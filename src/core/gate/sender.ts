@@ -18,8 +18,9 @@ import {
 } from "../model/action.js";
 import { moveApproval } from "../model/approval.js";
 import type { Rows } from "../model/change.js";
+import { standingClaim } from "../model/claim.js";
 import { hasEnded } from "../model/run.js";
-import type { Outcome, SendContext, Tool } from "../model/tool.js";
+import type { Outcome, Send, SendContext, Tool } from "../model/tool.js";
 import { type GateOptions, type RunScope, recordMove, type Scope } from "./scope.js";
 import { storable, toolContext, waitOutOutage } from "./tools.js";
 
@@ -42,7 +43,11 @@ export class Sender {
   private dispatches = 0;
   private readonly closing = new AbortController();
 
-  constructor(private readonly options: GateOptions) {}
+  readonly startedAtMs: number;
+
+  constructor(private readonly options: GateOptions) {
+    this.startedAtMs = options.ambient.clock.now();
+  }
 
   /**
    * Resolves once the run's journal has, or is about to have, the attempt's outcome. A write is left unsent if
@@ -63,6 +68,7 @@ export class Sender {
       ...(before.outage && { outage: null, error: null }),
       ...(seconds !== null && { key_window: { from_ms: clock.now(), from: clock.elapsed(), seconds } }),
     };
+    if (!canSend(tool)) return lease(scope, before, patch, tool);
     if (before.side_effect === "read") return this.read(scope, before, patch, tool);
     return new Promise((letRunGoOn) => {
       const flight: Flight = { isInTime, recorded: Promise.resolve() };
@@ -120,7 +126,7 @@ export class Sender {
    * Sends a read. A read is safe to repeat, so it waits for its commit only if it relies on votes or a grant, which the
    * commit checks.
    */
-  private async read(scope: RunScope, before: ActionRecord, patch: ActionPatch, tool: Tool): Promise<void> {
+  private async read(scope: RunScope, before: ActionRecord, patch: ActionPatch, tool: LocalTool): Promise<void> {
     const { context } = scope;
     const { released } = context;
     const dispatched = moveAction(before, patch, scope.now());
@@ -142,7 +148,7 @@ export class Sender {
     scope: RunScope,
     before: ActionRecord,
     patch: ActionPatch,
-    tool: Tool,
+    tool: LocalTool,
     flight: Flight,
     letRunGoOn: () => void,
   ): Promise<void> {
@@ -192,21 +198,8 @@ export class Sender {
 
   /** Records what an attempt proved, although the driver that sent it no longer has the run. */
   private recordLate(scope: Scope, sent: ActionRecord, report: Report): Promise<void> {
-    const [patch, verb] = stepAfter(scope, sent, report);
-    return this.commitLate(scope, sent.id, async (stored) => {
-      const move = moveAction(stored, patch, scope.now(), verb);
-      const isInFlight = stored.status === "dispatched" && stored.interruption === null;
-      if (isInFlight && isSameAttempt(stored, sent)) return rowsOf([move]);
-      if (patch.status !== "succeeded" || stored.status === "succeeded") return undefined;
-      if (!isInFlight && !isSettled(stored)) {
-        // People who are being asked about another attempt must not be able to approve a repeat.
-        const asked = stored.status === "pending" && (await scope.reader.approval(stored.approval_id ?? ""));
-        return rowsOf(asked ? [moveApproval(asked, { status: "cancelled" }, scope.now()), move] : [move]);
-      }
-      // The action has moved past this attempt, so the success is recorded as a separate fact.
-      const data = { action_id: sent.id, attempt: sent.attempt_count, result: patch.result ?? null };
-      return { facts: [{ run_id: sent.run_id, type: "attempt.succeeded_late", data }] };
-    });
+    const step = stepAfter(scope, sent, report);
+    return this.commitLate(scope, sent.id, (stored) => lateRows(scope, stored, sent, step));
   }
 
   /** Undoes a dispatch that may have been recorded although the call was never made, so that nobody must resolve it. */
@@ -243,6 +236,63 @@ export class Sender {
   }
 }
 
+type LocalTool = Tool & { send: Send };
+
+const canSend = (tool: Tool): tool is LocalTool => tool.send !== null;
+
+/** Dispatches a remote tool's call to the caller that claimed it, who makes the call once it sees this commit. */
+async function lease(scope: RunScope, before: ActionRecord, patch: ActionPatch, { spec }: Tool): Promise<void> {
+  const nowMs = scope.clock.now();
+  const claim = standingClaim(before, nowMs);
+  if (!claim) return;
+  const deadline_ms = nowMs + spec.timeout_seconds * 1000 + ABORT_GRACE_MS;
+  const until_ms = Math.min(nowMs + claim.lease_seconds * 1000, deadline_ms);
+  await recordMove(scope, before, {
+    ...patch,
+    dispatch_id: claim.id,
+    claim_ids: [...(before.claim_ids ?? []), claim.id],
+    lease: { seconds: claim.lease_seconds, until_ms, deadline_ms },
+  });
+}
+
+/** Gives the rows for what a remote caller says of the attempt `sent`, however late it says it. */
+export async function rowsForReport(scope: Scope, stored: ActionRecord, sent: ActionRecord, outcome: Outcome) {
+  if (isSettled(stored) && stored.side_effect === "read") return undefined;
+  const [patch, verb] = stepAfter(scope, sent, { outcome });
+  if (outcome.kind === "lost" && stored.side_effect === "write") patch.has_stray_attempt = true;
+  if (isInFlight(stored) && isSameAttempt(stored, sent)) {
+    for (const observer of scope.observers) observer.onAttempt?.({ ...stored, ...patch }, outcome.kind);
+  }
+  // The only attempt has proved that it failed, which settles what its silence had put in doubt.
+  const isInDoubt = stored.status === "uncertain" || (stored.status === "dispatched" && !isInFlight(stored));
+  if (isInDoubt && patch.status === "failed" && stored.attempt_count === 1) {
+    return rowsOf([moveAction(stored, { ...patch, in_doubt: false }, scope.now())]);
+  }
+  return lateRows(scope, stored, sent, [patch, verb]);
+}
+
+/** Gives the rows that record an attempt's step, whatever has become of the action since it was sent. */
+async function lateRows(
+  scope: Scope,
+  stored: ActionRecord,
+  sent: ActionRecord,
+  [patch, verb]: Step,
+): Promise<Rows | undefined> {
+  const move = moveAction(stored, patch, scope.now(), verb);
+  if (isInFlight(stored) && isSameAttempt(stored, sent)) return rowsOf([move]);
+  if (patch.status !== "succeeded" || stored.status === "succeeded") return undefined;
+  if (!isInFlight(stored) && !isSettled(stored)) {
+    // People who are being asked about another attempt must not be able to approve a repeat.
+    const asked = stored.status === "pending" && (await scope.reader.approval(stored.approval_id ?? ""));
+    return rowsOf(asked ? [moveApproval(asked, { status: "cancelled" }, scope.now()), move] : [move]);
+  }
+  // The action has moved past this attempt, so the success is recorded as a separate fact.
+  const data = { action_id: sent.id, attempt: sent.attempt_count, result: patch.result ?? null };
+  return { facts: [{ run_id: sent.run_id, type: "attempt.succeeded_late", data }] };
+}
+
+const isInFlight = ({ status, interruption }: ActionRecord) => status === "dispatched" && interruption === null;
+
 function isSameAttempt(stored: ActionRecord, sent: ActionRecord): boolean {
   return stored.status === "dispatched" && stored.dispatch_id === sent.dispatch_id;
 }
@@ -273,7 +323,7 @@ interface Attempt {
 }
 
 /** The only function that calls a tool's `send`. No other code makes the `SendContext` that `send` requires. */
-function startAttempt(clock: Clock, action: ActionRecord, tool: Tool): Attempt {
+function startAttempt(clock: Clock, action: ActionRecord, tool: LocalTool): Attempt {
   const controller = new AbortController();
   let gaveUp: Outcome | undefined;
   let finish: (report: Report) => void = () => {};

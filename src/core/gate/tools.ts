@@ -16,7 +16,7 @@ import { quote, type Validation } from "../../lib/problems.js";
 import type { ActionPatch, ActionRecord } from "../model/action.js";
 import type { FactKey } from "../model/fact.js";
 import { TRIGGER } from "../model/run.js";
-import { isOutage, type Tool, type ToolContext, type ToolSpec } from "../model/tool.js";
+import { type Hook, isOutage, type Tool, type ToolContext, type ToolSpec } from "../model/tool.js";
 import { type PinnedTools, type RunScope, type Scope, waitAside } from "./scope.js";
 
 /**
@@ -24,13 +24,13 @@ import { type PinnedTools, type RunScope, type Scope, waitAside } from "./scope.
  * that you have as `stale` to make its source list its tools again first.
  */
 export async function lookUpTool(
-  { port }: Scope,
+  { port, run }: Scope,
   name: string,
   stale?: Tool,
 ): Promise<Tool | OnceoverError | undefined> {
   try {
     await stale?.refresh?.();
-    return await port.tool(name);
+    return await port.tool(name, run);
   } catch (error) {
     if (error instanceof OnceoverError && error.code === "tool_unavailable") return error;
     throw error;
@@ -96,7 +96,7 @@ export function runHook<Result>(
   { clock, redact, signal }: Scope,
   action: ActionRecord,
   { spec }: Tool,
-  hook: (args: Json, context: ToolContext, parsedDigest: string | null) => Promise<Result>,
+  hook: Hook<Result>,
   attempt = action.attempt_count + 1,
 ): Promise<Result | Error> {
   const controller = new AbortController();
@@ -112,7 +112,7 @@ export function runHook<Result>(
       resolve(result);
     };
     const context = toolContext(action, attempt, controller);
-    hook(action.args, context, action.parsed_digest ?? null).then(finish, (error) =>
+    hook(action.args, context, action.parsed_digest ?? null, action).then(finish, (error) =>
       finish(new Error(redact(messageOf(error)))),
     );
   });

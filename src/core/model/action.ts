@@ -9,6 +9,7 @@ import type { ApprovalMove, ApprovalRecord, Ballot } from "./approval.js";
 import type { WriteCeiling } from "./budget.js";
 import { actorSchema } from "./caller.js";
 import type { Rows } from "./change.js";
+import type { RemoteFields } from "./claim.js";
 import type { FactBody, FactKey, NewFact } from "./fact.js";
 import { riskLevelSchema, sideEffectSchema } from "./tool.js";
 
@@ -39,7 +40,7 @@ export const actionSchema = z.object({
   args: jsonSchema,
   /** What was first proposed, if a person edited the call. */
   original_args: jsonSchema,
-  origin: z.enum(["agent", "workflow", "code", "runner", "api", "mcp"]),
+  origin: z.enum(["agent", "workflow", "code", "runner", "api", "mcp", "guard"]),
   side_effect: sideEffectSchema,
   risk_level: riskLevelSchema,
   status: actionStatusSchema,
@@ -96,6 +97,7 @@ export const ORIGINS: Record<Action["origin"], OriginTraits> = {
   runner: { isChosenByModel: true },
   api: {},
   mcp: { isRelayed: true },
+  guard: { isChosenByModel: true },
 };
 
 /** Exactly what people agreed to. If any of it differs at dispatch, they are asked again. */
@@ -120,7 +122,7 @@ export interface Interruption {
   retry_after_ms?: number;
 }
 
-export interface ActionRecord extends Action {
+export interface ActionRecord extends Action, RemoteFields {
   workspace_id: string;
   /** With `version`, names the action's facts in its run's journal. */
   key: string;

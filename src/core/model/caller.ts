@@ -27,7 +27,8 @@ export interface Member {
 }
 
 /** What a caller proved itself with. The operator's is the server's own key, or the library. */
-export type Proof = { kind: "operator" } | { kind: "session" | "api_key"; id: string; can_act_as: boolean };
+export type Proof =
+  { kind: "operator" } | { kind: "session" | "api_key"; id: string; can_act_as: boolean; app?: string };
 
 /** Who asks for an operation. */
 export interface Caller {

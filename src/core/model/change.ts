@@ -32,8 +32,11 @@ export interface Start {
   definition: Pinned;
   /** The run's input. */
   facts: KeyedFact[];
-  /** For a run on a thread: "new" makes the thread, and the rest say what to do if it is busy. */
-  thread?: "new" | IfBusy;
+  /**
+   * For a run on a thread: "new" makes the thread, and an `IfBusy` says what to do if it is busy. With "beside", the
+   * thread is made if need be, and the run does not wait its turn.
+   */
+  thread?: "new" | "beside" | IfBusy;
   /** The start counts against a run above it, which fails, ending all under it, once it has had more than `most`. */
   quota?: { run_id: string; most: number; error: ErrorInfo } | undefined;
 }

@@ -44,6 +44,8 @@ export const publicGrant = publicView(grantSchema);
 export interface GrantRecord extends Omit<Grant, "calls_left"> {
   /** An app's actor and a member are different people, whatever their ids. */
   acts_for: boolean;
+  /** The thread of the session that stands for its run, if it was given in one. */
+  session?: string;
   /** Each voter's `when`. All must be true. */
   conditions: string[];
   /** Fingerprints of the asks that it meets. */

@@ -90,6 +90,11 @@ export interface DoorNotes {
   wrapper?: string;
   /** The runs in which that client lately made the very same call. */
   earlier_runs?: string[];
+  /** The reason that was given for a lone call. */
+  why?: string;
+  /** The app that makes the call in its own process, and its own name for the call's session. */
+  app?: string;
+  session?: string;
 }
 
 export interface RunRecord extends Omit<Run, "waiting_on"> {

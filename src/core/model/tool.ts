@@ -5,6 +5,7 @@ import { OnceoverError } from "../../lib/errors.js";
 import type { Json, JsonObject } from "../../lib/json.js";
 import type { Validation } from "../../lib/problems.js";
 import { type ErrorInfo, jsonObjectSchema, secondsSchema } from "../../lib/schemas.js";
+import type { ActionRecord } from "./action.js";
 import type { Actor } from "./caller.js";
 
 export const sideEffectSchema = z.enum(["read", "write"]);
@@ -59,6 +60,16 @@ export type Outcome =
 
 export type Reconciled = { happened: true; result?: unknown } | { happened: false };
 
+export type Send = (args: Json, context: SendContext, parsedDigest?: string | null) => Promise<Outcome>;
+
+/** One of a tool's functions besides `send`. */
+export type Hook<Result> = (
+  args: Json,
+  context: ToolContext,
+  parsedDigest: string | null,
+  action: ActionRecord,
+) => Promise<Result>;
+
 /** A tool of any source, as the gate sees it. `parsedDigest` is the action's `parsed_digest`. */
 export interface Tool {
   spec: ToolSpec;
@@ -66,13 +77,16 @@ export interface Tool {
   destination?: string;
   /** Never rejects. */
   validate(args: Json): Promise<Validation>;
-  /** Sends once, with no retry and no timeout but `context.signal`. Never rejects. */
-  send(args: Json, context: SendContext, parsedDigest?: string | null): Promise<Outcome>;
-  preview?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<string>;
-  context?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<JsonObject>;
-  needsApproval?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<boolean>;
+  /**
+   * Sends once, with no retry and no timeout but `context.signal`. Never rejects. It is null for a remote tool, whose
+   * calls are claimed and made by another process.
+   */
+  send: Send | null;
+  preview?: Hook<string>;
+  context?: Hook<JsonObject>;
+  needsApproval?: Hook<boolean>;
   /** A rejection means "cannot tell". */
-  reconcile?(args: Json, context: ToolContext, parsedDigest?: string | null): Promise<Reconciled>;
+  reconcile?: Hook<Reconciled>;
   /** True while the tool's wrapper is not connected. Allowed calls wait, and are woken when it returns. */
   isAway?(): boolean;
   /**

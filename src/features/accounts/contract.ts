@@ -48,6 +48,7 @@ export const apiKeySchema = z.object({
   name: z.string(),
   role: roleSchema,
   can_act_as: z.boolean(),
+  app: z.string().optional().describe("The guarded app that it was made for."),
   member_id: z.string(),
   created_at: timeSchema,
 });
@@ -75,5 +76,6 @@ export interface Credential {
   /** The most that it may do. */
   role: Role;
   can_act_as: boolean;
+  app?: string;
   expires_at_ms: number | null;
 }

@@ -105,7 +105,7 @@ export class Credentials {
   private async read(hash: string): Promise<Identity | undefined> {
     const credential = (await credentialsIn(this.store).get(hash))?.body;
     if (!credential) return undefined;
-    const { kind, id, workspace_id, member_id, expires_at_ms, ...most } = credential;
+    const { kind, id, workspace_id, member_id, expires_at_ms, app, ...most } = credential;
     const member = await findMember(this.store, workspace_id, member_id);
     if (!member || kind === "invite") return undefined;
     const role = lesserRole(most.role, member.role);
@@ -113,7 +113,12 @@ export class Credentials {
       throw unauthorized(`This is a ${most.role}'s key, and its maker's role is now ${member.role}. Make a new key.`);
     }
     const can_act_as = most.can_act_as && includesRole(member.role, "admin");
-    const caller: Caller = { workspace_id, member: { ...member, role }, proof: { kind, id, can_act_as }, via: "api" };
+    if (app !== undefined && !includesRole(member.role, "admin")) {
+      throw unauthorized("This is an app's key, and its maker is no longer an admin. Make a new key.");
+    }
+    const proof = { kind, id, can_act_as, ...(app !== undefined && { app }) };
+    const rights = { ...member, role: app === undefined ? role : ("caller" as const) };
+    const caller: Caller = { workspace_id, member: rights, proof, via: "api" };
     return { caller, hash, expiresAtMs: expires_at_ms };
   }
 

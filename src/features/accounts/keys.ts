@@ -9,6 +9,7 @@ import {
   pageShape,
   unknownId,
 } from "../../api/operation.js";
+import { nameSchema } from "../../catalogue/config.js";
 import { lesserRole, ROLES } from "../../core/model/caller.js";
 import type { Entity } from "../../core/model/entity.js";
 import { isoTime } from "../../lib/clock.js";
@@ -23,16 +24,23 @@ export const keyOperations = {
     roles: ROLES,
     input: z.strictObject({
       name: z.string().trim().min(1).max(200),
-      role: roleSchema.optional().describe("Default: your own."),
+      role: roleSchema.optional().describe("Default: your own, or caller for an app."),
+      app: nameSchema
+        .optional()
+        .describe(
+          "The key can then guard this app's calls, and do nothing else, whatever its role. Only an admin may give this.",
+        ),
       can_act_as: z.boolean().default(false).describe("Lets it act as your app's users. Only an admin may give this."),
     }),
     output: apiKeySchema.extend({ key: z.string() }),
     creates: true,
-    async handle(call, { name, can_act_as, role = call.caller.member.role }) {
+    async handle(call, { name, can_act_as, app, role = app === undefined ? call.caller.member.role : "caller" }) {
       const { ambient, caller, store } = call;
       const { workspace_id, member } = caller;
-      if (can_act_as && !isAdmin(caller)) {
-        throw new OnceoverError("forbidden", "Only an admin or an owner may make a key with can_act_as.");
+      // An app says which of its tools only read, which loosens policy.
+      if ((can_act_as || app !== undefined) && !isAdmin(caller)) {
+        const key = can_act_as ? "can_act_as" : "app";
+        throw new OnceoverError("forbidden", `Only an admin or an owner may make a key with ${key}.`);
       }
       checkIncludes(caller, role, "make this key");
       const id = ambient.newId("key");
@@ -42,7 +50,7 @@ export const keyOperations = {
         if (!(await findMember(store, workspace_id, member.id))) {
           throw new OnceoverError("unauthorized", "You are no longer a member of this workspace.");
         }
-        const shared = { id, role, can_act_as, member_id: member.id };
+        const shared = { id, role, can_act_as, member_id: member.id, ...(app !== undefined && { app }) };
         const key = { ...shared, name, created_at: isoTime(ambient.clock.now()) };
         const credential = { ...shared, kind: "api_key", workspace_id, expires_at_ms: null } as const;
         const stored = keysOf(store, workspace_id).make(id, key, member.id);

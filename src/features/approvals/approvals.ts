@@ -27,6 +27,7 @@ import { editPreviewSchema, reviewOf, reviewSchema } from "../../core/policy/rev
 import { OnceoverError } from "../../lib/errors.js";
 import { quote } from "../../lib/problems.js";
 import { jsonSchema } from "../../lib/schemas.js";
+import { earlierCallSchema, earlierCalls } from "../guard/index.js";
 import { presentApprovals, waitForRoot, withSources } from "../runs/index.js";
 
 const choiceShape = {
@@ -63,12 +64,25 @@ function choiceOf({ decision, ...rest }: GivenChoice): Choice {
 const includeShape = {
   include: z.literal("review").optional().describe("Adds whose consent is needed, and what you may decide."),
 };
-const viewSchema = approvalSchema.extend({ review: reviewSchema.optional() });
+const viewSchema = approvalSchema.extend({
+  review: reviewSchema.optional(),
+  earlier_calls: z
+    .array(earlierCallSchema)
+    .optional()
+    .describe(
+      "For a pending call of a guarded app's session, or when one is got by its id: the session's last 20 calls before it.",
+    ),
+});
 type View = z.output<typeof viewSchema>;
 
-async function viewsOf({ reader, caller, ambient }: Call, stored: ApprovalRecord[], include?: "review") {
+async function viewsOf({ reader, caller, ambient, name }: Call, stored: ApprovalRecord[], include?: "review") {
   const rows = await presentApprovals(reader, stored);
   const views: View[] = await withSources(reader, rows.map(publicApproval));
+  for (const [index, row] of rows.entries()) {
+    if (row.session === undefined || (row.status !== "pending" && name !== "approvals.get")) continue;
+    // A session may have calls for other people.
+    if (!confinementOf(caller)) Object.assign(views[index] as View, { earlier_calls: await earlierCalls(reader, row) });
+  }
   if (!include) return views;
   return rows.map((row, index) => ({ ...(views[index] as View), review: reviewOf(row, caller, ambient.clock.now()) }));
 }

@@ -55,7 +55,7 @@ export const DEFAULT_LEASE_SECONDS = 15;
 
 const claimIdSchema = z.string().regex(/^[\w-]{8,64}$/, "expected 8 to 64 letters, digits, - or _, such as a UUID");
 
-export const claimShape = {
+const claimShape = {
   claim_id: claimIdSchema.describe("Random. Keep it when you retry a request, and make a new one once you execute."),
   lease_seconds: secondsSchema
     .default(DEFAULT_LEASE_SECONDS)
@@ -83,6 +83,14 @@ export const proposalSchema = z.strictObject({
   claim_id: claimShape.claim_id.optional().describe("Also claims the call, if it may go at once."),
 });
 
+export const claimSchema = z.strictObject({
+  ...claimShape,
+  stage: z
+    .string()
+    .optional()
+    .describe("The stage of the call that the findings were made for. If it has passed, nothing is claimed."),
+});
+
 export const heartbeatSchema = z.strictObject({ claim_id: claimIdSchema });
 
 export const reportSchema = z.strictObject({
@@ -108,6 +116,7 @@ export const guardedCallSchema = actionSchema.extend({
   next: z
     .enum(["wait", "claim", "execute", "reconcile", "done"])
     .describe("Only the request whose claim won is told to execute. An uncertain call is done, as far as callers go."),
+  stage: z.string().describe("Changes whenever findings must be made afresh."),
   app: z.string(),
   session: z.string().nullable(),
   why: z.string().nullable(),

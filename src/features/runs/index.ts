@@ -8,7 +8,7 @@ import { settledRun, viewRun } from "./views.js";
 
 export { runEvents, runToTell } from "./events.js";
 export { loneCallInput } from "./lone-call.js";
-export { commitStart, planStart, startRun } from "./start.js";
+export { commitStart, planStart, starterOf, startRun } from "./start.js";
 export {
   latestOf,
   pendingUnder,

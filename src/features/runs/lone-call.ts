@@ -1,20 +1,28 @@
 import type { Runtime } from "../../api/runtime.js";
 import type { Program } from "../../core/engine/context.js";
+import type { Proposal } from "../../core/gate/propose.js";
 import type { Confined, Start } from "../../core/model/change.js";
 import type { FactKey } from "../../core/model/fact.js";
 import type { Json } from "../../lib/json.js";
 import { answeredError } from "../agents/index.js";
 
+type Origin = "mcp" | "guard";
+
 declare module "../../core/model/fact.js" {
   interface FactTypes {
-    "call.input": { type: "input"; data: { args: Json; origin?: "mcp" }; internal?: Confined };
+    "call.input": {
+      type: "input";
+      data: { args: Json; origin?: Origin };
+      internal?: Partial<Confined> & Pick<Proposal, "remote">;
+    };
   }
 }
 
 const INPUT_KEY: FactKey<"call.input"> = "input";
 
-export function loneCallInput(args: Json, origin?: "mcp"): Start["facts"] {
-  return [{ key: INPUT_KEY, type: "input", data: { args, ...(origin && { origin }) } }];
+export function loneCallInput(args: Json, origin?: Origin, remote?: Proposal["remote"]): Start["facts"] {
+  const data = { args, ...(origin && { origin }) };
+  return [{ key: INPUT_KEY, type: "input", data, ...(remote && { internal: { remote } }) }];
 }
 
 /** One tool call with no model. The run's output is the call's result, and any other end fails the run. */
@@ -25,7 +33,8 @@ export function loneCallProgram({ gate, catalogues }: Runtime): Program {
     if (unavailable) return { status: "failed", error: unavailable };
     const args = context.peek(INPUT_KEY)?.data.args ?? {};
     const origin = context.peek(INPUT_KEY)?.data.origin ?? "api";
-    const [action] = await gate.call(context, [{ key: "call", tool: run.tool ?? "", args, origin }]);
+    const remote = context.peek(INPUT_KEY)?.internal?.remote;
+    const [action] = await gate.call(context, [{ key: "call", tool: run.tool ?? "", args, origin, remote }]);
     if (action.status === "answered") return { status: "failed", error: answeredError(action) };
     return action.error ? { status: "failed", error: action.error } : { output: action.result };
   };

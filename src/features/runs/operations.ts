@@ -76,11 +76,14 @@ export const runOperations = {
     uses: ["watcher"],
     roles: ROLES,
     actors: true,
-    input: z.strictObject(waitShape),
+    input: z.strictObject({
+      ...waitShape,
+      until: z.enum(["waiting", "ended"]).optional().describe('With "ended", wait holds the reply through approvals.'),
+    }),
     output: runSchema,
-    async handle(call, { wait }) {
+    async handle(call, { wait, until }) {
       const run = await need(call, "run");
-      return viewRunAtWork(call.reader, wait ? await settledRun(call, run, wait) : run);
+      return viewRunAtWork(call.reader, wait ? await settledRun(call, run, wait, until) : run);
     },
   }),
   "runs.events": operation("GET", "/v1/runs/{id}/events", {

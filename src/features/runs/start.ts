@@ -42,6 +42,7 @@ const agentInputSchema = z.object({ input: messagesSchema });
 
 const TAKEN_BY = [
   ["args", ["tool"]],
+  ["why", ["tool"]],
   ["prompt", ["agent"]],
   ["event", ["agent"]],
   ["language", ["code"]],
@@ -64,6 +65,7 @@ const inputSchema = z
     if_busy: ifBusySchema.optional(),
     tool: z.string().optional().describe("Runs one call through the gate, with no model."),
     args: jsonObjectSchema.optional(),
+    why: z.string().max(10_000).optional().describe("Why the call is wanted. Approvers are shown it."),
     code: z.string().optional().describe("Runs a cell with the workspace's tools, and no model."),
     language: cellLanguageSchema.optional().describe("Of the code. Default: javascript, which includes TypeScript."),
     metadata: jsonObjectSchema.optional().describe("Your own notes. They are stored and shown, and change nothing."),
@@ -125,7 +127,8 @@ async function start(
   return viewRunAtWork(call.reader, await settledRun(call, root, input.wait));
 }
 
-export async function planStart(call: Call<"catalogue">, id: string, input: Input, door?: DoorNotes): Promise<Start> {
+export async function planStart(call: Call<"catalogue">, id: string, input: Input, notes?: DoorNotes): Promise<Start> {
+  const door = input.why === undefined ? notes : { ...notes, why: call.catalogue.redact(input.why) };
   const starter = starterOf(call, input.actor);
   const { agent, tool, workflow_id, roundtable_id, thread_id, if_busy = "reject" } = input;
   const { metadata, policy, budget, store } = input;
@@ -183,7 +186,7 @@ function messagesOf(input: Input["input"]): Message[] {
 }
 
 /** Who starts a run, and for whom. */
-function starterOf({ caller }: Call, named?: Actor) {
+export function starterOf({ caller }: Call, named?: Actor) {
   const { workspace_id, member } = caller;
   const self = caller.actor ?? { id: member.id, email: member.email, attributes: {} };
   // Rules read an actor's email and attributes, so to choose them is to act as someone else.

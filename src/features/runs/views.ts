@@ -3,7 +3,7 @@ import type { Subscription } from "../../api/watcher.js";
 import { type Approval, type ApprovalRecord, publicApproval } from "../../core/model/approval.js";
 import { type ListedRun, LONGEST_LISTED } from "../../core/model/listed.js";
 import { EVERYTHING, type Omissions, type Subtree, type WorkspaceReader } from "../../core/model/reader.js";
-import { isWorking, publicRun, type Run, type RunRecord, type WaitingOn } from "../../core/model/run.js";
+import { hasEnded, isWorking, publicRun, type Run, type RunRecord, type WaitingOn } from "../../core/model/run.js";
 import { Tally } from "../../core/policy/votes.js";
 import { systemClock } from "../../lib/clock.js";
 import { PAGE_ROOM } from "../../lib/json.js";
@@ -39,15 +39,21 @@ async function waitingOn(reader: WorkspaceReader, run: RunRecord): Promise<Waiti
 }
 
 /** The run once it waits or has ended, or as it is after `seconds`. */
-export async function settledRun(call: Call<"watcher">, { id, root_run_id }: Subtree, seconds = 0): Promise<RunRecord> {
+export async function settledRun(
+  call: Call<"watcher">,
+  { id, root_run_id }: Subtree,
+  seconds = 0,
+  until: "waiting" | "ended" = "waiting",
+): Promise<RunRecord> {
+  const goesOn = (run: RunRecord) => (until === "ended" ? !hasEnded(run) : isWorking(run));
   const first = await need(call, "run", id);
-  if (seconds === 0 || !isWorking(first)) return first;
+  if (seconds === 0 || !goesOn(first)) return first;
   const subscription = call.watcher.tree(root_run_id).closeOn(call.signal);
   // A caller's patience is in real time, whatever a test does to the clock.
   const cancelTimer = systemClock.schedule(systemClock.now() + seconds * 1000, subscription.close);
   try {
     let run = await need(call, "run", id);
-    while (isWorking(run) && (await subscription.hasMore())) run = await latestOf(call, run, subscription);
+    while (goesOn(run) && (await subscription.hasMore())) run = await latestOf(call, run, subscription);
     return run;
   } finally {
     cancelTimer();
