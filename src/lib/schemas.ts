@@ -21,15 +21,21 @@ export const errorInfoSchema = z.object({
 });
 export type ErrorInfo = z.output<typeof errorInfoSchema>;
 
-/** Builds replies from the schema's list of public fields, so that a private field can never ride along. */
-export function publicView<Shape extends z.ZodRawShape>(schema: z.ZodObject<Shape>) {
+/**
+ * Builds replies from the schema's list of public fields, so that a private field can never ride along. `usual` has the
+ * values of fields that are stored only when they differ.
+ */
+export function publicView<Shape extends z.ZodRawShape>(
+  schema: z.ZodObject<Shape>,
+  usual: Partial<z.output<z.ZodObject<Shape>>> = {},
+) {
   type View = z.output<z.ZodObject<Shape>>;
   const fields = Object.keys(schema.shape) as (keyof View)[];
   // Filling a copy of this is several times as fast as growing an object key by key.
-  const blank = Object.fromEntries(fields.map((field) => [field, undefined])) as View;
+  const blank = Object.fromEntries(fields.map((field) => [field, usual[field]])) as View;
   return (record: View): View => {
     const view = { ...blank };
-    for (const field of fields) view[field] = record[field];
+    for (const field of fields) if (record[field] !== undefined) view[field] = record[field];
     return view;
   };
 }

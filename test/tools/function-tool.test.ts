@@ -3,7 +3,7 @@ import { createServer } from "node:net";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { functionTool } from "../../src/adapters/tools/compile.js";
-import { ToolError } from "../../src/lib/errors.js";
+import { messageWithCauses, ToolError } from "../../src/lib/errors.js";
 import { startOnceover } from "../support/onceover.js";
 import { toolContext } from "./context.js";
 
@@ -94,7 +94,7 @@ test("an error is told with its causes", async () => {
   const tool = toolWith({ execute: request, reconcile: request });
   const message = `fetch failed: connect ECONNREFUSED ${address}`;
   expect(await tool.send({}, toolContext())).toEqual({ kind: "threw", error: { code: "tool_error", message } });
-  await expect(tool.reconcile({}, toolContext())).rejects.toThrow(message);
+  expect(await tool.reconcile({}, toolContext()).catch(messageWithCauses)).toBe(message);
 });
 
 test("causes are bounded, and none is told twice", async () => {

@@ -1,13 +1,15 @@
 import type { Outcome, Tool, ToolContext, ToolSpec } from "../../core/model/tool.js";
-import { messageOf } from "../../lib/errors.js";
-import { isJsonObject, type Json, type JsonObject, stringifyJson, toJson, toText } from "../../lib/json.js";
+import { messageOf, messageWithCauses } from "../../lib/errors.js";
+import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../lib/json.js";
 import { type CompiledSchema, compileSchema } from "../../lib/json-schema/schema.js";
 import type { StandardSchema } from "../../lib/schemas.js";
+import type { HookConfig } from "./hook-config.js";
+import { isToolError, withHooks } from "./hooks.js";
 import type { FunctionToolConfig, ToolOverride } from "./tool-config.js";
 
 const DEFAULT_TIMEOUT_SECONDS = 300;
 
-export type ToolData = Omit<ToolOverride, "input_schema"> & {
+export type ToolData = Omit<ToolOverride, "input_schema" | keyof HookConfig> & {
   name: string;
   input_schema?: JsonObject | StandardSchema;
 };
@@ -50,16 +52,7 @@ type Call = [args: Json, toolContext: ToolContext, parsedDigest?: string | null,
 /** A tool whose code is in the config. Throws if its schema is unusable. */
 export function functionTool(config: FunctionToolConfig): Tool {
   const { spec, validate, parse } = compileTool(config);
-  const { preview, context, needs_approval, reconcile } = config;
-
-  // Each call parses afresh, so that no function can change what was approved.
-  async function call(run: FunctionToolConfig["execute"], ...[args, toolContext, parsedDigest]: Call) {
-    try {
-      return await run(await parse(args, parsedDigest), toolContext);
-    } catch (error) {
-      throw new Error(messageWithCauses(error));
-    }
-  }
+  const { needs_approval } = config;
 
   async function send(...[args, toolContext, parsedDigest]: Call): Promise<Outcome> {
     let parsed: unknown;
@@ -77,35 +70,16 @@ export function functionTool(config: FunctionToolConfig): Tool {
   }
 
   const tool: Tool = { spec, validate, send };
-  if (preview) tool.preview = async (...given) => toText(toJson((await call(preview, ...given)) ?? ""));
-  if (context) {
-    tool.context = async (...given) => {
-      const data = toJson(await call(context, ...given));
-      if (!isJsonObject(data)) throw new Error(`The context function of "${spec.name}" must return an object.`);
-      return data;
-    };
-  }
   if (needs_approval) {
-    tool.needsApproval = async (...given) =>
-      needs_approval === true || (await call(needs_approval, ...given)) !== false;
+    tool.needsApproval = async (args, context, parsedDigest) =>
+      needs_approval === true || (await needs_approval(await parse(args, parsedDigest), context)) !== false;
   }
-  if (reconcile) {
-    tool.reconcile = async (...given) => {
-      const answer = await call(reconcile, ...given);
-      if (isJsonObject(answer) && answer.happened === true) return { happened: true, result: answer.result };
-      if (isJsonObject(answer) && answer.happened === false) return { happened: false };
-      throw new Error(
-        `The reconcile function of "${spec.name}" must return { happened: true } or { happened: false }.`,
-      );
-    };
-  }
-  return tool;
+  return withHooks(tool, config, { parse });
 }
 
 function isDefinite(error: unknown, { is_definite_error }: FunctionToolConfig): boolean {
   try {
-    // By name, because a config may load another copy of this package.
-    if (isJsonObject(error) && error.name === "ToolError") return true;
+    if (isToolError(error)) return true;
     const verdict: unknown = is_definite_error?.(error);
     // A promise is truthy whatever it holds, and its rejection must not end the process.
     if (verdict instanceof Promise) verdict.catch(() => {});
@@ -113,24 +87,4 @@ function isDefinite(error: unknown, { is_definite_error }: FunctionToolConfig): 
   } catch {
     return false;
   }
-}
-
-const MOST_CAUSES = 4;
-const LONGEST_CAUSE = 500;
-
-/** "fetch failed" says nothing; its cause does. */
-function messageWithCauses(error: unknown): string {
-  let message = messageOf(error);
-  let cause = causeOf(error);
-  for (let depth = 0; cause && depth < MOST_CAUSES; depth++, cause = causeOf(cause)) {
-    const text = messageOf(cause);
-    // Left out and not cut, since half of a secret would not be recognised and hidden.
-    if (text.length <= LONGEST_CAUSE && !message.includes(text)) message = `${message.replace(/\.$/, "")}: ${text}`;
-  }
-  return message;
-}
-
-function causeOf(error: unknown): unknown {
-  if (error instanceof AggregateError) return error.cause ?? error.errors[0];
-  return (error as Error | null | undefined)?.cause;
 }

@@ -1,5 +1,12 @@
 import { z } from "zod";
-import { type Reconciled, riskLevelSchema, sideEffectSchema, type ToolContext } from "../../core/model/tool.js";
+import {
+  type HookContext,
+  type Reconciled,
+  riskLevelSchema,
+  sideEffectSchema,
+  type ToolContext,
+} from "../../core/model/tool.js";
+import type { Json } from "../../lib/json.js";
 import {
   anySchema,
   functionSchema,
@@ -10,6 +17,7 @@ import {
   secondsSchema,
   textMapSchema,
 } from "../../lib/schemas.js";
+import { type HookConfig, hookShape, templateHookShape, type Untyped } from "./hook-config.js";
 
 const toolDataShape = {
   description: z.string().optional().describe("What the model reads about the tool."),
@@ -50,8 +58,11 @@ const toolDataShape = {
 export const toolOverrideSchema = z.strictObject({
   ...toolDataShape,
   input_schema: jsonObjectSchema.optional().describe("The arguments, as JSON Schema."),
+  ...templateHookShape,
 });
-export type ToolOverride = z.output<typeof toolOverrideSchema>;
+/** In a config's code, a hook may be a function. */
+const codeOverrideSchema = toolOverrideSchema.extend(hookShape);
+export type ToolOverride = z.output<typeof codeOverrideSchema>;
 
 type ToolFunction<Result> = (args: unknown, context: ToolContext) => Result | Promise<Result>;
 
@@ -64,12 +75,7 @@ export const functionToolSchema = z.strictObject({
   input_schema: anySchema
     .optional()
     .describe("The arguments, as JSON Schema or a Standard Schema such as Zod's. Default: any object."),
-  preview: functionSchema<ToolFunction<unknown>>()
-    .optional()
-    .describe("Takes (args, ctx), and returns text that tells an approver what would change."),
-  context: functionSchema<ToolFunction<unknown>>()
-    .optional()
-    .describe("Takes (args, ctx), and returns business data that rules can read."),
+  ...hookShape,
   needs_approval: z
     .custom<boolean | ToolFunction<unknown>>(
       (value) => ["boolean", "function"].includes(typeof value),
@@ -77,9 +83,6 @@ export const functionToolSchema = z.strictObject({
     )
     .optional()
     .describe("True, or a function of (args, ctx). Makes a call ask, even where policy allows it."),
-  reconcile: functionSchema<ToolFunction<Reconciled>>()
-    .optional()
-    .describe("Takes (args, ctx), and asks the receiver whether an interrupted call happened."),
   is_definite_error: functionSchema<(error: unknown) => boolean>()
     .optional()
     .describe("Takes an error, and returns true, synchronously, if it proves that nothing changed."),
@@ -129,7 +132,7 @@ export const mcpServerSchema = z
         'Set it if an error result, "invalid params" or an HTTP 4xx from this server always means that nothing changed.',
       ),
     tools: z
-      .record(z.string(), toolOverrideSchema)
+      .record(z.string(), codeOverrideSchema)
       .default({})
       .describe("Overrides, by the server's own name for each tool. They win over annotations."),
   })
@@ -153,7 +156,7 @@ const httpMethodSchema = z
   .toUpperCase()
   .pipe(z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]));
 
-export const httpToolSchema = toolOverrideSchema.omit({ settles_within_seconds: true }).extend({
+export const httpToolSchema = toolOverrideSchema.extend({
   method: httpMethodSchema.describe("GET or HEAD, which are reads by default, or POST, PUT, PATCH or DELETE."),
   url: z
     .string()
@@ -173,27 +176,38 @@ export function isSafeMethod(method: string): boolean {
   return method === "GET" || method === "HEAD";
 }
 
-/** What TypeScript cannot know: a thrown error, or arguments described by plain JSON Schema. */
-// biome-ignore lint/suspicious/noExplicitAny: unlike `unknown`, it lets users read a field or annotate a parameter
-type Untyped = any;
-
 type ArgsOf<Schema> = Schema extends StandardSchema<infer Output> ? Output : Untyped;
-type TypedFunction<Schema, Result> = (args: ArgsOf<Schema>, context: ToolContext) => Result | Promise<Result>;
+type TypedFunction<Schema, Result, Context = HookContext> = (
+  args: ArgsOf<Schema>,
+  context: Context,
+) => Result | Promise<Result>;
+type Template<Key extends keyof HookConfig> = Exclude<z.input<(typeof templateHookShape)[Key]>, undefined>;
+type NamedCall = { tool: string; args?: object } | null;
 
 interface TypedKeys<Schema> {
   /** JSON Schema, or a Standard Schema such as Zod's, whose output type becomes the type of `args`. */
   input_schema?: Schema;
-  /** Tells an approver what would change. */
-  preview?: TypedFunction<Schema, unknown>;
+  /** Changes nothing. If it throws `ToolError`, the call fails before anyone is asked. */
+  check?: TypedFunction<Schema, unknown> | Template<"check">;
+  /** A read that shows the target as it is now. Its result is `ctx.before`, and a change in it asks again. */
+  before?:
+    | TypedFunction<Schema, NamedCall>
+    | { tool: string; args?: Record<string, Json> | TypedFunction<Schema, object> };
+  /** Tells an approver what would change: text, or `{ title, fields, diffs, links, files }`. */
+  preview?: TypedFunction<Schema, unknown> | Template<"preview">;
   /** Business data, which rules read as `context`. */
-  context?: TypedFunction<Schema, object>;
+  context?: TypedFunction<Schema, object> | Template<"context">;
+  /** Gives the call that reverses this one, or null. */
+  undo?:
+    | ((args: ArgsOf<Schema>, result: Untyped, context: HookContext) => NamedCall | Promise<NamedCall>)
+    | Template<"undo">;
   /** Makes the call ask, even where policy would allow it. */
   needs_approval?: boolean | TypedFunction<Schema, boolean>;
   /** Asks the receiver whether an interrupted call happened. A throw means "cannot tell". */
-  reconcile?: TypedFunction<Schema, Reconciled>;
+  reconcile?: TypedFunction<Schema, Reconciled> | Template<"reconcile">;
   /** True for an error which proves that the call changed nothing. */
   is_definite_error?: (error: Untyped) => boolean;
-  execute: TypedFunction<Schema, unknown>;
+  execute: TypedFunction<Schema, unknown, ToolContext>;
 }
 
 export interface ToolDefinition<Schema extends object = Untyped>

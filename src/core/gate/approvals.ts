@@ -25,6 +25,7 @@ import {
 } from "../model/approval.js";
 import { expiryTerms, type PolicyStack, plainAsk } from "../policy/policy.js";
 import { fingerprint, isCarried, mostVotes, namesOn, offersApproval, Tally, usualAnswerers } from "../policy/votes.js";
+import { consequenceOf, type Shown } from "./evidence.js";
 import { denial, judge } from "./judge.js";
 import { type RunScope, type Scope, waitAside } from "./scope.js";
 import { lookUpTool } from "./tools.js";
@@ -81,7 +82,7 @@ export type Kept = Pick<ApprovalRecord, "ballots" | "decisions">;
 export interface Request {
   stack: PolicyStack;
   asks: readonly Ask[];
-  preview: string | null | Error;
+  shown: Shown;
   /** Why people are being asked again, if they are. */
   again?: string;
   /**
@@ -97,17 +98,27 @@ export interface Request {
 export function requestApproval(
   scope: Scope,
   action: ActionRecord,
-  { stack, asks, preview, again, kept }: Request,
+  { stack, asks, shown, again, kept }: Request,
 ): { approval: ApprovalRecord; patch: ActionPatch } {
   const blank = newApproval(scope, stack, asks);
   const { id: action_id, approval_id: replaces, tool, tool_call_id, args, risk_level, repeat_of } = action;
   const reasons = [
     ...(again ? [again] : []),
     ...blank.reasons,
-    ...(preview instanceof Error ? [`The tool could not preview this call: ${preview.message}`] : []),
+    ...(shown.warnings ?? []),
+    ...(shown.error === undefined ? [] : [`The tool could not preview this call: ${shown.error}`]),
     ...(action.in_doubt ? ["An earlier attempt may have happened."] : []),
   ];
-  const call = { action_id, replaces, tool, tool_call_id, args, risk_level, repeat_of, preview: shown(preview) };
+  const call = {
+    action_id,
+    replaces,
+    tool,
+    tool_call_id,
+    args,
+    risk_level,
+    repeat_of,
+    ...consequenceOf(action, shown),
+  };
   const code = action.call_site ? { ...action.call_site, source: null } : null;
   const approval: ApprovalRecord = {
     ...blank,
@@ -138,11 +149,6 @@ function keep(fresh: Ballot[], kept: Kept): Partial<ApprovalRecord> | undefined 
   const names = namesOn(ballots);
   const decisions = kept.decisions.filter(({ by, has_lapsed }) => names.has(by) && !has_lapsed);
   return { ballots, decisions, inherited: decisions.length };
-}
-
-/** The preview as people see it. One that failed shows nothing. */
-export function shown(preview: string | null | Error): string | null {
-  return preview instanceof Error ? null : preview;
 }
 
 export interface Question {
@@ -265,7 +271,7 @@ export async function reconsider(scope: Scope, approval: ApprovalRecord): Promis
   if (!approval.ballots.some((one) => isGone(one) && mostVotes(one, members, approval) < one.quorum)) return [];
   const again = "The policy has changed since this call was first asked about.";
   const kept = seen.repeat_of === approval.repeat_of ? approval : undefined;
-  const next = requestApproval(scope, { ...action, ...seen }, { stack, asks, preview: approval.preview, again, kept });
+  const next = requestApproval(scope, { ...action, ...seen }, { stack, asks, shown: approval, again, kept });
   const patch = { ...seen, ...next.patch, lock: action.lock };
   return [superseded, moveAction(action, patch, at), openApproval(next.approval)];
 }

@@ -39,11 +39,13 @@ import {
   type Voter,
   wordNeeds,
 } from "../policy/votes.js";
-import { requestApproval, shown } from "./approvals.js";
+import { requestApproval } from "./approvals.js";
+import { consequenceOf, examine, isSameShown, show, showAfresh } from "./evidence.js";
 import { asksOf, conditions, judge } from "./judge.js";
+import { withEditorsRights } from "./reads.js";
 import { keysOf, schemaDigestOf } from "./repeats.js";
 import type { Scope } from "./scope.js";
-import { currentTool, previewOf, validArguments } from "./tools.js";
+import { contextOf, currentTool, validArguments } from "./tools.js";
 
 export interface Choice {
   decision: Decision["decision"];
@@ -79,7 +81,7 @@ export async function decide(scope: Scope, caller: Caller, stored: ApprovalRecor
     case "approve":
       return approve(scope, voter, approval, action, decision);
     case "edit":
-      return edit(scope, voter, approval, action, decision, choice);
+      return edit(scope, caller, voter, approval, action, decision, choice);
     case "respond":
       checkMayRespond(voter, approval);
       return [settle("answered"), settleAction({ status: "answered", result: decision.value })];
@@ -98,14 +100,18 @@ export async function previewEdit(
   const { approval, voter } = await admit(scope, caller, stored);
   if (approval.action_id === null)
     throw new OnceoverError("invalid_request", `${approval.id} is a question, so it has no arguments to edit.`);
-  const { patch, preview, ballots } = await draftEdit(scope, approval, await actionOf(scope, approval), args);
+  const { patch, shown, ballots } = await draftEdit(scope, caller, approval, await actionOf(scope, approval), args);
   const voted = castVote(ballots, voter, approval);
   return {
     args: patch.args,
-    preview: shown(preview),
-    preview_error: preview instanceof Error ? preview.message : null,
+    preview: shown.preview,
+    preview_error: shown.error ?? null,
+    evidence: shown.evidence ?? null,
+    context: patch.context,
+    can_undo: patch.can_undo ?? false,
+    no_undo_reason: patch.no_undo_reason ?? null,
     repeat_of: patch.repeat_of,
-    reasons: ballots.map(({ reason }) => reason),
+    reasons: [...ballots.map(({ reason }) => reason), ...(shown.warnings ?? [])],
     asks: reviewAsks(voted, { created_at: scope.now() }),
     is_enough: isCarried(voted),
   };
@@ -210,14 +216,15 @@ function approve(
  */
 async function edit(
   scope: Scope,
+  caller: Caller,
   voter: Voter,
   approval: ApprovalRecord,
   action: ActionRecord,
   vote: Decision,
   choice: Choice,
 ): Promise<Moves> {
-  const draft = await draftEdit(scope, approval, action, choice.args ?? null);
-  const { patch, verdict, stack, preview } = draft;
+  const draft = await draftEdit(scope, caller, approval, action, choice.args ?? null);
+  const { patch, verdict, stack, shown } = draft;
   const { args, repeat_of } = patch;
   const decision = { ...vote, args_digest: digest(args), original_args: approval.args };
   const decisions = [...approval.decisions, decision];
@@ -227,19 +234,23 @@ async function edit(
   const asks = draft.ballots.length > 0 ? draft.ballots : own.map((ballot) => ({ ...ballot, quorum: 1, votes: [] }));
   const ballots = unseen ? asks : castVote(asks, voter, approval);
   if (isCarried(ballots)) {
-    const covers = { args, preview: shown(preview), repeat_of, ballots, policy_version: stack[0].version };
+    const outdated = Object.fromEntries(Object.entries(NO_CONSEQUENCE).filter(([name]) => name in approval));
+    const consequence = { ...outdated, ...consequenceOf({ ...action, ...patch }, shown) };
+    const covers = { args, ...consequence, repeat_of, ballots, policy_version: stack[0].version };
     const approved = moveApproval(approval, { ...covers, status: "approved", decisions }, vote.at);
     const ruleId = verdict.then === "allow" ? verdict.rule_id : undefined;
     return [approved, moveAction(action, { ...patch, ...consentTo(action, approved.approval, ruleId) }, vote.at)];
   }
   const again = unseen ?? "A person edited this call.";
-  const next = requestApproval(scope, { ...action, ...patch }, { stack, asks, preview, again });
+  const next = requestApproval(scope, { ...action, ...patch }, { stack, asks, shown, again });
   return [
     moveApproval(approval, { status: "superseded", decisions }, vote.at),
     moveAction(action, { ...patch, ...next.patch, decided_by: decidersWith(action, decisions) }, vote.at),
     openApproval({ ...next.approval, ballots, decisions: unseen ? [] : [decision], inherited: unseen ? 0 : 1 }),
   ];
 }
+
+const NO_CONSEQUENCE = { evidence: null, evidence_digest: null, context: null, can_undo: false, no_undo_reason: null };
 
 function consentTo(
   action: ActionRecord,
@@ -255,12 +266,15 @@ function consentTo(
   };
 }
 
-export function consentOf({ args, preview, ballots }: Pick<ApprovalRecord, "args" | "preview" | "ballots">): Consent {
-  return { args_digest: digest(args), preview, asks: ballots.map(fingerprint), ballots };
+type Consented = Pick<ApprovalRecord, "args" | "preview" | "evidence_digest" | "ballots">;
+
+export function consentOf({ args, preview, evidence_digest, ballots }: Consented): Consent {
+  const consent = { args_digest: digest(args), preview, asks: ballots.map(fingerprint), ballots };
+  return evidence_digest ? { ...consent, evidence_digest } : consent;
 }
 
 /** An edit is a new call, so it is validated, judged and previewed afresh. This changes nothing. */
-async function draftEdit(scope: Scope, approval: ApprovalRecord, action: ActionRecord, given: Json) {
+async function draftEdit(scope: Scope, editor: Caller, approval: ApprovalRecord, action: ActionRecord, given: Json) {
   const tool = await currentTool(scope, action.tool);
   if (typeof tool === "string") throw new OnceoverError("tool_unavailable", `The edit cannot be checked. ${tool}`);
   const validation = await validArguments(scope, tool, given);
@@ -286,22 +300,34 @@ async function draftEdit(scope: Scope, approval: ApprovalRecord, action: ActionR
     ...keys,
     repeat_of: hasNewKey ? null : action.repeat_of,
   };
-  const { verdict, stack, seen } = await judge(scope, { ...action, ...edited }, tool, hasNewKey);
+  const asProposed = (noting: Scope) =>
+    Promise.all([showAfresh(noting, action, tool), contextOf(noting, action, tool)]);
+  const { found, judgement, shown } = await withEditorsRights(scope, editor, asProposed, async (guarded) => {
+    const call = { ...action, ...edited };
+    const found = await examine(guarded, call, tool);
+    const judgement = await judge(guarded, { ...call, ...found.patch }, tool, hasNewKey);
+    const isStopped = judgement.verdict.then === "deny" || found.refusal !== undefined;
+    return { found, judgement, shown: isStopped ? { preview: null } : await show(guarded, call, tool, found) };
+  });
+  const { verdict, stack, seen } = judgement;
   if (verdict.then === "deny") {
     throw new OnceoverError(
       "policy_denied",
       `The policy denies the edited call. ${verdict.reason} The approval is still pending.`,
     );
   }
-  const patch = { ...edited, ...seen };
-  const preview = await previewOf(scope, { ...action, ...patch }, tool);
+  if (found.refusal !== undefined) {
+    const cause = `The tool's check refuses the edited call: ${found.refusal.replace(/\.?$/, ".")}`;
+    throw new OnceoverError("invalid_arguments", `${cause} The approval is still pending.`, { problems: [] });
+  }
+  const patch = { ...edited, ...found.patch, ...seen };
   const escalated = approval.ballots.filter((ballot) => ballot.is_escalated).map(fingerprint);
   const ballots: Ballot[] = asksOf(verdict).map((ask) => ({
     ...ask,
     votes: [],
     ...(escalated.includes(fingerprint(ask)) && { is_escalated: true }),
   }));
-  return { tool, patch, verdict, stack, preview, ballots };
+  return { tool, patch, verdict, stack, shown, ballots };
 }
 type Draft = Awaited<ReturnType<typeof draftEdit>>;
 
@@ -314,15 +340,16 @@ async function whyUnseen(
   scope: Scope,
   approval: ApprovalRecord,
   action: ActionRecord,
-  { tool, preview }: Draft,
+  { tool, shown }: Draft,
   seen: string | null | undefined,
 ): Promise<string | undefined> {
-  if (seen !== undefined) {
-    return seen === shown(preview) ? undefined : "A person edited this call, and its preview is not the one they saw.";
-  }
-  if (preview instanceof Error && approval.preview !== null)
+  if (seen !== undefined && seen !== shown.preview)
+    return "A person edited this call, and its preview is not the one they saw.";
+  // The text says nothing of the evidence, which could have changed since they looked.
+  if (seen !== undefined && !approval.evidence_digest) return undefined;
+  if (seen === undefined && shown.error !== undefined && approval.preview !== null)
     return "A person edited this call, and its preview is gone.";
-  if (shown(await previewOf(scope, action, tool)) === approval.preview) return undefined;
+  if (isSameShown(await showAfresh(scope, action, tool), approval)) return undefined;
   return "A person edited this call, and what it would do had changed since they were asked.";
 }
 

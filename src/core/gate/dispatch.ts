@@ -3,7 +3,7 @@
 
 import { digest } from "../../lib/digest.js";
 import { invariant } from "../../lib/errors.js";
-import { stringifyJson } from "../../lib/json.js";
+import { type Json, stringifyJson } from "../../lib/json.js";
 import { headOf } from "../../lib/text.js";
 import { type ActionPatch, type ActionRecord, moveAction, rowsOf, uncertain } from "../model/action.js";
 import { moveApproval, openApproval } from "../model/approval.js";
@@ -11,13 +11,14 @@ import { standingClaim } from "../model/claim.js";
 import type { Tool } from "../model/tool.js";
 import { plainAsk } from "../policy/policy.js";
 import { fingerprint, isCarried, Tally } from "../policy/votes.js";
-import { type Kept, type Request, requestApproval, shown } from "./approvals.js";
+import { type Kept, type Request, requestApproval } from "./approvals.js";
+import { CHECK_FAILED, examine, isSameShown, keptBefore, show } from "./evidence.js";
 import { asksOf, authorization, byGrant, denial, type Judgement, judge } from "./judge.js";
 import { keysOf, meaningDigestOf, schemaDigestOf, strandedTwin } from "./repeats.js";
 import { type RunScope, recordMove, type Scope } from "./scope.js";
 import type { Sender } from "./sender.js";
 import { checkBudgets } from "./spending.js";
-import { lookUpTool, noSuchTool, previewOf, validArguments, waitOutOutage } from "./tools.js";
+import { lookUpTool, noSuchTool, validArguments, waitOutOutage } from "./tools.js";
 
 /** `dispatch` returns this, and changes nothing, if the action must wait for its tool to come back. */
 export const TOOL_AWAY = Symbol();
@@ -69,12 +70,17 @@ async function doWithout(scope: RunScope, action: ActionRecord, outage: Error | 
 async function lockingOf(scope: RunScope, action: ActionRecord, tool: Tool): Promise<ActionPatch | undefined> {
   if (action.lock === "held" && action.attempt_count > 0) return undefined;
   const stranded = await strandedTwin(scope, action, tool);
-  if (!stranded && action.lock === null && tool.spec.target_key_fields.length === 0) return undefined;
-  const keys = keysOf({ ...tool.spec, side_effect: "write" }, action.args);
+  if (!stranded && action.lock === null && tool.spec.target_key_fields.length === 0 && !tool.lockOf) return undefined;
   // If a stranded write has the target's lock under an old key, this write first queues under that key.
-  const target_key = stranded?.lock === "held" ? stranded.target_key : keys.target_key;
+  const target_key = stranded?.lock === "held" ? stranded.target_key : lockKeyOf(tool, action.args);
   if (action.lock === "held") return action.target_key === target_key ? undefined : { lock: null };
   return target_key === null ? undefined : { target_key, lock: "wanted" };
+}
+
+/** The key of the lock that a write takes, if it takes one. */
+export function lockKeyOf({ spec, lockOf }: Tool, args: Json): string | null {
+  const { target_key } = keysOf({ ...spec, side_effect: "write" }, args);
+  return target_key ?? (lockOf ? digest(["lock", lockOf(args)]).slice(0, 32) : null);
 }
 
 /** Whether sending this action counts against a budget of writes. A re-send was counted with its first attempt. */
@@ -130,15 +136,20 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
   const misfit = (hasNewSchema || action.parsed_digest) && (await misfitOf(scope, action, tool, hasNewSchema));
   if (misfit) return refusal("tool_changed", `The tool changed while this call waited. ${misfit}`);
 
-  let preview = consent && (await previewOf(scope, action, tool));
+  const found = await examine(scope, action, tool);
+  let shown = consent && found.refusal === undefined ? await show(scope, action, tool, found) : undefined;
   const risk_level = [tool.spec.risk_level, action.risk_level].sort()[1] ?? action.risk_level;
-  const judgement = await judge(scope, { ...action, risk_level }, tool);
+  const judgement = await judge(scope, { ...action, ...found.patch, risk_level }, tool);
   const { verdict, stack } = judgement;
-  const patch = changesTo(action, { schema_digest, risk_level, ...judgement.seen });
+  const patch = changesTo(action, { schema_digest, risk_level, ...found.patch, ...judgement.seen });
   if (judgement.must_be_first || action.must_be_first) patch.must_be_first = judgement.must_be_first;
   if (verdict.then === "deny") return { kind: "refuse", patch: { ...patch, ...denial(verdict) }, why: verdict.reason };
+  if (found.refusal !== undefined) return refusal(CHECK_FAILED, found.refusal);
 
-  const hasNewPreview = consent !== null && shown(preview) !== consent.preview;
+  // A re-send under the same key finds the target as its own first attempt left it, so only its text is compared.
+  if (consent && shown && action.status === "dispatched") shown.evidence_digest = consent.evidence_digest;
+  const hasLostUndo = action.can_undo === true && found.patch.can_undo === false;
+  const hasNewPreview = consent !== null && shown !== undefined && (hasLostUndo || !isSameShown(shown, consent));
   const hasNewMeaning = await meansSomethingElse(scope, action, tool);
   if (hasNewPreview || hasNewMeaning) patch.preview_changes = action.preview_changes + 1;
   if (patch.preview_changes === MOST_PREVIEW_CHANGES) {
@@ -149,22 +160,24 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
   }
   const change = hasNewMeaning ? newMeaningOf(tool) : whyAskAgain(action, judgement, hasNewPreview, hasNewSchema);
   const lapse = consent && change === undefined ? await lapseOf(scope, action) : undefined;
-  const why = change ?? lapse?.why;
+  const doubt = consent ? undefined : found.doubt;
+  const why = change ?? lapse?.why ?? doubt;
+  const kept = keptBefore(scope, action, found);
   if (why === undefined) {
     const ruleId = verdict.then === "allow" ? verdict.rule_id : (verdict.asks[0]?.rule_id ?? "");
     return {
       kind: "send",
-      patch: { authorized_by: authorization(stack, ruleId, consent && action.approval_id), ...patch },
+      patch: { authorized_by: authorization(stack, ruleId, consent && action.approval_id), ...patch, ...kept },
     };
   }
-  const authorized_by = consent || hasNewMeaning ? null : await byGrant(scope, action, judgement);
-  if (authorized_by) return { kind: "send", patch: { authorized_by, ...patch } };
-  if (!consent) preview = await previewOf(scope, action, tool);
-  const asks =
-    verdict.then === "ask" ? verdict.asks : [plainAsk(stack[0], "changed", "It was approved as it stood before.")];
+  const authorized_by = consent || hasNewMeaning || doubt ? null : await byGrant(scope, action, judgement);
+  if (authorized_by) return { kind: "send", patch: { authorized_by, ...patch, ...kept } };
+  shown ??= await show(scope, action, tool, found);
+  const unruled = doubt ? "A call that could not be checked needs approval." : "It was approved as it stood before.";
+  const asks = verdict.then === "ask" ? verdict.asks : [plainAsk(stack[0], "changed", unruled)];
   const again = consent || hasNewMeaning ? why : undefined;
   patch.meaning_digest = meaningDigestOf(tool);
-  return { kind: "ask", patch, request: { stack, asks, preview, again, kept: lapse?.kept }, why };
+  return { kind: "ask", patch, request: { stack, asks, shown, again, kept: lapse?.kept }, why };
 }
 
 /**

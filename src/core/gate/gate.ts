@@ -18,6 +18,7 @@ import { awaitClaim, hear, type Pause, type Word } from "./callers.js";
 import { type Choice, decide, previewEdit } from "./decide.js";
 import { dispatch, isUncountedWrite, TOOL_AWAY, Unclaimed } from "./dispatch.js";
 import { type Proposal, propose, storableArguments } from "./propose.js";
+import { readFor } from "./reads.js";
 import { type Resolution, recover, resolve, reviewResolution, settleOutlivingWrites } from "./recover.js";
 import { proposedDigestOf } from "./repeats.js";
 import {
@@ -27,18 +28,22 @@ import {
   type RunScope,
   runScopeOf,
   type Scope,
+  type ScopeOptions,
   scopeOf,
   waitAside,
 } from "./scope.js";
 import { Sender } from "./sender.js";
 import { awaitGoAhead, isHalted, type ModelStep, type ModelWork, modelStep } from "./spending.js";
 import { completeDefinition, hasWorkToLose, outlastOutage } from "./tools.js";
+import { type Undo, undoFor } from "./undo.js";
 
 /** Programs call tools, ask questions and call models through this class, and the API hands it people's decisions. */
 export class Gate {
   private readonly sender: Sender;
+  private readonly options: ScopeOptions;
 
-  constructor(private readonly options: GateOptions) {
+  constructor(options: GateOptions) {
+    this.options = { ...options, read: readFor };
     this.sender = new Sender(options);
   }
 
@@ -121,6 +126,11 @@ export class Gate {
   /** Gives the rows that a caller of a remote tool makes with what it says, if that changes anything. */
   async hear(action: ActionRecord, word: Word): Promise<Rows | undefined> {
     return hear(await this.scopeAround(action), action, word);
+  }
+
+  /** The call that would reverse an action, or why there is none. It changes nothing. */
+  async undoFor(action: ActionRecord): Promise<Undo> {
+    return undoFor(await this.scopeAround(action), action);
   }
 
   /** The program for a run that has ended while some of its writes were still in flight. */

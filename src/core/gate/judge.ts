@@ -167,14 +167,14 @@ async function covers({ run, clock }: Scope, grant: GrantRecord, { verdict, stac
 }
 
 export function subjectOf(
-  { tool: name, side_effect, risk_level, args, actor, origin }: ActionRecord,
+  { tool: name, side_effect, risk_level, args, actor, origin, can_undo = false }: ActionRecord,
   run: RunRecord,
   context: Subject["context"] | null,
   repeatOf: string | null,
 ): Subject {
   const tool = { name, side_effect, risk_level };
   const agent = agentBehind(run, origin);
-  return { tool, args, context: context ?? {}, agent, actor, origin, repeat: repeatOf !== null };
+  return { tool, args, context: context ?? {}, agent, actor, origin, repeat: repeatOf !== null, can_undo };
 }
 
 export function asksOf(verdict: Verdict): Ask[] {

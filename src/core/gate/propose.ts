@@ -17,11 +17,12 @@ import { openApproval } from "../model/approval.js";
 import type { Rows } from "../model/change.js";
 import type { Tool, ToolSpec } from "../model/tool.js";
 import { type Request, requestApproval } from "./approvals.js";
+import { CHECK_FAILED, examine, type Findings, show } from "./evidence.js";
 import { authorization, byGrant, denial, judge } from "./judge.js";
 import { type Place, SKIPPED } from "./order.js";
 import { idempotencyKeyOf, keysOf, meaningDigestOf, proposedDigestOf, schemaDigestOf } from "./repeats.js";
 import type { RunScope, Scope } from "./scope.js";
-import { deferredTools, lookUpTool, noSuchTool, type OnOutage, previewOf, validArguments } from "./tools.js";
+import { deferredTools, lookUpTool, noSuchTool, type OnOutage, validArguments } from "./tools.js";
 
 /** A call that a program wants made. Nothing in it is trusted. */
 export interface Proposal {
@@ -116,6 +117,7 @@ async function validate(scope: Scope, proposal: Proposal, toolSet: readonly Tool
   const checked: ActionPatch = { args: args.args, side_effect, risk_level, schema_digest: schemaDigestOf(tool.spec) };
   checked.meaning_digest = meaningDigestOf(tool);
   if (args.parsed_digest) checked.parsed_digest = args.parsed_digest;
+  if (tool.undo && side_effect === "write") checked.can_undo = true;
   const keys = keysOf(spec, args.args);
   const isFilledIn =
     side_effect === "write" && args.args !== proposal.args && proposedDigestOf(args.args) !== action.proposed_digest;
@@ -157,7 +159,14 @@ function judgeAll(scope: Scope, drafts: readonly Draft[]): Promise<Draft[]> {
   );
 }
 
-async function applyPolicy(scope: Scope, draft: Draft, repeat_of: string | null, equalId?: string): Promise<Draft> {
+/** A call that needs no approval is examined only once, just before it is sent. */
+async function applyPolicy(
+  scope: Scope,
+  draft: Draft,
+  repeat_of: string | null,
+  equalId?: string,
+  known?: Findings,
+): Promise<Draft> {
   const { tool } = draft;
   if (!tool) return draft;
   const judgement = await judge(scope, { ...draft.action, repeat_of }, tool, true, equalId);
@@ -168,9 +177,15 @@ async function applyPolicy(scope: Scope, draft: Draft, repeat_of: string | null,
     return { action: patched({ authorized_by: authorization(stack, verdict.rule_id, null) }) };
   const authorized_by = await byGrant(scope, draft.action, judgement);
   if (authorized_by) return { action: patched({ authorized_by }) };
+  const found = known ?? (await examine(scope, draft.action, tool));
+  if (found.refusal !== undefined)
+    return { action: patched({ status: "failed", error: { code: CHECK_FAILED, message: found.refusal } }) };
+  // The rules were told that it can be undone.
+  if (draft.action.can_undo && found.patch.can_undo === false)
+    return applyPolicy(scope, { ...draft, action: { ...draft.action, ...found.patch } }, repeat_of, equalId, found);
   return {
     action: patched(),
-    request: { stack, asks: verdict.asks, preview: await previewOf(scope, draft.action, tool) },
+    request: { stack, asks: verdict.asks, shown: await show(scope, draft.action, tool, found) },
   };
 }
 

@@ -22,13 +22,14 @@ import { hasEnded } from "../model/run.js";
 import type { Tool } from "../model/tool.js";
 import { type ResolutionReview, reviewAsks } from "../policy/review.js";
 import { castVote, isCarried, mayDecide, Tally, type Voter, wordNeeds } from "../policy/votes.js";
-import { requestApproval, shown } from "./approvals.js";
+import { requestApproval } from "./approvals.js";
 import { type Pause, summon } from "./callers.js";
 import { consentOf, decisionBy } from "./decide.js";
 import { clear } from "./dispatch.js";
+import { type Shown, showAfresh } from "./evidence.js";
 import { type RunScope, recordMove, type Scope } from "./scope.js";
 import { interruption, type Sender, success } from "./sender.js";
-import { currentTool, previewOf, runHook } from "./tools.js";
+import { currentTool, runHook } from "./tools.js";
 
 const MOST_ATTEMPTS = 3;
 const FIRST_BACKOFF_MS = 250;
@@ -262,9 +263,9 @@ export async function resolve(scope: Scope, caller: Caller, action: ActionRecord
 
   // A retry needs the same consent as the call did. The person who chose to retry casts the first vote.
   const voted = castVote(ballots, voter, scope.run);
-  const preview = await previewFor(scope, action, approval);
+  const shown = await shownFor(scope, action, approval);
   if (isCarried(voted)) {
-    const consent = { ...action.consent, ...consentOf({ args: action.args, preview, ballots: voted }) };
+    const consent = { ...action.consent, ...consentOf({ ...shown, args: action.args, ballots: voted }) };
     const authorized_by = action.authorized_by && { ...action.authorized_by, grant_id: null };
     return [move({ status: "ready", error: null, consent, authorized_by })];
   }
@@ -272,7 +273,7 @@ export async function resolve(scope: Scope, caller: Caller, action: ActionRecord
   const next = requestApproval(scope, action, {
     stack: await scope.port.policyOf(scope.run),
     asks: ballots,
-    preview,
+    shown,
     again: "A person chose to send this call again.",
     kept: { ballots: voted, decisions },
   });
@@ -319,12 +320,13 @@ async function rightsOver({ reader, run }: Scope, caller: Caller, action: Action
   return { ballots, approval, voter: voter && (await mayResolve(voter)) ? voter : undefined };
 }
 
-/** Gives the preview that people saw. A call that a grant allowed had none, so one is made now. */
-async function previewFor(scope: Scope, action: ActionRecord, approval?: ApprovalRecord): Promise<string | null> {
-  if (action.consent) return action.consent.preview;
-  if (approval?.action_id === action.id) return approval.preview;
+/** Gives what people saw. A call that a grant allowed was not shown, so it is shown now. */
+async function shownFor(scope: Scope, action: ActionRecord, approval?: ApprovalRecord): Promise<Shown> {
+  const own = approval?.action_id === action.id ? approval : undefined;
+  const seen = action.consent ?? own;
+  if (seen) return { preview: seen.preview, evidence_digest: seen.evidence_digest, evidence: own?.evidence };
   const tool = await currentTool(scope, action.tool);
-  return typeof tool === "string" ? null : shown(await previewOf(scope, action, tool));
+  return typeof tool === "string" ? { preview: null } : showAfresh(scope, action, tool);
 }
 
 function patchFor(scope: Scope, { outcome, result, comment }: Resolution): ActionPatch {

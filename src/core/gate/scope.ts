@@ -14,7 +14,7 @@ import type { Entity } from "../model/entity.js";
 import type { Limits } from "../model/limits.js";
 import type { WorkspaceReader } from "../model/reader.js";
 import type { RunRecord } from "../model/run.js";
-import type { Tool, ToolChoice, ToolSpec } from "../model/tool.js";
+import type { Outcome, Tool, ToolCall, ToolChoice, ToolSpec } from "../model/tool.js";
 import type { CompiledPolicy, PolicyStack } from "../policy/policy.js";
 import type { Store } from "../store/store.js";
 
@@ -62,12 +62,25 @@ export interface GateOptions {
   commit(change: Change): Promise<Conflict | null>;
 }
 
+/** Makes a read for one of a tool's hooks. The gate hands it to its parts, which could not import it without a cycle. */
+export type Read = (
+  scope: Scope,
+  owner: { action: ActionRecord; tool: Tool },
+  call: ToolCall,
+  signal: AbortSignal,
+) => Promise<Outcome>;
+
+export type ScopeOptions = GateOptions & { read: Read };
+
 /** What the gate needs in order to judge one run's calls. */
 export interface Scope extends Ambient {
   limits: Limits;
   run: RunRecord;
   reader: WorkspaceReader;
   port: GatePort;
+  read: Read;
+  /** How many reads this scope is inside. */
+  read_depth?: number;
   /** Gives the current time as the ISO text that records store. */
   now(): string;
   /** Gives the signal that ends a tool's preview, context and reconcile functions early. */
@@ -80,14 +93,14 @@ export interface RunScope extends Scope {
   control: Control;
 }
 
-export function scopeOf({ ambient, limits, store, portOf }: GateOptions, run: RunRecord): Scope {
+export function scopeOf({ ambient, limits, store, portOf, read }: ScopeOptions, run: RunRecord): Scope {
   const port = portOf(run.workspace_id);
   const now = () => isoTime(ambient.clock.now());
-  const own = { limits, run, reader: store.in(run.workspace_id), port, now, signal: () => undefined };
+  const own = { limits, run, reader: store.in(run.workspace_id), port, read, now, signal: () => undefined };
   return Object.assign(own, ambient, { redact: port.redact });
 }
 
-export function runScopeOf(options: GateOptions, context: RunContext, control: Control = {}): RunScope {
+export function runScopeOf(options: ScopeOptions, context: RunContext, control: Control = {}): RunScope {
   return Object.assign(scopeOf(options, context.run), { context, control, signal: () => context.released });
 }
 

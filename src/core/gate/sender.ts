@@ -23,6 +23,7 @@ import { hasEnded } from "../model/run.js";
 import type { Outcome, Send, SendContext, Tool } from "../model/tool.js";
 import { type GateOptions, type RunScope, recordMove, type Scope } from "./scope.js";
 import { storable, toolContext, waitOutOutage } from "./tools.js";
+import { noteUndo } from "./undo.js";
 
 const FIRST_RETRY_MS = 50;
 const LAST_RETRY_MS = 2000;
@@ -167,6 +168,8 @@ export class Sender {
     const report = await flight.attempt.report;
     const waiting = await this.afterOutage(scope, before, report);
     if (waiting) return this.recordUnsent(scope, before, action, { ...undoOf(before, patch), ...waiting });
+    if (action.can_undo && report.outcome.kind === "succeeded")
+      report.undo = await noteUndo(scope, action, tool, report.outcome.result);
     const rows = this.rowsAfter(scope, action, report);
     // After a failure the program may repeat the call, and the check for repeats must find this outcome in the store.
     // Only a success lets the run go on before the commit.
@@ -312,6 +315,8 @@ interface Report {
   outcome: Outcome;
   /** The tool's eventual outcome, if the sender stopped waiting while the tool was still running. */
   stray?: Promise<Outcome>;
+  /** For a success, what is known of its undo. */
+  undo?: ActionPatch;
 }
 
 interface Attempt {
@@ -320,6 +325,22 @@ interface Attempt {
   abort(): void;
   /** Asks the tool to stop, and soon stops waiting. */
   giveUp(why: string): void;
+}
+
+/** Sends a read that a tool's hook asked for, and that policy has allowed. It is no action, so nothing is recorded. */
+export async function sendRead(
+  clock: Clock,
+  read: ActionRecord,
+  tool: LocalTool,
+  signal: AbortSignal,
+): Promise<Outcome> {
+  signal.throwIfAborted();
+  const attempt = startAttempt(clock, { ...read, attempt_count: 1 }, tool);
+  const letGo = () => attempt.giveUp("The read was stopped.");
+  signal.addEventListener("abort", letGo);
+  const { outcome } = await attempt.report;
+  signal.removeEventListener("abort", letGo);
+  return outcome;
 }
 
 /** The only function that calls a tool's `send`. No other code makes the `SendContext` that `send` requires. */
@@ -359,9 +380,9 @@ const LONGEST_ERROR = 50_000;
 type Step = [patch: ActionPatch, verb?: ActionVerb];
 
 /** Gives the change to the action that an attempt's report justifies. */
-function stepAfter(scope: Scope, action: ActionRecord, { outcome, stray }: Report): Step {
+function stepAfter(scope: Scope, action: ActionRecord, { outcome, stray, undo }: Report): Step {
   if (outcome.kind === "succeeded")
-    return [success(scope, (ORIGINS[action.origin].isRelayed && outcome.whole) || outcome.result)];
+    return [{ ...success(scope, (ORIGINS[action.origin].isRelayed && outcome.whole) || outcome.result), ...undo }];
   const error = {
     code: outcome.error.code,
     message: scope.redact(outcome.error.message).slice(0, LONGEST_ERROR),

@@ -2,7 +2,7 @@
 // makes results safe to store, and waits while the tool's source is down.
 
 import { isoTime, timeOrAbort } from "../../lib/clock.js";
-import { messageOf, OnceoverError } from "../../lib/errors.js";
+import { messageOf, messageWithCauses, OnceoverError } from "../../lib/errors.js";
 import {
   copyJson,
   isNestedDeeperThan,
@@ -16,7 +16,15 @@ import { quote, type Validation } from "../../lib/problems.js";
 import type { ActionPatch, ActionRecord } from "../model/action.js";
 import type { FactKey } from "../model/fact.js";
 import { TRIGGER } from "../model/run.js";
-import { type Hook, isOutage, type Tool, type ToolContext, type ToolSpec } from "../model/tool.js";
+import {
+  type Hook,
+  type HookContext,
+  isOutage,
+  ReadRefused,
+  type Tool,
+  type ToolContext,
+  type ToolSpec,
+} from "../model/tool.js";
 import { type PinnedTools, type RunScope, type Scope, waitAside } from "./scope.js";
 
 /**
@@ -70,11 +78,20 @@ export function toolContext(action: ActionRecord, attempt: number, controller: A
   };
 }
 
-/** Gives the tool's description of what this call would do, or null if the tool has no `preview` function. */
-export async function previewOf(scope: Scope, action: ActionRecord, tool: Tool): Promise<string | null | Error> {
-  if (!tool.preview) return null;
-  const preview = await runHook(scope, action, tool, tool.preview);
-  return preview instanceof Error ? preview : (storable(preview, scope) as string);
+/** The receiver's own refusals. Any other failure says nothing about what was asked for. */
+const REFUSALS = ["tool_error", "http_error"];
+
+function hookContext(scope: Scope, action: ActionRecord, tool: Tool, attempt: number, controller: AbortController) {
+  const read: HookContext["read"] = async (name, args, options) => {
+    const call = { tool: String(name), args: toJson(args ?? {}) };
+    const outcome = await scope.read(scope, { action, tool }, call, controller.signal);
+    if (outcome.kind === "succeeded") return toJson((options?.whole && outcome.whole) || (outcome.result ?? null));
+    const { code, message } = outcome.error;
+    if (outcome.kind === "threw" || !REFUSALS.includes(code)) throw new Error(message);
+    throw new ReadRefused(message, code === "http_error" ? Number(/^HTTP (\d+)/.exec(message)?.[1]) : undefined);
+  };
+  const before = action.before ? copyJson(action.before.value) : undefined;
+  return Object.assign(toolContext(action, attempt, controller), { read, before });
 }
 
 /** Gives the business data that the tool supplies to rules, or null if the tool has no `context` function. */
@@ -93,12 +110,14 @@ export async function contextOf(scope: Scope, action: ActionRecord, tool: Tool):
  * as a value.
  */
 export function runHook<Result>(
-  { clock, redact, signal }: Scope,
+  scope: Scope,
   action: ActionRecord,
-  { spec }: Tool,
+  tool: Tool,
   hook: Hook<Result>,
   attempt = action.attempt_count + 1,
 ): Promise<Result | Error> {
+  const { clock, redact, signal } = scope;
+  const { spec } = tool;
   const controller = new AbortController();
   const outer = signal();
   return new Promise((resolve) => {
@@ -111,9 +130,9 @@ export function runHook<Result>(
       stopWaiting();
       resolve(result);
     };
-    const context = toolContext(action, attempt, controller);
+    const context = hookContext(scope, action, tool, attempt, controller);
     hook(action.args, context, action.parsed_digest ?? null, action).then(finish, (error) =>
-      finish(new Error(redact(messageOf(error)))),
+      finish(new Error(redact(messageWithCauses(error)))),
     );
   });
 }
@@ -142,6 +161,12 @@ export function storable(value: unknown, { limits, redact }: Pick<Scope, "limits
     // Hiding a secret that was a bare number leaves text that is no longer JSON.
     return text;
   }
+}
+
+/** Whether a value would be stored as it is. One that was cut, or had a secret hidden, must never be written back. */
+export function isKeptExactly(value: Json, scope: Pick<Scope, "limits" | "redact">): boolean {
+  const text = stringifyJson(value);
+  return stringifyJson(storable(value, scope)) === text && !text.includes("\\n[Cut: the response is longer than");
 }
 
 const FIRST_PAUSE_MS = 1000;

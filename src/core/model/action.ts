@@ -4,6 +4,7 @@
 import { z } from "zod";
 import type { Elapsed } from "../../lib/clock.js";
 import { digest } from "../../lib/digest.js";
+import type { Json } from "../../lib/json.js";
 import { errorInfoSchema, jsonObjectSchema, jsonSchema, publicView, timeSchema } from "../../lib/schemas.js";
 import type { ApprovalMove, ApprovalRecord, Ballot } from "./approval.js";
 import type { WriteCeiling } from "./budget.js";
@@ -11,7 +12,7 @@ import { actorSchema } from "./caller.js";
 import type { Rows } from "./change.js";
 import type { RemoteFields } from "./claim.js";
 import type { FactBody, FactKey, NewFact } from "./fact.js";
-import { riskLevelSchema, sideEffectSchema } from "./tool.js";
+import { riskLevelSchema, sideEffectSchema, type ToolCall } from "./tool.js";
 
 const OPEN_STATUSES = ["pending", "ready", "dispatched", "uncertain"] as const;
 
@@ -54,6 +55,8 @@ export const actionSchema = z.object({
   actor: actorSchema,
   /** What the tool's `context` function gave the rules. */
   context: jsonObjectSchema.nullable(),
+  can_undo: z.boolean().optional().describe("Whether its tool can reverse it, once it has succeeded."),
+  no_undo_reason: z.string().nullable().optional().describe("Why not, if its tool can undo other calls."),
   authorized_by: z
     .object({
       rule_id: z.string(),
@@ -73,7 +76,7 @@ export const actionSchema = z.object({
   settled_at: timeSchema.nullable(),
 });
 export type Action = z.output<typeof actionSchema>;
-export const publicAction = publicView(actionSchema);
+export const publicAction = publicView(actionSchema, { can_undo: false });
 
 /** How the calls of one origin differ from the rest. The gate goes by these traits, and never by an origin's name. */
 interface OriginTraits {
@@ -104,6 +107,7 @@ export const ORIGINS: Record<Action["origin"], OriginTraits> = {
 export interface Consent {
   args_digest: string;
   preview: string | null;
+  evidence_digest?: string | null | undefined;
   /** Fingerprints of the asks that were met. */
   asks: string[];
   /** The votes that met them. Format 1 has them only on the approval. */
@@ -121,6 +125,9 @@ export interface Interruption {
   /** The receiver asked for another attempt, no sooner than this long after `at_ms`. */
   retry_after_ms?: number;
 }
+
+/** The result of a tool's `before`, as it was just before the call was first sent. */
+export type Before = { value: Json };
 
 export interface ActionRecord extends Action, RemoteFields {
   workspace_id: string;
@@ -145,6 +152,11 @@ export interface ActionRecord extends Action, RemoteFields {
   /** The digest of the arguments as the program gave them. A replay must give the same ones. */
   proposed_digest: string;
   call_site?: CallSite;
+  before?: Before | null;
+  /** The call that reverses it. Read it through the gate's `undoFor`, which works out one that is missing. */
+  undo?: ToolCall;
+  /** The digest of what `before` read just after the call, which tells later whether the target has changed. */
+  after_digest?: string;
   /** The budgets that the first dispatch must fit in. The store checks them. */
   write_ceilings?: WriteCeiling[];
   lock: "wanted" | "held" | null;

@@ -6,6 +6,7 @@ import { jsonObjectSchema, jsonSchema, publicView, timeSchema } from "../../lib/
 import { callSiteSchema, splitFields } from "./action.js";
 import { overrunSchema } from "./budget.js";
 import { type Actor, actorSchema, type Proof, type Role } from "./caller.js";
+import { consequenceShape } from "./evidence.js";
 import type { FactKey, NewFact } from "./fact.js";
 import { type GrantRecord, type GrantTerms, grantTermsSchema } from "./grant.js";
 import type { Rule } from "./rules.js";
@@ -55,6 +56,7 @@ export const approvalSchema = z.object({
   args: jsonSchema,
   /** What the call would change, or the text of a question. */
   preview: z.string().nullable(),
+  ...consequenceShape,
   /** For a call that a cell made. */
   code: callSiteSchema.nullable(),
   /** For a question, the JSON Schema that an answer must fit. */
@@ -78,7 +80,7 @@ export const approvalSchema = z.object({
   settled_at: timeSchema.nullable(),
 });
 export type Approval = z.output<typeof approvalSchema>;
-export const publicApproval = publicView(approvalSchema);
+export const publicApproval = publicView(approvalSchema, { evidence: null, context: null, can_undo: false });
 
 /** One demand for people's consent. An approval is given when each of its asks is met. */
 export interface Ask extends Pick<Rule, "channel" | "escalate"> {
@@ -121,6 +123,8 @@ export interface ApprovalRecord extends Approval {
   /** A question's journal key. A tool call's approval has none: its run waits on the action. */
   key: string | null;
   ballots: Ballot[];
+  /** The digest of the whole evidence, and of the target as it was read. It is private, since those may hold secrets. */
+  evidence_digest?: string | null | undefined;
   /** Copied from the run. */
   acts_for: boolean;
   /** This and `author` are copied from the run. A `Tally` adds `started_by` to an approval of storage format 1. */

@@ -28,7 +28,8 @@ export type ListedAction = z.output<typeof listedActionSchema>;
 
 /** Of a record that was read with `longest`. */
 export function listedAction(action: Action & Omissions): ListedAction {
-  return Object.assign(publicAction(action), action.omitted && { omitted: action.omitted });
+  const omitted = OF_ACTION.flatMap((field) => (action.omitted?.[field] ? [[field, action.omitted[field]]] : []));
+  return Object.assign(publicAction(action), omitted.length > 0 && { omitted: Object.fromEntries(omitted) });
 }
 
 /** The same, of a record that was read whole. */

@@ -106,6 +106,9 @@ export const OMITTABLE = {
   result: null,
   context: null,
   preview: null,
+  evidence: null,
+  before: null,
+  undo: null,
 };
 
 /** A run and everything under it. */

@@ -1,12 +1,13 @@
 // The interface that every tool has, whatever its source, and the outcomes that a send can have.
 
 import { z } from "zod";
-import { OnceoverError } from "../../lib/errors.js";
+import { OnceoverError, ToolError } from "../../lib/errors.js";
 import type { Json, JsonObject } from "../../lib/json.js";
 import type { Validation } from "../../lib/problems.js";
 import { type ErrorInfo, jsonObjectSchema, secondsSchema } from "../../lib/schemas.js";
 import type { ActionRecord } from "./action.js";
 import type { Actor } from "./caller.js";
+import type { Preview } from "./evidence.js";
 
 export const sideEffectSchema = z.enum(["read", "write"]);
 export const riskLevelSchema = z.enum(["R0", "R1", "R2", "R3"]);
@@ -40,6 +41,31 @@ export interface ToolContext {
   actor: Actor;
 }
 
+/** What the functions that tell of a call, such as `check` and `preview`, are given besides. */
+export interface HookContext extends ToolContext {
+  /**
+   * Calls a read tool that policy allows, and gives its result. Throws a `ToolError` if that tool refuses. With
+   * `whole`, an MCP server's result comes with all its parts.
+   */
+  // biome-ignore lint/suspicious/noExplicitAny: users must be able to read a field of it
+  read(tool: string, args?: unknown, options?: { whole: boolean }): Promise<any>;
+  /** The result of the tool's `before`. Undefined if it has none, or if the read failed. */
+  // biome-ignore lint/suspicious/noExplicitAny: as above
+  before: any;
+}
+
+/** What `ctx.read` throws if the receiver refused the read. `status` is that of an HTTP answer. */
+export class ReadRefused extends ToolError {
+  constructor(
+    message: string,
+    readonly status?: number,
+  ) {
+    super(message);
+  }
+}
+
+export type ToolCall = { tool: string; args: Json };
+
 declare const DISPATCHED: unique symbol;
 
 /** The context of a call that the gate has cleared and recorded. Only `startAttempt` in the gate's sender makes one. */
@@ -65,7 +91,7 @@ export type Send = (args: Json, context: SendContext, parsedDigest?: string | nu
 /** One of a tool's functions besides `send`. */
 export type Hook<Result> = (
   args: Json,
-  context: ToolContext,
+  context: HookContext,
   parsedDigest: string | null,
   action: ActionRecord,
 ) => Promise<Result>;
@@ -82,11 +108,23 @@ export interface Tool {
    * calls are claimed and made by another process.
    */
   send: Send | null;
-  preview?: Hook<string>;
+  /** Gives the reason if the call must fail, and otherwise null. A rejection means "cannot tell". */
+  check?: Hook<string | null>;
+  /** Reads the call's target as it is now. */
+  before?: Hook<Json>;
+  preview?: Hook<string | Preview>;
   context?: Hook<JsonObject>;
   needsApproval?: Hook<boolean>;
   /** A rejection means "cannot tell". */
   reconcile?: Hook<Reconciled>;
+  /** Gives the call that reverses one which succeeded, or null if none does. */
+  undo?(result: Json, ...call: Parameters<Hook<unknown>>): Promise<ToolCall | null>;
+  /** Says why, if it is known before the call that `undo` cannot reverse it. */
+  whyNoUndo?(args: Json, before: Json | undefined): string | undefined;
+  /** Tools of its own server that its hooks may read with, although the server's annotations are not trusted. */
+  known_reads?: readonly string[];
+  /** Names what a write locks, if the tool declares no target. Unlike a target, it makes no write another's repeat. */
+  lockOf?(args: Json): string;
   /** True while the tool's wrapper is not connected. Allowed calls wait, and are woken when it returns. */
   isAway?(): boolean;
   /**

@@ -33,6 +33,7 @@ export interface Subject {
   actor: Actor;
   origin: Action["origin"];
   repeat: boolean;
+  can_undo: boolean;
 }
 
 export type Verdict =
@@ -189,6 +190,7 @@ export const SHAPES: Record<string, Shape> = {
   },
   origin: { type: "text", example: 'origin == "agent"', values: origin.options },
   repeat: { type: "true or false", example: "repeat == true" },
+  can_undo: { type: "true or false", example: "can_undo == true" },
   side_effect: { type: "text", example: 'side_effect == "write"', values: side_effect.options },
   risk_level: { type: "text", example: 'risk_level == "R2"', values: risk_level.options },
 };

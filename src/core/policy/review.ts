@@ -6,6 +6,7 @@ import { jsonSchema, timeSchema } from "../../lib/schemas.js";
 import { resolutionOutcomeSchema } from "../model/action.js";
 import type { ApprovalRecord, Ballot, Decision } from "../model/approval.js";
 import type { Caller } from "../model/caller.js";
+import { consequenceShape } from "../model/evidence.js";
 import { asOf, castVote, escalatesAtMs, isCarried, mayDecide } from "./votes.js";
 
 /** The asks of an approval, all of which must be met. */
@@ -42,6 +43,7 @@ export const editPreviewSchema = z.object({
   args: jsonSchema.describe("As the tool's schema reads them."),
   preview: z.string().nullable().describe("What the edited call would do. Send it back with the edit."),
   preview_error: z.string().nullable().describe("Why the tool could not preview it."),
+  ...consequenceShape,
   repeat_of: z.string().nullable(),
   reasons: z.array(z.string()),
   asks: asksSchema.describe("What the edited call needs, with your vote counted."),
