@@ -17,6 +17,7 @@ const providerSchema = z.strictObject({
 });
 
 const mcpServerSchema = z.strictObject({
+  type: z.enum(["http", "sse"]).optional(),
   url: httpUrlSchema,
   headers: textMapSchema.default({}),
   trust_annotations: z.boolean().default(false),

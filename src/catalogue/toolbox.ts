@@ -39,7 +39,7 @@ export class ToolGroups {
 
   /** The tools among which this name would be. */
   async around(name: string): Promise<ToolMap> {
-    return this.serverOf(name)?.tools() ?? this.functions;
+    return this.serverOf(name)?.tools([name]) ?? this.functions;
   }
 
   /**
@@ -51,7 +51,7 @@ export class ToolGroups {
       .filter(([name]) => !excluded.includes(`${name}.*`))
       .map(async ([server, source]) => {
         const isNamed = namesServer(globs, server);
-        if (isNamed && isPatient) return source.tools();
+        if (isNamed && isPatient) return source.tools(globs.filter((glob) => !glob.includes("*")));
         const { tools, fault } = await source.glance();
         if (isNamed && fault) throw new OnceoverError("tool_unavailable", fault.message, { server });
         return tools;

@@ -2,7 +2,7 @@
 import { appendFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { ProtocolError, Server } from "@modelcontextprotocol/server";
-import { StdioServerTransport } from "@modelcontextprotocol/server/stdio";
+import { StdioServerTransport, serveStdio } from "@modelcontextprotocol/server/stdio";
 
 export const LONG_NAME = `look_up_${"a_very_long_name_".repeat(4)}balance`;
 const PAGE_SIZE = 3;
@@ -83,5 +83,6 @@ if (process.argv[1] === fileURLToPath(import.meta.url)) {
     setInterval(() => {}, 1000);
   }
   const die = () => process.stderr.write("The vault is on fire.\n", () => process.exit(3));
-  await createBank(ledger, die).connect(new StdioServerTransport());
+  if (process.env.BANK_ONLY_2026) serveStdio(() => createBank(ledger, die), { legacy: "reject" });
+  else await createBank(ledger, die).connect(new StdioServerTransport());
 }

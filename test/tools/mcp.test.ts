@@ -1,26 +1,16 @@
 import { execFileSync } from "node:child_process";
 import { mkdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, onTestFinished, test, vi } from "vitest";
-import { McpSource } from "../../src/adapters/tools/mcp/source.js";
-import { configSchema } from "../../src/config.js";
+import { describe, expect, test, vi } from "vitest";
 import { movableClock } from "../../src/sdk/testing/movable-clock.js";
 import { testAmbient } from "../support/ambient.js";
 import { LONG_NAME } from "../support/mcp-bank.mjs";
+import { connect } from "../support/mcp-dialects.js";
 import { everythingServer, filesystemServer, httpBank, stdioBank } from "../support/mcp-servers.js";
 import { tempFolder } from "../support/temp.js";
 import { toolContext } from "./context.js";
 
 const PAYMENT = { account: "a", amount: 5 };
-
-function connect(config, { ambient = testAmbient(), baseDir = tempFolder() } = {}) {
-  const { mcp_servers } = configSchema.parse({ mcp_servers: { s: config } });
-  const source = new McpSource("s", mcp_servers.s, { ambient, baseDir });
-  onTestFinished(() => source.close());
-  const tool = async (name) => (await source.tools()).get(`s.${name}`);
-  const call = async (name, args = {}, signal = undefined) => (await tool(name)).send(args, toolContext(signal));
-  return { source, tool, call };
-}
 
 const script = (code) => ({ command: process.execPath, args: ["-e", code] });
 

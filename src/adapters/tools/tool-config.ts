@@ -105,6 +105,10 @@ const STDIO_KEYS = ["args", "env", "cwd"] as const;
 
 export const mcpServerSchema = z
   .strictObject({
+    type: z
+      .enum(["stdio", "http", "sse"])
+      .optional()
+      .describe("With sse, the older HTTP+SSE transport is tried first. Default: what the server turns out to speak."),
     command: z
       .string()
       .min(1)
@@ -117,13 +121,13 @@ export const mcpServerSchema = z
         "Its environment. It inherits only HOME, LOGNAME, PATH, SHELL, TERM and USER, or their Windows equivalents.",
       ),
     cwd: z.string().optional().describe("The folder that it runs in. Default: the config's folder."),
-    url: httpUrlSchema.optional().describe("A streamable HTTP endpoint, in place of a command."),
+    url: httpUrlSchema.optional().describe("An HTTP endpoint, in place of a command."),
     headers: textMapSchema.optional().describe("Sent with each request to the endpoint."),
     trust_annotations: z
       .boolean()
       .default(false)
       .describe(
-        "Believe the server: readOnlyHint makes a tool a read, and destructiveHint makes a write R3. Otherwise every tool is a write of risk R2.",
+        "Believe the server: readOnlyHint makes a tool a read, and a write is R3 unless its destructiveHint is false. Otherwise every tool is a write of risk R2.",
       ),
     definite_errors: z
       .boolean()
@@ -140,6 +144,10 @@ export const mcpServerSchema = z
     if ((server.command === undefined) === (server.url === undefined)) {
       context.addIssue({ code: "custom", message: 'expected either "command" (stdio) or "url" (streamable HTTP)' });
       return;
+    }
+    if (server.type && (server.type === "stdio") !== (server.url === undefined)) {
+      const needed = server.url ? "command" : "url";
+      context.addIssue({ code: "custom", path: ["type"], message: `a server of this type needs "${needed}"` });
     }
     const [misplaced, owner] = server.url ? [STDIO_KEYS, "command"] : [["headers"] as const, "url"];
     for (const key of misplaced.filter((name) => server[name] !== undefined)) {

@@ -13,7 +13,7 @@ import { jsonObjectSchema } from "../../lib/schemas.js";
 import { listingReader } from "./mcp/listing.js";
 import { ANSWER_MS, sender } from "./mcp/send.js";
 import type { Reply } from "./mcp/session.js";
-import { within } from "./mcp/source.js";
+import { within } from "./mcp/within.js";
 
 /** The stored kind of a wrapper's record. */
 export const WRAPPER_KIND = "loan";

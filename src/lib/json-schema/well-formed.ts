@@ -152,6 +152,15 @@ function unicodePattern(pattern: string, path: Path): string {
   return strict;
 }
 
+export function isPattern(pattern: string): boolean {
+  try {
+    unicodePattern(pattern, []);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 function malformed(path: Path, message: string): Error {
   return new Error(`Not a valid JSON Schema: ${formatProblem({ path, message })}`);
 }

@@ -73,7 +73,7 @@ export class Link {
     if (this.isClosed) throw this.unavailable("");
     if (this.config.command) this.countStart();
 
-    const session = new Session(this.config, ambient, baseDir, fetch);
+    const session = new Session(this.name, this.config, ambient, baseDir, fetch);
     this.unclosed.add(session);
     void session.closed.then(() => this.unclosed.delete(session));
     try {

@@ -6,6 +6,8 @@ import { formatProblem, type Problem, quote, suggest } from "../../../lib/proble
 import { jsonObjectSchema, jsonSchema } from "../../../lib/schemas.js";
 import { compileTool, type ToolData } from "../compile.js";
 import type { McpServerConfig } from "../tool-config.js";
+import { inOurDialect, withoutFormats } from "./dialects.js";
+import type { Examination } from "./examination.js";
 import type { SourceOptions } from "./link.js";
 import { bigIntegerProblem, type sender } from "./send.js";
 
@@ -14,8 +16,17 @@ const listedToolSchema = z.object({
   description: z.string().catch(""),
   inputSchema: jsonSchema.optional(),
   annotations: jsonObjectSchema.catch({}),
+  execution: jsonObjectSchema.catch({}),
 });
 type ListedTool = z.output<typeof listedToolSchema>;
+
+export interface ReadTools {
+  tools: Map<string, Tool>;
+  faults: string[];
+  leftOut: Examination["left_out"];
+}
+
+const needsTask = ({ execution }: ListedTool) => execution.taskSupport === "required";
 
 /** Turns a server's lists into tools. `faults` are overrides that would have no effect. */
 export function listingReader(
@@ -30,20 +41,24 @@ export function listingReader(
 
   function toolOf(listed: ListedTool): Tool {
     const override = overrides.get(listed.name) ?? {};
-    const input_schema = override.input_schema ?? listed.inputSchema ?? {};
-    if (!isJsonObject(input_schema)) throw new Error("Its input schema is not an object.");
+    const theirs = listed.inputSchema ?? {};
+    const input_schema = override.input_schema ?? (isJsonObject(theirs) && inOurDialect(theirs));
+    if (!input_schema) throw new Error("Its input schema is not an object");
     const hinted = config.trust_annotations ? hintsOf(listed) : {};
     const side_effect = override.side_effect ?? hinted.side_effect;
-    const { spec, validate } = compileTool({
+    const { spec: checked, validate } = compileTool({
       ...override,
       name: `${server}.${listed.name}`,
       description: override.description ?? ambient.redact(listed.description),
-      input_schema,
+      input_schema: override.input_schema ?? withoutFormats(input_schema),
       side_effect,
       risk_level: override.risk_level ?? (side_effect === "read" ? undefined : hinted.risk_level),
     });
+    const spec = { ...checked, input_schema: { ...input_schema, type: "object" } };
+    const callee = { name: listed.name, inputSchema: theirs, needsTask: needsTask(listed) };
     return {
       spec,
+      asks: true,
       destination,
       refresh,
       async validate(args) {
@@ -52,17 +67,21 @@ export function listingReader(
         return problem ? { ok: false, problem } : validation;
       },
       ...(preview && { preview: async () => preview }),
-      send: (args, context) => send(listed.name, spec, args, context),
+      send: (args, context) => send(callee, spec, args, context),
     };
   }
 
-  return (entries: Json[]): { tools: Map<string, Tool>; faults: string[] } => {
+  return (entries: Json[], runsTasks = false): ReadTools => {
+    const leftOut: ReadTools["leftOut"] = [];
     const tools = new Map<string, Tool>();
     const faults: string[] = [];
     const fault = (path: Problem["path"], message: string) =>
       faults.push(formatProblem({ path: ["mcp_servers", server, "tools", ...path], message }));
-    const leaveOut = (tool: string | undefined, cause: string) =>
-      ambient.log.warn({ server, tool, cause: ambient.redact(cause) }, "Left out an MCP tool that cannot be used");
+    function leaveOut(tool: string | undefined, why: string): void {
+      const cause = ambient.redact(why);
+      leftOut.push({ tool: tool ?? null, reason: cause });
+      ambient.log.warn({ server, tool, cause }, "Left out an MCP tool that cannot be used");
+    }
 
     for (const entry of entries) {
       const { data: listed } = listedToolSchema.safeParse(entry);
@@ -71,6 +90,10 @@ export function listingReader(
         continue;
       }
       everListed.add(listed.name);
+      if (needsTask(listed) && !runsTasks) {
+        leaveOut(listed.name, "It runs only as a task, and this connection has no tasks.");
+        continue;
+      }
       try {
         const tool = toolOf(listed);
         tools.set(tool.spec.name, tool);
@@ -83,14 +106,15 @@ export function listingReader(
     for (const name of overrides.keys()) {
       if (!everListed.has(name)) fault([name], `the server has no such tool. ${suggest(name, everListed)}`);
     }
-    return { tools, faults };
+    return { tools, faults, leftOut };
   };
 }
 
 /** A hint never lowers a write's risk, and `idempotentHint` is no promise that our key is honoured. */
 function hintsOf({ annotations }: ListedTool): Pick<ToolData, "side_effect" | "risk_level"> {
   if (annotations.readOnlyHint === true) return { side_effect: "read" };
-  return annotations.destructiveHint === true ? { risk_level: "R3" } : {};
+  // The protocol's default is true.
+  return annotations.destructiveHint === false ? {} : { risk_level: "R3" };
 }
 
 function unknownKeyFields({ input_schema, target_key_fields }: ToolSpec): string[] {

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import type { Outcome } from "../../../core/model/tool.js";
 import { isBeyondDoubles, isJsonObject, type Json, mapLeaves, someLeaf, toText } from "../../../lib/json.js";
@@ -21,23 +22,44 @@ const BLAMES_OUTPUT = /output validation|output schema|structured content|invali
 export function outcomeOf(result: CallResult, definiteErrors: boolean): Outcome {
   const whole = { content: result.content ?? [], structuredContent: result.structuredContent ?? undefined };
   if (!result.isError) return { kind: "succeeded", result: compact(result), whole };
-  const message =
-    textOf(result) || toText(result.structuredContent ?? "The tool reported an error and gave no reason.");
+  const message = toText(compact(result)) || "The tool reported an error and gave no reason.";
   const kind = definiteErrors && !BLAMES_OUTPUT.test(message) ? "refused" : "unconfirmed";
   return { kind, error: { code: "tool_error", message } };
 }
 
+/** All that a result says, and nothing twice. The text joins the structured content, whose keys programs read. */
 function compact(result: CallResult): Json {
   const text = textOf(result);
-  const structured = result.structuredContent ?? null;
-  // Where a part is binary, the structured content tends to hold the same bytes.
-  if (structured === null || result.content?.some(isBinary)) return text;
-  if (someLeaf(structured, isBeyondDoubles)) {
-    // The SDK has parsed these as doubles. Only the text still has their digits.
-    return text || mapLeaves(structured, (leaf) => (isBeyondDoubles(leaf) ? `about ${leaf}` : leaf));
+  const structured = withoutBytes(result.structuredContent ?? null, result.content ?? []);
+  if (structured === null) return text;
+  const members = isJsonObject(structured) ? Object.values(structured) : [];
+  if (members.length === 1 && members[0] === text) return text;
+  // Python's SDK puts a value that is no object under one key, and writes each item of a list as a part.
+  const said = [structured, ...(members.length === 1 ? members : [])];
+  const parts = (result.content ?? []).map((part) => valueIn(describe(part)));
+  const isRepeated = said.some((value) => [valueIn(text), parts].some((told) => isDeepStrictEqual(told, value)));
+  // The SDK has parsed such integers as doubles. Only the text still has their digits.
+  if (isRepeated) return someLeaf(structured, isBeyondDoubles) ? text : structured;
+  const data = mapLeaves(structured, (leaf) => (isBeyondDoubles(leaf) ? `about ${leaf}` : leaf));
+  if (text.trim() === "" || members.includes(text)) return data;
+  if (!isJsonObject(data)) return { data, text };
+  let key = "text";
+  while (key in data) key = `_${key}`;
+  return { ...data, [key]: text };
+}
+
+function valueIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
   }
-  const members = Object.values(structured);
-  return members.length === 1 && members[0] === text ? text : structured;
+}
+
+/** Where a part is binary, the structured content tends to hold the same bytes. It is then left out. */
+function withoutBytes(structured: Json, content: Json[]): Json {
+  const bytes = content.map(bodyOf).flatMap(({ data, blob }) => data ?? blob ?? []);
+  return bytes.length > 0 && someLeaf(structured, (leaf) => bytes.includes(leaf as Json)) ? null : structured;
 }
 
 function textOf({ content }: CallResult): string {
@@ -47,11 +69,6 @@ function textOf({ content }: CallResult): string {
 function bodyOf(part: Json) {
   if (!isJsonObject(part)) return {};
   return isJsonObject(part.resource) ? part.resource : part;
-}
-
-function isBinary(part: Json): boolean {
-  const { data, blob } = bodyOf(part);
-  return typeof (data ?? blob) === "string";
 }
 
 function describe(part: Json): string {

@@ -8,6 +8,17 @@ import type { Reply, Session } from "./session.js";
 
 /** How long a running server has to show that it still answers. */
 export const ANSWER_MS = 5000;
+/** The SDK always sets a timer, of 60 s unless told. This is the longest that Node takes. */
+export const NO_TIMEOUT = 2 ** 31 - 1;
+/** Where in `_meta` a call has its idempotency key. */
+export const KEY_META = "onceover/idempotency_key";
+
+/** A tool as its server listed it. */
+export interface Callee {
+  name: string;
+  inputSchema?: Json | undefined;
+  needsTask?: boolean;
+}
 
 /** The SDK cannot write such an integer, and a server built on it would round it and act on another number. */
 export function bigIntegerProblem(args: Json): string | undefined {
@@ -37,12 +48,12 @@ export function sender(server: string, upstream: Upstream, definiteErrors: boole
     });
   }
 
-  return async (tool: string, spec: ToolSpec, args: Json, context: ToolContext): Promise<Outcome> => {
+  return async (callee: Callee, spec: ToolSpec, args: Json, context: ToolContext): Promise<Outcome> => {
     const problem = bigIntegerProblem(args);
     if (problem) return failure("refused", "invalid_arguments", problem);
     const deadlineMs = clock.now() + (spec.timeout_seconds * 1000) / 2;
     async function sendOnce(): Promise<Reply> {
-      const reply = await (await sessionBy(deadlineMs, spec, context)).call(tool, args, context);
+      const reply = await (await sessionBy(deadlineMs, spec, context)).call(callee.name, args, context, callee);
       if (reply.kind === "lost" || reply.kind === "forgotten") upstream.distrust?.();
       return reply;
     }

@@ -1,22 +1,27 @@
 import { resolve } from "node:path";
 import { stripVTControlCharacters } from "node:util";
 import {
-  Client,
-  type JSONRPCMessage,
+  type Client,
   ProtocolError,
-  StreamableHTTPClientTransport,
+  type Transport,
+  UnsupportedProtocolVersionError,
 } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import type { Ambient } from "../../../core/model/ambient.js";
-import type { ToolContext } from "../../../core/model/tool.js";
+import type { AskingContext } from "../../../core/model/asking.js";
 import type { Json } from "../../../lib/json.js";
-import { VERSION } from "../../../lib/package.js";
 import { jsonSchema } from "../../../lib/schemas.js";
 import { couldNotConnect, isRefusingStatus } from "../http/failure.js";
 import type { McpServerConfig } from "../tool-config.js";
+import { Call } from "./call.js";
+import { OpenCalls } from "./elicitation.js";
+import type { Examination } from "./examination.js";
 import { blamesRequest, causeOf, httpStatusOf } from "./failure.js";
-import { type CallResult, callResultSchema, errorResult } from "./result.js";
-import { ANSWER_MS } from "./send.js";
+import { type Connection, clientFor, type Dialect, shakeHands } from "./handshake.js";
+import { httpTransport, StreamableTransport } from "./http-transports.js";
+import { listAllPages } from "./pages.js";
+import { type CallResult, errorResult } from "./result.js";
+import { ANSWER_MS, type Callee } from "./send.js";
 import { StdioTransport } from "./stdio-transport.js";
 
 /** Long enough for npx to fetch a server. */
@@ -24,12 +29,6 @@ const PATIENCE_MS = 60_000;
 /** A server may go on listing its tools while every call hangs, as on a lock that is never freed. */
 const MOST_TIMEOUTS_IN_A_ROW = 2;
 const GOODBYE_MS = 1000;
-/** The SDK always sets a timer, of 60 s unless told. This is the longest that Node takes. */
-const NO_TIMEOUT = 2 ** 31 - 1;
-const MOST_PAGES = 1000;
-
-// Each tool is checked later and alone, so that a bad one does not hide the rest.
-const pageSchema = z.object({ tools: z.array(jsonSchema), nextCursor: z.string().nullish() });
 
 const resourceSchema = z.object({ contents: z.array(jsonSchema) });
 
@@ -51,10 +50,11 @@ export class Session {
   /** Resolves when nothing of the session is left. */
   readonly closed: Promise<void>;
 
-  private readonly client = new Client({ name: "onceover", version: VERSION });
-  private readonly transport: StdioTransport | HttpTransport;
+  /** The latest that was tried, until one is open. */
+  private connection?: Connection;
+  private readonly transports = new Set<Transport>();
+  private readonly calls: OpenCalls;
   private inFlight = 0;
-  private calls = 0;
   private timeoutsInARow = 0;
   /** Until then, the server may still be finishing a call that was cancelled. */
   private excusedUntilMs = 0;
@@ -63,49 +63,55 @@ export class Session {
   private onClosed = () => {};
 
   constructor(
+    private readonly name: string,
     private readonly config: McpServerConfig,
     private readonly ambient: Ambient,
-    baseDir: string,
-    send?: typeof fetch,
+    private readonly baseDir: string,
+    private readonly send?: typeof fetch,
   ) {
-    const { url, headers = {}, command = "", args = [], env = {}, cwd = "." } = config;
-    this.transport = url
-      ? new HttpTransport(url, headers, send)
-      : new StdioTransport({ command, args, env, cwd: resolve(baseDir, cwd) });
+    this.calls = new OpenCalls(name);
     this.closed = new Promise((resolve) => {
       this.onClosed = resolve;
     });
-    this.client.onclose = () => this.retire();
-    this.client.onerror = (error) => {
-      // The SDK has given up on a stream, so notices would no longer reach us.
-      if (error.message.startsWith("Maximum reconnection attempts")) this.retire();
-    };
-    this.client.setNotificationHandler("notifications/tools/list_changed", () => void this.listVersion++);
   }
 
   /** A busy server is never ended for its silence, which would cut a healthy call off. */
   get isBusy(): boolean {
-    return this.calls > 0 || this.ambient.clock.now() < this.excusedUntilMs;
+    return this.calls.size > 0 || this.ambient.clock.now() < this.excusedUntilMs;
+  }
+
+  /** How the server turned out to speak. */
+  get terms(): Pick<Examination, "transport" | "protocol_version"> {
+    const isStreamable = this.connection?.transport instanceof StreamableTransport;
+    return {
+      transport: this.config.url ? (isStreamable ? "http" : "sse") : "stdio",
+      protocol_version: this.client.getNegotiatedProtocolVersion() ?? null,
+    };
+  }
+
+  get runsTasks(): boolean {
+    return this.isModern || this.client.getServerCapabilities()?.tasks?.requests?.tools?.call !== undefined;
   }
 
   open(): Promise<void> {
-    return this.patiently(PATIENCE_MS, () => this.client.connect(this.transport, { timeout: NO_TIMEOUT }));
+    return this.patiently(PATIENCE_MS, async () => {
+      this.connection = await shakeHands(this.config, (dialect) => this.prepare(dialect));
+      const { client } = this;
+      client.onclose = () => this.retire();
+      client.onerror = (error) => {
+        // The SDK has given up on a stream, so notices would no longer reach us.
+        if (error.message.startsWith("Maximum reconnection attempts")) this.retire();
+      };
+      if (!client.transport) throw new Error("it closed the connection");
+      // Since 2026 notices must be asked for. Without them, a list is still read again as it ages.
+      if (this.isModern && client.getServerCapabilities()?.tools?.listChanged) {
+        client.listen({ toolsListChanged: true }).catch(() => {});
+      }
+    });
   }
 
   listTools(patienceMs = PATIENCE_MS): Promise<Json[]> {
-    return this.patiently(patienceMs, async () => {
-      if (!this.client.getServerCapabilities()?.tools) return [];
-      const pages: Json[][] = [];
-      let cursor: string | null | undefined;
-      do {
-        if (pages.length === MOST_PAGES) throw new Error(`its list of tools goes on past ${MOST_PAGES} pages`);
-        const request = { method: "tools/list", params: cursor ? { cursor } : {} };
-        const page = await this.client.request(request, pageSchema, { timeout: NO_TIMEOUT });
-        pages.push(page.tools);
-        cursor = page.nextCursor;
-      } while (cursor);
-      return pages.flat();
-    });
+    return this.patiently(patienceMs, () => listAllPages(this.client));
   }
 
   async readResource(uri: string, signal: AbortSignal): Promise<Json[]> {
@@ -113,34 +119,41 @@ export class Session {
     return (await this.tracked(() => this.client.request(request, resourceSchema, { signal }))).contents;
   }
 
-  async call(name: string, args: Json, { idempotency_key, signal }: ToolContext): Promise<Reply> {
+  async call(name: string, args: Json, context: AskingContext, callee: Callee = { name }): Promise<Reply> {
     if (!this.isUsable) return { kind: "forgotten", cause: this.explain(new Error("its session ended")) };
-    const params = { name, arguments: args, _meta: { "onceover/idempotency_key": idempotency_key } };
-    this.calls++;
-    return this.tracked(async () => {
+    const call = new Call(this.client, this.name, callee, args, context);
+    const { signal } = context;
+    const send = async (): Promise<Reply> => {
       try {
-        // Not `callTool`: it can send twice, and it reports an output that misfits its schema as invalid params.
-        const options = { signal, timeout: NO_TIMEOUT };
-        return this.answered(await this.client.request({ method: "tools/call", params }, callResultSchema, options));
+        return this.answered(await call.run());
       } catch (error) {
-        return signal.aborted ? this.abandoned(signal.reason) : await this.replyAfter(error);
-      } finally {
-        this.calls--;
+        if (signal.aborted) return this.abandoned(signal.reason);
+        const reply = await this.replyAfter(error);
+        // A task goes on, whatever becomes of our asking after it.
+        if (call.taskId !== undefined) return { kind: "lost", cause: this.explain(error) };
+        const isUnsent = reply.kind === "refused" || reply.kind === "forgotten";
+        return call.hasBegun && isUnsent ? { kind: "answered", result: errorResult(reply.cause) } : reply;
       }
-    });
+    };
+    return this.tracked(() => this.calls.during(call, send));
   }
 
   /** Why something failed, with no secret in it. Texts are cut after they are redacted, lest half a secret remain. */
   explain(error: unknown): string {
     const clean = (text: string) => this.ambient.redact(stripVTControlCharacters(text)).trim();
-    if (this.transport instanceof HttpTransport) {
-      const { url = "" } = this.config;
+    const transport = this.connection?.transport;
+    if (!(transport instanceof StdioTransport)) {
+      const { url } = this.config;
       const cause = this.verdict ?? causeOf(error);
       // Any part of it but the origin may be a credential.
-      return clean(url === new URL(url).origin ? cause : cause.replaceAll(url, "its URL")).slice(0, 2000);
+      return clean(!url || url === new URL(url).origin ? cause : cause.replaceAll(url, "its URL")).slice(0, 2000);
     }
-    const { ending, errorOutput } = this.transport;
-    const cause = clean(this.verdict ?? ending ?? causeOf(error)).slice(0, 2000);
+    const { ending, errorOutput } = transport;
+    // A process that refuses the handshake is ended by us, which is not the cause.
+    const cause = clean(this.verdict ?? (error instanceof ProtocolError ? undefined : ending) ?? causeOf(error)).slice(
+      0,
+      2000,
+    );
     const isHealthy = this.isUsable && ending === undefined;
     const lastLines = isHealthy ? "" : clean(errorOutput).split(/\r?\n/).slice(-10).join("\n").slice(-2000);
     return lastLines ? `${cause}. Its last output on stderr:\n${lastLines}` : cause;
@@ -150,16 +163,40 @@ export class Session {
   close(): Promise<void> {
     this.isUsable = false;
     this.closing ??= Promise.resolve().then(async () => {
-      const { transport } = this;
-      if (transport instanceof HttpTransport) {
+      const transport = this.connection?.transport;
+      if (transport instanceof StreamableTransport) {
         const timer = setTimeout(() => transport.close(), GOODBYE_MS);
         await transport.terminateSession().catch(() => {});
         clearTimeout(timer);
       }
-      await transport.close();
+      await Promise.all([...this.transports].map((one) => one.close()));
       this.onClosed();
     });
     return this.closing;
+  }
+
+  private get client(): Client {
+    return (this.connection as Connection).client;
+  }
+
+  private get isModern(): boolean {
+    return this.client.getProtocolEra() === "modern";
+  }
+
+  private prepare(dialect: Dialect): Connection {
+    if (!this.isUsable) throw new Error("its session ended");
+    const { url, headers = {}, command = "", args = [], env = {}, cwd = "." } = this.config;
+    const transport = url
+      ? httpTransport(dialect === "sse" ? "sse" : "http", url, headers, this.send)
+      : new StdioTransport({ command, args, env, cwd: resolve(this.baseDir, cwd) });
+    const client = clientFor(dialect);
+    client.setNotificationHandler("notifications/tools/list_changed", () => void this.listVersion++);
+    client.setRequestHandler("elicitation/create", ({ params }, { mcpReq }) =>
+      this.calls.answer(params, mcpReq.signal),
+    );
+    this.transports.add(transport);
+    this.connection = { client, transport };
+    return this.connection;
   }
 
   private hear(): void {
@@ -183,7 +220,8 @@ export class Session {
 
   private async replyAfter(error: unknown): Promise<Reply> {
     const cause = this.explain(error);
-    if (couldNotConnect(error)) {
+    // A server that has been replaced by one of another revision turns a request away unread.
+    if (couldNotConnect(error) || (this.isModern && error instanceof UnsupportedProtocolVersionError)) {
       this.retire();
       return { kind: "forgotten", cause };
     }
@@ -193,13 +231,14 @@ export class Session {
     if (!(await this.answersAllWith(status))) return this.answered(errorResult(cause));
     // Many servers answer 400, where the protocol says 404, to a session that they do not know.
     if (status === 400 || status === 404) this.retire();
-    const isForgotten = status === 404 && "sessionId" in this.transport && this.transport.sessionId;
+    const isForgotten = status === 404 && (this.connection?.transport.sessionId || this.terms.transport === "sse");
     return { kind: isForgotten ? "forgotten" : "refused", cause };
   }
 
   /** A tool can act and then answer with any status. Only one that a ping gets too comes from in front of the tool. */
   private answersAllWith(status: number): Promise<boolean> {
-    return this.client.request({ method: "ping" }, z.unknown(), { timeout: ANSWER_MS }).then(
+    const method = this.isModern ? "server/discover" : "ping";
+    return this.client.request({ method }, z.unknown(), { timeout: ANSWER_MS }).then(
       () => false,
       (error) => httpStatusOf(error) === status,
     );
@@ -246,44 +285,5 @@ export class Session {
     } finally {
       cancel();
     }
-  }
-}
-
-type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
-
-/**
- * The SDK's transport lets a request wait for its timeout after the reply stream has broken, and keeps the stream of
- * a cancelled request open. This one fails the first at once and closes the second.
- */
-class HttpTransport extends StreamableHTTPClientTransport {
-  private readonly unanswered = new Map<unknown, AbortController>();
-
-  constructor(url: string, headers: Record<string, string>, send?: typeof fetch) {
-    super(new URL(url), { requestInit: { headers }, fetch: send });
-    // The client calls this before its own handler.
-    this.onmessage = (message) => {
-      if (!("method" in message)) this.unanswered.delete(message.id);
-    };
-  }
-
-  override async send(message: JSONRPCMessage, options?: SendOptions): Promise<void> {
-    if (!("method" in message)) return super.send(message, options);
-    if ("id" in message) return this.request(message, options);
-    try {
-      await super.send(message, options);
-    } finally {
-      if (message.method === "notifications/cancelled") this.unanswered.get(message.params?.requestId)?.abort();
-    }
-  }
-
-  private request(message: JSONRPCMessage & { id: unknown }, options: SendOptions): Promise<void> {
-    const stream = new AbortController();
-    this.unanswered.set(message.id, stream);
-    return new Promise((_, reject) => {
-      const fail = (error: unknown) => this.unanswered.delete(message.id) && reject(error);
-      stream.signal.addEventListener("abort", () => fail(stream.signal.reason));
-      const onRequestStreamEnd = () => fail(new Error("the link dropped before the reply"));
-      super.send(message, { ...options, requestSignal: stream.signal, onRequestStreamEnd }).catch(fail);
-    });
   }
 }

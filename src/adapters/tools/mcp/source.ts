@@ -1,13 +1,14 @@
-import { setTimeout as delay } from "node:timers/promises";
 import type { Glance, Tool, ToolContext, ToolSource, ToolSpec } from "../../../core/model/tool.js";
 import { digest } from "../../../lib/digest.js";
 import { messageOf, OnceoverError } from "../../../lib/errors.js";
 import { type Json, stringifyJson } from "../../../lib/json.js";
 import type { McpServerConfig } from "../tool-config.js";
+import type { Examination } from "./examination.js";
 import { Link, type SourceOptions } from "./link.js";
-import { listingReader } from "./listing.js";
+import { listingReader, type ReadTools } from "./listing.js";
 import { ANSWER_MS, sender, type Upstream } from "./send.js";
 import type { Session } from "./session.js";
+import { within } from "./within.js";
 
 /** A server that has said nothing for this long must list its tools again before it is sent a call. */
 const QUIET_MS = 5000;
@@ -15,13 +16,14 @@ const QUIET_MS = 5000;
 const BRIEF_MS = 3000;
 /** They wait only this long for a server whose tools are known already. */
 const INSTANT_MS = 250;
+/** A list is read again after `QUIET_MS`, or after this many times as long as it took, since notices may never come. */
+const LIST_LIFE = 20;
 
-interface Listing {
+interface Listing extends ReadTools {
   session: Session;
   version: number;
   text: string;
-  tools: ReadonlyMap<string, Tool>;
-  faults: string[];
+  atMs: number;
   tookMs: number;
 }
 
@@ -65,9 +67,10 @@ export class McpSource implements ToolSource, Upstream {
     });
   }
 
-  async tools(): Promise<ReadonlyMap<string, Tool>> {
+  async tools(wanted: readonly string[] = []): Promise<ReadonlyMap<string, Tool>> {
     const { known } = this;
-    if (known && this.isTrusted(known)) return this.toolsOf(known);
+    const lacksOne = wanted.some((name) => name.startsWith(`${this.name}.`) && !known?.tools.has(name));
+    if (known && !lacksOne && this.isFresh(known)) return this.toolsOf(known);
     const { answer, briefly } = this.inquire();
     // A server that does one thing at a time answers only when its calls are over.
     if (known?.session.isBusy) return this.toolsOf(known);
@@ -79,7 +82,7 @@ export class McpSource implements ToolSource, Upstream {
   async glance(): Promise<Glance> {
     try {
       const { known } = this;
-      if (known && this.isTrusted(known)) return { tools: this.toolsOf(known) };
+      if (known && this.isFresh(known)) return { tools: this.toolsOf(known) };
       const { sinceMs, briefly, instantly } = this.inquire();
       let listing = await instantly;
       if (!listing && !this.known && !this.isMute) listing = await briefly;
@@ -94,6 +97,15 @@ export class McpSource implements ToolSource, Upstream {
     } catch (error) {
       return { tools: NO_TOOLS, fault: { message: messageOf(error) } };
     }
+  }
+
+  async examine(): Promise<Examination> {
+    this.link.markHealthy();
+    // An earlier inquiry's failure is not this one's.
+    await this.inquiry?.briefly.catch(() => {});
+    await this.refresh();
+    const listing = this.listing as Listing;
+    return { tools: [...this.toolsOf(listing).keys()], left_out: listing.leftOut, ...listing.session.terms };
   }
 
   async readResource(uri: string, signal: AbortSignal): Promise<Json[]> {
@@ -143,6 +155,11 @@ export class McpSource implements ToolSource, Upstream {
     return !this.isDistrusted && Math.abs(this.now() - session.heardAtMs) < QUIET_MS;
   }
 
+  private isFresh(listing: Listing): boolean {
+    const ageMs = Math.abs(this.now() - listing.atMs);
+    return this.isTrusted(listing) && ageMs < Math.max(QUIET_MS, LIST_LIFE * listing.tookMs);
+  }
+
   private toolsOf({ tools, faults }: Listing): ReadonlyMap<string, Tool> {
     if (faults.length > 0) throw this.link.unavailable(`the config does not fit it. ${faults.join(" ")}`);
     return tools;
@@ -185,9 +202,10 @@ export class McpSource implements ToolSource, Upstream {
       // The session has expired or hangs, and a new one may do better.
       return this.list();
     }
-    const text = stringifyJson(entries);
+    const text = stringifyJson([entries, session.runsTasks]);
     const tookMs = Math.max(this.now() - sinceMs, 0);
-    this.listing = { ...(text === before?.text ? before : this.read(entries)), session, version, text, tookMs };
+    const read = text === before?.text ? before : this.read(entries, session.runsTasks);
+    this.listing = { ...read, session, version, text, atMs: this.now(), tookMs };
     this.fault = undefined;
     this.isMute = false;
     this.isDistrusted = false;
@@ -209,11 +227,3 @@ export class McpSource implements ToolSource, Upstream {
 }
 
 const NO_TOOLS: ReadonlyMap<string, Tool> = new Map();
-
-/** Gives nothing if the work takes longer. In real time, since a frozen clock must not stall a request for ever. */
-export function within<T>(ms: number, work: Promise<T>): Promise<T | undefined> {
-  const first = Promise.race([work, delay(ms, undefined, { ref: false })]);
-  // There may be nobody waiting for it.
-  first.catch(() => {});
-  return first;
-}
