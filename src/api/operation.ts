@@ -111,13 +111,13 @@ export const noInput = z.strictObject({});
 export const deletedSchema = z.object({ id: z.string(), deleted: z.literal(true) });
 
 /**
- * A handler must return what its output schema describes, or events. The route's types stay literal, so that the
- * type of the library's method can be worked out from them.
+ * A handler must return what its output schema describes, or events. A raw route's may return a whole `Response`.
+ * The route's types stay literal, so that the type of the library's method can be worked out from them.
  */
 export function operation<
   const Path extends string,
   Output extends z.ZodType,
-  Result extends z.output<Output> | AsyncIterable<unknown>,
+  Result extends z.output<Output> | AsyncIterable<unknown> | Response,
   Input extends z.ZodObject = typeof noInput,
   const Used extends Resource = never,
   Streams extends boolean = false,

@@ -129,6 +129,7 @@ async function serve(
   } finally {
     if (!isStream(result)) finish();
   }
+  if (operation.raw && result instanceof Response) return result;
   return isStream(result) ? sseResponse(result as EventStream, finish, ambient) : json(result, statusOf(operation));
 }
 

@@ -1,8 +1,12 @@
 import { createHash } from "node:crypto";
 import { type Attributes, ROOT_CONTEXT, SpanKind, SpanStatusCode, TraceFlags, trace } from "@opentelemetry/api";
-import { OTLPTraceExporter } from "@opentelemetry/exporter-trace-otlp-http";
 import { defaultResource, detectResources, envDetector, resourceFromAttributes } from "@opentelemetry/resources";
-import { BasicTracerProvider, BatchSpanProcessor, RandomIdGenerator } from "@opentelemetry/sdk-trace-base";
+import {
+  BasicTracerProvider,
+  BatchSpanProcessor,
+  RandomIdGenerator,
+  type SpanExporter,
+} from "@opentelemetry/sdk-trace-base";
 import type { Ambient } from "../core/model/ambient.js";
 import { messageOf } from "../lib/errors.js";
 import { VERSION } from "../lib/package.js";
@@ -24,15 +28,12 @@ interface Finished {
 /** Ids come from run ids, so a trace holds together across pauses, restarts and nodes with nothing stored. */
 const idOf = (runId: string, digits: number) => createHash("sha256").update(runId).digest("hex").slice(0, digits);
 
-const EXPORT_MS = 5000;
-
 /** A provider of our own, since only its id generator can choose a span's id. The app's global one is left alone. */
-export function openExporter(url: string | undefined, { log, redact }: Ambient) {
+export function openExporter(exporter: SpanExporter, { log, redact }: Ambient) {
   const random = new RandomIdGenerator();
   let next: Finished | undefined;
-  const exporter = new OTLPTraceExporter({ url, timeoutMillis: EXPORT_MS });
   const warn = (error: unknown) => log.warn({ cause: redact(messageOf(error)) }, "Spans could not be exported");
-  const reporting: ConstructorParameters<typeof BatchSpanProcessor>[0] = {
+  const reporting: SpanExporter = {
     export: (spans, done) =>
       exporter.export(spans, (result) => {
         if (result.error) warn(result.error);

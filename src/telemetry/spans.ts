@@ -1,4 +1,5 @@
 import type { Attributes } from "@opentelemetry/api";
+import type { SpanExporter } from "@opentelemetry/sdk-trace-base";
 import type { Ambient, ModelCall, Observer, TelemetryConfig } from "../core/model/ambient.js";
 import type { RunRecord } from "../core/model/run.js";
 import { stringifyJson } from "../lib/json.js";
@@ -7,8 +8,12 @@ import { openExporter } from "./exporter.js";
 import { conventionalMessage, providerName, splitModel } from "./gen-ai.js";
 
 /** Spans on OpenTelemetry's conventions for generative AI. Each is sent once it is over. */
-export function createSpans(config: TelemetryConfig, ambient: Ambient): { observer: Observer; close(): Promise<void> } {
-  const { send, close } = openExporter(config.traces_url, ambient);
+export function createSpans(
+  exporter: SpanExporter,
+  config: TelemetryConfig,
+  ambient: Ambient,
+): { observer: Observer; close(): Promise<void> } {
+  const { send, close } = openExporter(exporter, ambient);
   const { clock, redact } = ambient;
   const content = (value: () => unknown) => (config.content ? redact(stringifyJson(value())) : undefined);
   const errorOf = (error: ErrorInfo | null | undefined) =>

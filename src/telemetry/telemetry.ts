@@ -6,6 +6,7 @@ import { isCarried } from "../core/policy/votes.js";
 import type { Store } from "../core/store/store.js";
 import { messageOf } from "../lib/errors.js";
 import type { Metrics } from "./metrics.js";
+import { otlpExporter } from "./otlp.js";
 
 interface Options {
   config: TelemetryConfig;
@@ -24,9 +25,8 @@ export async function startTelemetry({ config, env, ambient, store, isServer }: 
   });
   if (config.log_runs ?? isServer) add(runLog(ambient));
 
-  const endpoint = config.traces_url || env.OTEL_EXPORTER_OTLP_TRACES_ENDPOINT || env.OTEL_EXPORTER_OTLP_ENDPOINT;
-  const isOff = env.OTEL_SDK_DISABLED?.toLowerCase() === "true" || env.OTEL_TRACES_EXPORTER?.toLowerCase() === "none";
-  const spans = endpoint && !isOff ? (await import("./spans.js")).createSpans(config, ambient) : undefined;
+  const exporter = await otlpExporter(config.traces_url, env, ambient);
+  const spans = exporter && (await import("./spans.js")).createSpans(exporter, config, ambient);
   if (spans) add(spans.observer);
 
   let loading: Promise<Metrics> | undefined;

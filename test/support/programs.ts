@@ -2,7 +2,7 @@ import { accessSync, constants, existsSync, readdirSync } from "node:fs";
 import { delimiter, join } from "node:path";
 import { PYTHON } from "./python.js";
 
-type Program = "chromium" | "initdb" | "bwrap" | "python3";
+type Program = "chromium" | "initdb" | "pgbouncer" | "openssl" | "bwrap" | "python3";
 
 interface Lookup {
   names: string[];
@@ -29,6 +29,13 @@ const PROGRAMS: Record<Program, Lookup> = {
     tests: "the tests on PostgreSQL",
     debian: "postgresql",
   },
+  pgbouncer: {
+    names: ["pgbouncer"],
+    folders: () => ["/usr/sbin"],
+    tests: "the tests of a pooler",
+    debian: "pgbouncer",
+  },
+  openssl: { names: ["openssl"], tests: "the tests of TLS to PostgreSQL", debian: "openssl" },
   bwrap: { names: ["bwrap"], tests: "the tests of cells inside bubblewrap", debian: "bubblewrap" },
   python3: {
     names: ["python3"],

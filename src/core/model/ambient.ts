@@ -30,9 +30,7 @@ export type Environment = Record<string, string | undefined>;
 export const SHORTEST_SECRET = 8;
 
 export const telemetrySchema = z.strictObject({
-  traces_url: httpUrlSchema
-    .optional()
-    .describe("Where spans go, as OTLP over HTTP in JSON. Default: from the OTEL_ variables."),
+  traces_url: httpUrlSchema.optional().describe("Where spans go, as OTLP. Default: from the OTEL_ variables."),
   content: z
     .boolean()
     .default(false)

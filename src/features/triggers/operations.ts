@@ -43,7 +43,7 @@ export const triggerSchema = z.discriminatedUnion("type", [
 type Trigger = z.output<typeof triggerSchema>;
 
 export const deliverHook = operation("POST", "/v1/hooks/{key}", {
-  summary: "Start a workflow from a webhook, signed as Standard Webhooks says",
+  summary: "Start a workflow from a webhook, signed as its node's scheme says",
   open: true,
   raw: true,
   uses: ["catalogues", "commit", "store"],
@@ -52,7 +52,7 @@ export const deliverHook = operation("POST", "/v1/hooks/{key}", {
   accepts: true,
   async handle(call) {
     invariant(call.raw, "a hook's route is raw");
-    return { run_id: await receive(call, call.id, call.raw) };
+    return receive(call, call.id, call.raw);
   },
 });
 
@@ -85,7 +85,7 @@ export async function triggersOf(call: Call<"catalogue">, owner: string, workflo
     if (node.type !== "webhook_in") continue;
     const names = { workflow_id, node_id: node.id };
     const key = hookKey({ workspace_id: call.caller.workspace_id, ...names });
-    const verifier = await verifierOf(call.catalogue, node.config.secret_ref);
+    const verifier = await verifierOf(call.catalogue, node.config);
     const problem = typeof verifier === "string" ? verifier : null;
     triggers.push({ id: key, type: "webhook", ...names, key, path: `/v1/hooks/${key}`, problem });
   }

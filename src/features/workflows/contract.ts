@@ -218,6 +218,10 @@ export const nodeSchema = z.discriminatedUnion("type", [
       .string()
       .regex(/^secret:\/\/[\w.-]+$/, 'expected the name of a secret, such as "secret://HOOK_KEY"')
       .describe("The signing secret, as secret://NAME."),
+    scheme: z
+      .enum(["standard", "github", "stripe", "slack"])
+      .default("standard")
+      .describe("How the sender signs. Svix and Standard Webhooks are standard."),
     ...output,
   }).describe("Starts a run for each signed delivery. With no output_key, the body is the user's message."),
   nodeWith("schedule", {

@@ -3,6 +3,7 @@ import pg from "pg";
 import { messageOf, OnceoverError } from "../../../lib/errors.js";
 import type { SqlValue } from "../sql/tables.js";
 import { Refusal } from "../store.js";
+import { waysTo } from "./tls.js";
 
 /** Each statement is prepared once for each connection. It rejects with `store_unavailable` or a `Refusal`. */
 export type Query = <Row>(sql: string, ...values: unknown[]) => Promise<Row[]>;
@@ -45,13 +46,67 @@ const SESSION = `
 const types = new pg.TypeOverrides();
 for (const type of [pg.types.builtins.INT8, pg.types.builtins.NUMERIC]) types.setTypeParser(type, Number);
 
-function settingsFor(url: string): pg.ClientConfig {
-  const timeouts = { connectionTimeoutMillis: CONNECT_MS, query_timeout: ANSWER_MS, keepAlive: true };
-  return { connectionString: url, fallback_application_name: "onceover", types, ...timeouts };
+const SETTINGS: pg.ClientConfig = {
+  fallback_application_name: "onceover",
+  types,
+  connectionTimeoutMillis: CONNECT_MS,
+  query_timeout: ANSWER_MS,
+  keepAlive: true,
+};
+
+/** For each URL, whether its latest connection used TLS. A pool makes only one try, so it goes the same way. */
+const usedTls = new Map<string, boolean>();
+const keepsSessions = new Set<string>();
+
+const NO_TLS = "The server does not support SSL connections";
+
+async function openClient(url: string): Promise<pg.Client> {
+  const causes = new Set<string>();
+  for (const way of waysTo(url)) {
+    // A lost connection also fails its query. Without a listener it would end the process.
+    const client = new pg.Client({ ...SETTINGS, ...way }).on("error", () => {});
+    try {
+      await client.connect();
+      usedTls.set(url, way.ssl !== false);
+      return client;
+    } catch (error) {
+      void client.end();
+      causes.delete(NO_TLS);
+      const cause = messageOf(error);
+      causes.add(way.ssl && /certificate/.test(cause) ? `${cause}; see sslmode and sslrootcert` : cause);
+      const isUnreached = ["connect", "getaddrinfo"].includes(Object(error).syscall) || cause === "timeout expired";
+      if (isUnreached) break;
+    }
+  }
+  throw unavailable([...causes].join(", and then "));
+}
+
+/**
+ * A pooler gives its clients process ids of its own. If it also lends out server connections by the transaction, one
+ * client meets two of them, or two clients meet the same. This comes before any SET, which its other clients would get.
+ */
+async function refuseSharedSessions(url: string, client: pg.Client): Promise<void> {
+  const pidOf = async (one: pg.Client) =>
+    (await scriptOf(one, BRIEF_ANSWER_MS)<{ pid: number }>("SELECT pg_backend_pid() AS pid"))[0]?.pid;
+  const own = await pidOf(client);
+  if (own === Object(client).processID) return;
+  const other = await openClient(url);
+  try {
+    for (let round = 0; round < 5; round++) {
+      if ((await pidOf(client)) === own && (await pidOf(other)) !== own) continue;
+      throw new OnceoverError(
+        "data_unreadable",
+        "Cannot open the data: the URL leads to a pooler in transaction mode, such as PgBouncer, and Onceover needs " +
+          "LISTEN and locks that last for a session. Connect to PostgreSQL directly, or set pool_mode = session.",
+      );
+    }
+  } finally {
+    await other.end();
+  }
 }
 
 export async function connect(url: string, { onNotification, onLost }: Listeners = {}): Promise<Connection> {
-  const client = new pg.Client(settingsFor(url));
+  const client = await openClient(url);
   client.on("error", () => onLost?.()).on("notification", ({ payload = "" }) => onNotification?.(payload));
   const connection: Connection = {
     query: oneAtATime(queryOf(client)),
@@ -61,7 +116,8 @@ export async function connect(url: string, { onNotification, onLost }: Listeners
     close: () => client.end(),
   };
   try {
-    await client.connect().catch(unanswered);
+    if (!keepsSessions.has(url)) await refuseSharedSessions(url, client);
+    keepsSessions.add(url);
     await connection.script(SESSION);
     return connection;
   } catch (error) {
@@ -87,7 +143,13 @@ interface Pool extends Pick<Connection, "query" | "script" | "close"> {
 
 export function openPool(url: string): Pool {
   const onConnect = async (client: pg.ClientBase) => void (await client.query(SESSION));
-  const pool = new pg.Pool({ ...settingsFor(url), max: READ_CONNECTIONS, onConnect });
+  class Client extends pg.Client {
+    constructor() {
+      const ways = waysTo(url);
+      super({ ...SETTINGS, ...(ways.find(({ ssl }) => Boolean(ssl) === usedTls.get(url)) ?? ways[0]) });
+    }
+  }
+  const pool = new pg.Pool({ ...SETTINGS, Client, max: READ_CONNECTIONS, onConnect });
   // The pool has already dropped the idle connection that failed.
   pool.on("error", () => {});
   async function rehearse(sql: string, ...values: unknown[]): Promise<void> {
