@@ -6,6 +6,7 @@ import { baseSchema, type Config, type ConfigSection, keysOf, type Names, type U
 import { type ConfigSource, configError, type PlacedProblem } from "./catalogue/config-file.js";
 import { meaningProblems } from "./catalogue/config-meaning.js";
 import { expandVariables } from "./catalogue/config-variables.js";
+import { readPastedServers } from "./catalogue/pasted-servers.js";
 import { installedRunners, readPlugins } from "./catalogue/plugins.js";
 import { findSecrets, redactor } from "./catalogue/secrets.js";
 import type { Environment } from "./core/model/ambient.js";
@@ -33,7 +34,11 @@ function inOrder(shape: Shape): Shape {
   return Object.assign(Object.fromEntries(ORDER.filter((key) => key in shape).map((key) => [key, undefined])), shape);
 }
 
-export interface OnceoverConfig extends Omit<z.input<z.ZodObject<Shape, z.core.$strict>>, "tools" | "plugins"> {
+type Typed = z.input<z.ZodObject<Shape, z.core.$strict>>;
+
+export interface OnceoverConfig extends Omit<Typed, "tools" | "plugins" | "mcp_servers"> {
+  /** Servers by name, or the path of another MCP client's file, or a list of either. */
+  mcp_servers?: Typed["mcp_servers"] | string | readonly (NonNullable<Typed["mcp_servers"]> | string)[];
   /** Each is the folder of a plugin, or a folder of those. */
   plugins?: readonly string[];
   tools?: readonly ToolDefinition[];
@@ -60,7 +65,8 @@ export async function checkConfig(
     const message = 'expected a plain object, with keys such as "agents" and "tools"';
     throw configError(source?.file, [{ path: [], message, line: source?.lineOf([]) }]);
   }
-  const input = inKnownCase(configSchema, typed);
+  const pasted = await readPastedServers(typed.mcp_servers, env, source?.file);
+  const input: Unchecked = inKnownCase(configSchema, { ...typed, mcp_servers: pasted.servers });
   const expanded = expandVariables(input, env, Object.assign({}, ...SECTIONS.map(({ variables }) => variables)));
   const secrets = findSecrets(expanded.texts, env);
   const [plugins, pluginProblems] = await readPlugins(input.plugins, source?.file);
@@ -76,12 +82,13 @@ export async function checkConfig(
     ...(shaped.ok ? [] : shaped.problems.filter(({ path }) => !unexpanded.has(formatPath(path)))),
     ...(await meaningProblems(expanded.input, names, ofFeatures)),
     ...pluginProblems,
+    ...pasted.problems,
     ...read.flatMap((one) => one.problems),
   ];
   if (shaped.ok && problems.length === 0) return { config: shaped.value, secrets };
 
   const redact = redactor(secrets);
-  const placed = problems.map(({ file, line, path, message }) => ({
+  const placed = problems.map(pasted.relocate).map(({ file, line, path, message }) => ({
     file,
     path: path.map((step) => (typeof step === "string" ? redact(step) : step)),
     message: redact(message),

@@ -31,7 +31,9 @@ export const baseSchema = z.strictObject({
   mcp_servers: z
     .record(nameSchema, mcpServerSchema)
     .default({})
-    .describe("MCP servers, by name. Their tools are named server.tool."),
+    .describe(
+      "MCP servers, by name, or the path of a file such as .mcp.json, or a list of either. Their tools are named server.tool.",
+    ),
   agents: z.record(nameSchema, orRunnerAgent(agentSchema)).default({}).describe("Agents, by name."),
   // `checkConfig` reads the folders of plugins, and puts what it finds here.
   plugins: z

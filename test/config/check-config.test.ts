@@ -138,7 +138,7 @@ describe("${NAME}", () => {
     );
   });
 
-  test.each(["${A:-x}", "${env:A}", "${ A }", "${A"])("in another dialect is refused: %s", async (text) => {
+  test.each(["${A:?x}", "${config:A}", "${ A }", "${A"])("in another dialect is refused: %s", async (text) => {
     await expect(argsOf([text], { A: "a" })).rejects.toThrow("expected ${NAME}");
   });
 
