@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { USE_A_SECRET } from "../adapters/credentials.js";
 import { compileTool } from "../adapters/tools/compile.js";
+import { conditionProblems, templateProblems, toolsNamedIn } from "../adapters/tools/hook-templates.js";
 import { sideEffectOf } from "../adapters/tools/http/http-tool.js";
 import { connectionProblems, httpToolProblems } from "../adapters/tools/http/problems.js";
 import { type FunctionToolConfig, type ToolOverride, WEBHOOK_OUT } from "../adapters/tools/tool-config.js";
@@ -8,7 +9,7 @@ import { type Policy, policySchema } from "../core/model/rules.js";
 import { canMatchUnder, matchesGlob } from "../core/policy/policy.js";
 import { policyProblems } from "../core/policy/problems.js";
 import { messageOf } from "../lib/errors.js";
-import { isJsonObject, type JsonObject } from "../lib/json.js";
+import { isJsonObject, type JsonObject, memberOf } from "../lib/json.js";
 import { vetSchemas } from "../lib/json-schema/json-schema.js";
 import { compileSchema } from "../lib/json-schema/schema.js";
 import { checkKeywords } from "../lib/json-schema/well-formed.js";
@@ -27,6 +28,8 @@ const WRITE_ONLY_KEYS = [
   "idempotent_for_seconds",
   "settles_within_seconds",
   "reconcile",
+  "before",
+  "undo",
 ] as const;
 
 /** What is wrong beyond shape. */
@@ -35,11 +38,21 @@ export async function meaningProblems(input: Unchecked, names: Names, ofFeatures
   const toolList: unknown[] = Array.isArray(input.tools) ? input.tools : [];
   const problems = toolNameProblems(names);
   for (const [index, tool] of wellShaped([...toolList.entries()], tools.unwrap().element)) {
-    problems.push(...under(["tools", index], toolProblems(tool)));
+    problems.push(
+      ...under(
+        ["tools", index],
+        [...toolProblems(tool), ...calleeProblems(tool, toolList, names), ...(await conditionProblems(tool))],
+      ),
+    );
   }
   for (const [name, server] of wellShaped(entriesOf(input.mcp_servers), mcp_servers.unwrap().valueType)) {
     for (const [tool, override] of Object.entries(server.tools)) {
-      problems.push(...under(["mcp_servers", name, "tools", tool], toolProblems(override)));
+      problems.push(
+        ...under(
+          ["mcp_servers", name, "tools", tool],
+          [...toolProblems(override), ...(await conditionProblems(override))],
+        ),
+      );
     }
   }
   for (const [name, agent] of wellShaped(entriesOf(input.agents), agents.unwrap().valueType)) {
@@ -78,8 +91,19 @@ export function toolProblems(tool: ToolOverride | FunctionToolConfig): Problem[]
   return [
     ...misplaced.flatMap((key) => at([key], `only a write takes ${key}. Remove it, or set side_effect to "write".`)),
     ...at(["input_schema"], fault),
+    ...templateProblems(tool, fields),
     ...(tool.target_key_fields ?? []).flatMap((field, index) => at(["target_key_fields", index], unknownField(field))),
   ];
+}
+
+/** The tools that a function tool's hooks name must exist, and all but its undo must be reads. */
+function calleeProblems(tool: FunctionToolConfig, others: unknown[], names: Names): Problem[] {
+  return toolsNamedIn(tool).flatMap(([key, name]) => {
+    const callee = others.find((other) => memberOf(other, "name") === name);
+    const isWrite = callee !== undefined && key !== "undo" && memberOf(callee, "side_effect") !== "read";
+    const fault = `${quote(name)} is a write. If it changes nothing, set its side_effect to "read".`;
+    return at([key, "tool"], unmatched(name, names) ?? (isWrite && fault));
+  });
 }
 
 function inspectSchema(schema: FunctionToolConfig["input_schema"]): { fields?: string[]; fault?: string } {
@@ -167,9 +191,13 @@ type Meaning<Kind extends DefinitionKind> = (config: Stored<Kind>, names: Names)
 
 const MEANINGS: { [Kind in DefinitionKind]: Meaning<Kind> } = {
   agent: agentProblems,
-  tool(tool) {
+  async tool(tool) {
     const general = toolProblems({ ...tool, side_effect: sideEffectOf(tool) });
-    return [...(general.length > 0 ? general : schemaProblems(tool)), ...httpToolProblems(tool)];
+    return [
+      ...(general.length > 0 ? general : schemaProblems(tool)),
+      ...httpToolProblems(tool),
+      ...(await conditionProblems(tool)),
+    ];
   },
   provider(provider) {
     const { type, base_url, api_key } = provider;
@@ -181,9 +209,14 @@ const MEANINGS: { [Kind in DefinitionKind]: Meaning<Kind> } = {
       ...connectionProblems(provider, base_url, "base_url"),
     ];
   },
-  mcp_server: ({ url, headers, tools }) => [
+  mcp_server: async ({ url, headers, tools }) => [
     ...connectionProblems({ headers }, url, "url"),
     ...Object.entries(tools).flatMap(([name, override]) => under(["tools", name], toolProblems(override))),
+    ...(
+      await Promise.all(
+        Object.entries(tools).map(async ([name, one]) => under(["tools", name], await conditionProblems(one))),
+      )
+    ).flat(),
   ],
 };
 

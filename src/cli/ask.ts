@@ -74,7 +74,7 @@ class Prompts {
   async edit(api: Api, { id, tool }: Approval, args: Json): Promise<Choice | undefined> {
     const edit = await api.approvals.preview(id, { args });
     const choice = { decision: "edit" as const, args, preview: edit.preview };
-    if (edit.preview === null && edit.preview_error === null) return choice;
+    if (edit.preview === null && edit.preview_error === null && !edit.evidence) return choice;
     const card = (isFull: boolean) => editCard(tool ?? "", edit, isFull);
     return (await this.menu(card, "Run the edited call?", { approve: "Approve with changes" })) && choice;
   }

@@ -14,6 +14,7 @@ import { Loaded, Notice } from "../ui/states.tsx";
 import { spellHidden, Text } from "../ui/text.tsx";
 import { Details, FoldedText, Value } from "../ui/value.tsx";
 import { authorityOf, ruleName } from "./authority.ts";
+import { EvidenceView } from "./evidence.tsx";
 import { Resolution, Votes } from "./votes.tsx";
 
 const BACK = <BackLink to="/actions">Actions</BackLink>;
@@ -62,7 +63,7 @@ function ActionView({ action }: { action: Action }) {
         <span className="flex flex-wrap gap-1.5">
           <StatusBadge status={status} />
           <Badge>{humanize(action.side_effect)}</Badge>
-          {action.side_effect === "write" && <RiskBadge risk={action.risk_level} />}
+          {action.side_effect === "write" && <RiskBadge risk={action.risk_level} canUndo={action.can_undo} />}
         </span>
       }
       actions={
@@ -155,6 +156,7 @@ function Decisions({ approval }: { approval: Approval }) {
           ["Preview", approval.preview && <FoldedText key="preview">{approval.preview}</FoldedText>],
         ]}
       />
+      <EvidenceView of={{ evidence: approval.evidence }} />
       <Votes approval={approval} dated />
     </div>
   );

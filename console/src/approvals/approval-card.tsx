@@ -10,6 +10,7 @@ import { CellSource } from "./cell-source.tsx";
 import { Choices, type DialogName } from "./choices.tsx";
 import { Conversation } from "./conversation.tsx";
 import { EditDialog } from "./edit-dialog.tsx";
+import { EvidenceView, UndoNote } from "./evidence.tsx";
 import { GrantDialog } from "./grant-dialog.tsx";
 import { Outcome } from "./outcome.tsx";
 import { cameTooLate, type Reviewed, useApproval, useDecide } from "./queries.ts";
@@ -50,7 +51,7 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   const meta = (
     <>
       {risk_level ? (
-        <RiskBadge risk={risk_level} />
+        <RiskBadge risk={risk_level} canUndo={approval.can_undo} />
       ) : (
         <Badge tone="accent">{approval.budget ? "Budget" : "Question"}</Badge>
       )}
@@ -90,9 +91,13 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
       {isOpen && approval.undecidable && <Undecidable why={approval.undecidable} />}
       {repeat_of && <RepeatWarning of={repeat_of} args={args} />}
       {kind === "tool_call" && (
-        <div className="rounded-lg bg-page px-3 py-2.5">
-          <Value value={args} />
-        </div>
+        <>
+          <EvidenceView of={approval} />
+          <div className="rounded-lg bg-page px-3 py-2.5">
+            <Value value={args} />
+          </div>
+          <UndoNote of={approval} />
+        </>
       )}
     </Card>
   );

@@ -1,4 +1,5 @@
 import { Link } from "@tanstack/react-router";
+import { undoLine } from "../../../src/core/model/evidence-text.ts";
 import { canonicalJson } from "../../../src/lib/json.ts";
 import type { JsonObject } from "../app/api.ts";
 import { objectIn, ownValue } from "../editor/values.ts";
@@ -7,6 +8,7 @@ import { cx } from "../ui/cx.ts";
 import { ErrorState } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { FoldedText, KeyName, Value } from "../ui/value.tsx";
+import { EvidenceView, UndoNote } from "./evidence.tsx";
 import { RowOutcome, useWho } from "./outcome.tsx";
 import { type Reviewed, useActionsOf } from "./queries.ts";
 import { canTick } from "./ticks.ts";
@@ -40,6 +42,7 @@ export function BatchTable({ approvals, ticked, onTick }: Props) {
   const columns = varying.length <= MOST_COLUMNS ? varying : [];
   const tickable = approvals.filter(canTick);
   const actions = useActionsOf(approvals);
+  const isUndoAlike = new Set(approvals.map(undoLine)).size === 1;
   return (
     <>
       {Object.keys(shared).length > 0 && (
@@ -107,6 +110,10 @@ export function BatchTable({ approvals, ticked, onTick }: Props) {
                   </Link>{" "}
                   {repeat_of && <Badge tone="warn">May repeat a recent call</Badge>}
                   {varying.length > MOST_COLUMNS && <Value value={own} />}
+                  <div className="mt-2 space-y-2 empty:hidden">
+                    <EvidenceView of={approval} />
+                    {!isUndoAlike && <UndoNote of={approval} />}
+                  </div>
                   {status !== "pending" ? (
                     <RowOutcome approval={approval} action={actions.data?.get(approval.action_id ?? "")} />
                   ) : (
@@ -130,6 +137,7 @@ export function BatchTable({ approvals, ticked, onTick }: Props) {
           })}
         </tbody>
       </table>
+      {isUndoAlike && approvals[0] && <UndoNote of={approvals[0]} />}
       <ErrorState error={actions.error} onRetry={actions.refetch} />
     </>
   );

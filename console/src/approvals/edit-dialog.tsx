@@ -13,6 +13,7 @@ import { Text } from "../ui/text.tsx";
 import { KeyName, UnfoldAll, Value } from "../ui/value.tsx";
 import { wordAsk } from "./background.tsx";
 import { COVERED_MARK, RepeatWarning } from "./card-parts.tsx";
+import { EvidenceView, UndoNote } from "./evidence.tsx";
 import type { DecisionProps } from "./queries.ts";
 import { About } from "./reply-dialogs.tsx";
 
@@ -83,6 +84,8 @@ function NewCall({ edit }: { edit: Reply<typeof api.approvals.preview> }) {
   return (
     <>
       {preview && <About approval={{ preview, tool: null }} lead="After your changes" />}
+      <EvidenceView of={edit} />
+      {(edit.can_undo || edit.no_undo_reason) && <UndoNote of={edit} />}
       {preview_error && (
         <Notice tone="warn">
           <Text>{`The tool could not preview this call: ${preview_error}`}</Text>

@@ -38,6 +38,7 @@ export function StatusBadge({ status }: { status: string }) {
 
 export const RISKS = { R0: "Harmless", R1: "Low risk", R2: "Medium risk", R3: "Irreversible" };
 
-export function RiskBadge({ risk }: { risk: keyof typeof RISKS }) {
-  return <Badge tone={risk === "R3" ? "bad" : risk === "R2" ? "warn" : "neutral"}>{RISKS[risk]}</Badge>;
+export function RiskBadge({ risk, canUndo }: { risk: keyof typeof RISKS; canUndo?: boolean | undefined }) {
+  const words = risk === "R3" && canUndo ? "High risk" : RISKS[risk];
+  return <Badge tone={risk === "R3" ? "bad" : risk === "R2" ? "warn" : "neutral"}>{words}</Badge>;
 }

@@ -132,7 +132,7 @@ export function toolsNamedIn(config: HookConfig): [key: keyof HookConfig, tool: 
 }
 
 /** `fields` are the tool's arguments, if all of them are known. */
-export async function hookProblems(config: HookConfig, fields: string[] | undefined): Promise<Problem[]> {
+export function templateProblems(config: HookConfig, fields: string[] | undefined): Problem[] {
   const problems: Problem[] = [];
   for (const key of HOOK_KEYS) {
     const hook = config[key];
@@ -147,8 +147,16 @@ export async function hookProblems(config: HookConfig, fields: string[] | undefi
         ...at([key, "reason"], when ? templateFault(reason, [...own, "result"], fields) : 'needs a "when"'),
       );
     }
-    if (typeof when === "string")
-      problems.push(...at([key, "when"], await compileWhen(when).then(() => undefined, messageOf)));
+  }
+  return problems;
+}
+
+export async function conditionProblems(config: HookConfig): Promise<Problem[]> {
+  const problems: Problem[] = [];
+  for (const key of ["check", "reconcile"] as const) {
+    const hook = config[key];
+    if (typeof hook !== "object" || hook.when === undefined) continue;
+    problems.push(...at([key, "when"], await compileWhen(hook.when).then(() => undefined, messageOf)));
   }
   return problems;
 }

@@ -1,7 +1,7 @@
 // Gives a tool of any source its hooks: the functions that tell of a call without making it. What they return is
 // checked here, so the gate can rely on its shape.
 
-import { type Preview, previewSchema } from "../../core/model/evidence.js";
+import { fieldsIn, type Preview, previewSchema } from "../../core/model/evidence.js";
 import type { Hook, HookContext, Tool, ToolCall } from "../../core/model/tool.js";
 import { messageOf } from "../../lib/errors.js";
 import { copyJson, isJsonObject, type Json, toJson, toText } from "../../lib/json.js";
@@ -15,7 +15,7 @@ interface Options {
   nameOf?(name: string): string;
 }
 
-/** A hook in the config replaces the tool's own, but a preview keeps the tool's own text as a field. */
+/** A hook in the config replaces the tool's own, but a preview and a check add to it. */
 export function withHooks(tool: Tool, config: HookConfig, options: Options = {}): Tool {
   const { check, before, preview, context, undo, reconcile } = config;
   const { parse = copyJson, nameOf = (name) => name } = options;
@@ -43,6 +43,8 @@ export function withHooks(tool: Tool, config: HookConfig, options: Options = {})
   if (check) {
     const run = hookOf(check, checkBy);
     hooked.check = async (...given) => {
+      const own = await tool.check?.(...given);
+      if (typeof own === "string") return own;
       try {
         // Whoever returns false means no, and must not be taken to have said yes.
         return (await run(...given)) === false ? "The tool's check refused this call." : null;
@@ -67,7 +69,7 @@ export function withHooks(tool: Tool, config: HookConfig, options: Options = {})
   if (preview) {
     const run = hookOf(preview, (template) => previewBy(template, input_schema));
     hooked.preview = async (...given) =>
-      withRequest(previewFrom(toJson((await run(...given)) ?? "")), await tool.preview?.(...given));
+      withOwnPreview(previewFrom(toJson((await run(...given)) ?? "")), await tool.preview?.(...given));
   }
   if (context) {
     const run = hookOf(context, contextBy);
@@ -106,12 +108,11 @@ export function previewFrom(value: Json): string | Preview {
   return data && Object.keys(data).length > 0 ? data : toText(value);
 }
 
-/** The author of a stored definition writes its preview, which must not hide where the call goes. */
-function withRequest(preview: string | Preview, request: string | Preview | undefined): string | Preview {
-  if (typeof request !== "string") return preview;
-  const { fields, ...rest }: Preview = typeof preview === "string" ? { title: preview } : preview;
-  const listed = Array.isArray(fields)
-    ? fields
-    : Object.entries(fields ?? {}).map(([label, value]) => ({ label, value }));
-  return { ...rest, fields: [{ label: "Request", value: request }, ...listed] };
+/** Keeps what a tool itself shows. A stored definition's author writes its preview, which must not hide where calls go. */
+export function withOwnPreview(preview: string | Preview, own: string | Preview | undefined): string | Preview {
+  if (own === undefined) return preview;
+  const given: Preview = typeof preview === "string" ? { title: preview } : preview;
+  const kept: Preview = typeof own === "string" ? { fields: { Request: own } } : own;
+  const fields = [kept, given].flatMap(({ fields }) => fieldsIn(fields).map(([label, value]) => ({ label, value })));
+  return { ...given, title: given.title ?? kept.title, fields, diffs: given.diffs?.length ? given.diffs : kept.diffs };
 }

@@ -1,8 +1,10 @@
 import type { Action } from "../../core/model/action.js";
 import { type Approval, wantsAnswer } from "../../core/model/approval.js";
+import type { Consequence, Diff } from "../../core/model/evidence.js";
+import { hostOf, linesOf, undoLine } from "../../core/model/evidence-text.js";
 import type { EditPreview } from "../../core/policy/review.js";
 import type { CellResult } from "../../features/code-mode/contract.js";
-import { isJsonObject, type Json } from "../../lib/json.js";
+import { isJsonObject, type Json, toText } from "../../lib/json.js";
 import { visible, visibleJson, visibleLine } from "../../lib/text.js";
 import { paint } from "../output.js";
 import { ago, CUT_MARK, count, cut, duration, type Hint, hang, valueLine } from "./format.js";
@@ -29,12 +31,53 @@ const rowsUnder = (label: string, lines: string[]) => lines.map((line, index): R
 const prose = (text: string, most: number) => hang(cut(visible(text), most), LABEL_WIDTH);
 
 /** Each argument is cut on its own, so that a long one cannot push another out of sight. */
-function argumentRows(args: Json, most: number): Row[] {
+function argumentRows(args: Json, most: number, label = "Arguments"): Row[] {
   const entries = isJsonObject(args) ? Object.entries(args) : [];
   const nameOf = (key: string) => (/^[\w.-]+$/.test(key) ? key : visibleJson(key));
   const lines = entries.map(([key, value]) => `${cut(nameOf(key), most)}: ${cut(visibleJson(value), most)}`);
   if (lines.length === 0) lines.push(cut(visibleJson(args), most));
-  return rowsUnder("Arguments", lines);
+  return rowsUnder(label, lines);
+}
+
+const MOST_DIFF_LINES = 60;
+const COLOURS = { added: "green", removed: "red", heading: "cyan", same: "dim" } as const;
+
+function evidenceRows({ evidence, context }: Consequence, isFull: boolean): Row[] {
+  const most = isFull ? Infinity : MOST;
+  const { fields = {}, diffs = [], links = [], files = [], notes = [] } = evidence ?? {};
+  const details = Object.entries(fields).map(
+    ([label, value]) => `${visibleLine(label)}: ${prose(toText(value), most)}`,
+  );
+  return [
+    ...rowsUnder("Details", details),
+    ...diffs.flatMap((diff) => rowsUnder("Diff", diffLines(diff, isFull))),
+    ...links.map((link): Row => ["Link", `${visibleLine(link.label)} (${hostOf(link)}) ${link.url}`]),
+    ...rowsUnder("Files", files.map(visibleLine)),
+    ...rowsUnder(
+      "Left out",
+      notes.map((note) => paint("yellow", visibleLine(note))),
+    ),
+    ...(context && Object.keys(context).length > 0 ? argumentRows(context, most, "Context") : []),
+  ];
+}
+
+function diffLines(diff: Diff, isFull: boolean): string[] {
+  const lines = linesOf(diff);
+  const shown = lines
+    .slice(0, isFull ? Infinity : MOST_DIFF_LINES)
+    .map(({ kind, text }) => paint(COLOURS[kind], cut(visible(text), isFull ? Infinity : MOST)));
+  const left = lines.length - shown.length;
+  return [
+    `${paint("bold", visibleLine(diff.path))} (+${diff.added} -${diff.removed})`,
+    ...shown,
+    ...(left > 0 ? [paint("yellow", `${CUT_MARK} ${left} more lines]`)] : []),
+    ...diff.notes.map((note) => paint("yellow", note)),
+  ];
+}
+
+function undoRow(call: Parameters<typeof undoLine>[0], most: number): Row {
+  const line = undoLine(call);
+  return ["Undo", line && prose(line, most)];
 }
 
 export function choicesOf({ answer_schema }: Approval): Json[] | undefined {
@@ -66,7 +109,9 @@ export function approvalCard(approval: Approval, isFull = false): string {
   return card(`${paint("yellow", "Approval")} ${id}`, [
     ["Tool", `${paint("bold", visibleLine(tool ?? ""))}${risk_level ? ` (risk ${risk_level})` : ""}`],
     ["Preview", preview && prose(preview, most)],
+    ...evidenceRows(approval, isFull),
     ...argumentRows(approval.args, most),
+    undoRow(approval, most),
     ...rowsUnder("Code", approval.code ? sourceLines(approval.code, isFull) : []),
     ...rowsUnder("Why ask", reasons),
     ["Repeat", repeat_of && paint("red", `This may repeat ${repeat_of}, a recent or open call like it.`)],
@@ -81,7 +126,9 @@ export function editCard(tool: string, edit: EditPreview, isFull = false): strin
     ["Tool", paint("bold", visibleLine(tool))],
     ["Preview", edit.preview && prose(edit.preview, most)],
     ["No preview", edit.preview_error && paint("red", prose(edit.preview_error, most))],
+    ...evidenceRows(edit, isFull),
     ...argumentRows(edit.args, most),
+    edit.can_undo || edit.no_undo_reason ? undoRow(edit, most) : ["", null],
     ["Repeat", edit.repeat_of && paint("red", `This may repeat ${edit.repeat_of}, a recent or open call like it.`)],
     ["Then", edit.is_enough ? "It is sent." : "It waits for others to approve."],
   ]);

@@ -5,7 +5,7 @@ import { patchOf } from "../../lib/diff.js";
 import { type Json, stringifyJson, toText } from "../../lib/json.js";
 import { quote } from "../../lib/problems.js";
 import { clip } from "../../lib/text.js";
-import type { Diff, Evidence, Preview } from "../model/evidence.js";
+import { type Diff, type Evidence, fieldsIn, type Preview } from "../model/evidence.js";
 import type { Scope } from "./scope.js";
 import { storable } from "./tools.js";
 
@@ -35,7 +35,7 @@ export async function exhibitOf(preview: Preview, keeper: Keeper): Promise<Evide
   }
 
   const fields = new Map<string, Json>();
-  for (const [label, value] of first(entriesOf(preview.fields), "fields")) {
+  for (const [label, value] of first(fieldsIn(preview.fields), "fields")) {
     const text = toText(value);
     let name = short(label);
     for (let nth = 2; fields.has(name); nth++) name = `${short(label)} (${nth})`;
@@ -58,12 +58,6 @@ export async function exhibitOf(preview: Preview, keeper: Keeper): Promise<Evide
   evidence.files = first(preview.files, "files").map((file) => short(file));
   const { links, files, notes } = evidence;
   return fields.size + diffs.length + links.length + files.length + notes.length > 0 ? evidence : null;
-}
-
-function entriesOf(fields: Preview["fields"]): [string, Json][] {
-  return Array.isArray(fields)
-    ? fields.map(({ label, value }) => [label, value ?? null])
-    : Object.entries(fields ?? {});
 }
 
 /** A record is compared as indented JSON, so that each of its fields has a line. */

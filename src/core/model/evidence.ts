@@ -2,6 +2,7 @@
 // shape that a tool gives, and the bounded one that is stored and shown.
 
 import { z } from "zod";
+import type { Json } from "../../lib/json.js";
 import { jsonObjectSchema, jsonSchema } from "../../lib/schemas.js";
 
 const labelledSchema = z.object({ label: z.string(), value: jsonSchema });
@@ -15,6 +16,12 @@ export const previewSchema = z.strictObject({
   files: z.array(z.string()).nullish(),
 });
 export type Preview = z.output<typeof previewSchema>;
+
+export function fieldsIn(fields: Preview["fields"]): [label: string, value: Json][] {
+  return Array.isArray(fields)
+    ? fields.map(({ label, value }) => [label, value ?? null])
+    : Object.entries(fields ?? {});
+}
 
 const sideSchema = z.string().nullable().optional();
 
@@ -47,18 +54,3 @@ export const consequenceShape = {
   no_undo_reason: z.string().nullable().optional().describe("Why not, if its tool can undo other calls."),
 };
 export type Consequence = z.output<z.ZodObject<typeof consequenceShape>>;
-
-export type LineKind = "added" | "removed" | "same" | "heading";
-
-/** A patch's lines, for whoever colours them. The first character of each is the patch's own, never the file's. */
-export function linesOf({ patch }: Diff): { kind: LineKind; text: string }[] {
-  const kinds: Record<string, LineKind> = { "+": "added", "-": "removed", " ": "same" };
-  return (patch ? patch.split("\n") : []).map((text) => ({ kind: kinds[text.charAt(0)] ?? "heading", text }));
-}
-
-/** In ASCII, so that a look-alike letter cannot pass for another host. */
-export const hostOf = ({ url }: { url: string }) => new URL(url).host;
-
-export function undoLine({ can_undo, no_undo_reason }: Consequence): string {
-  return can_undo ? "It can be undone." : `It cannot be undone. ${no_undo_reason ?? ""}`.trim();
-}

@@ -26,7 +26,7 @@ import type { JsonObject } from "../../lib/json.js";
 import { invalidDefinition, quote } from "../../lib/problems.js";
 import { jsonObjectSchema } from "../../lib/schemas.js";
 import { unfitApprovers, warningsShape } from "../policy/index.js";
-import { authorizeEdits, loosenings } from "./rights.js";
+import { authorizeEdits, hookLoosenings, loosenings } from "./rights.js";
 
 const LABELS = { agent: "agent", tool: "tool", provider: "provider", mcp_server: "MCP server" };
 
@@ -94,6 +94,7 @@ export async function problemsOf(call: Call<"catalogue">, kind: DefinitionKind, 
   if (!checked.ok) return checked.problems;
   if (isAdmin(call.caller)) return [];
   const ways = new Set(loosenings(kind, sent.name, checked.value, await call.catalogue.policy()));
+  for (const way of await hookLoosenings(call, kind, sent.name, checked.value)) ways.add(way);
   if (ways.size > 0) throw new OnceoverError("forbidden", `Only an admin or owner can ${[...ways].join(", or ")}.`);
   return [];
 }

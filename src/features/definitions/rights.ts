@@ -1,3 +1,4 @@
+import { toolsNamedIn } from "../../adapters/tools/hook-templates.js";
 import { sideEffectOf } from "../../adapters/tools/http/http-tool.js";
 import { isSafeMethod, type ToolOverride } from "../../adapters/tools/tool-config.js";
 import { type EntityRows, joinRows } from "../../api/commit-once.js";
@@ -101,6 +102,41 @@ export function loosenings(kind: DefinitionKind, name: string, config: Stored<De
     ...Object.values(server.tools).flatMap(claimsOf),
     ...allowedBy(policy, (glob) => canMatchUnder(glob, `${name}.`)),
   ];
+}
+
+/**
+ * The ways in which a definition's hooks would reach past a builder. Hooks read with the rights of whoever runs the
+ * tool, so a builder's may name only what builders define: the tools of their own server, or stored HTTP tools.
+ */
+export async function hookLoosenings(
+  call: Call<"catalogue">,
+  kind: DefinitionKind,
+  name: string,
+  config: Stored<DefinitionKind>,
+) {
+  if (kind !== "tool" && kind !== "mcp_server") return [];
+  const tools = kind === "tool" ? [config as Stored<"tool">] : Object.values((config as Stored<"mcp_server">).tools);
+  const named = tools.flatMap(toolsNamedIn);
+  if (named.length === 0) return [];
+  const { catalogue } = call;
+  const [names, stored, { rules }] = await Promise.all([
+    catalogue.names(),
+    catalogue.entities.all("tool"),
+    catalogue.policy(),
+  ]);
+  const isOwn = (tool: string) =>
+    kind === "mcp_server"
+      ? tool.startsWith(`${name}.`) || !(tool.includes(".") || names.tools.includes(tool))
+      : tool === name || (stored.has(tool) && !catalogue.file.claims("tool", tool));
+  return named.flatMap(([key, tool]) => {
+    if (key === "context") return "set context, which rules believe";
+    if (key === "reconcile") return "set reconcile, which lets a write be sent again unasked";
+    const trusting = key === "undo" && rules.find(({ when }) => when?.includes("can_undo"));
+    if (trusting) return `set undo, which the rule ${trusting.id} believes`;
+    return isOwn(tool)
+      ? []
+      : `name ${quote(tool)} in ${key}, since it is not ${kind === "tool" ? "a stored tool" : "this server's"}`;
+  });
 }
 
 function claimsOf({ side_effect, risk_level = "R2", repeatable, idempotent_for_seconds }: ToolOverride): string[] {

@@ -2,11 +2,12 @@ import { createTransport } from "nodemailer";
 import { ADMINS, isVisible } from "../../api/operation.js";
 import type { ApprovalRecord } from "../../core/model/approval.js";
 import { type Caller, DEFAULT_WORKSPACE } from "../../core/model/caller.js";
+import type { LineKind } from "../../core/model/evidence-text.js";
 import { reviewOf } from "../../core/policy/review.js";
 import { membersOf } from "../accounts/index.js";
 import type { ChannelEvent, ChannelOf } from "./contract.js";
 import { type Channel, isAction, isApproval, linkTo, type Subject, TIMEOUT_MS, type Transport } from "./outbox.js";
-import { describe, titleOf } from "./wording.js";
+import { describe, type Line, textOf, titleOf } from "./wording.js";
 
 const MOST_SHOWN = 10;
 
@@ -26,20 +27,20 @@ export function emailTransport(channel: Channel, config: ChannelOf<"email">): Tr
         const caller: Caller = { workspace_id: DEFAULT_WORKSPACE, member, via: "api" };
         const theirs = await concernOf(channel, caller, event, subjects);
         if (theirs.length === 0) continue;
-        const mail = (text: string) =>
+        const mail = (body: { text: string; html?: string }) =>
           mailer.sendMail({
             from: config.from,
             to: { name: "", address: member.email },
             messageId: `<${id}.${member.id}@${domain}>`,
             subject: titleOf(event, theirs),
-            text,
+            ...body,
             headers: { "Auto-Submitted": "auto-generated" },
           });
         try {
           await mail(bodyOf(channel, root_run_id, theirs)).catch((error) => {
             // A server may refuse a text for its size, or take it for spam.
             if (error.command !== "DATA" || ![552, 554].includes(error.responseCode)) throw error;
-            return mail(`Open: ${channel.links.page(`/runs/${root_run_id}`)}\n`);
+            return mail({ text: `Open: ${channel.links.page(`/runs/${root_run_id}`)}\n` });
           });
         } catch (error) {
           // One bad address must not keep the mail from the others. Some servers refuse it only after the data.
@@ -91,13 +92,30 @@ async function concernOf(
   return theirs[0] && (await isVisible(channel.reader, caller, theirs[0])) ? theirs : [];
 }
 
-function bodyOf(channel: Channel, runId: string, subjects: Subject[]): string {
+/** A mail is plain text. One with a diff has the same lines as HTML too, for their colours. */
+function bodyOf(channel: Channel, runId: string, subjects: Subject[]) {
   const parts = subjects
     .slice(0, MOST_SHOWN)
-    .map((one) => `${describe(channel, one, unlinked).text}\nOpen: ${linkTo(channel, one)}`);
+    .map((one): Line[] => [...describe(channel, one, unlinked).lines, { text: "Open:", url: linkTo(channel, one) }]);
   const more = subjects.length - parts.length;
-  if (more > 0) parts.push(`And ${more} more: ${channel.links.page(`/runs/${runId}`)}`);
-  return `${parts.join("\n\n")}\n`;
+  if (more > 0) parts.push([{ text: `And ${more} more:`, url: channel.links.page(`/runs/${runId}`) }]);
+  const lines = parts.flatMap((part, index) => (index > 0 ? [{ text: "" }, ...part] : part));
+  const text = `${lines.map(textOf).join("\n")}\n`;
+  if (!lines.some(({ kind }) => kind)) return { text };
+  return { text, html: `<pre style="white-space:pre-wrap">${lines.map(htmlOf).join("\n")}</pre>` };
+}
+
+const STYLES: Partial<Record<LineKind, string>> = {
+  added: "color:#14693c;background:#e5f6ec",
+  removed: "color:#b4232b;background:#fdecec",
+};
+
+const escaped = (text: string) => text.replace(/[&<>"]/g, (sign) => `&#${sign.charCodeAt(0)};`);
+
+function htmlOf({ text, kind, url }: Line): string {
+  const style = kind && STYLES[kind];
+  if (style) return `<span style="${style}">${escaped(text)}</span>`;
+  return escaped(text) + (url ? ` <a href="${escaped(url)}">${escaped(url)}</a>` : "");
 }
 
 /** Mail programs make links of addresses even in plain text, and even of a bare host. */

@@ -12,6 +12,7 @@ import type { RawRequest, Services } from "../../api/operation.js";
 import { isSettled } from "../../core/model/action.js";
 import { type Approval, wantsAnswer } from "../../core/model/approval.js";
 import { type Caller, DEFAULT_WORKSPACE } from "../../core/model/caller.js";
+import { hostOf, type LineKind } from "../../core/model/evidence-text.js";
 import { EVERYTHING } from "../../core/model/reader.js";
 import { digest } from "../../lib/digest.js";
 import { OnceoverError } from "../../lib/errors.js";
@@ -36,7 +37,7 @@ import {
   TIMEOUT_MS,
   type Transport,
 } from "./outbox.js";
-import { cut, describe, titleOf } from "./wording.js";
+import { cut, describe, type Line, textOf, titleOf } from "./wording.js";
 
 const MOST_AGE_SECONDS = 300;
 
@@ -263,9 +264,10 @@ async function render(channel: Channel, event: ChannelEvent, runId: string, subj
   let [count, room] = [0, MOST_TEXT_BYTES];
   for (const subject of subjects.slice(0, MOST_SHOWN)) {
     const [section, ...others] = await blocksOf(channel, subject, aftermaths[count]);
-    room -= Buffer.byteLength(JSON.stringify(section));
+    const links = linkBlocks(subject);
+    for (const block of [section, ...links]) room -= Buffer.byteLength(JSON.stringify(block));
     if (room < 0 && count > 0) break;
-    blocks.push(section, ...others);
+    blocks.push(section, ...links, ...others);
     count++;
   }
   const rest = subjects.slice(count);
@@ -289,12 +291,35 @@ function tally(aftermaths: (Aftermath | undefined)[]): string {
   return [...counts].map(([words, count]) => ` ${words}: ${count}.`).join("");
 }
 
+const SQUARES: Partial<Record<LineKind, string>> = { added: "🟩", removed: "🟥", same: "⬜" };
+
+/** Slack cannot colour text, so a square takes the place of the bar. */
+function coloured(line: Line): string {
+  const square = line.kind && SQUARES[line.kind];
+  return square ? square + line.text.slice(1) : textOf(line);
+}
+
+const MOST_LINKS = 3;
+const LONGEST_LINK = 300;
+
+/** Only the host is the link's text, since a label is someone's own words. The section has the labels. */
+function linkBlocks(subject: Subject): KnownBlock[] {
+  const all = (isApproval(subject) && subject.evidence?.links) || [];
+  const elements = all
+    .filter(({ url }) => escaped(url).length <= LONGEST_LINK)
+    .slice(0, MOST_LINKS)
+    .map((link) => `<${escaped(link.url).replaceAll("|", "%7C")}|${escaped(hostOf(link))}>`)
+    .map((text) => ({ type: "mrkdwn" as const, text, verbatim: true }));
+  return elements.length > 0 ? [{ type: "context", elements }] : [];
+}
+
 async function blocksOf(
   channel: Channel,
   subject: Subject,
   aftermath: Aftermath | undefined,
 ): Promise<[KnownBlock, ...KnownBlock[]]> {
-  const { text, isWhole } = describe(channel, subject);
+  const { lines, isWhole } = describe(channel, subject);
+  const text = lines.map(coloured).join("\n");
   const shown = cut(escaped(text), MOST_CHARACTERS);
   // Otherwise Slack may fold the end of a long text behind "see more", and leave the buttons in view.
   const section: KnownBlock = { type: "section", text: plain(shown), expand: true };

@@ -1,6 +1,8 @@
 import type { ApprovalRecord } from "../../core/model/approval.js";
+import type { Consequence } from "../../core/model/evidence.js";
+import { hostOf, type LineKind, linesOf, undoLine } from "../../core/model/evidence-text.js";
 import { asOf } from "../../core/policy/votes.js";
-import { stringifyJson } from "../../lib/json.js";
+import { stringifyJson, toText } from "../../lib/json.js";
 import { headOf, visible, visibleLine } from "../../lib/text.js";
 import type { ChannelEvent } from "./contract.js";
 import { type Channel, isAction, isApproval, type Subject } from "./outbox.js";
@@ -30,24 +32,70 @@ export function titleOf(event: ChannelEvent, subjects: Subject[]): string {
 /** The fields that hold only names from the config. */
 const OURS = ["Tool", "Agent", "Run of", "Needs"];
 
+/** One line of a message. Those of a diff have a kind, which gives them their colour. */
+export interface Line {
+  text: string;
+  kind?: LineKind;
+  /** A link that was checked, which follows the text. */
+  url?: string;
+}
+
+export const textOf = ({ text, url }: Line) => (url ? `${text} ${url}` : text);
+
 /** Plain text. `isWhole` is false if any of it was cut or hidden. `tame` is applied to what others wrote. */
 export function describe({ ambient }: Channel, subject: Subject, tame = (text: string) => text) {
-  let isWhole = true;
+  const evidence = isApproval(subject) && subject.evidence;
+  let isWhole = !evidence || (!evidence.is_cut && evidence.diffs.length <= MOST_ITEMS);
   const fields = fieldsOf(isApproval(subject) ? asOf(subject, ambient.clock.now()) : subject);
-  const lines = fields.flatMap(([label, given]) => {
+  const lines = fields.flatMap(([label, given, { kinds, link } = {}]): Line[] => {
     if (!given) return [];
     // Before the cut, which could leave half of a secret.
     const hidden = ambient.redact(given);
-    const escaped = visible(cut(hidden, 2 * MOST_FIELD_CHARACTERS));
+    // A line of a diff may end in a carriage return, which is part of the change.
+    const escaped = visible(cut(kinds ? hidden.replaceAll("\r", "\\r") : hidden, 2 * MOST_FIELD_CHARACTERS));
     const shown = cut(escaped, MOST_FIELD_CHARACTERS);
     isWhole &&= hidden === given && hidden.length <= 2 * MOST_FIELD_CHARACTERS && shown === escaped;
+    const text = (OURS.includes(label) ? shown : tame(shown)) + (link ? ` (${hostOf(link)})` : "");
     // The bar keeps a line of someone's text from passing for one of ours.
-    return `${label}: ${(OURS.includes(label) ? shown : tame(shown)).replaceAll("\n", "\n│ ")}`;
+    return text.split("\n").map((line, index) => ({
+      text: `${index === 0 ? `${label}:` : "│"} ${line}`,
+      kind: kinds?.[index],
+      url: link?.url,
+    }));
   });
-  return { text: lines.join("\n"), isWhole };
+  return { lines, isWhole };
 }
 
-type Field = [label: string, text: string | null | undefined];
+/** `kinds` has one for each line. */
+type Field = [
+  label: string,
+  text: string | null | undefined,
+  more?: { kinds?: (LineKind | undefined)[]; link?: { url: string } },
+];
+
+const MOST_ITEMS = 10;
+
+function evidenceFields({ evidence, context }: Consequence): Field[] {
+  const { fields = {}, diffs = [], links = [], files = [], notes = [] } = evidence ?? {};
+  const details = Object.entries(fields).map(([label, value]) => `${visibleLine(label)}: ${toText(value)}`);
+  const left = Math.max(diffs.length - MOST_ITEMS, 0) + Math.max(links.length - MOST_ITEMS, 0);
+  return [
+    ["Details", details.join("\n")],
+    ...diffs.slice(0, MOST_ITEMS).map((diff): Field => {
+      const head = [`${visibleLine(diff.path)} (+${diff.added} -${diff.removed})`, ...diff.notes].join(" ");
+      const lines = linesOf(diff);
+      return [
+        "Diff",
+        [head, ...lines.map(({ text }) => text)].join("\n"),
+        { kinds: [undefined, ...lines.map(({ kind }) => kind)] },
+      ];
+    }),
+    ...links.slice(0, MOST_ITEMS).map((link): Field => ["Link", visibleLine(link.label), { link }]),
+    ["Files", files.map(visibleLine).join("\n")],
+    ["Left out", [...notes, ...(left > 0 ? [`${left} more diffs and links are in the console.`] : [])].join("\n")],
+    ["Context", context && Object.keys(context).length > 0 ? stringifyJson(context) : null],
+  ];
+}
 
 function fieldsOf(subject: Subject): Field[] {
   const actor: Field = ["For", subject.actor.email ?? subject.actor.id];
@@ -74,6 +122,8 @@ function approvalFields(approval: ApprovalRecord, actor: Field): Field[] {
     ["Tool", `${tool} (risk ${risk_level})`],
     ["Arguments", stringifyJson(args)],
     ["Preview", preview],
+    ...evidenceFields(approval),
+    ["Undo", undoLine(approval)],
     ["Why", reasons.join("\n")],
     ["Repeats", repeat_of],
   ];

@@ -3,6 +3,7 @@ import { digest } from "../../../lib/digest.js";
 import { messageOf } from "../../../lib/errors.js";
 import type { Json, JsonObject } from "../../../lib/json.js";
 import { compileTool } from "../compile.js";
+import { withHooks } from "../hooks.js";
 import { type HttpToolConfig, isSafeMethod, WEBHOOK_OUT } from "../tool-config.js";
 import { buildRequest, type HttpRequest, requestOf } from "./request.js";
 import { type Outside, sendRequest } from "./send.js";
@@ -36,7 +37,7 @@ export function httpTool(name: string, config: HttpToolConfig, outside: Outside)
   const build = (args: Json, secrets = new Map<string, string>()) =>
     buildRequest(config, { args: args as JsonObject, secrets });
   const templates = [config.url, config.query, config.headers, config.body ?? null];
-  return {
+  const tool: Tool = {
     spec,
     validate: alsoTrying(validate, build),
     async preview(args) {
@@ -49,6 +50,7 @@ export function httpTool(name: string, config: HttpToolConfig, outside: Outside)
       return sendRequest(outside, request, spec.side_effect === "write", context);
     },
   };
+  return withHooks(tool, config);
 }
 
 type WebhookArgs = {

@@ -5,9 +5,11 @@ import { isJsonObject, type Json } from "../../../lib/json.js";
 import { formatProblem, type Problem, quote, suggest } from "../../../lib/problems.js";
 import { jsonObjectSchema, jsonSchema } from "../../../lib/schemas.js";
 import { compileTool, type ToolData } from "../compile.js";
+import { withHooks } from "../hooks.js";
 import type { McpServerConfig } from "../tool-config.js";
 import { inOurDialect, withoutFormats } from "./dialects.js";
 import type { Examination } from "./examination.js";
+import { type FileHooks, fileHooksOf, withFileHooks } from "./filesystem.js";
 import type { SourceOptions } from "./link.js";
 import { bigIntegerProblem, type sender } from "./send.js";
 
@@ -71,7 +73,17 @@ export function listingReader(
     };
   }
 
+  function hooked(tool: Tool, name: string, files: FileHooks<Json, Json> | undefined): Tool {
+    const override = overrides.get(name) ?? {};
+    const isCalledWrite = (other: string) => overrides.get(other)?.side_effect === "write";
+    const nameOf = (other: string) => (everListed.has(other) ? `${server}.${other}` : other);
+    // The built-in hooks all rest on what their own `before` reads.
+    const isBuiltIn = files && !override.before && tool.spec.side_effect === "write";
+    return withHooks(isBuiltIn ? withFileHooks(tool, server, files, isCalledWrite) : tool, override, { nameOf });
+  }
+
   return (entries: Json[], runsTasks = false): ReadTools => {
+    const fileHooks = fileHooksOf(entries);
     const leftOut: ReadTools["leftOut"] = [];
     const tools = new Map<string, Tool>();
     const faults: string[] = [];
@@ -95,7 +107,7 @@ export function listingReader(
         continue;
       }
       try {
-        const tool = toolOf(listed);
+        const tool = hooked(toolOf(listed), listed.name, fileHooks.get(listed.name));
         tools.set(tool.spec.name, tool);
         for (const message of unknownKeyFields(tool.spec)) fault([listed.name, "target_key_fields"], message);
       } catch (error) {
