@@ -58,13 +58,6 @@ async function multiply(db, table, groups) {
     await db.all(`CREATE TEMP TABLE seed AS SELECT ${ofSeed} FROM original WHERE ${db.isOf(KEYS[table], slot)}`);
     const values = [];
     for (const column of columns) values.push(await copyOf(db, column, slot));
-    if (table === "audit") {
-      const [{ last }] = await db.all("SELECT coalesce(max(position), 0) AS last FROM audit");
-      const [{ least, count }] = await db.all(
-        "SELECT coalesce(min(position), 0) AS least, count(*) AS count FROM seed",
-      );
-      values[values.indexOf("position")] = `position - ${least} + 1 + ${last} + (slots.number - ${first}) * ${count}`;
-    }
     // Oldest first, as real rows lie.
     const select = `INSERT INTO ${table} SELECT ${values} FROM slots CROSS JOIN seed WHERE slots.number =`;
     for (let copy = 0; copy < copies; copy++) await db.all(`${select} ${first + copy}`);

@@ -6,7 +6,7 @@ import { EVERYTHING } from "../core/model/reader.js";
 import { secretKeyFileIn } from "../core/store/data-folder.js";
 import type { Store } from "../core/store/store.js";
 import { decodeText } from "../lib/decode.js";
-import { OnceoverError } from "../lib/errors.js";
+import { ignoring, OnceoverError } from "../lib/errors.js";
 import { quote } from "../lib/problems.js";
 import type { EntityCache } from "./entity-cache.js";
 import {
@@ -90,8 +90,14 @@ export class Vault {
 
   /** A digest that is safe to store: without the key, no guess at what was digested can be tested against it. */
   blind(digest: string): string {
-    const key = Buffer.from(hkdfSync("sha256", this.parts.key.ensure(), "", "fingerprint", 32));
-    return createHmac("sha256", key).update(digest).digest("hex");
+    return createHmac("sha256", derivedKey(this.parts.key.ensure(), "fingerprint")).update(digest).digest("hex");
+  }
+
+  /** The server's key, made if need be. Undefined if a cluster has none, or the one that opens the secrets is missing. */
+  async keyIfAny(): Promise<Buffer | undefined> {
+    const { key } = this.parts;
+    const made = () => this.checkKeyIsTheirs().then(() => key.ensure());
+    return key.existing() ?? made().catch(ignoring("conflict"));
   }
 
   /**
@@ -136,6 +142,9 @@ export class Vault {
     throw new OnceoverError("forbidden", `${quote(reference)} works only in a run that a member starts as themselves.`);
   }
 }
+
+/** A key for one purpose, which tells nothing of the server's own. */
+export const derivedKey = (key: Buffer, purpose: string) => Buffer.from(hkdfSync("sha256", key, "", purpose, 32));
 
 const CIPHER = "aes-256-gcm";
 const TAG = { authTagLength: 16 };

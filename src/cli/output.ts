@@ -1,3 +1,5 @@
+import { Readable, type Transform } from "node:stream";
+import { pipeline } from "node:stream/promises";
 import { styleText } from "node:util";
 import type { Progress } from "../core/store/store.js";
 import { messageOf, OnceoverError } from "../lib/errors.js";
@@ -62,6 +64,19 @@ function* piecesOf(document: object): Generator<string> {
         yield (at === 0 ? "[" : "") + visibleJson(item) + (at === value.length - 1 ? "]" : ",");
   }
   yield "}\n";
+}
+
+export async function* jsonLines(rows: AsyncIterable<object>): AsyncGenerator<string> {
+  for await (const row of rows) yield `${visibleJson(row)}\n`;
+}
+
+/** Writes rows to standard output no faster than it is read. A reader that has had enough is no failure. */
+export async function writeAll(rows: AsyncIterable<object>, toText: Transform | typeof jsonLines): Promise<void> {
+  await pipeline(Readable.from(rows, { highWaterMark: 1 }), toText, process.stdout, { end: false }).catch(
+    (error: NodeJS.ErrnoException) => {
+      if (error.code !== "EPIPE") throw error;
+    },
+  );
 }
 
 /** Ends a command that has succeeded: prints its document, and gives the exit code. */

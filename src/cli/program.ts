@@ -71,7 +71,11 @@ export function buildProgram(): Command {
   command("check", "check the config and its MCP servers, workflow files, or the data")
     .argument("[files...]", "workflow files to check, in JSON or YAML")
     .option(...CONFIG)
-    .addOption(new Option("--data <place>", "check that this data's tables agree with its journal").conflicts("config"))
+    .addOption(
+      new Option("--data <place>", "check that this data's tables agree with its journal and its hash chain").conflicts(
+        "config",
+      ),
+    )
     .action(async (files, { data, ...options }) => {
       if (data === undefined) return exit(await (await import("./commands/check.js")).check(files, options));
       if (files.length > 0) throw usageError("Check either workflow files or --data.");
@@ -165,6 +169,21 @@ export function buildProgram(): Command {
     .option(...UNTIL)
     .action(async (what, options) => exit(await (await import("./commands/export.js")).exportRecords(what, options)));
 
+  const audit = command("audit", "export the record as a hash chain, and verify an export");
+  clientCommand("export", "write the record to standard output as JSON lines, with a signed head last", audit).action(
+    async (options) => exit(await (await import("./commands/audit.js")).exportChain(options)),
+  );
+  clientCommand("head", "print the hash that the record ends in, to note it somewhere else", audit).action(
+    async (options) => exit(await (await import("./commands/audit.js")).showHead(options)),
+  );
+  audit
+    .command("verify")
+    .description("check an export with no server, and name the first entry that was changed, dropped or moved")
+    .argument("<file>", 'a file that "audit export" wrote, or "-" to read standard input')
+    .option("--head <hash>", "also require this head, which was noted earlier", hexDigits)
+    .option("--key <key>", "also require that this public key signed it", hexDigits)
+    .action(async (file, options) => exit(await (await import("./commands/audit.js")).verifyExport(file, options)));
+
   const policy = command("policy", "try a policy before it is put in force");
   clientCommand("test", "replay a proposed policy over past actions", policy)
     .argument("<file>", 'a policy, or a config with a "policy" key')
@@ -236,6 +255,11 @@ const wholeNumber = (least: number, most: number) => (text: string) => {
 };
 
 const lowerCase = (text: string) => text.trim().toLowerCase();
+
+function hexDigits(text: string): string {
+  if (/^[\da-f]{64}$/.test(lowerCase(text))) return lowerCase(text);
+  throw new InvalidArgumentError('Expected 64 hex digits, as "onceover audit head" prints.');
+}
 
 /** Unlike commander's own check, it takes any letter case. */
 const oneOf = (choices: string[]) => (text: string) => {

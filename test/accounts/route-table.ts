@@ -101,6 +101,8 @@ export const ROUTE_TABLE = {
   "apiKeys.create": [ROLES, { status: 201, body: { name: "a key" } }],
   "apiKeys.list": [ROLES, { lists: "key" }],
   "apiKeys.delete": [ROLES, { on: "key" }],
+  "audit.head": [ADMINS],
+  "audit.export": [ADMINS],
   "audit.list": [ADMINS, { lists: "invite" }],
 
   "wrappers.list": [READERS, { lists: "wrapper" }],

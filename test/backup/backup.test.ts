@@ -112,7 +112,7 @@ test("a backup takes the server's own key, a damaged one is refused, and a check
   db.run("UPDATE actions SET status = 'failed'");
   db.run("DELETE FROM facts WHERE seq = (SELECT min(seq) FROM facts)");
   db.run(
-    "INSERT INTO audit SELECT workspace_id, 'aud_later', id_ms, 0, 3, member_id, operation, target, record FROM audit",
+    "INSERT INTO audit SELECT workspace_id, 'aud_later', id_ms, 0, member_id, operation, target, record FROM audit",
   );
   db.run("DELETE FROM counters WHERE name = 'stored/done'");
   db.close();
@@ -121,7 +121,7 @@ test("a backup takes the server's own key, a damaged one is refused, and a check
     findings: [
       { run_id: run.id, problem: expect.stringContaining("differ in status") },
       { run_id: run.id, problem: expect.stringContaining("its journal has") },
-      { run_id: null, problem: "its audit log lacks the entry before aud_later" },
+      { run_id: null, problem: "Its chain has no entry for the audit aud_later." },
       { run_id: null, problem: expect.stringContaining("stored/done is 0") },
     ],
   });

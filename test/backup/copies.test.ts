@@ -149,7 +149,7 @@ describe("on SQLite", () => {
 
 describe.skipIf(!hasPostgres)("on PostgreSQL", () => {
   const TABLES = `format, runs, facts, actions, approvals, threads, definitions, requests, entities, feed, counters,
-    nodes, notices, receipts, blobs, audit, unsealed_audit, unsealed_feed, counter_deltas`;
+    nodes, notices, receipts, blobs, audit, chain, unsealed_chain, unsealed_feed, counter_deltas`;
   const dumpOf = (url, flags) => {
     const file = join(tempFolder(), "dump.sql");
     writeFileSync(file, shell(`pg_dump ${flags} ${url}`));

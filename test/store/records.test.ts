@@ -161,7 +161,7 @@ describe.for(PLACES)("on $name", ({ make, open, select }) => {
     }
   });
 
-  test("the audit sequence has no gap, and goes on from where it was once all of it has been removed", async () => {
+  test("the chain is in the order of its commits, and goes on from where it was once all of it has been removed", async () => {
     const it = await rig();
     const at = new Date(NOW_MS).toISOString();
     const entry = (n) => ({
@@ -174,10 +174,13 @@ describe.for(PLACES)("on $name", ({ make, open, select }) => {
     });
     await it.commit({ audit: [entry(2)] });
     await it.commit({ audit: [entry(1)] });
-    expect(await it.reader.auditSequence(0, 9)).toEqual([2, 1].map((n, at) => ({ position: at + 1, id: entry(n).id })));
-    await it.commit({ forget: { audit_to: 2 } });
+    const ids = async () => (await it.reader.chain(0, 9)).flatMap(({ entries }) => entries.map(({ id }) => id));
+    expect(await ids()).toEqual([entry(2).id, entry(1).id]);
+    const end = await it.reader.chainEnd();
+    await it.commit({ forget: { audit: await ids(), chain_to: 2, before: at } });
     await it.commit({ audit: [entry(3)] });
     expect(await it.reader.audit({}, EVERYTHING)).toEqual([entry(3)]);
-    expect(await it.reader.auditSequence(0, 9)).toEqual([{ position: 3, id: entry(3).id }]);
+    expect(await ids()).toEqual([at, entry(3).id]);
+    expect(await it.reader.chain(0, 9)).toMatchObject([{ ...end, entries: [] }, { position: 3 }, { position: 4 }]);
   });
 });

@@ -2,6 +2,8 @@ import { describe, expect, test } from "vitest";
 import { checkConfig } from "../../src/config.js";
 import { newEntity } from "../../src/core/model/entity.js";
 import { EVERYTHING } from "../../src/core/model/reader.js";
+import { entriesAfter } from "../../src/features/audit/entries.js";
+import { checkChain } from "../../src/features/audit/index.js";
 import { checkRuns } from "../../src/features/backup/check-data.js";
 import { expire } from "../../src/features/retention/retention.js";
 import { firstIdAt } from "../../src/lib/clock.js";
@@ -36,7 +38,10 @@ describe.each(STORES)("retention on $name", ({ open }) => {
       const run = await parts.reader.run(id);
       return run ? ((await parts.reader.journal(id, 0, 1)).length > 0 ? "whole" : "forgotten") : "gone";
     };
-    const problems = async () => (await collect(checkRuns(parts.store))).flat();
+    const problems = async () => [
+      ...(await collect(checkRuns(parts.store))).flat(),
+      ...(await checkChain(parts.reader)),
+    ];
     return { ...parts, on, sweep, stateOf, problems };
   }
 
@@ -108,6 +113,27 @@ describe.each(STORES)("retention on $name", ({ open }) => {
     expect(crashes).toBeGreaterThan(2);
     expect(await reader.counts()).toMatchObject({ facts: 0 });
     expect(await reader.runs({}, EVERYTHING)).toEqual([]);
+  });
+
+  test("the chain stays whole, and says what retention took, also where a record goes before its entry", async () => {
+    const { on, start, end, propose, sweep, reader, problems } = await aged();
+    const write = (day, name) =>
+      on(day, start(idOf(name)), propose(`act_${name}`, idOf(name), { status: "denied" }), end(idOf(name)));
+    // The clock was set back, so an old entry follows a newer one.
+    for (const [day, name] of [
+      [0, "a"],
+      [50, "b"],
+      [1, "c"],
+    ])
+      await write(day, name);
+    const kept = async () => {
+      const { entries } = await entriesAfter(reader, 0);
+      return entries.filter(({ type }) => type === "outcome").map(({ id, content }) => `${id} ${content?.status}`);
+    };
+    await sweep(100);
+    expect([await kept(), await problems()]).toEqual([["act_b denied", "act_c undefined"], []]);
+    await sweep(150);
+    expect([await kept(), await problems()]).toEqual([[], []]);
   });
 
   test("a channel keeps the feed that it has not read, and the run that it has yet to tell of", async () => {

@@ -87,7 +87,7 @@ test("the id of an app's user and an audit entry's target stay in no index once 
   await it.commit(...numbers.flatMap(changesOf));
   for (let removed = 100; removed < numbers.length; removed += 100, it = await open()) {
     const records = await it.reader.runs({}, { limit: 100, order: "asc" });
-    await it.commit({ forget: { records, audit_to: removed } });
+    await it.commit({ forget: { records, audit: numbers.slice(removed - 100, removed).map((n) => idOf("aud", n)) } });
     await it.store.close();
     const found = [...readFileSync(file, "latin1").matchAll(/@(\d+)\.example/g)].map(([, n]) => Number(n));
     expect(Math.min(...found)).toBe(removed);

@@ -8,7 +8,8 @@ import { createJiti } from "jiti";
 import pg from "pg";
 import { copyData } from "../../dist/cli/reach/data.js";
 import { openStore } from "../../dist/core/store/open.js";
-import { checkAuditSequence, checkCounts, checkRuns } from "../../dist/features/backup/index.js";
+import { checkChain } from "../../dist/features/audit/index.js";
+import { checkCounts, checkRuns } from "../../dist/features/backup/index.js";
 import * as product from "../faults/built.mjs";
 import { seededRandom } from "../faults/life.mjs";
 import { release, simulate } from "./release.mjs";
@@ -69,7 +70,7 @@ const added = new Set();
 async function problemsOf(store) {
   const found = [...(await checkCounts(store.in("default"), "default"))];
   for await (const some of checkRuns(store)) found.push(...some);
-  for await (const one of checkAuditSequence(store.in("default"), "default")) found.push(one);
+  for (const problem of await checkChain(store.in("default"))) found.push({ run_id: null, problem });
   return found.map(({ run_id, problem }) => `${run_id}: ${problem}`);
 }
 

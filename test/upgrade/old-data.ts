@@ -6,7 +6,8 @@ import { DatabaseSync } from "@photostructure/sqlite";
 import { expect } from "vitest";
 import { openStore } from "../../src/core/store/open.js";
 import { formatOf, openDatabase } from "../../src/core/store/sqlite/database.js";
-import { checkAuditSequence, checkCounts, checkRuns } from "../../src/features/backup/index.js";
+import { checkChain } from "../../src/features/audit/index.js";
+import { checkCounts, checkRuns } from "../../src/features/backup/index.js";
 import * as product from "../faults/source.js";
 import { WRITTEN_AT } from "../format-1/shop.mjs";
 import { emptyDatabase, hasPostgres, sql } from "../support/postgres.js";
@@ -66,7 +67,7 @@ export async function viewsOf(data: string) {
   const store = await open(data);
   const findings = [...((await checkCounts(store.in("default"), "default")) ?? ["the counts moved"])];
   for await (const found of checkRuns(store)) findings.push(...found);
-  for await (const found of checkAuditSequence(store.in("default"), "default")) findings.push(found);
+  findings.push(...(await checkChain(store.in("default"))));
   const views = await readViews(product, store, NOW_MS);
   expect(findings).toEqual([]);
   return views;

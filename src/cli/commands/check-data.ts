@@ -1,4 +1,6 @@
-import { checkAuditSequence, checkCounts, checkRuns, type Finding } from "../../features/backup/index.js";
+import { secretKeyOf } from "../../catalogue/vault.js";
+import { checkChain } from "../../features/audit/index.js";
+import { checkCounts, checkRuns, type Finding } from "../../features/backup/index.js";
 import { visibleLine } from "../../lib/text.js";
 import { EXIT, paint, print, printJson, progress } from "../output.js";
 import { checkFile, folderOrUrl, needDataIn, withStore } from "../reach/data.js";
@@ -22,7 +24,8 @@ export async function checkData(data: string): Promise<number> {
       note(found);
     }
     for (const id of await store.workspaces()) {
-      for await (const finding of checkAuditSequence(store.in(id), id)) note([finding]);
+      const ofChain = await checkChain(store.in(id), secretKeyOf(process.env, folder).existing());
+      note(ofChain.map((problem) => ({ workspace_id: id, run_id: null, problem })));
       const found = await checkCounts(store.in(id), id);
       if (found) note(found);
       else print(`Workspace ${id}: its counts of runs and facts were not checked, because they changed meanwhile.`);
@@ -32,7 +35,8 @@ export async function checkData(data: string): Promise<number> {
     print(`${run_id ?? `Workspace ${workspace_id}`}: ${visibleLine(problem)}`);
   }
   const checked = count(runs, "run");
-  if (problems === 0) print(`${paint("green", "The tables agree with the journal")}, for ${checked}.`);
+  if (problems === 0)
+    print(`${paint("green", "The tables agree with the journal")}, for ${checked}. The record is whole.`);
   else print(`${paint("red", count(problems, "problem"))} in ${checked}. Keep this data, and restore a backup.`);
   printJson({ ok: problems === 0, runs, problems, findings });
   return problems === 0 ? EXIT.done : EXIT.failed;

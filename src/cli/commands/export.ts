@@ -1,10 +1,9 @@
-import { Readable, type Transform } from "node:stream";
-import { pipeline } from "node:stream/promises";
+import type { Transform } from "node:stream";
 import { stringify } from "csv-stringify";
 import type { Api } from "../../app.js";
 import { ignoring } from "../../lib/errors.js";
 import { visible, visibleJson } from "../../lib/text.js";
-import { EXIT, isJsonOutput, usageError } from "../output.js";
+import { EXIT, isJsonOutput, jsonLines, usageError, writeAll } from "../output.js";
 import { allPages, pagesOf, wholeAction } from "../pages.js";
 import type { Place } from "../reach/address.js";
 import { withConnection } from "../reach/connect.js";
@@ -27,12 +26,7 @@ export function exportRecords(what: keyof typeof COLUMNS, options: Options): Pro
     const decided_by = options.decidedBy && memberId(options.decidedBy, emails);
     const actions = actionsWithDecisions(api, { status, tool, side_effect, actor, decided_by, since, until }, emails);
     const rows = what === "actions" ? madeWhole(api, actions) : decisionsOf(actions);
-    const text = format === "csv" ? csvWriter(what) : jsonLines;
-    await pipeline(Readable.from(rows, { highWaterMark: 1 }), text, process.stdout, { end: false }).catch(
-      (error: NodeJS.ErrnoException) => {
-        if (error.code !== "EPIPE") throw error;
-      },
-    );
+    await writeAll(rows, format === "csv" ? csvWriter(what) : jsonLines);
     return EXIT.done;
   });
 }
@@ -57,10 +51,6 @@ async function* decisionsOf(actions: ReturnType<typeof actionsWithDecisions>): A
   for await (const { id: action_id, run_id, tool, actor, decisions } of actions) {
     for (const decision of decisions) yield { action_id, run_id, tool, actor, ...decision };
   }
-}
-
-async function* jsonLines(rows: AsyncIterable<Row>): AsyncGenerator<string> {
-  for await (const row of rows) yield `${visibleJson(row)}\n`;
 }
 
 /** By member's id. A caller may export its own actions, but may not list the members. */

@@ -26,9 +26,10 @@ export async function openReadOnly(folder: string, loaded?: Awaited<ReturnType<t
     config: loaded?.config ?? configSchema.parse({}),
     ambient: bareAmbient(redactor(loaded?.secrets ?? [])),
     store,
-    env: loaded ? process.env : {},
+    // The key signs the head of an export.
+    env: loaded ? process.env : { ONCEOVER_SECRET_KEY: process.env.ONCEOVER_SECRET_KEY },
     baseDir: loaded?.given.baseDir ?? folder,
-    dataFolder: loaded && folder,
+    dataFolder: folder,
     apiKey: undefined,
     warmRuns: 0,
     isCommand: true,

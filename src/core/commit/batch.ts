@@ -135,7 +135,7 @@ export class Batch {
   /** Runs whose facts and unreviewed reads are to be removed. One that is not among the changed runs goes altogether. */
   readonly forgotten = new Map<string, RunRecord>();
   readonly deletedThreads = new Set<string>();
-  readonly removed = { requests: [] as UsedKey[], feedTo: 0, auditTo: 0 };
+  readonly removed = { requests: [] as UsedKey[], audit: [] as string[], feedTo: 0, chainTo: 0, before: "" };
   /** The targets whose queues changed. */
   readonly targets = new Map<string, { changes: number; lastTurn?: number }>();
   /** The repeat keys of the writes that were proposed. */

@@ -32,7 +32,10 @@ export async function forget(batch: Batch, forgetting: Forgetting): Promise<void
     if (run) forgetWithAnswer(batch, run);
   }
   for (const { id } of records) batch.runs.hide(id);
-  batch.removed.auditTo = Math.max(batch.removed.auditTo, forgetting.audit_to ?? 0);
+  const { audit = [], chain_to = 0, before = "" } = forgetting;
+  batch.removed.audit.push(...audit);
+  batch.removed.chainTo = Math.max(batch.removed.chainTo, chain_to);
+  if (before > batch.removed.before) batch.removed.before = before;
   batch.removed.requests.push(...requests);
   if (feed_to === undefined) return;
   const beforeLastRow = Math.min(feed_to, (await batch.tables.feedEnd()) - 1);

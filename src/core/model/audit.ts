@@ -1,5 +1,4 @@
-// The audit log says who changed or decided what. A workspace's entries are in one sequence, in the order of their
-// commits, and retention removes them only from its start.
+// The audit log says who changed or decided what. Each of its entries also has a place in the chain (chain.ts).
 
 import { z } from "zod";
 import { jsonObjectSchema, timeSchema } from "../../lib/schemas.js";

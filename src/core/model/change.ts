@@ -115,6 +115,10 @@ export interface Forgetting {
   requests?: UsedKey[];
   /** Removes the feed up to this position. Its last row always stays, because new positions count on from it. */
   feed_to?: number;
-  /** Removes the audit entries up to this position. */
-  audit_to?: number;
+  /** The ids of audit entries to remove. */
+  audit?: string[];
+  /** Removes the chain up to the link at this position. */
+  chain_to?: number;
+  /** The records, audit entries and links that go are older than this. The chain notes it, to explain their absence. */
+  before?: string;
 }

@@ -6,6 +6,7 @@ import { type Fitted, PAGE_ROOM } from "../../lib/json.js";
 import type { ActionRecord, ActionStatus } from "./action.js";
 import type { ApprovalRecord, ApprovalStatus } from "./approval.js";
 import type { AuditFilter, AuditRecord } from "./audit.js";
+import type { Link } from "./chain.js";
 import type { RequestRecord, UsedKey } from "./change.js";
 import type { Entity, EntityKey } from "./entity.js";
 import type { FactKey, FactName, FactRecord, FactType, LiveEvent } from "./fact.js";
@@ -31,8 +32,10 @@ export interface WorkspaceReader extends Totals {
   approvals(filter: ApprovalFilter, page: Page): Promise<Fitted<ApprovalRecord & Omissions>>;
   entities<Body>(kind: string, filter: EntityFilter, page: Page): Promise<Entity<Body>[]>;
   audit(filter: AuditFilter, page: Page): Promise<AuditRecord[]>;
-  /** The audit entries after a position, in the order of their sequence. */
-  auditSequence(afterPosition: number, limit: number): Promise<{ position: number; id: string }[]>;
+  auditEntry(id: string): Promise<AuditRecord | undefined>;
+  /** The chain's links, from the one that has the entry at this position. */
+  chain(fromPosition: number, limit: number): Promise<Link[]>;
+  chainEnd(): Promise<Pick<Link, "position" | "hash">>;
   liveChildren(runId: string): Promise<RunRecord[]>;
   openActions(run: Subtree): Promise<ActionRecord[]>;
   /** The request keys that were used before a time, oldest first. */

@@ -39,23 +39,7 @@ function asProblem(error: unknown): string[] {
   throw error;
 }
 
-const AUDIT_AT_ONCE = 1000;
 const HEAVIEST_KEPT = 4096;
-
-/** Retention removes entries only from the start of the sequence, so a gap shows that something else removed one. */
-export async function* checkAuditSequence(reader: WorkspaceReader, workspace_id: string): AsyncGenerator<Finding> {
-  let last: number | undefined;
-  for (let page = await reader.auditSequence(0, AUDIT_AT_ONCE); page.length > 0; ) {
-    for (const { position, id } of page) {
-      // If the entry before is gone by now, retention has passed this reader.
-      const isGap =
-        last !== undefined && position > last + 1 && (await reader.auditSequence(last - 1, 1))[0]?.position === last;
-      if (isGap) yield { workspace_id, run_id: null, problem: `its audit log lacks the entry before ${id}` };
-      last = position;
-    }
-    page = await reader.auditSequence(last ?? 0, AUDIT_AT_ONCE);
-  }
-}
 
 /** A row is found by its columns, and read from its facts, so the two could disagree. */
 async function misfiled<Row extends ActionRecord | Approval>(

@@ -1,7 +1,7 @@
 import { feature } from "../../api/feature.js";
 import { getHold, liftHold } from "./operations.js";
 
-export { checkAuditSequence, checkCounts, checkRuns, type Finding } from "./check-data.js";
+export { checkCounts, checkRuns, type Finding } from "./check-data.js";
 export { claimData, placeHold } from "./claim-data.js";
 export { rotateKey } from "./rotate-key.js";
 

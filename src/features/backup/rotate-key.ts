@@ -4,10 +4,11 @@ import { changedEntity, type Entity } from "../../core/model/entity.js";
 import { EVERYTHING } from "../../core/model/reader.js";
 import type { Store } from "../../core/store/store.js";
 import { OnceoverError } from "../../lib/errors.js";
+import { headUnderNewKey } from "../audit/index.js";
 
 /**
- * Encrypts every secret under the new key, in one commit, and gives their number. One that is already under it is
- * left, so a rotation that was interrupted can be run again.
+ * Encrypts every secret and signs each head under the new key, in one commit, and gives the number of secrets. One that is
+ * already under it is left, so a rotation that was interrupted can be run again.
  */
 export async function rotateKey(store: Store, old: Buffer, next: Buffer, nowMs: number): Promise<number> {
   const secrets: Entity<Sealed>[] = [];
@@ -15,7 +16,7 @@ export async function rotateKey(store: Store, old: Buffer, next: Buffer, nowMs: 
     for (const kind of SECRET_KINDS)
       secrets.push(...(await store.in(workspaceId).entities<Sealed>(kind, {}, EVERYTHING)));
   }
-  const put = secrets
+  const put: Entity[] = secrets
     .filter((secret) => open(next, secret, secret.body) === undefined)
     .map((secret) => {
       const value = open(old, secret, secret.body);
@@ -23,6 +24,7 @@ export async function rotateKey(store: Store, old: Buffer, next: Buffer, nowMs: 
       const fix = "Nothing was changed. Give the key that it was set under, or delete that secret.";
       throw new OnceoverError("data_unreadable", `The present key does not decrypt ${secret.id}. ${fix}`);
     });
+  for (const id of await store.workspaces()) put.push(...(await headUnderNewKey(store.in(id), old, next)));
   const change: Change = { workspace_id: put[0]?.workspace_id ?? "", put };
   const [conflict] = put.length > 0 ? await store.commit([change], { nowMs, taker: null }) : [];
   if (conflict) throw new OnceoverError("conflict", "A secret changed meanwhile. Stop every node, and try again.");

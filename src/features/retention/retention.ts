@@ -66,7 +66,8 @@ export async function expire({ ambient, store, commit }: Needs, config: Config, 
   const pass = passOf(audit_retention_days);
   // Keys go before runs, so that none is left to name a run that is gone.
   for (const workspace_id of workspaces) {
-    for (const expireLog of [expireRequestKeys, expireAuditLog, expireFeed]) await expireLog(pass, workspace_id);
+    for (const expireLog of [expireRequestKeys, expireChain, expireAuditLog, expireFeed])
+      await expireLog(pass, workspace_id);
   }
   await expireRuns(pass, "records", workspaces);
 }
@@ -179,7 +180,8 @@ class Trees {
       const isLarge = share.reduce((sum, run) => sum + weightOmitted(run), 0) > PAGE_ROOM / TREES_AT_ONCE;
       const runs = share.map(({ id, last_seq }) => ({ id, last_seq }));
       const remove = tree.length === 0 ? await dependents(store.in(workspace_id), this.stage, root.id) : [];
-      const forget = () => save({ workspace_id, forget: { [this.stage]: runs }, remove });
+      const before = this.stage === "records" ? isoTime(beforeMs) : undefined;
+      const forget = () => save({ workspace_id, forget: { [this.stage]: runs, before }, remove });
       if (!(await (isLarge ? this.oneAtATime(forget) : forget()))) return beforeMs;
     }
     return undefined;
@@ -244,12 +246,24 @@ class Trees {
   }
 }
 
-async function expireAuditLog({ store, beforeMs, save }: Pass, workspace_id: string): Promise<void> {
+/** The chain goes only from its start, so that what stays can still be verified. */
+async function expireChain({ store, beforeMs, save }: Pass, workspace_id: string): Promise<void> {
+  const before = isoTime(beforeMs);
   for (;;) {
-    const oldest = await store.in(workspace_id).auditSequence(0, ROWS_IN_A_COMMIT);
-    const firstKept = oldest.findIndex(({ id }) => id >= firstIdAt("aud", beforeMs));
-    const last = firstKept < 0 ? oldest.at(-1) : oldest[firstKept - 1];
-    if (!last || !(await save({ workspace_id, forget: { audit_to: last.position } }))) return;
+    const oldest = await store.in(workspace_id).chain(0, ROWS_IN_A_COMMIT);
+    const firstKept = oldest.findIndex(({ at }) => at >= before);
+    const links = firstKept < 0 ? oldest : oldest.slice(0, firstKept);
+    const last = links.at(-1);
+    if (!last?.entries.length || !(await save({ workspace_id, forget: { chain_to: last.position, before } }))) return;
+  }
+}
+
+async function expireAuditLog({ store, beforeMs, save }: Pass, workspace_id: string): Promise<void> {
+  const before = isoTime(beforeMs);
+  for (;;) {
+    const oldest = await store.in(workspace_id).audit({ until: before }, { order: "asc", limit: ROWS_IN_A_COMMIT });
+    const audit = oldest.map(({ id }) => id);
+    if (audit.length === 0 || !(await save({ workspace_id, forget: { audit, before } }))) return;
   }
 }
 

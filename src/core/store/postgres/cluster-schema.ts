@@ -1,5 +1,7 @@
 // The tables and functions by which nodes share a database. None of them has a row that every commit writes.
 
+import { CHAIN_START } from "../../model/chain.js";
+
 /** The keys of advisory locks. A footprint's keys are larger than all of these. */
 export const LOCKS = { everything: 0x4f4e4346, tidying: 0x4f4e4347, firstSealer: 0x4f4e4400, sealers: 64 };
 
@@ -13,36 +15,40 @@ export const ORIGIN = "SELECT tableoid || ' ' || xmin AS origin FROM format";
 
 export const LIVE_NODES = "SELECT id::text FROM nodes WHERE expires_at > clock_timestamp()";
 
-const AUDIT_COLUMNS = "workspace_id, id, id_ms, skew_ms, member_id, operation, target, record";
+/** The tables that are sealed, with their columns. */
+const SEQUENCES = { feed: "workspace_id, entries, position", chain: "workspace_id, entries, position, hash" };
+type Sequence = keyof typeof SEQUENCES;
 
 /**
- * Gives unsealed rows the positions that follow those in `table`. Each takes `count` of them, and has the last. With one
- * `workspace` the end is looked up once, where for each row the search would pass all that were just inserted.
+ * Gives unsealed rows the positions, and the hashes, that follow those in `table`. With one `workspace` the end is
+ * looked up once, where for each row the search would pass all that were just inserted.
  */
-const numbered = (table: string, columns: string, count: string, from: string, workspace = `${from}.workspace_id`) => `
-  SELECT ${columns}, sum(${count}) OVER (PARTITION BY workspace_id ORDER BY place)
-    + coalesce((SELECT max(position) FROM ${table} WHERE workspace_id = ${workspace}), 0) FROM ${from}`;
+function numbered(table: Sequence, from: string, workspace = `${from}.workspace_id`): string {
+  const last = (column: string) =>
+    `(SELECT ${column} FROM ${table} WHERE workspace_id = ${workspace} ORDER BY position DESC LIMIT 1)`;
+  const hash = table === "chain" ? `, chained(${last("hash")}, lines) OVER earlier` : "";
+  return `SELECT workspace_id, entries, sum(count) OVER earlier + coalesce(${last("position")}, 0)${hash}
+    FROM ${from} WINDOW earlier AS (PARTITION BY workspace_id ORDER BY place)`;
+}
 
-const SEQUENCES = [
-  { table: "feed", columns: "workspace_id, entries", count: "count" },
-  { table: "audit", columns: AUDIT_COLUMNS, count: "1" },
-];
+const eachSequence = <Made>(make: (table: Sequence, columns: string) => Made) =>
+  Object.entries(SEQUENCES).map(([table, columns]) => make(table as Sequence, columns));
 
 /** The tables that are whole only with what commits have left for later, and the query that gives each one whole. */
 export const WHOLE_TABLES: Record<string, string> = Object.fromEntries([
   ["counters", "SELECT * FROM counter_sums WHERE value <> 0"],
-  ...SEQUENCES.map(({ table, columns, count }) => [
+  ...eachSequence((table, columns) => [
     table,
-    `SELECT ${columns}, position FROM ${table} UNION ALL ${numbered(table, columns, count, `unsealed_${table}`)}`,
+    `SELECT ${columns} FROM ${table} UNION ALL ${numbered(table, `unsealed_${table}`)}`,
   ]),
 ]);
 
-export const UNSEALED = "(SELECT workspace_id FROM unsealed_feed UNION ALL SELECT workspace_id FROM unsealed_audit)";
+export const UNSEALED = "(SELECT workspace_id FROM unsealed_feed UNION ALL SELECT workspace_id FROM unsealed_chain)";
 
-const SEAL_EACH = SEQUENCES.map(
-  ({ table, columns, count }) => `
+const SEAL_EACH = eachSequence(
+  (table, columns) => `
     WITH sealed AS (DELETE FROM unsealed_${table} WHERE workspace_id = workspace RETURNING *)
-    INSERT INTO ${table} (${columns}, position) ${numbered(table, columns, count, "sealed", "workspace")};`,
+    INSERT INTO ${table} (${columns}) ${numbered(table, "sealed", "workspace")};`,
 );
 
 export const CLUSTER_SCHEMA = `
@@ -62,13 +68,23 @@ export const CLUSTER_SCHEMA = `
   -- Each connection numbers its commits. A database that lacks a number which a node has seen has lost commits.
   CREATE TABLE receipts (session key, seq bigint, at timestamptz NOT NULL DEFAULT now(), PRIMARY KEY (session, seq));
 
-  -- Rows of the feed and of the audit log that have no positions yet.
+  -- Rows of the feed and of the chain that have no positions yet.
   CREATE TABLE unsealed_feed (
     workspace_id key, place bigint GENERATED ALWAYS AS IDENTITY, count bigint NOT NULL, entries bytea NOT NULL,
     PRIMARY KEY (workspace_id, place)
   );
-  CREATE TABLE unsealed_audit (LIKE audit, place bigint GENERATED ALWAYS AS IDENTITY, PRIMARY KEY (workspace_id, place));
-  ALTER TABLE unsealed_audit DROP position;
+  CREATE TABLE unsealed_chain (LIKE unsealed_feed INCLUDING ALL, lines text NOT NULL);
+
+  -- Adds lines to a chain, as nextHash does in core/model/chain.ts. The first row goes on from the chain's stored end.
+  CREATE FUNCTION add_lines(so_far bytea, stored_end bytea, lines text) RETURNS bytea LANGUAGE plpgsql IMMUTABLE AS $$
+  DECLARE line text; latest bytea := coalesce(so_far, stored_end, decode('${CHAIN_START.hash}', 'hex'));
+  BEGIN
+    FOREACH line IN ARRAY string_to_array(lines, E'\\n') LOOP
+      latest := sha256(convert_to(encode(latest, 'hex') || ' ' || line, 'UTF8'));
+    END LOOP;
+    RETURN latest;
+  END $$;
+  CREATE AGGREGATE chained(bytea, text) (SFUNC = add_lines, STYPE = bytea);
 
   -- What commits have added to the counters, until a node folds it into them. A null removes its counter.
   CREATE TABLE counter_deltas (

@@ -186,17 +186,18 @@ export const MIGRATIONS = [
     workspace_id key NOT NULL, id key NOT NULL, record bytea NOT NULL, CONSTRAINT threads_by_key PRIMARY KEY (workspace_id, id)
   );
 
-  -- An entry that retention has emptied has only its id and its position.
   CREATE TABLE audit (
-    workspace_id key NOT NULL, id key NOT NULL, id_ms bigint NOT NULL, skew_ms bigint NOT NULL, position bigint NOT NULL,
-    member_id key, operation key, target key, record bytea,
+    workspace_id key NOT NULL, id key NOT NULL, id_ms bigint NOT NULL, skew_ms bigint NOT NULL,
+    member_id key NOT NULL, operation key NOT NULL, target key NOT NULL, record bytea NOT NULL,
     CONSTRAINT audit_by_key PRIMARY KEY (workspace_id, id)
   );
-  CREATE UNIQUE INDEX audit_by_position ON audit (workspace_id, position);
   CREATE INDEX audit_by_member_id ON audit (member_id, workspace_id, id);
   CREATE INDEX audit_by_operation ON audit (operation, workspace_id, id);
   CREATE INDEX audit_by_target ON audit (target, workspace_id, id);
   CREATE INDEX audit_by_skew ON audit (workspace_id, skew_ms) WHERE skew_ms NOT BETWEEN -1000 AND 1000;
+
+  CREATE TABLE chain (workspace_id key NOT NULL, position bigint NOT NULL, hash bytea NOT NULL, entries bytea NOT NULL);
+  CREATE UNIQUE INDEX chain_by_position ON chain (workspace_id, position);
 
   -- One row for each commit. Its entries take the positions up to its own.
   CREATE TABLE feed (workspace_id key NOT NULL, position bigint NOT NULL, entries bytea NOT NULL);

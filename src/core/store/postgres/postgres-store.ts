@@ -127,12 +127,16 @@ export async function openPostgresStore(
       (...args: Args) =>
         pool.script(sealSql(workspaceId)).then(() => read(...args));
     const reader: WorkspaceReader = Object.assign({}, tables, {
-      audit: sealed(tables.audit),
-      auditSequence: sealed(tables.auditSequence),
+      chain: sealed(async (from: number, most: number) => {
+        const links = await tables.chain(from, most);
+        // Here and in the feed, the reader goes on to the records that are named, so the cache must be at least as new.
+        await session.catchUp();
+        return links;
+      }),
+      chainEnd: sealed(tables.chainEnd),
       feedEnd: sealed(tables.feedEnd),
       feed: sealed(async (after: number) => {
         const entries = await tables.feed(after);
-        // Its reader goes on to read the records that it names, so the cache must be at least as new as the feed.
         if (entries.length > 0) await session.catchUp();
         return entries;
       }),

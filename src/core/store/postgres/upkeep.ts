@@ -6,7 +6,7 @@ import { literal } from "./connection.js";
 import { IS_OLD_RECEIPT } from "./database-place.js";
 import type { Receipt } from "./notices.js";
 
-/** Numbers what has been committed to a workspace's feed and audit log. Run it before reading either. */
+/** Numbers what has been committed to a workspace's feed and chain. Run it before reading either. */
 export const sealSql = (workspaceId: string) => `SELECT seal(${literal(workspaceId)})`;
 
 const deleting = (table: string, condition: string) =>

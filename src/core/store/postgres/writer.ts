@@ -9,7 +9,7 @@ const FRACTIONS = /^(cost_usd|value)$/;
 const OF_JSON = /^(entities|definitions|requests)$/;
 
 function typeOf(table: string, column: string) {
-  if (/^(record|body|entries)$/.test(column)) return OF_JSON.test(table) ? "text" : "bytea";
+  if (/^(record|body|entries|hash)$/.test(column)) return OF_JSON.test(table) ? "text" : "bytea";
   return FRACTIONS.test(column) ? "float8" : NUMBERS.test(column) ? "bigint" : "text";
 }
 
@@ -75,7 +75,7 @@ export function writeAll(statement: Statement, writes: Writes): void {
   // These three are only appended to, so that commits need not wait for one another. upkeep.ts does the rest.
   const removedCounters = writes.removals.find(isOfCounters)?.rows.map((row) => ({ ...row, value: null })) ?? [];
   statement.insert({ table: "counter_deltas", rows: [...writes.counters, ...removedCounters] });
-  statement.insert({ table: "unsealed_audit", rows: writes.audit });
+  statement.insert({ table: "unsealed_chain", rows: writes.chain });
   statement.insert({ table: "unsealed_feed", rows: writes.feed });
   const onEntity = takingNew("workspace_id, kind, id", ["parent", "due_at_ms", "record"]);
   statement.insert({ table: "entities", rows: writes.entities }, onEntity);

@@ -122,7 +122,6 @@ function buildList(table: Listed, index: Index, order: Page["order"], conditions
       else query = query.where(comparison(subject, operator, subject === first ? leading(value) : value));
     }
     if (index in PARTIAL) query = query.where(raw<boolean>(PARTIAL[index as keyof typeof PARTIAL]));
-    if (table === "audit" && !isProbe) query = query.where(raw<boolean>("record IS NOT NULL"));
     const endsInTime = table !== "entities" && (first || index === "roots" || index === "opening");
     if (form === "sqlite" ? endsInTime : first)
       query = query.orderBy(form === "sqlite" ? "id_ms" : (first as Filtered), order);

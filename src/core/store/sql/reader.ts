@@ -11,11 +11,13 @@ import type { Entity } from "../../model/entity.js";
 import type { FactKey, FactName, FactRecord, FactType } from "../../model/fact.js";
 import type { ApprovalTotals, RunTotal, Span, Subtree } from "../../model/reader.js";
 import type { Backlog, Store } from "../store.js";
+import { chainReader } from "./chain.js";
 import { sqlLists } from "./lists.js";
 import { type FactRow, MOST_FACTS_IN_ROW, type RecordRow, readFacts, readRecords } from "./records.js";
 import {
   ACTIONS,
   APPROVALS,
+  AUDIT,
   childIdOf,
   either,
   escaped,
@@ -45,6 +47,7 @@ const BY_ID = {
   actions: oneOf("actions", selected(ACTIONS)),
   approvals: oneOf("approvals", selected(APPROVALS)),
   threads: oneOf("threads", selected(THREADS)),
+  audit: oneOf("audit", selected(AUDIT)),
 };
 const REQUEST = oneOf("requests", "record");
 const DEFINITION = oneOf("definitions", "record");
@@ -85,9 +88,6 @@ const FEED = sql`SELECT position, entries FROM feed
   WHERE workspace_id = ${1} AND position > ${2} ORDER BY position LIMIT ${limit(3)}`;
 const FEED_END = sql`SELECT max(position) AS n FROM feed WHERE workspace_id = ${1}`;
 
-const AUDIT_SEQUENCE = sql`SELECT position, id FROM audit
-  WHERE workspace_id = ${1} AND position > ${2} AND record IS NOT NULL ORDER BY position LIMIT ${limit(3)}`;
-
 /** The reads of one workspace. */
 export function sqlReader(db: Queries, workspace: string): Tables {
   const records = <Kept>(table: RecordTable, query: Sql, ...values: SqlValue[]) =>
@@ -108,6 +108,7 @@ export function sqlReader(db: Queries, workspace: string): Tables {
     ...sqlLists(db, workspace),
     ...journals(db, workspace),
     ...totals(db, workspace),
+    ...chainReader(db, workspace),
     run: byId("runs"),
     action: byId("actions"),
     approval: byId("approvals"),
@@ -115,7 +116,7 @@ export function sqlReader(db: Queries, workspace: string): Tables {
     request: (key) => parsed(REQUEST, escaped(key)),
     definition: (hash) => parsed(DEFINITION, escaped(hash)),
     entity: (kind, id) => parsed(ENTITY, kind, escaped(id)),
-    auditSequence: (after, most) => db.all(AUDIT_SEQUENCE, workspace, after, most),
+    auditEntry: byId("audit"),
 
     async counters(names) {
       const keys = names.map((name) => escaped(name));

@@ -156,7 +156,6 @@ export const THREADS: Table<ThreadRecord> = {
   changing: () => ({}),
 };
 
-/** Its rows also have a `position`, which the backend gives. */
 export const AUDIT: Table<AuditRecord> = {
   name: "audit",
   known: { sql: "target", of: (entry) => escaped(entry.target) },

@@ -9,11 +9,13 @@ import type { ActionRecord } from "../../model/action.js";
 import type { ApprovalRecord } from "../../model/approval.js";
 import type { AuditEntry } from "../../model/audit.js";
 import type { Spending } from "../../model/budget.js";
+import { actionEntries, auditedEntry, decisionEntries } from "../../model/chain.js";
 import { type CounterMove, grantCounter, spendingMoves, statisticMoves } from "../../model/counter.js";
 import type { Entity } from "../../model/entity.js";
 import type { FactRecord } from "../../model/fact.js";
 import type { Grant } from "../../model/grant.js";
 import type { RunRecord } from "../../model/run.js";
+import { linkedRows, type NewLink, newLinks } from "./chain.js";
 import {
   ACTIONS,
   APPROVALS,
@@ -81,7 +83,6 @@ const OLD_FEED = afterCursor("entries", "old_feed", "last_position");
 const OLD_ENTITIES = sql`SELECT id, record FROM entities
   WHERE workspace_id = ${1} AND kind = ${2} AND id > ${3} ORDER BY id LIMIT ${limit(4)}`;
 const WORKSPACES = sql`SELECT DISTINCT workspace_id FROM entities`;
-const AUDIT_END = sql`SELECT max(position) AS n FROM audit WHERE workspace_id = ${1}`;
 const RUN_COUNTS = sql`SELECT (SELECT count(*) FROM runs) AS moved, (SELECT count(*) FROM old_runs) AS waiting`;
 
 const OLD_RUN = sql`SELECT record FROM old_runs WHERE workspace_id = ${1} AND id = ${2}`;
@@ -116,6 +117,7 @@ interface OldFacts extends Pick<FactRecord, "workspace_id" | "run_id" | "root_ru
 class Step {
   readonly removals: Rows[] = [];
   readonly inserts: Rows[] = [];
+  readonly links: NewLink[] = [];
   private readonly counters = new Map<string, Row & { value: number }>();
 
   remove(table: string, match: Row): void {
@@ -137,7 +139,16 @@ class Step {
     }
   }
 
-  commit(mover: Mover): Promise<void> {
+  /** Moves an action or an approval. Format 1 had no chain, so its past is entered as of its run's last change. */
+  addRecord(rows: RunRows, table: Table, record: ActionRecord | ApprovalRecord, { updated_at }: RunRecord): void {
+    this.insert(table.name, rowOf(rows.put(table, record)));
+    this.count(record.workspace_id, statisticMoves(record));
+    const entries = "decisions" in record ? decisionEntries(record) : actionEntries(record);
+    this.links.push(...newLinks(record.workspace_id, updated_at, entries));
+  }
+
+  async commit(mover: Mover): Promise<void> {
+    addRows(this.inserts, "chain", await linkedRows(mover.db, this.links));
     this.insert("counters", ...this.counters.values());
     return mover.commit(this.removals, this.inserts);
   }
@@ -254,8 +265,7 @@ async function moveLongRows(mover: Mover, { workspace_id, id: run_id }: Found, o
     for (const { id } of await db.all<Found>(long, root_run_id, run_id, LONG_ROW_BYTES)) {
       await move(async (step, rows) => {
         const [record] = (await recordsOf(db, one, root_run_id, run_id, id)) as [ActionRecord | ApprovalRecord];
-        step.insert(table.name, rowOf(rows.put(table, record)));
-        step.count(record.workspace_id, statisticMoves(record));
+        step.addRecord(rows, table, record, run);
         step.remove(`old_${table.name}`, { root_run_id, run_id, id });
       });
     }
@@ -274,10 +284,8 @@ async function moveRun(db: Queries, { workspace_id, id }: Found, step: Step): Pr
   for (const old of oldFacts) addFacts(step, rows, old);
   step.insert("runs", rowOf(rows.put(RUNS, run)));
   for (const { table, all } of OF_RUN) {
-    for (const record of await recordsOf<ActionRecord | ApprovalRecord>(db, all, root_run_id, id)) {
-      step.insert(table.name, rowOf(rows.put(table, record)));
-      step.count(workspace_id, statisticMoves(record));
-    }
+    for (const record of await recordsOf<ActionRecord | ApprovalRecord>(db, all, root_run_id, id))
+      step.addRecord(rows, table, record, run);
     step.remove(`old_${table.name}`, { root_run_id, run_id: id });
   }
   addRows(step.inserts, "blobs", rows.blobRows);
@@ -299,12 +307,13 @@ async function moveEntities(
   const found = await mover.db.all<Found & { record: string }>(OLD_ENTITIES, workspace_id, kind, after, ROWS_IN_A_STEP);
   if (found.length === 0) return undefined;
   const step = new Step();
-  let position = (await mover.db.all<{ n: number | null }>(AUDIT_END, workspace_id))[0]?.n ?? 0;
   for (const { id, record } of found) {
     const entity = parseJson(record) as unknown as Entity;
     const key = { workspace_id, kind, id };
     if (kind === "audit") {
-      step.insert("audit", { ...auditRowOf({ ...(entity.body as AuditEntry), workspace_id }), position: ++position });
+      const entry = { ...(entity.body as AuditEntry), workspace_id };
+      step.insert("audit", auditRowOf(entry));
+      step.links.push(...newLinks(workspace_id, entry.at, [auditedEntry(entry)]));
     } else if (kind === "meter") step.count(workspace_id, spendingMoves(entity.id, entity.body as Spending));
     else {
       const { calls_left, ...body } = entity.body as Grant;

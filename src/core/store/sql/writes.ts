@@ -9,6 +9,7 @@ import type { AuditRecord } from "../../model/audit.js";
 import type { FactRecord } from "../../model/fact.js";
 import type { FeedEntry, Notice } from "../../model/reader.js";
 import type { RunRecord } from "../../model/run.js";
+import { linksOf, type NewLink } from "./chain.js";
 import { type Blobs, Packer, Unpacker } from "./codec.js";
 import {
   type FactRow,
@@ -94,7 +95,6 @@ export function plainPut(table: Table, record: Stored, before?: Stored): Put {
   return { table, record, before, run: undefined, ...packRecord(table, record, {}) };
 }
 
-/** The row of an audit entry, less its position. */
 export const auditRowOf = (entry: AuditRecord) => rowOf(plainPut(AUDIT, entry));
 
 /** An id begins with its type, so the type is left out. */
@@ -129,26 +129,26 @@ export interface Writes {
   removals: Rows[];
   entities: Row[];
   /** The backend gives these their positions. */
-  audit: Row[];
+  chain: NewLink[];
   feed: { workspace_id: string; count: number; entries: Uint8Array }[];
   /** What to add to each. */
   counters: { workspace_id: string; name: string; value: number }[];
   /** Each removes the start of a sequence, up to `position`. */
-  trims: { table: "feed" | "audit"; workspace_id: string; position: number }[];
+  trims: { table: "feed" | "chain"; workspace_id: string; position: number }[];
 }
 
 /** A row of these tables is named by its content, so a second insertion changes nothing. */
 export const isByContent = (table: string) => table === "blobs" || table === "definitions";
 
 /**
- * The statements of a trim, whose parameters are the workspace and the position. New positions count on from the last
- * row, so that row of the audit log is emptied, and stays.
+ * The statements of a trim, whose parameters are the workspace and the position. The rest of a chain follows from the
+ * hash of the link at that position, so that link is emptied, and stays.
  */
-export function trimSql(table: "feed" | "audit", workspace: string, position: string): string[] {
+export function trimSql(table: "feed" | "chain", workspace: string, position: string): string[] {
   const where = `WHERE workspace_id = ${workspace} AND position`;
   if (table === "feed") return [`DELETE FROM feed ${where} <= ${position}`];
-  const empty = "member_id = NULL, operation = NULL, target = NULL, record = NULL";
-  return [`DELETE FROM audit ${where} < ${position}`, `UPDATE audit SET ${empty} ${where} = ${position}`];
+  const emptying = `UPDATE chain SET entries = substr(entries, 1, 0) ${where} = ${position}`;
+  return [`DELETE FROM chain ${where} < ${position}`, emptying];
 }
 
 export function addRows(to: Rows[], table: string, rows: Iterable<Row>): void {
@@ -167,7 +167,7 @@ export async function writesOf(
     rewrites: [],
     removals: [],
     entities: [],
-    audit: [],
+    chain: [],
     feed: [],
     counters: [],
     trims: [],
@@ -185,14 +185,16 @@ export async function writesOf(
       const record = stringifyJson(request);
       addRows(writes.inserts, "requests", [{ workspace_id, id: escaped(request.key), created_at: batch.at, record }]);
     }
-    for (const entry of batch.audit) writes.audit.push(auditRowOf(entry));
+    addRows(writes.inserts, "audit", batch.audit.map(auditRowOf));
+    for (const link of linksOf(batch)) writes.chain.push(link);
     if (feed.length > 0) writes.feed.push({ workspace_id, count: feed.length, entries: packFeed(feed) });
     for (const [name, value] of batch.counters.deltas)
       writes.counters.push({ workspace_id, name: escaped(name), value });
     for (const name of batch.counters.removed)
       addRows(writes.removals, "counters", [{ workspace_id, name: escaped(name) }]);
     if (batch.removed.feedTo > 0) writes.trims.push({ table: "feed", workspace_id, position: batch.removed.feedTo });
-    if (batch.removed.auditTo > 0) writes.trims.push({ table: "audit", workspace_id, position: batch.removed.auditTo });
+    if (batch.removed.chainTo > 0) writes.trims.push({ table: "chain", workspace_id, position: batch.removed.chainTo });
+    for (const id of batch.removed.audit) addRows(writes.removals, "audit", [{ workspace_id, id }]);
     for (const id of batch.deletedThreads) addRows(writes.removals, "threads", [{ workspace_id, id }]);
     for (const { id, created_at } of batch.removed.requests)
       addRows(writes.removals, "requests", [{ workspace_id, id, created_at }]);

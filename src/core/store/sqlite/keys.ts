@@ -59,13 +59,14 @@ function textOf(key: Uint8Array): string {
   return `${ID_PREFIXES[tag]}_${digits.slice(0, bytes[17])}`;
 }
 
-/** Alters the row. Any bytes that are not in a column of packed values are a key. */
+const NOT_KEYS = new Set(["record", "body", "entries", "hash"]);
+
+/** Alters the row. */
 export function unpackKeys<Found>(found: Found): Found {
   const row = found as Row;
   for (const name in row) {
     const value = row[name];
-    if (value instanceof Uint8Array && name !== "record" && name !== "body" && name !== "entries")
-      row[name] = textOf(value);
+    if (value instanceof Uint8Array && !NOT_KEYS.has(name)) row[name] = textOf(value);
   }
   return found;
 }

@@ -169,17 +169,20 @@ export const MIGRATIONS = [
     workspace_id ANY NOT NULL, id ANY NOT NULL, record BLOB NOT NULL, PRIMARY KEY (workspace_id, id)
   ) STRICT, WITHOUT ROWID;
 
-  -- An entry that retention has emptied has only its id and its position.
   CREATE TABLE data.audit (
-    workspace_id ANY NOT NULL, id ANY NOT NULL, id_ms INTEGER NOT NULL, skew_ms INTEGER NOT NULL, position INTEGER,
-    member_id ANY, operation ANY, target ANY, record BLOB
+    workspace_id ANY NOT NULL, id ANY NOT NULL, id_ms INTEGER NOT NULL, skew_ms INTEGER NOT NULL,
+    member_id ANY NOT NULL, operation ANY NOT NULL, target ANY NOT NULL, record BLOB NOT NULL
   ) STRICT;
   CREATE UNIQUE INDEX data.audit_by_key ON audit (workspace_id, id);
-  CREATE UNIQUE INDEX data.audit_by_position ON audit (workspace_id, position);
   CREATE INDEX data.audit_by_member_id ON audit (workspace_id, member_id, id_ms);
   CREATE INDEX data.audit_by_operation ON audit (workspace_id, operation, id_ms);
   CREATE INDEX data.audit_by_target ON audit (workspace_id, target, id_ms);
   CREATE INDEX data.audit_by_skew ON audit (workspace_id, skew_ms) WHERE skew_ms NOT BETWEEN -1000 AND 1000;
+
+  CREATE TABLE data.chain (
+    workspace_id ANY NOT NULL, position INTEGER NOT NULL, hash BLOB NOT NULL, entries BLOB NOT NULL,
+    PRIMARY KEY (workspace_id, position)
+  ) STRICT, WITHOUT ROWID;
 
   -- One row for each commit. Its entries take the positions up to its own.
   CREATE TABLE data.feed (

@@ -9,11 +9,22 @@ import type { Change, Conflict } from "../../model/change.js";
 import { SYSTEM_WORKSPACE } from "../../model/entity.js";
 import { MEMORY } from "../data-folder.js";
 import { RoomCheck } from "../room.js";
+import { linkedRows } from "../sql/chain.js";
 import { acrossWorkspaces, sqlReader } from "../sql/reader.js";
 import { RecentRecords } from "../sql/records.js";
 import type { Queries, Row, Rows } from "../sql/tables.js";
 import { DROP_OLD_TABLES, moveOldRows, type Report, upgradeNotice, upgradeStopped } from "../sql/upgrade.js";
-import { isByContent, noticeOf, type Put, rowOf, staleIds, trimSql, type Writes, writesOf } from "../sql/writes.js";
+import {
+  addRows,
+  isByContent,
+  noticeOf,
+  type Put,
+  rowOf,
+  staleIds,
+  trimSql,
+  type Writes,
+  writesOf,
+} from "../sql/writes.js";
 import { type DueRun, Listeners, type Progress, refuse, type Store } from "../store.js";
 import { type Database, formatOf, openDatabase } from "./database.js";
 import { FilePlace, writeMark } from "./file-place.js";
@@ -36,7 +47,7 @@ const LEAST_FREE_BYTES = 1e6;
 /** Whether a commit removes something that a person expects to be gone from the disk, such as a secret's old value. */
 const deletes = ({ batches, entities }: Applied) =>
   batches.some(
-    ({ forgotten, deletedThreads, removed }) => forgotten.size + deletedThreads.size + removed.auditTo > 0,
+    ({ forgotten, deletedThreads, removed }) => forgotten.size + deletedThreads.size + removed.audit.length > 0,
   ) ||
   [...entities.changed.values()].some(
     ({ entity }) => !entity || (entity.version > 0 && entity.kind.endsWith("secret")),
@@ -138,6 +149,7 @@ export function openSqliteStore(file: string, db = openDatabase(file)): Store & 
   async function commit(changes: readonly Change[], options: CommitOptions): Promise<(Conflict | null)[]> {
     const applied = await applyChanges(changes, tablesOf, options).catch(refuse);
     const writes = await writesOf(applied, queries, hasDefinition).catch(refuse);
+    if (writes.chain.length > 0) addRows(writes.inserts, "chain", await linkedRows(queries, writes.chain));
     // The transaction is synchronous, so no read on this connection ever sees half of it.
     const write = () => writeAll(db, writes);
     if (dispatchesWrite(applied)) place.counted(write);
@@ -214,10 +226,8 @@ function update(db: Database, { table, record, packed }: Put, before: Row): void
   db.run(sql, ...values, packed, record.workspace_id, record.id);
 }
 
-const lastOf = (table: string) => `coalesce((SELECT max(position) FROM ${table} WHERE workspace_id = ?1), 0)`;
-const INSERT_FEED = `INSERT INTO feed VALUES (?1, ?2 + ${lastOf("feed")}, ?3)`;
-const INSERT_AUDIT = `INSERT INTO audit (workspace_id, id, record, id_ms, skew_ms, member_id, operation, target, position)
-  VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 1 + ${lastOf("audit")})`;
+const INSERT_FEED = `INSERT INTO feed
+  VALUES (?1, ?2 + coalesce((SELECT max(position) FROM feed WHERE workspace_id = ?1), 0), ?3)`;
 
 function writeAll(db: Database, writes: Writes): void {
   for (const put of writes.puts) {
@@ -227,7 +237,6 @@ function writeAll(db: Database, writes: Writes): void {
   for (const { table, rows } of writes.inserts) for (const row of rows) insert(db, table, row);
   for (const row of writes.counters) insert(db, "counters", row);
   for (const row of writes.entities) db.run("REPLACE INTO entities VALUES (?, ?, ?, ?, ?, ?)", ...Object.values(row));
-  for (const row of writes.audit) db.run(INSERT_AUDIT, ...Object.values(row));
   for (const { workspace_id, count, entries } of writes.feed) db.run(INSERT_FEED, workspace_id, count, entries);
   for (const { table, rows } of writes.rewrites) {
     const sql = `UPDATE ${table} SET record = ?3 WHERE workspace_id = ?1 AND id = ?2`;
