@@ -3,7 +3,9 @@ import { cpSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
 import { contentDigest, lineOf, nextHash } from "../../src/core/model/chain.js";
 import { openDatabase } from "../../src/core/store/sqlite/database.js";
+import { storedHead } from "../../src/features/audit/heads.js";
 import { oncePerFile } from "../support/after-file.js";
+import { startOnceover } from "../support/onceover.js";
 import { emptyDatabase, hasPostgres, sql } from "../support/postgres.js";
 import { quickProject } from "../support/quick-cli.js";
 
@@ -135,6 +137,17 @@ describe("an export", () => {
   test("that is missing is bad usage, and no verdict", async () => {
     expect(await quickProject().json(["audit", "verify", "none.jsonl"])).toMatchObject({ exit: 2 });
   });
+});
+
+test("a server signs a head by itself, a minute after a change", async () => {
+  const app = await startOnceover({});
+  for (const name of ["FIRST", "SECOND"]) {
+    await app.secrets.set(name, { value: "a secret value" });
+    const reader = app.store.in("default");
+    const end = await reader.chainEnd();
+    app.clock.advance(60_000);
+    await expect.poll(async () => (await storedHead(reader))?.body).toMatchObject({ ...end, signature: expect.any(String) });
+  }
 });
 
 const STORES = [

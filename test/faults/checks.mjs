@@ -75,6 +75,9 @@ export async function checkEnd(simulation, api) {
   checkResolvers(simulation);
   await checkRuns(simulation, api);
   await checkOutages(simulation);
+  // The upgrade's tests also run this on 0.1.0, which has no chain.
+  const [broken] = (await simulation.world.product.checkChain?.(simulation.reader)) ?? [];
+  simulation.world.require(!broken, `the chain is broken: ${broken}`);
   for (const { message, cause, stack } of simulation.lives.flatMap(({ logged }) => logged)) {
     const hadDoubt = ["fail", "lose ack", "lose notice"].some((fate) =>
       simulation.world.reached.has(`commit: ${fate}`),

@@ -54,7 +54,7 @@ export function decisionContent(approval: ApprovalRecord, number: number): JsonO
   if (wantsAnswer(approval)) return who;
   // An edit ends its approval. If others must agree, its arguments are on the next one.
   const edit = decisions.slice(approval.inherited).find((one) => one.decision === "edit");
-  const isMovedOn = made === edit && approval.status === "superseded";
+  const isMovedOn = made === edit && digest(approval.args) !== args_digest;
   const args = edit && made !== edit ? edit.original_args : isMovedOn ? null : approval.args;
   return { ...who, args, args_digest, original_args, comment, value, grant: grant as JsonObject | null };
 }
