@@ -146,7 +146,9 @@ test("a server signs a head by itself, a minute after a change", async () => {
     const reader = app.store.in("default");
     const end = await reader.chainEnd();
     app.clock.advance(60_000);
-    await expect.poll(async () => (await storedHead(reader))?.body).toMatchObject({ ...end, signature: expect.any(String) });
+    await expect
+      .poll(async () => (await storedHead(reader))?.body)
+      .toMatchObject({ ...end, signature: expect.any(String) });
   }
 });
 

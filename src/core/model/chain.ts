@@ -9,7 +9,7 @@ import { type ActionRecord, isSettled } from "./action.js";
 import { type ApprovalRecord, wantsAnswer } from "./approval.js";
 import type { AuditRecord } from "./audit.js";
 
-export const ENTRY_TYPES = ["audit", "decision", "write", "uncertain", "outcome", "retention"] as const;
+export const ENTRY_TYPES = ["audit", "decision", "write", "unsent", "uncertain", "outcome", "retention"] as const;
 
 export interface ChainEntry {
   type: (typeof ENTRY_TYPES)[number];
@@ -59,7 +59,7 @@ export function decisionContent(approval: ApprovalRecord, number: number): JsonO
   return { ...who, args, args_digest, original_args, comment, value, grant: grant as JsonObject | null };
 }
 
-/** A call cannot be edited once it has been sent. */
+/** A call can be edited after a dispatch only if that was withdrawn unsent. The edit then keeps the earlier arguments. */
 export function actionContent(action: ActionRecord, type: ChainEntry["type"]): JsonObject {
   const { run_id, tool, args, actor } = action;
   const call = { run_id, tool, args, actor: { id: actor.id, email: actor.email } };
@@ -96,6 +96,7 @@ export function actionEntries(action: ActionRecord, before?: ActionRecord): Chai
   const add = (type: ChainEntry["type"], attempt: number) =>
     entries.push(entryOf(type, id, attempt, actionContent(action, type)));
   for (let attempt = (before?.attempt_count ?? 0) + 1; attempt <= attempt_count; attempt++) add("write", attempt);
+  if (before && attempt_count < before.attempt_count) add("unsent", before.attempt_count);
   if (status === before?.status) return entries;
   if (status === "uncertain") add("uncertain", attempt_count);
   if (isSettled(action)) add("outcome", attempt_count);

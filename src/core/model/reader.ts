@@ -256,3 +256,9 @@ export interface Notice {
   /** The actions and approvals that the commit wrote. Only this node's own commits have it. */
   written?: { action(id: string): ActionRecord | undefined; approval(id: string): ApprovalRecord | undefined };
 }
+
+/** Every approval that an action has had, oldest first. */
+export async function approvalsUpTo(reader: WorkspaceReader, id: string | null): Promise<ApprovalRecord[]> {
+  const approval = id === null ? undefined : await reader.approval(id);
+  return approval ? [...(await approvalsUpTo(reader, approval.replaces)), approval] : [];
+}

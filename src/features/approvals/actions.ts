@@ -23,7 +23,8 @@ import {
 import { type ApprovalRecord, decisionSchema } from "../../core/model/approval.js";
 import { ROLES } from "../../core/model/caller.js";
 import { LONGEST_LISTED, listedAction, listedActionSchema } from "../../core/model/listed.js";
-import type { Page, Subtree, WorkspaceReader } from "../../core/model/reader.js";
+import type { Page, Subtree } from "../../core/model/reader.js";
+import { approvalsUpTo } from "../../core/model/reader.js";
 import { sideEffectSchema } from "../../core/model/tool.js";
 import { resolutionReviewSchema } from "../../core/policy/review.js";
 import { viewsThatFit } from "../../lib/json.js";
@@ -49,12 +50,6 @@ const pageSchema = z.object({
   actions: z.array(listedActionSchema.extend({ decisions: decisionsSchema.optional() })),
   next_cursor: nextCursorSchema,
 });
-
-/** Every approval that an action has had, oldest first. */
-async function approvalsUpTo(reader: WorkspaceReader, id: string | null): Promise<ApprovalRecord[]> {
-  const approval = id === null ? undefined : await reader.approval(id);
-  return approval ? [...(await approvalsUpTo(reader, approval.replaces)), approval] : [];
-}
 
 /** A vote that an approval was opened with may be one from the approval before. It is listed once. */
 function decisionsOf(approvals: ApprovalRecord[]): z.output<typeof decisionsSchema> {

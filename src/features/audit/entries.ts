@@ -1,16 +1,18 @@
 // Reads the chain as an export has it: each entry with its hash, and with its content as that is stored now.
 
+import type { ActionRecord } from "../../core/model/action.js";
 import {
   actionContent,
   auditContent,
   CHAIN_START,
   type ChainEntry,
+  contentDigest,
   decisionContent,
   type Link,
   lineOf,
   nextHash,
 } from "../../core/model/chain.js";
-import type { WorkspaceReader } from "../../core/model/reader.js";
+import { approvalsUpTo, type WorkspaceReader } from "../../core/model/reader.js";
 import { ignoring } from "../../lib/errors.js";
 import { type JsonObject, roomFor, weightOf } from "../../lib/json.js";
 import type { ExportedEntry } from "./contract.js";
@@ -19,11 +21,27 @@ const LINKS_AT_ONCE = 100;
 /** Stands for the hash of a link that is missing. */
 const LOST = "f".repeat(64);
 
-async function contentOf(reader: WorkspaceReader, { type, id, number }: ChainEntry): Promise<JsonObject | undefined> {
+async function contentOf(reader: WorkspaceReader, entry: ChainEntry): Promise<JsonObject | undefined> {
+  const { type, id, number } = entry;
   if (type === "retention") return {};
   if (type === "audit") return reader.auditEntry(id).then((entry) => entry && auditContent(entry));
   if (type === "decision") return reader.approval(id).then((one) => one && decisionContent(one, number));
-  return reader.action(id).then((action) => action && actionContent(action, type));
+  const action = await reader.action(id);
+  if (!action) return undefined;
+  const content = actionContent(action, type);
+  return contentDigest(content) === entry.digest ? content : ((await beforeEdit(reader, action, entry)) ?? content);
+}
+
+/** The entry's content, if it was made before one of the edits of its call. */
+async function beforeEdit(reader: WorkspaceReader, action: ActionRecord, { type, digest }: ChainEntry) {
+  if (type !== "write" && type !== "unsent") return undefined;
+  for (const { decisions } of await approvalsUpTo(reader, action.approval_id)) {
+    for (const { original_args: args } of decisions.filter(({ decision }) => decision === "edit")) {
+      const content = actionContent({ ...action, args }, type);
+      if (contentDigest(content) === digest) return content;
+    }
+  }
+  return undefined;
 }
 
 /** The last entry has the hash that is stored, so that a link which was altered does not add up. */
