@@ -307,15 +307,16 @@ class WorkspaceCatalogue implements GatePort {
   /** Policy is not pinned: this is what applies to the run now. */
   async policyOf(run: RunRecord): Promise<PolicyStack> {
     const agents: ({ policy?: Policy } | undefined)[] = await Promise.all(run.chain.map((name) => this.agent(name)));
+    const names = [...run.chain];
     // Removing an agent must not loosen its paused runs, and an agent that a workflow spells out has no name here.
     for (let one: RunRecord | undefined = run; one; ) {
       const isUnnamed = one.kind === "agent" && (one.agent === null || !agents[one.chain.length - 1]);
       const pinned = isUnnamed && (await this.definitionOf(one));
-      if (pinned) agents.push(pinned.agent ?? pinned.runner);
+      if (pinned) names[agents.push(pinned.agent ?? pinned.runner) - 1] = one.agent ?? "";
       one = one.parent_id !== null && agents.includes(undefined) ? await this.reader.run(one.parent_id) : undefined;
     }
     const tighter = [
-      ...agents.flatMap((agent) => (agent?.policy ? this.compiled(agent.policy, "agent") : [])),
+      ...agents.flatMap((agent, index) => (agent?.policy ? this.compiled(agent.policy, "agent", names[index]) : [])),
       ...run.policies.map((policy) => this.compiled(policy, "run")),
     ];
     return [await this.policy(), ...(await Promise.all(new Set(tighter)))];
@@ -337,9 +338,11 @@ class WorkspaceCatalogue implements GatePort {
     return pin({ tools: [], unavailable: { code: "plugin_unavailable", message: loop } });
   }
 
-  private compiled(policy: Policy, scope: PolicyScope): Promise<CompiledPolicy> {
-    const key = digest([scope, policy]);
-    return keptIn<string, Promise<CompiledPolicy>>(this.policies, key, () => compilePolicy(policy, scope));
+  private compiled(policy: Policy, scope: PolicyScope, agent = ""): Promise<CompiledPolicy> {
+    // Only limits tell two agents' equal policies apart.
+    const owner = policy.rules?.some(({ limit }) => limit) ? agent : "";
+    const key = digest([scope, policy, owner]);
+    return keptIn<string, Promise<CompiledPolicy>>(this.policies, key, () => compilePolicy(policy, scope, owner));
   }
 
   private async storedProvider(name: string, isDefaultWorkspace: boolean): Promise<Connection | undefined> {

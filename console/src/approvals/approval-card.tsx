@@ -12,6 +12,7 @@ import { Conversation } from "./conversation.tsx";
 import { EditDialog } from "./edit-dialog.tsx";
 import { EvidenceView, UndoNote } from "./evidence.tsx";
 import { GrantDialog } from "./grant-dialog.tsx";
+import { Grounds } from "./grounds.tsx";
 import { Outcome } from "./outcome.tsx";
 import { cameTooLate, type Reviewed, useApproval, useDecide } from "./queries.ts";
 import { RejectDialog, RespondDialog } from "./reply-dialogs.tsx";
@@ -99,6 +100,7 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
           <UndoNote of={approval} />
         </>
       )}
+      <Grounds approval={approval} />
     </Card>
   );
 }

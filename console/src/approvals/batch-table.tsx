@@ -9,6 +9,7 @@ import { ErrorState } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { FoldedText, KeyName, Value } from "../ui/value.tsx";
 import { EvidenceView, UndoNote } from "./evidence.tsx";
+import { SourceMarks } from "./grounds.tsx";
 import { RowOutcome, useWho } from "./outcome.tsx";
 import { type Reviewed, useActionsOf } from "./queries.ts";
 import { canTick } from "./ticks.ts";
@@ -109,6 +110,7 @@ export function BatchTable({ approvals, ticked, onTick }: Props) {
                     Open
                   </Link>{" "}
                   {repeat_of && <Badge tone="warn">May repeat a recent call</Badge>}
+                  <SourceMarks approval={approval} />
                   {varying.length > MOST_COLUMNS && <Value value={own} />}
                   <div className="mt-2 space-y-2 empty:hidden">
                     <EvidenceView of={approval} />

@@ -1,5 +1,6 @@
 import { Link } from "@tanstack/react-router";
 import type { api, ListedAction, Reply } from "../app/api.ts";
+import { Warnings } from "../editor/warnings.tsx";
 import { omittedText } from "../runs/wording.ts";
 import { formatNumber, plural } from "../ui/format.ts";
 import { Notice } from "../ui/states.tsx";
@@ -13,6 +14,23 @@ const DID = { reject: "Rejected", edit: "Edited", respond: "Answered instead" };
 
 /** What a policy would have made of past calls. */
 export function Backtest({ report }: { report: Report }) {
+  return (
+    <>
+      {report.unevaluated.map(({ rule_id, count, error, action_id }) => (
+        <Notice key={rule_id} tone="warn">
+          <Text>{`${ruleName(rule_id).replace(/^(rule )?/, "Rule ")} could not be evaluated on ${plural(count, "call")}: ${error}.`}</Text>{" "}
+          <Link to="/actions/$actionId" params={{ actionId: action_id }} target="_blank" className="underline">
+            See one
+          </Link>
+        </Notice>
+      ))}
+      <Warnings of={report} />
+      <Replay report={report} />
+    </>
+  );
+}
+
+function Replay({ report }: { report: Report }) {
   const { actions, questions_before, questions_after, overruled, overruled_count } = report;
   if (actions === 0) return <Notice>No tool was called in this period, so there is nothing to replay.</Notice>;
   const figures = {

@@ -2,7 +2,7 @@ import { ASK_ONLY_KEYS } from "../../../src/core/model/ask-keys.ts";
 import type { JsonObject } from "../../../src/lib/json.ts";
 import { listIn, objectIn, without } from "../editor/values.ts";
 
-export const RULE_KEYS = ["id", "tool", "when", "then", "reason", ...ASK_ONLY_KEYS];
+export const RULE_KEYS = ["id", "tool", "when", "limit", "then", "reason", ...ASK_ONLY_KEYS];
 export const SETTING_KEYS = [
   "write_policy",
   "default_approvers",

@@ -1,5 +1,6 @@
 import { ChevronDown, Trash2 } from "lucide-react";
 import { useState } from "react";
+import { wordPeriod } from "../../../src/core/model/grounds.ts";
 import type { JsonObject } from "../app/api.ts";
 import {
   type Choice,
@@ -17,7 +18,7 @@ import { GRID } from "../editor/section.tsx";
 import { listIn, objectIn, textIn, without } from "../editor/values.ts";
 import { Badge, type Tone } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
-import { humanize } from "../ui/format.ts";
+import { formatNumber, humanize, plural } from "../ui/format.ts";
 import type { Problems } from "../ui/problems.ts";
 import { Text } from "../ui/text.tsx";
 import { Value } from "../ui/value.tsx";
@@ -31,7 +32,7 @@ const VERDICTS: Choice[] = [
   ["deny", "Deny it"],
 ];
 const CONDITION_HINT =
-  "Such as args.amount > 100. It can read args, context, actor, agent, origin, risk_level and repeat.";
+  "Such as args.amount > 100. It can read args, context, actor, agent, origin, risk_level and repeat, and call seen, source, pathWithin and commands.";
 
 interface Editing {
   /** With paths that start at the rule. */
@@ -49,6 +50,7 @@ export function RuleRow({ rule, editing }: { rule: JsonObject; editing?: Editing
   const approvers = rule.then === "ask" ? listIn(rule.approvers).join(", ") : "";
   const later = rule.then === "ask" ? listIn(objectIn(rule.escalate).approvers).join(", ") : "";
   const notes = [
+    rule.limit && limitNote(objectIn(rule.limit), rule.then === "allow"),
     rule.reason,
     approvers && `Asks ${rule.quorum ? `${rule.quorum} of ` : ""}${approvers}`,
     later && `Escalates to ${later}`,
@@ -99,9 +101,16 @@ export function RuleRow({ rule, editing }: { rule: JsonObject; editing?: Editing
   );
 }
 
+function limitNote({ sum, per, seconds, max }: JsonObject, allows: boolean): string {
+  if (typeof seconds !== "number" || typeof max !== "number") return "";
+  const amount = sum === undefined ? plural(max, "call") : `${formatNumber(max)} of ${sum}`;
+  return `${allows ? "Up to" : "Past"} ${amount}${per ? ` for each ${per}` : ""} in any ${wordPeriod(seconds)}`;
+}
+
 function RuleForm({ rule, problems, tools, onChange, onRemove }: Editing & { rule: JsonObject }) {
   const part = { object: rule, problems, onChange };
   const escalation = partOf(part, "escalate");
+  const limit = partOf(part, "limit");
   const at = (key: string) => fieldOf(part, key);
   return (
     <div className={GRID}>
@@ -121,6 +130,31 @@ function RuleForm({ rule, problems, tools, onChange, onRemove }: Editing & { rul
         className="col-span-full"
         {...at("when")}
       />
+      <NumberField
+        label="Limit"
+        placeholder="None"
+        hint={rule.then === "allow" ? "It allows only while the total fits." : "It applies only past this total."}
+        {...fieldOf(limit, "max")}
+      />
+      {rule.limit !== undefined && (
+        <>
+          <DurationField label="In any" unit="hours" {...fieldOf(limit, "seconds")} />
+          <TextField
+            label="Each call adds"
+            placeholder="1"
+            hint="Such as args.amount."
+            isCode
+            {...fieldOf(limit, "sum")}
+          />
+          <TextField
+            label="A total for each"
+            placeholder="The whole workspace"
+            hint="Such as args.customer."
+            isCode
+            {...fieldOf(limit, "per")}
+          />
+        </>
+      )}
       <TextField label="Reason" hint="Why it asks or denies." {...at("reason")} />
       <TextField label="Name" hint="Each call that it decides records this." {...at("id")} />
       {rule.then === "ask" && (

@@ -14,6 +14,7 @@ import { Toolbox } from "../../catalogue/toolbox.js";
 import { namesIn } from "../../config.js";
 import type { Member } from "../../core/model/caller.js";
 import type { Policy } from "../../core/model/rules.js";
+import { ruleWarnings } from "../../core/policy/lints.js";
 import { canMatchUnder, matchesGlob } from "../../core/policy/policy.js";
 import { unfitRules } from "../../core/policy/problems.js";
 import { withOperator } from "../../core/policy/votes.js";
@@ -65,6 +66,11 @@ export async function check(files: string[], options: { config?: string }): Prom
   const agents = Object.keys(config.agents);
   const servers = Object.keys(config.mcp_servers);
   const warnings = [...missingKeys(config), ...(await unfitApprovers(config, Object.values(checked.workflows)))];
+  const specs = tools.map(({ spec }) => spec);
+  warnings.push(...(await ruleWarnings(config.policy, specs, "policy.", config.policy.write_policy)));
+  for (const [name, { policy = {} }] of Object.entries(config.agents)) {
+    warnings.push(...(await ruleWarnings(policy, specs, `agents.${name}.policy.`)));
+  }
   const totals = [count(agents.length, "agent"), count(names.length, "tool"), count(servers.length, "MCP server")];
   if (drafts.length > 0) totals.push(count(drafts.length, "workflow"));
   if (config.plugins.plugins.length > 0) totals.push(count(config.plugins.plugins.length, "plugin"));

@@ -59,7 +59,14 @@ function problemsOf({ details }: OnceoverError): Problem[] {
 function backtestLines(report: Report, replaces: keyof typeof PARTS): string[] {
   const { questions_before, questions_after, overruled } = report;
   const head = `Replayed ${count(report.actions, "past call")}, with this in place of ${PARTS[replaces]}.`;
-  if (report.actions === 0) return [head];
+  const warnings = [
+    ...report.unevaluated.map(
+      ({ rule_id, count: calls, error, action_id }) =>
+        `Rule ${rule_id} could not be evaluated on ${count(calls, "call")}, such as ${action_id}: ${error}.`,
+    ),
+    ...report.warnings,
+  ].map((warning) => `${paint("yellow", "Warning:")} ${visibleLine(warning)}`);
+  if (report.actions === 0) return [head, ...warnings];
   return [
     head,
     `  Questions saved  ${report.questions_saved}`,
@@ -67,6 +74,7 @@ function backtestLines(report: Report, replaces: keyof typeof PARTS): string[] {
     `  Newly denied     ${report.newly_denied}`,
     `  Newly allowed    ${report.newly_allowed}`,
     `People would have been asked about ${count(questions_after, "call")}, and were asked about ${questions_before}.`,
+    ...warnings,
     "",
     overruled.length === 0
       ? paint("green", "It allows no call that a person stopped or changed.")

@@ -2,6 +2,7 @@ import type { Action } from "../../core/model/action.js";
 import { type Approval, wantsAnswer } from "../../core/model/approval.js";
 import type { Consequence, Diff } from "../../core/model/evidence.js";
 import { hostOf, linesOf, undoLine } from "../../core/model/evidence-text.js";
+import { markedSources, wordUse } from "../../core/model/grounds.js";
 import type { EditPreview } from "../../core/policy/review.js";
 import type { CellResult } from "../../features/code-mode/contract.js";
 import { isJsonObject, type Json, toText } from "../../lib/json.js";
@@ -113,6 +114,16 @@ export function approvalCard(approval: Approval, isFull = false): string {
     ...argumentRows(approval.args, most),
     undoRow(approval, most),
     ...rowsUnder("Code", approval.code ? sourceLines(approval.code, isFull) : []),
+    ...rowsUnder(
+      "Sources",
+      markedSources(approval).map(({ path, words }) => paint("yellow", cut(visibleLine(`${path} ${words}.`), most))),
+    ),
+    ...rowsUnder(
+      "Limits",
+      (approval.limits ?? []).flatMap((use) =>
+        approval.reasons.some((reason) => reason.includes(wordUse(use))) ? [] : visibleLine(wordUse(use)),
+      ),
+    ),
     ...rowsUnder("Why ask", reasons),
     ["Repeat", repeat_of && paint("red", `This may repeat ${repeat_of}, a recent or open call like it.`)],
     ...common,

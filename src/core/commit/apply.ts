@@ -22,6 +22,7 @@ import {
 import { Batch, type CommitOptions, deliver, EntityChanges, makeRunnable, setPhase, type Tables } from "./batch.js";
 import { countStored, moveCounters, movesOf, passesCeiling } from "./counters.js";
 import { deleteThread, forget, forgettingConflict } from "./forgetting.js";
+import { countShares, takeShares } from "./limits.js";
 import { beginRun, endRun, handOverRun, releaseRun, startRun, takeRun } from "./runs.js";
 
 export interface Applied {
@@ -62,6 +63,7 @@ export async function applyChanges(
     await endGrants(batch);
     await givePositions(batch);
     countStored(batch);
+    countShares(batch);
   }
   // However a grant ended, its counter goes with it.
   for (const { key, entity } of entities.changed.values()) {
@@ -73,8 +75,9 @@ export async function applyChanges(
 /** Moves all of the change's counters, or none if one would pass its ceiling. So it must be the last check. */
 async function count(batch: Batch, change: Change): Promise<Conflict | null> {
   const moves = await movesOf(batch, change);
+  if (moves.length > 0 && (await passesCeiling(batch, moves))) return "stale";
+  if (change.actions?.some(({ shares }) => shares) && !(await takeShares(batch, change))) return "stale";
   if (moves.length === 0) return null;
-  if (await passesCeiling(batch, moves)) return "stale";
   await moveCounters(batch, moves);
   return null;
 }

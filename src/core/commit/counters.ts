@@ -68,8 +68,9 @@ async function countOf(batch: Batch, counter: Counter): Promise<number> {
 }
 
 export async function moveCounters(batch: Batch, moves: readonly CounterMove[]): Promise<void> {
-  for (const { counter, delta } of moves) {
-    if (typeof counter === "string") batch.counters.add(counter, delta);
+  for (const { counter, delta, is_removed } of moves) {
+    if (typeof counter === "string" && is_removed) batch.counters.remove(counter);
+    else if (typeof counter === "string") batch.counters.add(counter, delta);
     else {
       const run = await batch.runs.need(counter.run_id);
       run[counter.field] += delta;

@@ -2,7 +2,16 @@
 // a single tool call.
 
 import type { Pinned, Rows, Start } from "../model/change.js";
-import type { FactBody, FactKey, FactName, FactOfType, FactType, KeyedFact, LiveEvent } from "../model/fact.js";
+import type {
+  FactBody,
+  FactKey,
+  FactName,
+  FactOfType,
+  FactType,
+  KeyedFact,
+  LiveEvent,
+  NewFact,
+} from "../model/fact.js";
 import type { Ending, RunRecord, RunSpec, Wait } from "../model/run.js";
 
 export interface ChildSpec extends Omit<RunSpec, "definition" | "thread_id"> {
@@ -31,6 +40,8 @@ export interface RunContext {
 
   /** The fact under a key, if there is one. It ignores replay order, so use it only to read input and to skip work. */
   peek<Name extends FactName>(key: FactKey<Name>): FactBody<Name> | undefined;
+  /** The run's keyed facts, and those of them that are not stored yet. A list of more than `most` is left out. */
+  keyedFacts(most: number): { all: NewFact[] | undefined; unstored: NewFact[] | undefined };
   /**
    * Waits for the fact under a key. If nothing else is in flight, the run parks, and reports that it waits for `on`.
    */

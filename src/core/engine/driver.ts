@@ -128,6 +128,10 @@ export class Driver implements RunContext, Author {
     return this.mailbox.peek(key) as FactBody<Name> | undefined;
   }
 
+  keyedFacts(most: number) {
+    return this.mailbox.keyedFacts(most);
+  }
+
   wait<Name extends FactName>(key: FactKey<Name>, on?: Wait): Promise<FactBody<Name>>;
   wait<Name extends FactName>(key: FactKey<Name>, on: Wait, untilMs: number): Promise<FactBody<Name> | undefined>;
   wait(key: string, on?: Wait, untilMs = Number.POSITIVE_INFINITY): Promise<FactBody | undefined> {

@@ -18,6 +18,7 @@ import type { Clock } from "../../lib/clock.js";
 import { invariant } from "../../lib/errors.js";
 import type { FactBody, FactRecord, NewFact } from "../model/fact.js";
 import type { Checkpoint, Wait } from "../model/run.js";
+import type { RunContext } from "./context.js";
 
 interface Entry {
   fact: FactBody;
@@ -38,6 +39,8 @@ export class Mailbox {
   earliestMs = Number.POSITIVE_INFINITY;
   private nextOrder = 0;
   private readonly entries = new Map<string, Entry>();
+  /** The driver's own facts that it has assumed, and that are not stored yet. */
+  private readonly unstored = new Map<string, NewFact>();
   /** The places in the order that are kept for facts being committed. No later fact is delivered meanwhile. */
   private readonly reserved = new Map<string, number>();
   private readonly waiters = new Map<string, Waiter[]>();
@@ -46,6 +49,14 @@ export class Mailbox {
 
   peek(key: string): FactBody | undefined {
     return this.entries.get(key)?.fact;
+  }
+
+  keyedFacts(most: number): ReturnType<RunContext["keyedFacts"]> {
+    const { entries, unstored } = this;
+    return {
+      all: entries.size > most ? undefined : Array.from(entries.values(), ({ fact }) => fact as NewFact),
+      unstored: unstored.size > most ? undefined : [...unstored.values()],
+    };
   }
 
   /** Takes in stored facts. If they do not follow on from the last one seen, it takes none and returns false. */
@@ -57,6 +68,7 @@ export class Mailbox {
     unseen.sort((a, b) => a.signals - b.signals || Number(b.is_signal) - Number(a.is_signal));
     for (const fact of unseen) {
       if (fact.is_signal) this.signals = fact.signals;
+      if (fact.key !== undefined) this.unstored.delete(fact.key);
       if (fact.key === undefined || this.entries.has(fact.key)) continue;
       this.put(fact.key, fact, fact.is_signal ? undefined : this.reserved.get(fact.key));
     }
@@ -69,6 +81,7 @@ export class Mailbox {
       if (fact.key === undefined) continue;
       invariant(!this.entries.has(fact.key), `the key ${fact.key} is recorded twice`);
       this.put(fact.key, fact);
+      this.unstored.set(fact.key, fact);
     }
   }
 

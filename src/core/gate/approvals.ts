@@ -26,6 +26,7 @@ import {
 import { expiryTerms, type PolicyStack, plainAsk } from "../policy/policy.js";
 import { fingerprint, isCarried, mostVotes, namesOn, offersApproval, Tally, usualAnswerers } from "../policy/votes.js";
 import { consequenceOf, type Shown } from "./evidence.js";
+import { type Grounds, groundsToShow } from "./grounds.js";
 import { denial, judge } from "./judge.js";
 import { type RunScope, type Scope, waitAside } from "./scope.js";
 import { lookUpTool } from "./tools.js";
@@ -83,6 +84,7 @@ export interface Request {
   stack: PolicyStack;
   asks: readonly Ask[];
   shown: Shown;
+  grounds?: Grounds;
   /** Why people are being asked again, if they are. */
   again?: string;
   /**
@@ -98,7 +100,7 @@ export interface Request {
 export function requestApproval(
   scope: Scope,
   action: ActionRecord,
-  { stack, asks, shown, again, kept }: Request,
+  { stack, asks, shown, grounds, again, kept }: Request,
 ): { approval: ApprovalRecord; patch: ActionPatch } {
   const blank = newApproval(scope, stack, asks);
   const { id: action_id, approval_id: replaces, tool, tool_call_id, args, risk_level, repeat_of } = action;
@@ -123,6 +125,7 @@ export function requestApproval(
   const approval: ApprovalRecord = {
     ...blank,
     ...call,
+    ...grounds,
     code,
     kind: "tool_call",
     reasons,
@@ -257,7 +260,7 @@ export async function reconsider(scope: Scope, approval: ApprovalRecord): Promis
   const tool = await lookUpTool(scope, action.tool);
   if (tool instanceof Error) throw tool;
   if (!tool) return [];
-  const { verdict, stack, seen } = await judge(scope, action, tool);
+  const { verdict, stack, seen, subject } = await judge(scope, action, tool);
   const at = scope.now();
   const superseded = moveApproval(approval, { status: "superseded" }, at);
   if (verdict.then === "deny") {
@@ -271,7 +274,8 @@ export async function reconsider(scope: Scope, approval: ApprovalRecord): Promis
   if (!approval.ballots.some((one) => isGone(one) && mostVotes(one, members, approval) < one.quorum)) return [];
   const again = "The policy has changed since this call was first asked about.";
   const kept = seen.repeat_of === approval.repeat_of ? approval : undefined;
-  const next = requestApproval(scope, { ...action, ...seen }, { stack, asks, shown: approval, again, kept });
+  const grounds = await groundsToShow(scope, subject);
+  const next = requestApproval(scope, { ...action, ...seen }, { stack, asks, shown: approval, grounds, again, kept });
   const patch = { ...seen, ...next.patch, lock: action.lock };
   return [superseded, moveAction(action, patch, at), openApproval(next.approval)];
 }

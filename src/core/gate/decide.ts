@@ -41,6 +41,7 @@ import {
 } from "../policy/votes.js";
 import { requestApproval } from "./approvals.js";
 import { consequenceOf, examine, isSameShown, show, showAfresh } from "./evidence.js";
+import { groundsToShow } from "./grounds.js";
 import { asksOf, conditions, judge } from "./judge.js";
 import { withEditorsRights } from "./reads.js";
 import { keysOf, schemaDigestOf } from "./repeats.js";
@@ -236,13 +237,13 @@ async function edit(
   if (isCarried(ballots)) {
     const outdated = Object.fromEntries(Object.entries(NO_CONSEQUENCE).filter(([name]) => name in approval));
     const consequence = { ...outdated, ...consequenceOf({ ...action, ...patch }, shown) };
-    const covers = { args, ...consequence, repeat_of, ballots, policy_version: stack[0].version };
+    const covers = { args, ...consequence, ...draft.grounds, repeat_of, ballots, policy_version: stack[0].version };
     const approved = moveApproval(approval, { ...covers, status: "approved", decisions }, vote.at);
     const ruleId = verdict.then === "allow" ? verdict.rule_id : undefined;
     return [approved, moveAction(action, { ...patch, ...consentTo(action, approved.approval, ruleId) }, vote.at)];
   }
   const again = unseen ?? "A person edited this call.";
-  const next = requestApproval(scope, { ...action, ...patch }, { stack, asks, shown, again });
+  const next = requestApproval(scope, { ...action, ...patch }, { stack, asks, shown, grounds: draft.grounds, again });
   return [
     moveApproval(approval, { status: "superseded", decisions }, vote.at),
     moveAction(action, { ...patch, ...next.patch, decided_by: decidersWith(action, decisions) }, vote.at),
@@ -327,7 +328,7 @@ async function draftEdit(scope: Scope, editor: Caller, approval: ApprovalRecord,
     votes: [],
     ...(escalated.includes(fingerprint(ask)) && { is_escalated: true }),
   }));
-  return { tool, patch, verdict, stack, shown, ballots };
+  return { tool, patch, verdict, stack, shown, ballots, grounds: await groundsToShow(scope, judgement.subject) };
 }
 type Draft = Awaited<ReturnType<typeof draftEdit>>;
 

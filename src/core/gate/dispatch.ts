@@ -13,6 +13,7 @@ import { plainAsk } from "../policy/policy.js";
 import { fingerprint, isCarried, Tally } from "../policy/votes.js";
 import { type Kept, type Request, requestApproval } from "./approvals.js";
 import { CHECK_FAILED, examine, isSameShown, keptBefore, show } from "./evidence.js";
+import { groundsToShow, sharesPatch } from "./grounds.js";
 import { asksOf, authorization, byGrant, denial, type Judgement, judge } from "./judge.js";
 import { keysOf, meaningDigestOf, schemaDigestOf, strandedTwin } from "./repeats.js";
 import { type RunScope, recordMove, type Scope } from "./scope.js";
@@ -162,7 +163,7 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
   const lapse = consent && change === undefined ? await lapseOf(scope, action) : undefined;
   const doubt = consent ? undefined : found.doubt;
   const why = change ?? lapse?.why ?? doubt;
-  const kept = keptBefore(scope, action, found);
+  const kept = { ...keptBefore(scope, action, found), ...sharesPatch(scope, action, judgement.subject) };
   if (why === undefined) {
     const ruleId = verdict.then === "allow" ? verdict.rule_id : (verdict.asks[0]?.rule_id ?? "");
     return {
@@ -177,7 +178,8 @@ export async function clear(scope: Scope, action: ActionRecord, tool: Tool): Pro
   const asks = verdict.then === "ask" ? verdict.asks : [plainAsk(stack[0], "changed", unruled)];
   const again = consent || hasNewMeaning ? why : undefined;
   patch.meaning_digest = meaningDigestOf(tool);
-  return { kind: "ask", patch, request: { stack, asks, shown, again, kept: lapse?.kept }, why };
+  const grounds = await groundsToShow(scope, judgement.subject);
+  return { kind: "ask", patch, request: { stack, asks, shown, grounds, again, kept: lapse?.kept }, why };
 }
 
 /**

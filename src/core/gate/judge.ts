@@ -22,6 +22,7 @@ import {
   type Verdict,
 } from "../policy/policy.js";
 import { fingerprint, Tally } from "../policy/votes.js";
+import { groundsOf } from "./grounds.js";
 import { agentBehind, meaningDigestOf, type OwnAsk, repeatOf, schemaDigestOf } from "./repeats.js";
 import type { Scope } from "./scope.js";
 import { contextOf, lookUpTool, runHook } from "./tools.js";
@@ -47,7 +48,7 @@ export async function judge(
   const context = await contextOf(scope, action, tool);
   const stack = await scope.port.policyOf(run);
   const { repeat_of, ask, likelyAsk, must_be_first = false } = await repeatOf(scope, action, tool, isNew, equalId);
-  const subject = subjectOf(action, run, context, repeat_of);
+  const subject = Object.assign(subjectOf(action, run, context, repeat_of), groundsOf(scope, action));
   let verdict = await verdictIn(run, stack, subject);
   function askAnyway(ruleId: string, reason: string): void {
     if (verdict.then !== "deny")

@@ -18,6 +18,7 @@ import type { Rows } from "../model/change.js";
 import type { Tool, ToolSpec } from "../model/tool.js";
 import { type Request, requestApproval } from "./approvals.js";
 import { CHECK_FAILED, examine, type Findings, show } from "./evidence.js";
+import { groundsToShow } from "./grounds.js";
 import { authorization, byGrant, denial, judge } from "./judge.js";
 import { type Place, SKIPPED } from "./order.js";
 import { idempotencyKeyOf, keysOf, meaningDigestOf, proposedDigestOf, schemaDigestOf } from "./repeats.js";
@@ -183,10 +184,9 @@ async function applyPolicy(
   // The rules were told that it can be undone.
   if (draft.action.can_undo && found.patch.can_undo === false)
     return applyPolicy(scope, { ...draft, action: { ...draft.action, ...found.patch } }, repeat_of, equalId, found);
-  return {
-    action: patched(),
-    request: { stack, asks: verdict.asks, shown: await show(scope, draft.action, tool, found) },
-  };
+  const shown = await show(scope, draft.action, tool, found);
+  const grounds = await groundsToShow(scope, judgement.subject);
+  return { action: patched(), request: { stack, asks: verdict.asks, shown, grounds } };
 }
 
 function open(scope: Scope, { action, request, place }: Draft): Moves {

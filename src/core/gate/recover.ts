@@ -274,6 +274,7 @@ export async function resolve(scope: Scope, caller: Caller, action: ActionRecord
     stack: await scope.port.policyOf(scope.run),
     asks: ballots,
     shown,
+    grounds: approval?.action_id === action.id && approval.sources ? { sources: approval.sources } : {},
     again: "A person chose to send this call again.",
     kept: { ballots: voted, decisions },
   });

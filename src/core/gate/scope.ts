@@ -78,6 +78,7 @@ export interface Scope extends Ambient {
   run: RunRecord;
   reader: WorkspaceReader;
   port: GatePort;
+  store: Store;
   read: Read;
   /** How many reads this scope is inside. */
   read_depth?: number;
@@ -96,7 +97,7 @@ export interface RunScope extends Scope {
 export function scopeOf({ ambient, limits, store, portOf, read }: ScopeOptions, run: RunRecord): Scope {
   const port = portOf(run.workspace_id);
   const now = () => isoTime(ambient.clock.now());
-  const own = { limits, run, reader: store.in(run.workspace_id), port, read, now, signal: () => undefined };
+  const own = { limits, run, store, reader: store.in(run.workspace_id), port, read, now, signal: () => undefined };
   return Object.assign(own, ambient, { redact: port.redact });
 }
 

@@ -124,14 +124,14 @@ export class Sender {
   }
 
   /**
-   * Sends a read. A read is safe to repeat, so it waits for its commit only if it relies on votes or a grant, which the
+   * Sends a read. A read is safe to repeat, so it waits for its commit only if it relies on votes, a grant or a limit, which the
    * commit checks.
    */
   private async read(scope: RunScope, before: ActionRecord, patch: ActionPatch, tool: LocalTool): Promise<void> {
     const { context } = scope;
     const { released } = context;
     const dispatched = moveAction(before, patch, scope.now());
-    const isUnconditional = before.consent === null && !patch.authorized_by?.grant_id;
+    const isUnconditional = before.consent === null && !patch.authorized_by?.grant_id && !patch.shares;
     if (isUnconditional) void context.append(rowsOf([dispatched]));
     else if (!(await context.record(rowsOf([dispatched]))) || released.aborted) return;
     const attempt = startAttempt(scope.clock, dispatched.action, tool);

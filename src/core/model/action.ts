@@ -13,6 +13,7 @@ import type { Rows } from "./change.js";
 import type { RemoteFields } from "./claim.js";
 import type { FactBody, FactKey, NewFact } from "./fact.js";
 import { riskLevelSchema, sideEffectSchema, type ToolCall } from "./tool.js";
+import type { Shares } from "./total.js";
 
 const OPEN_STATUSES = ["pending", "ready", "dispatched", "uncertain"] as const;
 
@@ -159,6 +160,8 @@ export interface ActionRecord extends Action, RemoteFields {
   after_digest?: string;
   /** The budgets that the first dispatch must fit in. The store checks them. */
   write_ceilings?: WriteCeiling[];
+  /** What it adds to the totals of limits, from its first dispatch. The store checks that they fit. */
+  shares?: Shares | null;
   lock: "wanted" | "held" | null;
   /** The place in the target's queue. The store sets it. */
   lock_turn: number;

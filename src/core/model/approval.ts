@@ -11,6 +11,7 @@ import type { FactKey, NewFact } from "./fact.js";
 import { type GrantRecord, type GrantTerms, grantTermsSchema } from "./grant.js";
 import type { Rule } from "./rules.js";
 import { riskLevelSchema } from "./tool.js";
+import { limitUseSchema } from "./total.js";
 
 export const approvalStatusSchema = z.enum([
   "pending",
@@ -72,6 +73,11 @@ export const approvalSchema = z.object({
   app: z.string().optional().describe("The guarded app that will make the call."),
   session: z.string().optional().describe("That app's name for the call's session."),
   reasons: z.array(z.string()),
+  sources: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe("Where each argument first came from: user, instructions, tool:NAME or model. A lone call has none."),
+  limits: z.array(limitUseSchema).optional().describe("How much of each limit was used when it was asked."),
   chain: z.array(z.string()),
   decisions: z.array(decisionSchema),
   undecidable: z.string().optional().describe("While too few people could approve it, why that is."),

@@ -2,6 +2,7 @@
 
 export const REPEAT_AFTER_ERROR = "repeat_after_error";
 export const REPEAT_IN_RUN = "repeat_in_run";
+export const COMPOSED_URL = "composed_url";
 export const HOLD_RULE_PREFIX = "restore:";
 
 export const isAboutRepeat = (ruleId: string) => ruleId === REPEAT_AFTER_ERROR || ruleId === REPEAT_IN_RUN;

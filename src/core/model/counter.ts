@@ -1,5 +1,5 @@
 // A counter is a sum that commits move. Grants, budgets and the statistics all count with it. This file has the shape
-// of a move, and the name of every counter. The names are part of the storage format.
+// of a move, and the name of every counter but those of limits (total.ts). The names are part of the storage format.
 
 import type { ActionRecord } from "./action.js";
 import type { ApprovalRecord } from "./approval.js";
@@ -19,6 +19,8 @@ export interface CounterMove<Of extends Counter = Counter> {
   delta: number;
   /** The change conflicts if this move would raise the counter above it. */
   ceiling?: number | undefined;
+  /** Removes a named counter, which nothing may move any more. */
+  is_removed?: true;
 }
 
 /** The calls that a grant has allowed. It is removed with the grant. */

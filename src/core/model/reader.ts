@@ -26,6 +26,10 @@ export interface WorkspaceReader extends Totals {
   entity<Body>(kind: string, id: string): Promise<Entity<Body> | undefined>;
   /** The value of each named counter, in order. */
   counters(names: readonly string[]): Promise<number[]>;
+  /** The sum of the counters in each range, all as of one moment. */
+  counterSums(ranges: readonly NameRange[]): Promise<number[]>;
+  /** The first names in a range. Those that were removed a moment ago may be among them. */
+  counterNames(range: NameRange, limit: number): Promise<string[]>;
 
   runs(filter: RunFilter, page: Page): Promise<Fitted<RunRecord & Omissions>>;
   actions(filter: ActionFilter, page: Page): Promise<Fitted<ActionRecord & Omissions>>;
@@ -46,6 +50,8 @@ export interface WorkspaceReader extends Totals {
   journal(runId: string, afterSeq: number, limit: number, room?: number): Promise<Fitted<FactRecord>>;
   /** A whole tree's facts with a greater `position`. */
   treeJournal(rootRunId: string, afterPosition: number, limit: number, room?: number): Promise<Fitted<FactRecord>>;
+  /** The root runs of a thread's turns from `fromTurn` on, and before `beforeTurn`, in order. */
+  turns(threadId: string, fromTurn: number, beforeTurn: number): Promise<Pick<RunRecord, "id" | "turn">[]>;
   /** The `message` facts of a thread's turns before `beforeTurn`, and from `fromTurn` on, in order. */
   messages(threadId: string, beforeTurn: number, fromTurn?: number): Promise<FactRecord<"message">[]>;
   /** Those that fit the room, from a turn's first `seq` above `afterSeq` to the thread's end. */
@@ -76,6 +82,9 @@ export interface WorkspaceReader extends Totals {
   feedEnd(): Promise<number>;
   counts(): Promise<Counts>;
 }
+
+/** The names from the first, up to but not including the second. */
+export type NameRange = [from: string, until: string];
 
 /** One change of status on a workspace's feed. */
 export type FeedEntry =

@@ -17,6 +17,20 @@ const approversSchema = z
   .array(z.string().refine(isApprover, `expected an email, group:NAME, role:(${ROLES.join("|")}) or requester`))
   .min(1);
 
+const expressionSchema = z.string().min(1).max(4096);
+
+const limitSchema = z.strictObject({
+  sum: z
+    .union([expressionSchema, z.number().positive()], "expected an expression in CEL, such as args.amount")
+    .optional()
+    .describe("What a call adds to the total, in CEL. Default: 1."),
+  per: expressionSchema
+    .optional()
+    .describe("Whose total it is, in CEL, such as args.customer. Default: one total for the whole workspace."),
+  seconds: secondsSchema.describe("The length of the window, which slides."),
+  max: z.number().min(0).max(1e18).describe("The most that the total may reach."),
+});
+
 const ruleSchema = z
   .strictObject({
     id: z
@@ -29,9 +43,12 @@ const ruleSchema = z
       .min(1)
       .optional()
       .describe("A tool's name, in which * stands for any characters. Case matters. Default: every tool."),
-    when: z.string().min(1).max(4096).optional().describe("A condition in CEL. Default: always."),
+    when: expressionSchema.optional().describe("A condition in CEL. Default: always."),
+    limit: limitSchema
+      .optional()
+      .describe("An allow rule matches only while the call fits under it, and any other rule only when it does not."),
     then: z.enum(["allow", "ask", "deny"]).describe("The verdict. Deny wins over ask, and ask over allow."),
-    reason: z.string().optional().describe("Why it asks or denies."),
+    reason: z.string().optional().describe("Why it asks or denies. On a denial the model is told this."),
     approvers: approversSchema
       .optional()
       .describe(

@@ -1,15 +1,28 @@
 // Compiles a policy and evaluates it for one call. The verdict is to allow, to deny, or to ask certain people.
 
-import { type Condition, compileCondition } from "../../lib/cel/cel.js";
+import {
+  type Condition,
+  compileCondition,
+  compileExpression,
+  type Expression,
+  type LookUp,
+} from "../../lib/cel/cel.js";
 import { digest } from "../../lib/digest.js";
-import type { Json, JsonObject } from "../../lib/json.js";
+import { type Json, type JsonObject, memberOf } from "../../lib/json.js";
+import { clip } from "../../lib/text.js";
 import { type Action, actionSchema } from "../model/action.js";
 import type { Ask } from "../model/approval.js";
+import { COMPOSED_URL } from "../model/built-in-asks.js";
 import type { Actor } from "../model/caller.js";
+import { wordUse } from "../model/grounds.js";
 import type { Policy, Rule } from "../model/rules.js";
 import type { ToolSpec } from "../model/tool.js";
+import { type CompiledLimit, compileLimit, type Meter } from "./limits.js";
+import { urlsIn } from "./mentions.js";
+import type { Recall } from "./recall.js";
 
 const THREE_DAYS_IN_SECONDS = 259_200;
+const LONGEST_URL = 300;
 
 /** Whose policy it is. Only the workspace's can loosen anything. */
 export type PolicyScope = "workspace" | "agent" | "run";
@@ -17,7 +30,7 @@ export type PolicyScope = "workspace" | "agent" | "run";
 export interface CompiledPolicy extends Omit<Policy, "rules"> {
   scope: PolicyScope;
   version: string;
-  rules: (Rule & { id: string; condition: Condition | null })[];
+  rules: (Rule & { id: string; condition: Condition | null; counting: CompiledLimit | undefined })[];
 }
 
 /** The workspace's policy first, then those that tighten it. */
@@ -34,20 +47,40 @@ export interface Subject {
   origin: Action["origin"];
   repeat: boolean;
   can_undo: boolean;
+  /** Its conversation, and the totals of its limits. A rule that needs one that is absent cannot be evaluated. */
+  recall?: Recall;
+  meter?: Meter;
+  /** Is told of each rule that could not be evaluated. */
+  onFault?(ruleId: string, error: string): void;
 }
 
 export type Verdict =
   { then: "allow"; rule_id: string } | { then: "deny"; rule_id: string; reason: string } | { then: "ask"; asks: Ask[] };
 
+const LOOKUPS = ["seen", "source"];
+
 export function compileWhen(source: string): Promise<Condition> {
-  return compileCondition(source, VARIABLES);
+  return compileCondition(source, VARIABLES, LOOKUPS);
 }
 
-export async function compilePolicy(policy: Policy, scope: PolicyScope): Promise<CompiledPolicy> {
+/** A rule's expressions in CEL, each with its path in the rule. */
+export function expressionsOf({ when, limit }: Rule): [path: string[], source: string][] {
+  const all = [
+    [["when"], when],
+    [["limit", "sum"], limit?.sum],
+    [["limit", "per"], limit?.per],
+  ] as const;
+  return all.flatMap(([path, source]) => (typeof source === "string" ? [[[...path], source]] : []));
+}
+
+/** `owner` names the agent whose policy it is, since each agent has totals of its own. */
+export async function compilePolicy(policy: Policy, scope: PolicyScope, owner = ""): Promise<CompiledPolicy> {
   const rules: CompiledPolicy["rules"] = [];
-  for (const [index, rule] of (policy.rules ?? []).entries()) {
+  const compile = (source: string) => compileExpression(source, VARIABLES, LOOKUPS);
+  for (const [index, given] of (policy.rules ?? []).entries()) {
+    const rule = { ...given, id: given.id ?? scoped(scope, `rules[${index}]`) };
     const condition = rule.when ? await compileWhen(rule.when) : null;
-    rules.push({ ...rule, id: rule.id ?? scoped(scope, `rules[${index}]`), condition });
+    rules.push({ ...rule, condition, counting: await compileLimit(rule, `${scope}:${owner}`, compile) });
   }
   return { ...policy, scope, version: digest(policy).slice(0, 12), rules };
 }
@@ -101,20 +134,52 @@ async function verdictOf(policy: CompiledPolicy, workspace: CompiledPolicy, subj
     default_approvers: policy.default_approvers ?? workspace.default_approvers,
     max_grant_seconds: policy.max_grant_seconds ?? workspace.max_grant_seconds,
   };
+  const passedLimits: string[] = [];
   for (const rule of policy.rules) {
     if (!matchesGlob(rule.tool ?? "*", subject.tool.name)) continue;
-    const applies = rule.condition ? await testCondition(rule.condition, subject) : true;
+    const { applies, use } = await testRule(rule, subject);
+    if (use && applies === false) passedLimits.push(`It is past the limit of rule ${rule.id}: ${use}`);
     if (applies === false) continue;
-    const reason =
-      applies === true
-        ? (rule.reason ?? `Rule ${rule.id} says to ${rule.then}${rule.when ? ` when ${rule.when}` : ""}.`)
-        : `Rule ${rule.id} could not be evaluated: ${applies.error}.`;
+    if (applies !== true) subject.onFault?.(rule.id, applies.error);
+    const reason = reasonOf(rule, applies, use);
     if (rule.then === "deny") return { then: "deny", rule_id: rule.id, reason };
     if (rule.then === "allow" && applies === true) allowedBy ??= rule.id;
     else asks.push(askOf(rule, plainAsk(askers, rule.id, reason)));
   }
   if (asks.length > 0) return { then: "ask", asks };
-  return allowedBy ? { then: "allow", rule_id: allowedBy } : defaultVerdict(policy, askers, subject);
+  if (allowedBy) return { then: "allow", rule_id: allowedBy };
+  if (subject.tool.side_effect === "write") return writeVerdict(policy, askers, subject, passedLimits);
+  const urls = policy.scope === "workspace" && subject.recall ? urlsIn(subject.args) : [];
+  const url = urls.length > 0 && (await subject.recall?.composed(urls));
+  if (!url) return { then: "allow", rule_id: "reads" };
+  const reason = `The model composed this URL after it read a tool's result, so the URL may carry data out: ${clip(url, LONGEST_URL)}`;
+  return { then: "ask", asks: [plainAsk(askers, COMPOSED_URL, reason)] };
+}
+
+type CompiledRule = CompiledPolicy["rules"][number];
+type Applies = Awaited<ReturnType<Condition>>;
+
+/** Whether the rule matches. `use` says how much of its limit is used, if the call does not fit. */
+async function testRule(rule: CompiledRule, subject: Subject): Promise<{ applies: Applies; use?: string }> {
+  const { condition, counting } = rule;
+  const applies = condition ? await testCondition(condition, subject) : true;
+  if (counting && applies === false) subject.meter?.skip(counting);
+  if (!counting || applies !== true) return { applies };
+  const evaluate = (expression: Expression) => evaluateOn(subject, expression.evaluate);
+  const reading = (await subject.meter?.read(counting, evaluate)) ?? { error: "its total is not known" };
+  if ("error" in reading) return { applies: reading };
+  return reading.fits ? { applies: rule.then === "allow" } : { applies: rule.then !== "allow", use: wordUse(reading) };
+}
+
+/** A rule's own reason may be untrue of a call on which it could not be evaluated. */
+function reasonOf({ id, then, when, reason }: CompiledRule, applies: Applies, use: string | undefined): string {
+  if (typeof applies === "object") {
+    const fault = `Rule ${id} could not be evaluated: ${applies.error}.`;
+    // Such a rule mostly fails because a read was not made, and its reason tells the model what it wants.
+    return reason && then === "deny" && /\bseen\s*\(/.test(when ?? "") ? `${fault} Its reason: ${reason}` : fault;
+  }
+  if (use) return `${reason ?? `It is past the limit of rule ${id}:`} ${use}`;
+  return reason ?? `Rule ${id} says to ${then}${when ? ` when ${when}` : ""}.`;
 }
 
 function askOf(rule: Rule, plain: Ask): Ask {
@@ -131,23 +196,32 @@ function askOf(rule: Rule, plain: Ask): Ask {
 }
 
 /** Evaluates a condition for a call. The result is true, false, or the error that stopped the evaluation. */
-export async function testCondition(condition: Condition, { tool, context, ...rest }: Subject): ReturnType<Condition> {
-  const known = { ...rest, tool: tool.name, side_effect: tool.side_effect, risk_level: tool.risk_level };
-  // With `context` left unbound, only the rules that name it fail.
-  if (!(context instanceof Error)) return condition({ ...known, context });
-  const result = await condition(known);
-  if (typeof result === "boolean") return result;
-  return { error: `${result.error}; the tool's context function failed (${context.message})` };
+export function testCondition(condition: Condition, subject: Subject): ReturnType<Condition> {
+  return evaluateOn(subject, condition);
 }
 
-function defaultVerdict(policy: CompiledPolicy, askers: AskDefaults, { tool }: Subject): Verdict {
-  if (tool.side_effect === "read") return { then: "allow", rule_id: "reads" };
+async function evaluateOn<Result extends boolean | object>(
+  { tool, context, recall, meter: _meter, onFault: _onFault, ...rest }: Subject,
+  evaluate: (variables: Record<string, Json>, lookUp?: LookUp) => Result | Promise<Result>,
+): Promise<Result | { error: string }> {
+  const known = { ...rest, tool: tool.name, side_effect: tool.side_effect, risk_level: tool.risk_level };
+  // With `context` left unbound, only the rules that name it fail.
+  if (!(context instanceof Error)) return evaluate({ ...known, context }, recall?.lookUp);
+  const result = await evaluate(known, recall?.lookUp);
+  const error = memberOf(result, "error");
+  if (error === undefined) return result;
+  return { error: `${error}; the tool's context function failed (${context.message})` };
+}
+
+/** The verdict for a write that no rule matches. `notes` say why an allow rule did not. */
+function writeVerdict(policy: CompiledPolicy, askers: AskDefaults, { tool }: Subject, notes: string[]): Verdict {
   const setting = policy.write_policy ?? (policy.scope === "workspace" ? "confirm_all_writes" : "allow_all");
   const rule_id = scoped(policy.scope, `write_policy:${setting}`);
-  const ask = (reason: string): Verdict => ({ then: "ask", asks: [plainAsk(askers, rule_id, reason)] });
+  const because = (reason: string) => (notes.length > 0 ? notes.join(" ") : reason);
+  const ask = (reason: string): Verdict => ({ then: "ask", asks: [plainAsk(askers, rule_id, because(reason))] });
   switch (setting) {
     case "read_only":
-      return { then: "deny", rule_id, reason: "The policy is read_only, and this tool writes." };
+      return { then: "deny", rule_id, reason: because("The policy is read_only, and this tool writes.") };
     case "confirm_all_writes":
       return ask("Every write needs approval.");
     case "confirm_risky":

@@ -10,7 +10,7 @@ import { type Problem, quote, suggest } from "../../lib/problems.js";
 import type { Ask } from "../model/approval.js";
 import type { Member } from "../model/caller.js";
 import type { Policy } from "../model/rules.js";
-import { compileWhen, plainAsk, SHAPES, type Shape } from "./policy.js";
+import { compileWhen, expressionsOf, plainAsk, SHAPES, type Shape } from "./policy.js";
 import { isNamed, wordFit, wordNeeds } from "./votes.js";
 
 /** Why a glob matches no tool, if it matches none. */
@@ -24,16 +24,20 @@ export async function policyProblems(
 ): Promise<Problem[]> {
   const problems: Problem[] = [];
   const ids = new Set<string>();
-  for await (const [index, { id, tool, when, channel }] of inSlices((policy.rules ?? []).entries())) {
+  for await (const [index, rule] of inSlices((policy.rules ?? []).entries())) {
+    const { id, tool, channel } = rule;
     const faults = {
       tool: tool && (await toolProblem(tool)),
       id: id && ids.has(id) && `another rule has the id ${quote(id)}`,
-      when: when && (await whenProblem(when, toolProblem)),
       channel: channel && channels && channelProblem(channel, channels),
     };
     if (id) ids.add(id);
     for (const [key, message] of Object.entries(faults)) {
       if (message) problems.push({ path: ["rules", index, key], message });
+    }
+    for (const [path, source] of expressionsOf(rule)) {
+      const message = await expressionProblem(source, toolProblem);
+      if (message) problems.push({ path: ["rules", index, ...path], message });
     }
   }
   return problems;
@@ -45,13 +49,13 @@ function channelProblem(name: string, channels: readonly string[]): string | und
   return `unknown channel ${quote(name)}. ${hint} The config file declares the default workspace's, under "channels".`;
 }
 
-async function whenProblem(when: string, toolProblem: ToolProblem): Promise<string | undefined> {
+async function expressionProblem(source: string, toolProblem: ToolProblem): Promise<string | undefined> {
   try {
-    await compileWhen(when);
+    await compileWhen(source);
   } catch (error) {
     return `expected a CEL expression: ${messageOf(error)}`;
   }
-  return (await Promise.all((await usesOf(when)).map((use) => misuseOf(use, toolProblem)))).find(Boolean);
+  return (await Promise.all((await usesOf(source)).map((use) => misuseOf(use, toolProblem)))).find(Boolean);
 }
 
 /**
@@ -59,6 +63,10 @@ async function whenProblem(when: string, toolProblem: ToolProblem): Promise<stri
  * different types as merely unequal.
  */
 async function misuseOf({ path, literal }: Use, toolProblem: ToolProblem): Promise<string | undefined> {
+  if (path[0] === "seen(0)" && typeof literal === "string") {
+    return literal.includes("*") ? "seen() takes one tool's name, with no *." : toolProblem(literal);
+  }
+  if (path[0] === "source()" && literal !== undefined) return sourceProblem(literal, toolProblem);
   const shape = shapeAt(path);
   if (typeof shape !== "object") return shape;
   if (literal === undefined || (literal === null && shape.nullable)) return undefined;
@@ -69,6 +77,14 @@ async function misuseOf({ path, literal }: Use, toolProblem: ToolProblem): Promi
   if (shape.values && !shape.values.includes(literal)) return `${never}. ${suggest(literal, shape.values)}`;
   if (name !== "tool") return undefined;
   return literal.includes("*") ? `${never}. A * works only in the rule's "tool".` : toolProblem(literal);
+}
+
+const SOURCES = ["user", "instructions", "model"];
+
+function sourceProblem(literal: Json, toolProblem: ToolProblem): ReturnType<ToolProblem> {
+  if (typeof literal === "string" && literal.startsWith("tool:")) return toolProblem(literal.slice("tool:".length));
+  if (SOURCES.includes(literal as string)) return undefined;
+  return `source() never equals ${stringifyJson(literal)}. It is ${SOURCES.map(quote).join(", ")} or "tool:NAME".`;
 }
 
 /** Gives the shape at a path, a sentence if there is no such field, or undefined if only the call itself can tell. */

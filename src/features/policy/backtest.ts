@@ -5,22 +5,31 @@ import { boundSchema, type Call, nextCursorSchema, operation, pageShape, READERS
 import { combinePolicies } from "../../catalogue/catalogue.js";
 import { ruleProblems } from "../../catalogue/config-meaning.js";
 import { POLICY_ENTITY } from "../../catalogue/stored-definitions.js";
+import { Histories } from "../../core/gate/histories.js";
 import { NEEDS_APPROVAL, subjectOf, verdictIn } from "../../core/gate/judge.js";
-import { type ActionRecord, replayAction, versionKey } from "../../core/model/action.js";
+import { type ActionRecord, mayHaveHappened, replayAction, versionKey } from "../../core/model/action.js";
 import { isAboutRepeat } from "../../core/model/built-in-asks.js";
 import { factAt } from "../../core/model/fact.js";
 import { listedActionSchema, shortenedAction } from "../../core/model/listed.js";
 import { type Policy, policySchema } from "../../core/model/rules.js";
+import { Ledger, type Share } from "../../core/model/total.js";
+import { Meter } from "../../core/policy/limits.js";
 import { type CompiledPolicy, compilePolicy, type Verdict } from "../../core/policy/policy.js";
+import { Recall } from "../../core/policy/recall.js";
+import { firstIdAt, isoTime } from "../../lib/clock.js";
 import { invariant } from "../../lib/errors.js";
-import { PAGE_ROOM, roomFor, weightOf } from "../../lib/json.js";
+import { PAGE_ROOM, weightOf } from "../../lib/json.js";
 import { inSlices } from "../../lib/offload/slices.js";
+import { keptIn } from "../../lib/once-per.js";
 import { check, invalidDefinition } from "../../lib/problems.js";
-import { checkPolicy } from "./operations.js";
+import { longestWindow } from "./expiry.js";
+import { checkPolicy, warningsAbout } from "./operations.js";
 
 const ACTIONS_AT_ONCE = 20;
 const FACTS_AT_ONCE = 100;
 const RUNS_KEPT = 100;
+/** An id may be a little older than its action. */
+const ID_SLACK_MS = 60_000;
 
 const overruledSchema = z.object({
   /** What the person did. */
@@ -28,6 +37,13 @@ const overruledSchema = z.object({
   /** The proposed rule that would have allowed it. */
   rule_id: z.string(),
   action: listedActionSchema,
+});
+
+const unevaluatedSchema = z.object({
+  rule_id: z.string(),
+  count: z.int().describe("The calls on which it could not be evaluated."),
+  error: z.string().describe("Why not, for the first of them."),
+  action_id: z.string(),
 });
 
 const reportSchema = z.object({
@@ -40,6 +56,8 @@ const reportSchema = z.object({
   newly_allowed: z.int().describe("Denied then, and allowed now."),
   overruled_count: z.int(),
   overruled: z.array(overruledSchema).describe("Calls it would allow that a person stopped or changed, newest first."),
+  unevaluated: z.array(unevaluatedSchema).describe("The rules that failed closed, and so asked or denied."),
+  warnings: z.array(z.string()).describe("The rules that do not do what they seem to, each with a better one."),
   next_cursor: nextCursorSchema,
 });
 export type Report = z.output<typeof reportSchema>;
@@ -47,7 +65,7 @@ export type Report = z.output<typeof reportSchema>;
 type Input = z.output<typeof inputSchema>;
 
 async function replayPolicy(call: Call<"catalogue">, proposed: CompiledPolicy, input: Input): Promise<Report> {
-  const { limit, cursor } = input;
+  const { limit, cursor, since = "" } = input;
   const report: Report = {
     actions: 0,
     questions_before: 0,
@@ -58,42 +76,59 @@ async function replayPolicy(call: Call<"catalogue">, proposed: CompiledPolicy, i
     newly_allowed: 0,
     overruled_count: 0,
     overruled: [],
+    unevaluated: [],
+    warnings: await warningsAbout(call, input.policy, "", proposed),
     next_cursor: null,
   };
   const judge = judgeWith(call, proposed);
-  const fits = roomFor();
-  for await (const action of inSlices(judgedActions(call, input))) {
+  const unevaluated = new Map<string, Report["unevaluated"][number]>();
+  let weight = 0;
+  // The calls before the period fill the windows of its limits.
+  const fromMs = since ? Date.parse(since) - 1000 * (await longestWindow(call.catalogue, proposed)) : 0;
+  for await (const action of inSlices(judgedActions(call, Math.max(fromMs, 0), input.until))) {
     call.signal?.throwIfAborted();
-    const verdict = await judge(action);
+    const { verdict, faults } = await judge(action);
+    if (action.created_at < since) continue;
     count(report, action, verdict.then);
+    for (const [rule_id, error] of faults) {
+      keptIn(unevaluated, rule_id, () => ({ rule_id, count: 0, error, action_id: action.id })).count += 1;
+    }
     const decision = overruling(action);
     if (verdict.then !== "allow" || !decision) continue;
     report.overruled_count += 1;
     if (cursor !== undefined && action.id >= cursor) continue;
-    if (report.next_cursor !== null) continue;
-    const entry = { decision, rule_id: verdict.rule_id, action: shortenedAction(action) };
-    if (report.overruled.length < limit && fits(weightOf(entry))) report.overruled.push(entry);
-    else report.next_cursor = report.overruled.at(-1)?.action.id ?? null;
+    const { overruled } = report;
+    overruled.unshift({ decision, rule_id: verdict.rule_id, action: shortenedAction(action) });
+    weight += weightOf(overruled[0]);
+    while (overruled.length > limit || (weight > PAGE_ROOM && overruled.length > 1)) {
+      weight -= weightOf(overruled.pop());
+      report.next_cursor = overruled.at(-1)?.action.id ?? null;
+    }
   }
-  return report;
+  return { ...report, unevaluated: [...unevaluated.values()] };
 }
 
-/** Newest first. The period is applied here, since a query that had to skip to it could stall the server. */
-async function* judgedActions({ reader, signal }: Call, { since = "", until }: Input): AsyncIterable<ActionRecord> {
-  let cursor: string | undefined;
-  for (;;) {
-    const page = await reader.actions({}, { order: "desc", limit: ACTIONS_AT_ONCE, cursor, room: PAGE_ROOM });
-    const recent = page.filter(({ created_at }) => created_at >= since);
-    if (recent.length === 0) return;
+/** Oldest first, up to the newest that there was at the start. */
+async function* judgedActions({ reader, signal }: Call, fromMs: number, until?: string): AsyncIterable<ActionRecord> {
+  const [newest] = await reader.actions({}, { order: "desc", limit: 1, longest: 0 });
+  const since = isoTime(fromMs);
+  let cursor = firstIdAt("act", Math.max(fromMs - ID_SLACK_MS, 0));
+  while (newest && cursor < newest.id) {
+    const page = await reader.actions({}, { order: "asc", limit: ACTIONS_AT_ONCE, cursor, room: PAGE_ROOM });
+    const early = page.filter(({ created_at }) => !until || created_at < until);
+    if (early.length === 0) return;
     // A call to an unknown tool, or with invalid arguments, never reached the policy.
-    yield* recent.filter(({ created_at, schema_digest }) => schema_digest !== null && !(until && created_at >= until));
-    cursor = page.at(-1)?.id;
+    yield* early.filter(({ created_at, schema_digest }) => schema_digest !== null && created_at >= since);
+    cursor = page.at(-1)?.id ?? newest.id;
     await setImmediate();
     signal?.throwIfAborted();
   }
 }
 
+/** Give it the calls in order, since each adds to the totals that the next one meets. */
 function judgeWith({ reader, catalogue }: Call<"catalogue">, proposed: CompiledPolicy) {
+  const histories = new Histories({ in: () => reader });
+  const ledger = new Ledger();
   const runs = new LRUCache({
     max: RUNS_KEPT,
     async memoMethod(id: string) {
@@ -106,17 +141,41 @@ function judgeWith({ reader, catalogue }: Call<"catalogue">, proposed: CompiledP
       };
     },
   });
-  return async (action: ActionRecord): Promise<Verdict> => {
+
+  async function judge(action: ActionRecord): Promise<Judged & { shares: Share[] }> {
     const { run, tighter } = await runs.memo(action.run_id);
     if (weightOf(run) > PAGE_ROOM / RUNS_KEPT) runs.delete(action.run_id);
-    const first = action.original_args === null ? action : await asProposed(reader, action);
-    const verdict = await verdictIn(run, [proposed, ...tighter], subjectOf(first, run, first.context, first.repeat_of));
-    if (verdict.then !== "allow" || action.approval_id === null) return verdict;
-    // No policy can save this question.
-    const ballots = (await reader.approval(action.approval_id))?.ballots ?? [];
-    const asks = ballots.filter(({ rule_id }) => isAboutRepeat(rule_id) || rule_id === NEEDS_APPROVAL);
-    return asks.length > 0 ? { then: "ask", asks } : verdict;
+    const subject = subjectOf(action, run, action.context, action.repeat_of);
+    const faults = new Map<string, string>();
+    const meter = new Meter((window) => ledger.unitsIn(window, Date.parse(action.created_at)));
+    const recall = new Recall(action, subject.agent, () => histories.asOf(run, action.id));
+    const onFault = (ruleId: string, error: string) => faults.set(ruleId, error);
+    const verdict = await verdictIn(run, [proposed, ...tighter], { ...subject, meter, recall, onFault });
+    return { verdict, faults, shares: meter.shares };
+  }
+
+  return async (action: ActionRecord): Promise<Judged> => {
+    const isEdited = action.original_args !== null;
+    const judged = await judge(isEdited ? await asProposed(reader, action) : action);
+    const verdict = await withUnsavable(reader, action, judged.verdict);
+    // A call that it would ask about went as people decided, and one that it would allow, as its tool did.
+    const wasMade = mayHaveHappened(action);
+    const counts = verdict.then === "ask" ? wasMade : verdict.then === "allow" && (wasMade || !action.attempt_count);
+    const { shares } = counts && isEdited && verdict.then === "ask" ? await judge(action) : judged;
+    for (const share of counts ? shares : []) ledger.add(share, Date.parse(action.created_at));
+    return { verdict, faults: judged.faults };
   };
+}
+
+/** `faults` has the errors of the rules that could not be evaluated, by their ids. */
+type Judged = { verdict: Verdict; faults: Map<string, string> };
+
+/** No policy can save a question about a repeat, or one that the tool asked itself. */
+async function withUnsavable(reader: Call["reader"], action: ActionRecord, verdict: Verdict): Promise<Verdict> {
+  if (verdict.then !== "allow" || action.approval_id === null) return verdict;
+  const ballots = (await reader.approval(action.approval_id))?.ballots ?? [];
+  const asks = ballots.filter(({ rule_id }) => isAboutRepeat(rule_id) || rule_id === NEEDS_APPROVAL);
+  return asks.length > 0 ? { then: "ask", asks } : verdict;
 }
 
 /** An edit replaces the arguments and what the rules were shown with them, so the first of each are in the journal. */

@@ -1,5 +1,6 @@
 import { feature } from "../../api/feature.js";
 import { testPolicy } from "./backtest.js";
+import { startExpiry } from "./expiry.js";
 import { policyOperations } from "./operations.js";
 
 export type { Report } from "./backtest.js";
@@ -7,4 +8,5 @@ export { unfitApprovers, unfitQuestions, warningsShape } from "./operations.js";
 
 export const policyFeature = feature({
   operations: { ...policyOperations, "policy.test": testPolicy },
+  start: (services, { doesChores }) => (doesChores ? { stop: startExpiry(services) } : undefined),
 });

@@ -18,6 +18,7 @@ import type { Member } from "../../core/model/caller.js";
 import { monthOf } from "../../core/model/counter.js";
 import { nextEntity } from "../../core/model/entity.js";
 import { type Policy, policySchema } from "../../core/model/rules.js";
+import { ruleWarnings } from "../../core/policy/lints.js";
 import { unfitAsk, unfitRules } from "../../core/policy/problems.js";
 import { Tally } from "../../core/policy/votes.js";
 import { isoTime } from "../../lib/clock.js";
@@ -28,7 +29,10 @@ import type { Workflow } from "../workflows/contract.js";
 
 /** Only warnings, since whoever is named may yet be invited. */
 export const warningsShape = {
-  warnings: z.array(z.string()).optional().describe("Where it names approvers whom too few members fit."),
+  warnings: z
+    .array(z.string())
+    .optional()
+    .describe("Where it names approvers whom too few members fit, or has a rule that does not do what it seems to."),
 };
 
 interface Asking {
@@ -43,7 +47,8 @@ export async function unfitApprovers(
   { stored, file, agent, workflow }: Asking,
 ): Promise<{ warnings?: string[] }> {
   const members = await new Tally(call.reader).voters(call.caller.workspace_id);
-  const { default_approvers } = await call.catalogue.policy();
+  const whole = await call.catalogue.policy();
+  const { default_approvers } = whole;
   const places: [Policy | undefined, string][] = [
     [stored, ""],
     [file, "The config file's policy."],
@@ -53,7 +58,23 @@ export async function unfitApprovers(
     ...places.flatMap(([policy = {}, place]) => unfitRules(policy, members, place, default_approvers)),
     ...(workflow ? unfitQuestions(workflow, members, "") : []),
   ];
+  for (const [policy = {}, place] of places) {
+    warnings.push(...(await warningsAbout(call, policy, place, policy === agent ? undefined : whole)));
+  }
   return warnings.length > 0 ? { warnings } : {};
+}
+
+/** `whole` is the workspace's policy, if this is a part of it. A server that is slow to list its tools is not waited for. */
+export async function warningsAbout({ catalogue }: Call<"catalogue">, policy: Policy, place: string, whole?: Policy) {
+  const globs = (policy.rules ?? []).flatMap(({ tool = "*", when, limit }) => (when || limit ? tool : []));
+  if (globs.length === 0) return [];
+  const { tools } = await catalogue.tools([...new Set(globs)]);
+  return ruleWarnings(
+    policy,
+    tools.map(({ spec }) => spec),
+    place,
+    whole?.write_policy,
+  );
 }
 
 const policyViewSchema = z.object({

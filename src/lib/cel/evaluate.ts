@@ -16,14 +16,17 @@ import { messageOf } from "../errors.js";
 import type { Json, JsonObject } from "../json.js";
 import { foresee, spend } from "../offload/steps.js";
 import { COMPARISONS, CONVERSIONS, DISTINCT_KEYS, HAS } from "./comparisons.js";
+import { answering, LOOKUPS, type Questions } from "./lookups.js";
+import { pathWithin } from "./paths.js";
+import { commands } from "./shell.js";
 import { isOperator, nodesOf, parseExpression, type Syntax } from "./syntax.js";
 import { foreseeCall, TEXT_FUNCTIONS } from "./text.js";
 import { TIME_FUNCTIONS } from "./time.js";
 import { allocate, MIXED_ARITHMETIC, toCel, toResult } from "./values.js";
 
-export type Evaluation = { value: Json } | { error: string };
+export type Evaluation = { value: Json } | { error: string; questions?: Questions };
 
-const { BOOL, DYN, INT } = CelScalar;
+const { BOOL, DYN, INT, STRING } = CelScalar;
 const LIST = listType(DYN);
 
 // No expression can write a name that starts with @.
@@ -56,6 +59,12 @@ const CONCATENATE = celFunc("_+_", [LIST, LIST], LIST, (left, right) => {
   return [...left, ...right];
 });
 
+const PATH_WITHIN = celFunc("pathWithin", [STRING, STRING], BOOL, pathWithin);
+const COMMANDS = celFunc("commands", [STRING], LIST, (line) => {
+  foresee(line.length);
+  return commands(line);
+});
+
 /** Counts a call's steps before it is made. */
 function counted(func: CelFunc): CelFunc {
   const types = [func.target, ...func.arguments];
@@ -71,22 +80,22 @@ function counted(func: CelFunc): CelFunc {
 const { funcs } = celEnv({
   funcs: [
     ...strings,
-    ...[MIXED_ARITHMETIC, COMPARISONS, CONVERSIONS, TEXT_FUNCTIONS, TIME_FUNCTIONS].flat(),
-    ...[HAS, DISTINCT_KEYS, STEP, RANGE, APPEND, CONCATENATE],
+    ...[MIXED_ARITHMETIC, COMPARISONS, CONVERSIONS, TEXT_FUNCTIONS, TIME_FUNCTIONS, LOOKUPS].flat(),
+    ...[HAS, DISTINCT_KEYS, STEP, RANGE, APPEND, CONCATENATE, PATH_WITHIN, COMMANDS],
   ],
 });
 const ENV = celEnv({ funcs: [...funcs].map(counted) });
 
 export const FUNCTION_NAMES = [...new Set([...funcs].map(({ name }) => name.replace(/^strings\./, "")))].filter(
-  (name) => !isOperator(name),
+  (name) => !isOperator(name) && !LOOKUPS.some((lookup) => lookup.name === name),
 );
 
 /** Takes the syntax over, and rewrites it. */
-export function evaluatorOf(syntax: Syntax): (variables: JsonObject) => Evaluation {
+export function evaluatorOf(syntax: Syntax): (variables: JsonObject, answers?: JsonObject) => Evaluation {
   const nodes = nodesOf(syntax);
   for (const [node] of nodes) rewrite(node);
   const run = plan(ENV, syntax);
-  return (variables) => {
+  function evaluate(variables: JsonObject): Evaluation {
     spend(nodes.length);
     try {
       const result = run(Object.fromEntries(Object.entries(variables).map(([name, value]) => [name, toCel(value)])));
@@ -94,11 +103,17 @@ export function evaluatorOf(syntax: Syntax): (variables: JsonObject) => Evaluati
     } catch (error) {
       return { error: messageOf(error) };
     }
+  }
+  return (variables, answers) => {
+    if (!answers) return evaluate(variables);
+    const [result, questions] = answering(answers, () => evaluate(variables));
+    // A result that stands in spite of a failed part, as with `true || …`, does not depend on that part.
+    return "error" in result && Object.keys(questions).length > 0 ? { ...result, questions } : result;
   };
 }
 
-export function evaluateExpression(source: string, variables: JsonObject): Evaluation {
-  return evaluatorOf(parseExpression(source))(variables);
+export function evaluateExpression(source: string, variables: JsonObject, answers?: JsonObject): Evaluation {
+  return evaluatorOf(parseExpression(source))(variables, answers);
 }
 
 /** Puts the functions above in the places where the library would use none. */

@@ -27,7 +27,10 @@ export function parseExpression(source: string): Syntax {
   }
 }
 
-/** A variable or a field of one, such as `actor.id`, and the literal that it is compared with for equality, if any. */
+/**
+ * A variable or a field of one, such as `actor.id`, and the literal that it is compared with for equality, if any. A
+ * function's result has the path `name()`, and a literal that is given to it has `name(0)`, by its place.
+ */
 export interface Use {
   path: string[];
   literal?: Json;
@@ -35,7 +38,7 @@ export interface Use {
 
 export function usesIn(syntax: Syntax): Use[] {
   return nodesOf(syntax).flatMap(([node, bound]) => {
-    const uses = [{ path: pathOf(node) }, ...comparisonsIn(node)];
+    const uses = [{ path: pathOf(node) }, ...comparisonsIn(node), ...argumentsIn(node)];
     return uses.filter(({ path: [name] }) => name !== undefined && !bound.has(name));
   });
 }
@@ -49,10 +52,16 @@ function comparisonsIn({ exprKind: node }: Syntax): Use[] {
   return right.exprKind.value.elements.map((element) => compare(left, element));
 }
 
-/** Empty for anything but a name and its fields. */
+function argumentsIn({ exprKind: node }: Syntax): Use[] {
+  if (node.case !== "callExpr" || isOperator(node.value.function)) return [];
+  return node.value.args.map((arg, index) => ({ path: [`${node.value.function}(${index})`], literal: literalOf(arg) }));
+}
+
+/** Empty for anything but a name or a call, and its fields. */
 function pathOf(expression: Syntax | undefined): string[] {
   const node = expression?.exprKind;
   if (node?.case === "identExpr") return [node.value.name];
+  if (node?.case === "callExpr" && !isOperator(node.value.function)) return [`${node.value.function}()`];
   if (node?.case !== "selectExpr" || node.value.testOnly) return [];
   const holder = pathOf(node.value.operand);
   return holder.length > 0 ? [...holder, node.value.field] : [];

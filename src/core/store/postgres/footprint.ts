@@ -4,6 +4,7 @@ import { digest } from "../../../lib/digest.js";
 import type { Applied } from "../../commit/apply.js";
 import type { Batch, Tables } from "../../commit/batch.js";
 import type { ActionRecord } from "../../model/action.js";
+import { groupOfCounter } from "../../model/total.js";
 import { escaped } from "../sql/tables.js";
 import { LOCKS } from "./cluster-schema.js";
 
@@ -78,6 +79,9 @@ export class Footprint {
       counters(_, names) {
         for (const name of names) note("survey", "counter", name);
       },
+      counterSums(_, ranges) {
+        for (const [from] of ranges) note("survey", "counter", groupOfCounter(from));
+      },
       twins: (_, repeatKey) => note("survey", "repeat", repeatKey),
       targetQueue: (_, targetKey) => note("survey", "target", targetKey),
       lastLockTurn: (_, targetKey) => note("survey", "target", targetKey),
@@ -132,7 +136,8 @@ export class Footprint {
     for (const id of [...threads.changed.keys(), ...batch.deletedThreads]) note("write", "thread", id);
     for (const key of batch.requests.keys()) note("write", "request", escaped(key));
     for (const { id } of removed.requests) note("write", "request", id);
-    for (const name of [...batch.counters.deltas.keys(), ...batch.counters.removed]) note("amend", "counter", name);
+    for (const name of [...batch.counters.deltas.keys(), ...batch.counters.removed])
+      note("amend", "counter", groupOfCounter(name));
   }
 }
 

@@ -1,6 +1,7 @@
 // Every read of the tables, for both backends. SQLite's planner has no statistics, so a query names the index that
 // bounds its work.
 import { setImmediate } from "node:timers/promises";
+import { leastEnough } from "../../../lib/bisect.js";
 import { firstIdAt } from "../../../lib/clock.js";
 import { type Fitted, markedCut, parseJson, roomFor } from "../../../lib/json.js";
 import type { Tables } from "../../commit/batch.js";
@@ -12,6 +13,7 @@ import type { FactKey, FactName, FactRecord, FactType } from "../../model/fact.j
 import type { ApprovalTotals, RunTotal, Span, Subtree } from "../../model/reader.js";
 import type { Backlog, Store } from "../store.js";
 import { chainReader } from "./chain.js";
+import { counterRanges } from "./counters.js";
 import { sqlLists } from "./lists.js";
 import { type FactRow, MOST_FACTS_IN_ROW, type RecordRow, readFacts, readRecords } from "./records.js";
 import {
@@ -71,6 +73,9 @@ const ofRun = (table: string, statuses: string) => sql`SELECT ${selected(ACTIONS
 const OPEN_ACTIONS = ofRun("actions", "'pending', 'ready', 'dispatched', 'uncertain'");
 const PENDING_APPROVALS = ofRun("approvals", "'pending'");
 
+const TURNS = sql`SELECT id, turn FROM ${indexed("runs", "thread")}
+  WHERE ${unindexed("workspace_id")} = ${1} AND thread_id = ${2} AND turn >= ${3} AND turn < ${4} ORDER BY turn`;
+
 const LATEST_TWINS = sql`SELECT ${selected(ACTIONS)} FROM ${indexed("actions", "repeat")}
   WHERE ${unindexed("workspace_id")} = ${1} AND repeat_key = ${2} AND repeatable_at_ms >= ${3} AND repeatable_at_ms <= ${4}
   ORDER BY repeatable_at_ms DESC, ${either("rowid", "id")} DESC LIMIT 2`;
@@ -106,6 +111,7 @@ export function sqlReader(db: Queries, workspace: string): Tables {
 
   const tables: Tables = {
     ...sqlLists(db, workspace),
+    ...counterRanges(db, workspace),
     ...journals(db, workspace),
     ...totals(db, workspace),
     ...chainReader(db, workspace),
@@ -125,6 +131,7 @@ export function sqlReader(db: Queries, workspace: string): Tables {
       return keys.map((key) => values.get(key) ?? 0);
     },
 
+    turns: (threadId, fromTurn, beforeTurn) => db.all(TURNS, workspace, escaped(threadId), fromTurn, beforeTurn),
     liveChildren: (runId) => records("runs", LIVE_CHILDREN, runId),
     openActions: (run) => openIn("actions", OPEN_ACTIONS, run),
     pendingApprovals: (run) => openIn("approvals", PENDING_APPROVALS, run),
@@ -290,13 +297,6 @@ const APPROVAL_WAITS = sql`SELECT string_agg(CAST(decided_after_ms AS text), ','
 const SLICE_ROWS = 4000;
 const sliceEnd = (table: string) => sql`SELECT id FROM ${inSpan(table)} ORDER BY id LIMIT 1 OFFSET ${`${SLICE_ROWS}`}`;
 const SLICE_ENDS = { run: sliceEnd("runs"), apr: sliceEnd("approvals") };
-
-/** The least whole number from `low` that is enough, or else `high`. */
-function leastEnough(low: number, high: number, isEnough: (value: number) => boolean): number {
-  if (low >= high) return high;
-  const middle = Math.floor((low + high) / 2);
-  return isEnough(middle) ? leastEnough(low, middle, isEnough) : leastEnough(middle + 1, high, isEnough);
-}
 
 /** Each slice is sorted. Sorting them all together would hold the event loop. */
 function waitsOf(slices: Float64Array[]): ApprovalTotals["waits"] {
