@@ -1,3 +1,4 @@
+import { withCachePrices } from "./adapters/models/profiles.js";
 import type { Host, Running } from "./api/feature.js";
 import { linksOf } from "./api/links.js";
 import { buildApi } from "./api/methods.js";
@@ -65,7 +66,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
   const commitIfRoom = limitingRuns((change) => engine.commit(change), store, limits);
   const commit = limitingQueue(commitIfRoom, limits);
   const base = { ambient, limits, store, catalogues, commit };
-  const gate = new Gate({ prices: config.prices, portOf, ...base });
+  const gate = new Gate({ prices: withCachePrices(config.prices, config.providers), portOf, ...base });
   const links = linksOf(config, parts.listeningAt);
   let closing: Promise<void> | undefined;
   function checkOpen(): void {

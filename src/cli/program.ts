@@ -76,7 +76,9 @@ export function buildProgram(): Command {
         "config",
       ),
     )
+    .addOption(new Option("--models", "also ask each of the config's models for one small tool call").conflicts("data"))
     .action(async (files, { data, ...options }) => {
+      if (files.length > 0 && options.models) throw usageError("Check either workflow files or --models.");
       if (data === undefined) return exit(await (await import("./commands/check.js")).check(files, options));
       if (files.length > 0) throw usageError("Check either workflow files or --data.");
       return exit(await (await import("./commands/check-data.js")).checkData(data));

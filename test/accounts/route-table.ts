@@ -118,6 +118,8 @@ export const ROUTE_TABLE = {
   ...definitionRows("agents", ROLES),
   ...definitionRows("tools"),
   ...definitionRows("providers"),
+  // With a model's name, it would call the provider. `test/models/probe.test.ts` does that.
+  "providers.test": [BUILDERS, { on: "providers", body: { model: "" }, status: 400, stranger: 400 }],
   ...definitionRows("mcpServers"),
   "tools.list": [ROLES, { lists: "tools" }],
   "tools.import": [BUILDERS, { status: 201, body: ({ name }) => ({ document: DOCUMENT, prefix: name }) }],

@@ -17,7 +17,7 @@ test.each([
   ["a list", "refund", "[1]", /JSON object/],
   ["null", "refund", "null", /JSON object/],
   ["no arguments", "refund", "", /order.*amount/],
-  ["a wrong type", "refund", { order: ODD, amount: "40" }, /amount/],
+  ["a wrong type", "refund", { order: ODD, amount: "forty" }, /amount/],
   ["a number out of range", "refund", '{"order":"A-1","amount":1e999}', /too large/],
   ["nesting past the limit", "refund", deep(100), /nested/],
   ["nesting past the stack", "refund", deep(100_000), /nested/],

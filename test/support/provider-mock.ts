@@ -28,7 +28,7 @@ interface Received {
 
 /**
  * A loopback server that speaks one provider's protocol, and answers each request with the next of `replies`:
- * - an answer, as in `provider-mock-streams.ts`;
+ * - an answer, as in `provider-mock-streams.ts`, which says "OK." if it has neither text nor calls;
  * - `{ events, end }`: these events, and then the stream is closed, or `end` is "cut" or "hang";
  * - `{ status, headers, message, body }`: an error.
  * `provider` goes in a config's `providers`.
@@ -56,7 +56,7 @@ export async function providerMock(type: keyof typeof streams, ...replies: Reply
       return;
     }
     response.writeHead(200, { "content-type": "text/event-stream" });
-    for (const event of reply.events ?? streams[type](reply)) send(event);
+    for (const event of reply.events ?? streams[type]({ text: reply.calls ? "" : "OK.", ...reply })) send(event);
     if (reply.end === "cut") response.write("", () => response.socket?.end());
     else if (reply.end !== "hang") response.end();
   });

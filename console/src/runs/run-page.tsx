@@ -104,7 +104,7 @@ function RunView({ run }: { run: Run }) {
 function Summary({ run }: { run: Run }) {
   const [nameOf, actorName, now] = [useNames(), useActorName(), useNow()];
   const { usage, thread_id, parent_id, started_by, actor } = run;
-  const tokens = `${formatNumber(usage.input_tokens)} in, ${formatNumber(usage.output_tokens)} out`;
+  const tokens = `${formatNumber(usage.input_tokens)} in, ${formatNumber(usage.output_tokens)} out${usage.estimated ? " (estimated)" : ""}`;
   const parent = parent_id && (
     <Link to="/runs/$runId" params={{ runId: parent_id }} className="link">
       Its parent run

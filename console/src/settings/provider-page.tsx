@@ -1,4 +1,5 @@
 import { api } from "../app/api.ts";
+import { BUILDERS, useHasRole } from "../app/me.ts";
 import type { Kind } from "../editor/definition.ts";
 import { DefinitionPage } from "../editor/definition-page.tsx";
 import { ChoiceField, TextField } from "../editor/fields.tsx";
@@ -6,6 +7,7 @@ import { UnknownKeys } from "../editor/other-keys.tsx";
 import { fieldOf, type Part, partOf } from "../editor/part.ts";
 import { HeadersField, SecretField } from "../editor/secret-fields.tsx";
 import { FieldGroup } from "../editor/section.tsx";
+import { ProviderTest } from "./provider-test.tsx";
 import { PROVIDER_TYPES } from "./provider-types.ts";
 
 function ProviderFields(part: Part) {
@@ -41,5 +43,15 @@ const PROVIDER: Kind = {
 };
 
 export default function ProviderPage() {
-  return <DefinitionPage kind={PROVIDER} />;
+  const canTest = useHasRole(BUILDERS);
+  return (
+    <DefinitionPage kind={PROVIDER}>
+      {({ name }, form) => (
+        <div className="space-y-6">
+          {form}
+          {canTest && <ProviderTest key={name} name={name} />}
+        </div>
+      )}
+    </DefinitionPage>
+  );
 }

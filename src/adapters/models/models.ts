@@ -1,3 +1,4 @@
+import { LRUCache } from "lru-cache";
 import { z } from "zod";
 import type { Ambient, Environment } from "../../core/model/ambient.js";
 import {
@@ -16,6 +17,8 @@ import { messageOf, OnceoverError } from "../../lib/errors.js";
 import { stringifyJson } from "../../lib/json.js";
 import { keptIn } from "../../lib/once-per.js";
 import { check, formatProblem, quote, suggest } from "../../lib/problems.js";
+import { withMendedCalls } from "./mend.js";
+import { saysTooLong } from "./profiles.js";
 import {
   type Answer,
   type Attempt,
@@ -26,15 +29,18 @@ import {
   type ModelLimits,
   PROVIDER_KEY_VARIABLES,
   type ProviderConfig,
-  saysTooLong,
+  type SdkProvider,
+  unlessAborted,
   type Vendor,
 } from "./providers.js";
+import type { Lessons } from "./sdk/concessions.js";
 import { assistantMessage } from "./tool-calls.js";
 
 const ATTEMPTS_PER_MODEL = 4;
 const FIRST_BACKOFF_MS = 1000;
 const LONGEST_RETRY_AFTER_MS = 60_000;
 const LONGEST_CAUSE = 1000;
+const MOST_LESSONS = 100;
 
 interface ModelsOptions {
   providers: Record<string, ProviderConfig>;
@@ -51,6 +57,7 @@ type GivenUp = { failure: Failure; readyAtMs?: number };
 
 export function createModels({ providers, env, ambient, limits, stored }: ModelsOptions): Models {
   const attemptByProvider = new Map<string, Attempt>();
+  const lessons: Lessons = new LRUCache({ max: MOST_LESSONS });
 
   function openProvider(name: string): Attempt {
     const provider = findProvider(name, providers, env);
@@ -59,8 +66,8 @@ export function createModels({ providers, env, ambient, limits, stored }: Models
     return connect(provider);
   }
 
-  function connect(connection: Connection): Attempt {
-    const loading = import("./sdk/adapter.js").then(({ sdkAttempt }) => sdkAttempt(connection, ambient, limits));
+  function connect(provider: SdkProvider): Attempt {
+    const loading = import("./sdk/adapter.js").then(({ sdkAttempt }) => sdkAttempt(provider, ambient, limits, lessons));
     return async (modelId, request) => (await loading)(modelId, request);
   }
 
@@ -81,13 +88,14 @@ export function createModels({ providers, env, ambient, limits, stored }: Models
       const startedAtMs = ambient.clock.now();
       try {
         const reply = { model, ...(await attempt(model, request)) };
+        if (reply.message.tool_calls) reply.message = await withMendedCalls(reply.message, request);
         for (const observer of ambient.observers) observer.onModelCall?.({ model, request, startedAtMs, reply });
         return reply;
       } catch (error) {
         request.signal.throwIfAborted();
         request.onReset();
         const traits = error instanceof AttemptFailure ? error.traits : {};
-        const { retryable, status = null, retryAfterMs = 0, tokens } = traits;
+        const { retryable, isUp, status = null, retryAfterMs = 0, tokens } = traits;
         if (tokens && tokens.input_tokens + tokens.output_tokens > 0) request.onWaste?.(model, tokens);
         const isTooFarOff = retryable && retryAfterMs > LONGEST_RETRY_AFTER_MS;
         const note = isTooFarOff ? ` (The provider asks for a wait of ${Math.ceil(retryAfterMs / 1000)} s.)` : "";
@@ -98,6 +106,7 @@ export function createModels({ providers, env, ambient, limits, stored }: Models
         ambient.log.warn({ run_id: request.run.id, ...failure }, "A model call failed");
         if (!retryable || saysTooLong(cause, status)) return { failure };
         if (isTooFarOff || attempts >= (request.attempts ?? ATTEMPTS_PER_MODEL)) {
+          if (isUp) return { failure };
           return { failure, readyAtMs: ambient.clock.now() + Math.max(Math.ceil(retryAfterMs), 0) };
         }
         await sleep(ambient.clock, pauseMs(attempts, retryAfterMs, ambient.random()), request.signal);
@@ -152,22 +161,12 @@ function resettingOnlyAfterDeltas(request: ModelRequest): ModelRequest {
   };
 }
 
-/** A script, or a package that is still loading, does not watch the signal. */
-function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
-  return new Promise((resolve, reject) => {
-    const onAbort = () => reject(signal.reason);
-    if (signal.aborted) onAbort();
-    else signal.addEventListener("abort", onAbort, { once: true });
-    work.finally(() => signal.removeEventListener("abort", onAbort)).then(resolve, reject);
-  });
-}
-
-type Provider = Connection | Extract<ProviderConfig, { type: "scripted" }> | { type: "fake" };
+type Provider = SdkProvider | Extract<ProviderConfig, { type: "scripted" }> | { type: "fake" };
 
 export function findProvider(name: string, providers: Record<string, ProviderConfig>, env: Environment): Provider {
   const config = Object.hasOwn(providers, name) ? providers[name] : undefined;
   if (config?.type === "scripted") return config;
-  if (config?.type === "openai-compatible") return { ...config, name };
+  if (config?.type === "openai-compatible" || config?.type === "ai-sdk") return { ...config, name };
   if (config) return connectionTo(name, config, env);
   if (name === "fake") return { type: "fake" };
   if (Object.hasOwn(BASE_URLS, name)) return connectionTo(name, { type: name as Vendor }, env);
@@ -193,17 +192,6 @@ function baseUrlOf(vendor: Vendor, env: Environment): string {
   const url = (variable && env[variable]?.trim()) || usual;
   if (/^https?:\/\//i.test(url) && URL.canParse(url)) return url;
   throw new AttemptFailure(`${variable} is not an http:// or https:// URL. Correct it, or unset it.`);
-}
-
-/** Low for each vendor's current models: too low costs an early summary, and too high only a refused request. */
-const USUAL_TOKENS = new Map([
-  ["openai", 128_000],
-  ["anthropic", 200_000],
-  ["google", 1_000_000],
-]);
-
-export function usualContextTokens(model: string): number | undefined {
-  return USUAL_TOKENS.get(model.slice(0, model.indexOf(":")));
 }
 
 const tokensSchema = z.int().nonnegative().optional();

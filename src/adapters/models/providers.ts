@@ -14,7 +14,34 @@ const connectionShape = {
   headers: textMapSchema.optional().describe("Sent with each request."),
 };
 
-export const providerSchema = z.discriminatedUnion("type", [
+/** A model of the AI SDK, as far as a config's check looks at it. */
+export interface SdkModel {
+  readonly specificationVersion: string;
+  readonly provider: string;
+  readonly modelId: string;
+  doStream(options: never): PromiseLike<unknown>;
+}
+/** A provider of the AI SDK, or one of its models. */
+export type SdkObject = SdkModel | { languageModel(modelId: never): unknown };
+
+export const isSdkModel = (value: unknown): value is SdkModel => typeof Object(value).doStream === "function";
+const isSdkObject = (value: unknown): value is SdkObject =>
+  isSdkModel(value) || typeof Object(value).languageModel === "function";
+
+/** Why Onceover cannot call this model, if it cannot. */
+export function versionProblem({ specificationVersion }: SdkModel): string | undefined {
+  if (["v2", "v3", "v4"].includes(specificationVersion)) return undefined;
+  return `The model has the AI SDK's interface ${specificationVersion}. Use a version of its package that has v2, v3 or v4.`;
+}
+
+const sdkObjectSchema = z
+  .custom<SdkObject>(isSdkObject, "expected a provider or a language model of the AI SDK")
+  .superRefine((given, context) => {
+    const message = isSdkModel(given) && versionProblem(given);
+    if (message) context.addIssue({ code: "custom", message });
+  });
+
+const entrySchema = z.discriminatedUnion("type", [
   z.strictObject({
     type: z.enum(["openai", "anthropic", "google"]),
     base_url: httpUrlSchema.optional().describe("In place of the vendor's address."),
@@ -26,10 +53,20 @@ export const providerSchema = z.discriminatedUnion("type", [
     ...connectionShape,
   }),
   z.strictObject({
+    type: z.literal("ai-sdk"),
+    provider: sdkObjectSchema.describe("A provider or a model of the AI SDK. It may also stand for the whole entry."),
+  }),
+  z.strictObject({
     type: z.literal("scripted"),
     script: functionSchema<Script>().describe("Takes the messages, and returns the model's reply."),
   }),
 ]);
+
+export const providerSchema = z.preprocess(
+  (given: z.input<typeof entrySchema> | SdkObject) =>
+    isSdkObject(given) ? { type: "ai-sdk", provider: given } : given,
+  entrySchema,
+);
 export type ProviderConfig = z.output<typeof providerSchema>;
 
 export const BUILT_IN_PROVIDERS: readonly string[] = ["openai", "anthropic", "google", "fake"];
@@ -60,6 +97,9 @@ export interface Connection {
   fetch?: typeof fetch;
 }
 
+/** A provider that is asked through an AI SDK package: one of ours, or the config's own. */
+export type SdkProvider = Connection | { name: string; type: "ai-sdk"; provider: SdkObject };
+
 export function usualUrlOf(type: Connection["type"]): string {
   if (type === "openai-compatible") throw new AttemptFailure("The provider has no base_url.");
   return BASE_URLS[type].usual;
@@ -75,6 +115,8 @@ export type Attempt = (modelId: string, request: ModelRequest) => Answer | Promi
 interface FailureTraits {
   /** Default false. Whether the same request may succeed later. */
   retryable?: boolean;
+  /** The provider is up, so a run does not wait for it once its attempts are spent. */
+  isUp?: boolean;
   status?: number;
   retryAfterMs?: number;
   /** What the provider says that it used. */
@@ -92,32 +134,17 @@ export class AttemptFailure extends Error {
   }
 }
 
-// Servers share no code or status for this, so it is told by their words.
-const TOO_LONG = new RegExp(
-  [
-    // OpenAI's Responses API, and Anthropic's stop reason.
-    "exceeds the context window|context_(length|window)_exceeded|input tokens exceed the configured limit",
-    // Chat Completions, vLLM, OpenRouter, Mistral, xAI and Groq.
-    "maximum (context|prompt) length|reduce the length of the messages",
-    // Anthropic and Bedrock.
-    "(prompt|input) is too long|exceed context limit",
-    // Gemini.
-    "exceeds the maximum number of tokens allowed",
-    // llama.cpp and LM Studio.
-    "exceeds the available context size|greater than the context length",
-  ].join("|"),
-  "i",
-);
-
-const PAYLOAD_TOO_LARGE = 413;
-// A limit on tokens a minute is worded much the same, and passes.
-const TOO_MANY_REQUESTS = 429;
-
-export function saysTooLong(message: string, status: number | null | undefined): boolean {
-  return status === PAYLOAD_TOO_LARGE || (status !== TOO_MANY_REQUESTS && TOO_LONG.test(message));
-}
-
 /** Whether no model answered, and a shorter request might have got an answer. */
 export function isRefusedForLength(error: unknown): boolean {
   return error instanceof OnceoverError && error.code === "model_error" && error.details.too_long === true;
+}
+
+/** A script, or a package that is still loading, does not watch the signal. */
+export function unlessAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const onAbort = () => reject(signal.reason);
+    if (signal.aborted) onAbort();
+    else signal.addEventListener("abort", onAbort, { once: true });
+    work.finally(() => signal.removeEventListener("abort", onAbort)).then(resolve, reject);
+  });
 }

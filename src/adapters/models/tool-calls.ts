@@ -3,6 +3,7 @@ import { digest } from "../../lib/digest.js";
 import { messageOf } from "../../lib/errors.js";
 import { isNestedDeeperThan, parseJson } from "../../lib/json.js";
 import { oncePer } from "../../lib/once-per.js";
+import { TOOL_NAME } from "./profiles.js";
 
 const DEEPEST_ARGUMENTS = 512;
 const TOO_DEEP = `The arguments are nested more than ${DEEPEST_ARGUMENTS} levels deep.`;
@@ -40,8 +41,6 @@ function readArguments({ argsText, problem }: WrittenCall): Pick<ToolCall, "args
   }
 }
 
-// What OpenAI, Anthropic and Gemini all accept. Gemini is the one that refuses a leading digit or dash.
-const LEGAL_NAME = /^[A-Za-z_][\w-]{0,63}$/;
 const HASH_LENGTH = 8;
 const STEM_LENGTH = 64 - HASH_LENGTH - 1;
 
@@ -54,16 +53,16 @@ export interface ToolNames {
 
 export const toolNamesOf = oncePer((tools: readonly ModelTool[]): ToolNames => {
   const names = tools.map((tool) => tool.name);
-  const nameByAlias = new Map(names.filter((name) => LEGAL_NAME.test(name)).map((name) => [name, name]));
+  const nameByAlias = new Map(names.filter((name) => TOOL_NAME.test(name)).map((name) => [name, name]));
 
   function freeAlias(name: string): string {
     let alias = name.replaceAll(".", "__");
-    for (let salt = 0; !LEGAL_NAME.test(alias) || nameByAlias.has(alias); salt++) alias = hashedAlias(name, salt);
+    for (let salt = 0; !TOOL_NAME.test(alias) || nameByAlias.has(alias); salt++) alias = hashedAlias(name, salt);
     return alias;
   }
 
   // Sorted, so that the order of the tools does not decide who gets a contested alias.
-  for (const name of names.filter((other) => !LEGAL_NAME.test(other)).sort()) nameByAlias.set(freeAlias(name), name);
+  for (const name of names.filter((other) => !TOOL_NAME.test(other)).sort()) nameByAlias.set(freeAlias(name), name);
   const aliasByName = new Map([...nameByAlias].map(([alias, name]) => [name, alias]));
   return {
     aliasOf: (name) => aliasByName.get(name) ?? freeAlias(name),
@@ -71,7 +70,8 @@ export const toolNamesOf = oncePer((tools: readonly ModelTool[]): ToolNames => {
   };
 });
 
-function hashedAlias(name: string, salt: number): string {
+/** A name that is legal for any tool or property, but for the dashes that it keeps. */
+export function hashedAlias(name: string, salt: number): string {
   const plain = name.replaceAll(".", "__").replaceAll(/[^\w-]/g, "_");
   const stem = /^[A-Za-z_]/.test(plain) ? plain : `_${plain}`;
   return `${stem.slice(0, STEM_LENGTH)}_${digest([name, salt]).slice(0, HASH_LENGTH)}`;

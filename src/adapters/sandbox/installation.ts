@@ -30,6 +30,7 @@ function filesOf(language: Language): Files {
     quickjs: resolve("quickjs-wasi"),
     wasm: resolve("quickjs-wasi/quickjs.wasm"),
     sucrase: resolve("sucrase"),
+    acorn: resolve("acorn"),
     inspect: resolve("node-inspect-extracted"),
     ...Object.fromEntries(extensions.map((name) => [name, resolve(`quickjs-wasi/${name}.so`)])),
   };

@@ -24,22 +24,24 @@ import { checkDrafts, type Draft, fileDraft } from "../../features/workflows/ind
 import { messageOf, OnceoverError } from "../../lib/errors.js";
 import { type Problem, quote, suggest } from "../../lib/problems.js";
 import { visibleLine } from "../../lib/text.js";
-import { doneWith, EXIT, paint, print } from "../output.js";
+import { doneWith, EXIT, paint, print, printJson } from "../output.js";
 import { allPages } from "../pages.js";
 import { bareAmbient } from "../reach/bare-ambient.js";
 import { configFileOf, loadConfig } from "../reach/load-config.js";
 import { count } from "../view/format.js";
+import { checkModels, modelUses } from "./check-models.js";
 
 const noSecret = async (reference: string): Promise<never> => {
   throw new OnceoverError("not_found", `"check" opens no data, so it cannot read ${reference}.`);
 };
 
-/** Reads no data but the members, and calls no model or tool. */
-export async function check(files: string[], options: { config?: string }): Promise<number> {
+/** Reads no data but the members, and calls no tool. It calls the models only if asked to. */
+export async function check(files: string[], options: { config?: string; models?: boolean }): Promise<number> {
   if (files.length > 0) return checkWorkflowFiles(files, options.config);
   const file = configFileOf(options.config);
   const { given, config, secrets } = await loadConfig(file);
-  const toolbox = new Toolbox(config, { ambient: bareAmbient(redactor(secrets)), baseDir: given.baseDir }, noSecret);
+  const ambient = bareAmbient(redactor(secrets));
+  const toolbox = new Toolbox(config, { ambient, baseDir: given.baseDir }, noSecret);
   const { tools, unavailable } = await toolbox.list(["*"], () => true).finally(() => toolbox.close());
   const names = tools.map(({ spec }) => spec.name);
 
@@ -65,7 +67,9 @@ export async function check(files: string[], options: { config?: string }): Prom
 
   const agents = Object.keys(config.agents);
   const servers = Object.keys(config.mcp_servers);
-  const warnings = [...missingKeys(config), ...(await unfitApprovers(config, Object.values(checked.workflows)))];
+  const workflows = Object.values(checked.workflows);
+  const uses = modelUses(config, workflows);
+  const warnings = [...missingKeys(config, options.models ? [] : uses), ...(await unfitApprovers(config, workflows))];
   const specs = tools.map(({ spec }) => spec);
   warnings.push(...(await ruleWarnings(config.policy, specs, "policy.", config.policy.write_policy)));
   for (const [name, { policy = {} }] of Object.entries(config.agents)) {
@@ -76,7 +80,10 @@ export async function check(files: string[], options: { config?: string }): Prom
   if (config.plugins.plugins.length > 0) totals.push(count(config.plugins.plugins.length, "plugin"));
   print(`${visibleLine(file)} is ${paint("green", "valid")}: ${totals.join(", ")}.`);
   for (const warning of warnings) print(`${paint("yellow", "Warning:")} ${visibleLine(warning)}`);
-  return doneWith({ ok: true, config: file, agents, tools: names, mcp_servers: servers, warnings });
+  const models = options.models ? await checkModels(config, uses, ambient) : undefined;
+  const ok = models?.every((probe) => probe.ok) ?? true;
+  printJson({ ok, config: file, agents, tools: names, mcp_servers: servers, warnings, models });
+  return ok ? EXIT.done : EXIT.failed;
 }
 
 function toolListsOf(agent: Config["agents"][string]): Record<string, string[]> {
@@ -97,11 +104,8 @@ function globsIn({ agents, policy }: Config) {
 }
 
 /** Only warnings, since a config is often checked where its keys are not. */
-function missingKeys({ agents, providers }: Config): string[] {
-  const models = new Set(
-    Object.values(agents).flatMap((one) => ("runner" in one ? [] : [one.model, ...one.fallback_models])),
-  );
-  return [...models].flatMap((model) => {
+function missingKeys({ providers }: Config, uses: { model: string }[]): string[] {
+  return uses.flatMap(({ model }) => {
     try {
       findProvider(model.slice(0, model.indexOf(":")), providers, process.env);
       return [];

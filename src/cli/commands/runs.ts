@@ -42,10 +42,12 @@ export function show(id: string, options: Place & { full?: boolean }): Promise<n
     const most = options.full ? Infinity : MOST;
     const { input_tokens, output_tokens, cost_usd } = run.usage;
     const cost = cost_usd === null ? "" : `, $${cost_usd}`;
+    const note = run.usage.estimated ? " (estimated)" : "";
 
     print(`${paint("bold", `Run ${run.id}`)} ${paintStatus(run.status)}`);
     if (run.thread_id) print(`Thread ${run.thread_id}`);
-    if (input_tokens + output_tokens > 0) print(`${count(input_tokens, "token")} in, ${output_tokens} out${cost}`);
+    if (input_tokens + output_tokens > 0)
+      print(`${count(input_tokens, "token")} in, ${output_tokens} out${cost}${note}`);
     print();
     for (const line of timeline(facts, most)) print(line);
     if (facts.length === 0) {

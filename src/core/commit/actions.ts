@@ -147,6 +147,7 @@ export async function addUsage(batch: Batch, runId: string, usage: NonNullable<R
     input_tokens: run.usage.input_tokens + input_tokens,
     output_tokens: run.usage.output_tokens + output_tokens,
     cost_usd: cost_usd === undefined ? run.usage.cost_usd : roundDollars((run.usage.cost_usd ?? 0) + cost_usd),
+    ...((usage.estimated ?? run.usage.estimated) && { estimated: true }),
   };
   batch.runs.set(run);
   if (run.parent_id !== null) await addUsage(batch, run.parent_id, usage);

@@ -1,6 +1,7 @@
 // Budgets, prices and spending: their shapes, and the arithmetic on them.
 
 import { z } from "zod";
+import type { Tokens } from "./message.js";
 
 /** What may be spent. A key that is absent has no limit. */
 export const budgetSchema = z.strictObject({
@@ -31,7 +32,12 @@ const MEASURES = spendingSchema.keyof().options;
 /** Dollars for a million tokens, by `provider:model`. */
 export const pricesSchema = z.record(
   z.string().regex(/^[^:]+:.+$/, "expected provider:model"),
-  z.strictObject({ input: z.number().nonnegative(), output: z.number().nonnegative() }),
+  z.strictObject({
+    input: z.number().nonnegative(),
+    output: z.number().nonnegative(),
+    cache_read: z.number().nonnegative().optional().describe("Default: a tenth of input for Claude, or else input."),
+    cache_write: z.number().nonnegative().optional().describe("Default: 1.25 times input for Claude, or else input."),
+  }),
 );
 export type Prices = z.output<typeof pricesSchema>;
 
@@ -83,6 +89,9 @@ function merge(pick: (...limits: number[]) => number, ...budgets: (Budget | null
 /** Rounded, so that ten calls at ten cents reach a budget of one dollar. */
 export const roundDollars = (dollars: number) => Math.round(dollars * 1e10) / 1e10;
 
-export function costOf(price: Prices[string], usage: { input_tokens: number; output_tokens: number }): number {
-  return roundDollars((price.input * usage.input_tokens + price.output * usage.output_tokens) / 1e6);
+export function costOf(price: Prices[string], tokens: Tokens): number {
+  const { input, output, cache_read = input, cache_write = input } = price;
+  const { input_tokens, output_tokens, cache_read_tokens: read = 0, cache_write_tokens: written = 0 } = tokens;
+  const ofInput = input * (input_tokens - read - written) + cache_read * read + cache_write * written;
+  return roundDollars((ofInput + output * output_tokens) / 1e6);
 }

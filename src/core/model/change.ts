@@ -9,6 +9,7 @@ import type { AuditRecord } from "./audit.js";
 import type { CounterMove } from "./counter.js";
 import type { Entity } from "./entity.js";
 import type { KeyedFact, LiveEvent, NewFact } from "./fact.js";
+import type { Answered } from "./message.js";
 import type { Checkpoint, Ending, IfBusy, RunRecord } from "./run.js";
 
 /** What a run began with, stored once under its content hash. */
@@ -51,7 +52,7 @@ export interface Rows {
   remove?: Entity[];
   audit?: AuditRecord[];
   /** Usage to add to the driver's run, its ancestors and the workspace's month. */
-  usage?: { input_tokens: number; output_tokens: number; cost_usd?: number };
+  usage?: Answered["usage"];
   /** Moves to make besides those that the commit's rules make. One that would pass its ceiling is "stale". */
   counts?: CounterMove[];
   start?: Start;

@@ -4,7 +4,6 @@ import { z } from "zod";
 import { OnceoverError } from "../../lib/errors.js";
 import type { Json, JsonObject } from "../../lib/json.js";
 import { jsonObjectSchema, jsonSchema, publicView } from "../../lib/schemas.js";
-import type { Usage } from "./run.js";
 
 const toolCallSchema = z.object({
   /** The provider's label for the call. It may repeat, so nothing is looked up by it. */
@@ -30,7 +29,7 @@ export type Message = z.output<typeof messageSchema>;
 export const publicMessage = publicView(messageSchema);
 
 /** Which model answered a call, and what that used. */
-export type Answered = { model: string; usage: Omit<Usage, "cost_usd"> & { cost_usd?: number } };
+export type Answered = { model: string; usage: Tokens & { cost_usd?: number } };
 
 declare module "./fact.js" {
   interface FactTypes {
@@ -56,8 +55,10 @@ export interface ModelTool {
   grammar?: { syntax: "lark" | "regex"; definition: string };
 }
 
+const OBJECT_AS_NAME = 'expected a name. Put this model under providers, as "mine", and write "mine:model" here';
+
 export const modelNameSchema = z
-  .string()
+  .string({ error: ({ input }) => (Object(input).doStream ? OBJECT_AS_NAME : undefined) })
   .regex(/^[^:\s]+:/, `expected provider:model, such as "${EXAMPLE_MODEL}" or "fake:Hello"`);
 
 export const modelParamsSchema = z.strictObject({
@@ -84,6 +85,8 @@ export interface ModelRequest {
   /** Instructions come first, as a `system` message. */
   messages: readonly MessageRecord[];
   tools: readonly ModelTool[];
+  /** The tools to show to a provider that takes only `most` of them. Its model may still call the others. */
+  shortlist?(most: number): readonly ModelTool[];
   params: ModelParams;
   /** A hint for providers with a JSON mode. The caller also asks in words, and validates the answer. */
   output_schema: JsonObject | null;
@@ -95,16 +98,24 @@ export interface ModelRequest {
   onWaste?(model: string, tokens: Tokens): void;
 }
 
-export type Tokens = { input_tokens: number; output_tokens: number };
+export type Tokens = {
+  /** All of the prompt, cached or not. */
+  input_tokens: number;
+  output_tokens: number;
+  cache_read_tokens?: number;
+  cache_write_tokens?: number;
+  /** The provider gave no usable count, so it was worked out from the size of the text. */
+  estimated?: true;
+};
 
-export interface ModelReply {
+export interface ModelReply extends Tokens {
   /** The `provider:model` that answered. */
   model: string;
   /** An assistant message. Each of its calls has an id and, where a tool matches, that tool's real name. */
   message: MessageRecord;
-  input_tokens: number;
-  output_tokens: number;
 }
+
+export const tokensOf = ({ model: _model, message: _message, ...tokens }: ModelReply): Tokens => tokens;
 
 /** No model answered, but one of them may if it is asked later. */
 export class ModelOutage extends OnceoverError {

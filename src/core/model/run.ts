@@ -35,7 +35,12 @@ export type Wait = WaitingOn | { kind: "child"; id: string };
 /** The `started_by` of a triggered run. No member has this id, and the run's actor has another. */
 export const TRIGGER = "trigger";
 
-export const usageSchema = z.object({ input_tokens: z.int(), output_tokens: z.int(), cost_usd: z.number().nullable() });
+export const usageSchema = z.object({
+  input_tokens: z.int(),
+  output_tokens: z.int(),
+  cost_usd: z.number().nullable(),
+  estimated: z.literal(true).optional().describe("A provider gave no count of its tokens, so some are an estimate."),
+});
 export type Usage = z.output<typeof usageSchema>;
 
 export const runSchema = z.object({

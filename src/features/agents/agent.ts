@@ -1,4 +1,4 @@
-import { usualContextTokens } from "../../adapters/models/models.js";
+import { BYTES_A_TOKEN, usualContextTokens } from "../../adapters/models/profiles.js";
 import { isRefusedForLength } from "../../adapters/models/providers.js";
 import type { Services } from "../../api/operation.js";
 import type { Runtime } from "../../api/runtime.js";
@@ -13,6 +13,7 @@ import {
   ModelOutage,
   type ModelReply,
   type ModelRequest,
+  tokensOf,
 } from "../../core/model/message.js";
 import { invariant, messageOf, OnceoverError } from "../../lib/errors.js";
 import { isNestedDeeperThan, type Json, type JsonObject, parseJson, stringifyJson } from "../../lib/json.js";
@@ -116,8 +117,6 @@ class NearlyFull {
   constructor(readonly room: number) {}
 }
 
-const usageOf = ({ input_tokens, output_tokens }: ModelReply) => ({ input_tokens, output_tokens });
-
 /** One run's messages, and its line to the model. Each message and each summary is recorded once, as a fact. */
 class Conversation {
   private readonly window: Window;
@@ -186,13 +185,14 @@ class Conversation {
     const reply = await this.ask({
       messages,
       tools: this.run.offer.tools,
+      shortlist: this.run.offer.search?.shortlistAfter(messages),
       params: definition.agent.model_params,
       output_schema: definition.agent.output_schema ?? null,
       ...asking,
       onDelta: (text) => context.emit({ type: "delta", text }),
       onReset: () => context.emit({ type: "reset" }),
     });
-    const usage = usageOf(reply);
+    const usage = tokensOf(reply);
     return { usage, ...messageFact(reply.message, { model: reply.model, usage }) };
   }
 
@@ -238,7 +238,7 @@ class Conversation {
     const summary: Summary = { through, text: clip(reply.message.content, longest), longest };
     const owner = this.window.ownerOf(part);
     if (owner) await context.record({ facts: [{ run_id: owner, type: "summary", data: summary }] });
-    const usage = usageOf(reply);
+    const usage = tokensOf(reply);
     return { type: "summary", data: { ...summary, model: reply.model, usage }, usage };
   }
 
@@ -257,7 +257,6 @@ class Conversation {
   }
 }
 
-const BYTES_A_TOKEN = 4;
 /** The rest is for the answer, and for the estimate's error. */
 const USABLE_SHARE = 0.8;
 

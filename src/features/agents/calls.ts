@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { MOST_TOOLS_ANYWHERE } from "../../adapters/models/profiles.js";
 import type { Runtime } from "../../api/runtime.js";
 import type { AgentDefinition } from "../../catalogue/agent-config.js";
 import { type Definition, type Member, withTeam } from "../../catalogue/pins.js";
@@ -12,6 +13,7 @@ import type { JsonObject } from "../../lib/json.js";
 import { check, formatProblem, type Problem, quote, suggest } from "../../lib/problems.js";
 import { agentChild, briefingOf, callKey } from "./history.js";
 import { failure, resultMessage, type Told, tellAction, tellAnswer, tellEnding, writesUnder } from "./results.js";
+import { ToolSearch } from "./tool-search.js";
 
 export type PinnedAgent = Definition & { agent: AgentDefinition };
 
@@ -48,6 +50,8 @@ export interface Offer {
   /** By the name of each tool that is no action. */
   builtIns: ReadonlyMap<string, BuiltIn>;
   hidesToolSet: boolean;
+  /** It is there if some provider would not take so many tools. */
+  search?: ToolSearch;
 }
 
 const EXEC = "exec";
@@ -160,7 +164,11 @@ export function makeOffer(builtIns: readonly BuiltIn[], definition: Definition):
   const byName = new Map(own.map(({ tool, builtIn }) => [tool.name, builtIn]));
   const hidesToolSet = given.some(({ toolMode }) => toolMode !== undefined);
   const direct = hidesToolSet ? [] : tools.filter(({ name }) => !byName.has(name));
-  return { tools: [...direct, ...own.map(({ tool }) => tool)], builtIns: byName, hidesToolSet };
+  const all = [...direct, ...own.map(({ tool }) => tool)];
+  if (all.length <= MOST_TOOLS_ANYWHERE) return { tools: all, builtIns: byName, hidesToolSet };
+  const search = new ToolSearch(all, [...byName.keys()]);
+  byName.set(search.name, { tools: () => [], answer: async ({ call }) => search.answer(call.args) });
+  return { tools: all, builtIns: byName, hidesToolSet, search };
 }
 
 /** A built-in's call does not pass the gate, so it declares and checks its own arguments. */

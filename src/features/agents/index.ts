@@ -47,6 +47,7 @@ export {
   tellWrites,
   writesUnder,
 } from "./results.js";
+export { rankTools } from "./tool-search.js";
 
 declare module "../../api/operation.js" {
   interface Services {

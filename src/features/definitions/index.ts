@@ -1,5 +1,6 @@
 import { feature, group } from "../../api/feature.js";
 import { definitionOperations } from "./operations.js";
+import { testProvider } from "./providers.js";
 import { importTools, listAgentTools, listTools } from "./tools.js";
 
 export { authorizeWorkflow } from "./rights.js";
@@ -11,7 +12,7 @@ export const definitionsFeature = feature({
   operations: {
     ...group("agents", { ...definitionOperations("agent", "/v1/agents"), tools: listAgentTools }),
     ...group("tools", { list: listTools, create, import: importTools, ...ofOneTool }),
-    ...group("providers", definitionOperations("provider", "/v1/providers")),
+    ...group("providers", { ...definitionOperations("provider", "/v1/providers"), test: testProvider }),
     ...group("mcpServers", definitionOperations("mcp_server", "/v1/mcp-servers")),
   },
 });

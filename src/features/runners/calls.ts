@@ -17,6 +17,7 @@ import {
   type ModelTool,
   messageSchema,
   type ToolCall,
+  tokensOf,
 } from "../../core/model/message.js";
 import { digest } from "../../lib/digest.js";
 import { type ErrorCode, OnceoverError } from "../../lib/errors.js";
@@ -147,17 +148,17 @@ function replyFact(
   stream: boolean,
 ): ModelWork<"runner.model.replied"> {
   return async (asking) => {
-    const { message, model, input_tokens, output_tokens } = await catalogue.models.ask({
+    const reply = await catalogue.models.ask({
       ...request,
       ...asking,
       run: context.run,
       onDelta: (text) => stream && context.emit({ type: "delta", text }),
       onReset: () => stream && context.emit({ type: "reset" }),
     });
-    const { provider_state, ...shown } = message;
-    const usage = { input_tokens, output_tokens };
+    const { provider_state, ...shown } = reply.message;
+    const usage = tokensOf(reply);
     const internal = provider_state === undefined ? undefined : { provider_state };
-    return { type: "model.replied", data: { message: shown, model, usage }, internal, usage };
+    return { type: "model.replied", data: { message: shown, model: reply.model, usage }, internal, usage };
   };
 }
 

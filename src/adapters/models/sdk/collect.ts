@@ -1,12 +1,18 @@
 import type {
+  JSONObject,
+  LanguageModelV3CallOptions,
   LanguageModelV3FinishReason,
   LanguageModelV3StreamPart,
   SharedV3ProviderMetadata,
 } from "@ai-sdk/provider";
 import type { MessageRecord, Tokens } from "../../../core/model/message.js";
 import { isJsonObject, type Json, toJson } from "../../../lib/json.js";
-import { AttemptFailure } from "../providers.js";
+import { PROFILES } from "../profiles.js";
+import { AttemptFailure, type SdkProvider } from "../providers.js";
 import type { WrittenCall } from "../tool-calls.js";
+import { streamedError } from "./failures.js";
+import { answerStart } from "./thinking.js";
+import { usedTokens } from "./usage.js";
 
 const CUT_SHORT = "The answer reached the output limit, so none of its calls ran. Make fewer or shorter calls.";
 // Other servers' words for the endings that the packages know.
@@ -22,16 +28,23 @@ export interface Collected extends Tokens {
   parts: Part[];
 }
 
-/** Reads a stream to its end, and throws unless it holds a finished answer. Raw parts must be Chat Completions chunks. */
+interface Reading {
+  type: SdkProvider["type"];
+  asked: LanguageModelV3CallOptions;
+  onPart(part: LanguageModelV3StreamPart): void;
+  redact(text: string): string;
+}
+
+/** Reads a stream to its end, and throws unless it holds a finished answer. */
 export async function collect(
   stream: AsyncIterable<LanguageModelV3StreamPart>,
-  onPart: (part: LanguageModelV3StreamPart) => void,
-  redact: (text: string) => string,
+  { type, asked, onPart, redact }: Reading,
 ): Promise<Collected> {
   const blocks: Block[] = [];
   const blockById = new Map<string, Block>();
   const fragments: Fragment[] = [];
-  let isChat = false;
+  const details: JSONObject[] = [];
+  const isChat = type === "openai-compatible";
   let hasReasoningContent = false;
   let calls: WrittenCall[] = [];
   let callsBegun = 0;
@@ -70,8 +83,12 @@ export async function collect(
         blocks.push({ type: "call", text: "", metadata: part.providerMetadata });
         break;
       case "raw": {
+        if (!isChat) break;
+        // The package would drop some of an error's fields, or miss one that comes in a choice.
+        const { error, choices } = Object(part.rawValue);
+        if (error || choices?.[0]?.error) throw streamedError(error || choices[0].error);
         const delta = deltaOf(part.rawValue);
-        isChat = true;
+        if (Array.isArray(delta?.reasoning_details)) for (const one of delta.reasoning_details) addDetail(details, one);
         hasReasoningContent ||= Boolean(delta?.reasoning_content);
         for (const fragment of delta?.tool_calls ?? []) fragments.push(fragment);
         break;
@@ -90,23 +107,39 @@ export async function collect(
     blocks.push({ type: "call", text: "", metadata: thoughtSignature ? { google: { thoughtSignature } } : undefined });
   }
 
+  const written = [...blocks.map(({ text }) => text), ...calls.map(({ name, argsText }) => name + argsText)];
+  const tokens = usedTokens(finish?.usage, asked, Buffer.byteLength(written.join("")));
   const texts = blocks.filter((block) => block.type === "text");
-  for (const block of texts) block.text = redact(block.text);
+  let thought = PROFILES[type].has_think_tags ? answerStart(texts.map((block) => block.text).join("")) : 0;
+  for (const block of texts)
+    [block.text, thought] = [redact(block.text.slice(thought)), Math.max(thought - block.text.length, 0)];
   const text = texts.map((block) => block.text).join("");
-  const tokens = {
-    input_tokens: finish?.usage.inputTokens.total ?? 0,
-    output_tokens: finish?.usage.outputTokens.total ?? 0,
-  };
   if (checkEnding(finish?.finishReason, text, calls, tokens) === "limit") {
     calls = calls.map((call) => ({ ...call, problem: CUT_SHORT }));
   } else if (!isChat && callsBegun > calls.length) {
     throw new AttemptFailure("The stream ended in the middle of a tool call.", { retryable: true, tokens });
+  } else if (calls.length === 0 && text.trim() === "") {
+    throw new AttemptFailure("The model's reply had no text and no calls.", { retryable: true, isUp: true, tokens });
   }
 
-  const parts = blocks.map(toPart);
   // Servers that write `reasoning_content` want it back, unsigned as it is. Those that use another field refuse it.
-  const isKept = parts.some(isWorthKeeping) || hasReasoningContent;
-  return { text, calls, parts: isKept ? parts : [], ...tokens };
+  const parts = blocks.filter((block) => block.type !== "reasoning" || !isChat || hasReasoningContent).map(toPart);
+  if (details.length > 0)
+    parts.push({ type: "message", metadata: { openaiCompatible: { reasoning_details: details } } });
+  // What a package of the config's own needs again is not known, so it gets all that it gave.
+  const isWanted = type === "ai-sdk" ? (part: Part) => part.metadata !== undefined : isWorthKeeping;
+  return { text, calls, parts: hasReasoningContent || parts.some(isWanted) ? parts : [], ...tokens };
+}
+
+/** OpenRouter streams a block of reasoning in pieces, and its signature holds only for the whole. */
+function addDetail(details: JSONObject[], piece: JSONObject): void {
+  if (!isJsonObject(piece)) return;
+  const last = details.at(-1);
+  const field = piece.type === "reasoning.text" ? "text" : piece.type === "reasoning.summary" ? "summary" : undefined;
+  if (field && last && last.type === piece.type && last.index === piece.index && !last.signature) {
+    const given = Object.entries(piece).filter(([, value]) => value !== null && value !== "");
+    Object.assign(last, Object.fromEntries(given), { [field]: `${last[field] ?? ""}${piece[field] ?? ""}` });
+  } else details.push({ ...piece });
 }
 
 function toPart({ type, text, metadata }: Block): Part {
@@ -132,7 +165,11 @@ function checkEnding(
     throw new AttemptFailure(`The answer was cut off at a token limit (${raw}). ${fix}`, { tokens });
   }
   if (unified === "stop" || unified === "tool-calls" || NORMAL_ENDING.test(raw)) return "finished";
-  throw new AttemptFailure(`The stream ended before the answer did${raw && ` (${raw})`}.`, { retryable: true, tokens });
+  const reported = tokens.estimated ? undefined : tokens;
+  throw new AttemptFailure(`The stream ended before the answer did${raw && ` (${raw})`}.`, {
+    retryable: true,
+    tokens: reported,
+  });
 }
 
 const AMBIGUOUS =
@@ -147,7 +184,7 @@ interface Fragment {
   extra_content?: { google?: { thought_signature?: string | null } | null } | null;
 }
 
-type Delta = { reasoning_content?: string; tool_calls?: Fragment[] };
+type Delta = { reasoning_content?: string; reasoning_details?: JSONObject[]; tool_calls?: Fragment[] };
 
 export function deltaOf(chunk: unknown): Delta | undefined {
   return (chunk as { choices?: { delta?: Delta }[] } | undefined)?.choices?.[0]?.delta;
@@ -229,6 +266,8 @@ export type Part = { metadata?: SharedV3ProviderMetadata } & (
   | { type: "reasoning"; text: string }
   | { type: "text"; length: number }
   | { type: "call" }
+  // Its metadata belongs to the whole message.
+  | { type: "message" }
 );
 
 /** A message's `provider_state`. It is stored, so its shape is part of the format. */
@@ -241,7 +280,14 @@ interface ProviderState {
   fresh_start?: true;
 }
 
-const WORTH_KEEPING = ["signature", "redactedData", "reasoningEncryptedContent", "thoughtSignature", "phase"];
+const WORTH_KEEPING = [
+  "signature",
+  "redactedData",
+  "reasoningEncryptedContent",
+  "thoughtSignature",
+  "phase",
+  "reasoning_details",
+];
 
 function isWorthKeeping({ metadata = {} }: Part): boolean {
   return Object.values(metadata).some((fields) => WORTH_KEEPING.some((key) => fields[key]));

@@ -4,13 +4,14 @@ import type {
   LanguageModelV3CallOptions,
   LanguageModelV3FunctionTool,
 } from "@ai-sdk/provider";
-import type { Connection } from "../providers.js";
+import type { Connection, SdkProvider } from "../providers.js";
 
-interface Settings {
+export interface Settings {
   baseURL: string;
   apiKey: string | undefined;
   headers: Record<string, string> | undefined;
   fetch: typeof fetch;
+  includeUsage: boolean;
 }
 
 /** What sets one provider package apart from the others. */
@@ -18,8 +19,6 @@ interface Dialect {
   /** Where the package looks in `providerOptions`. */
   optionsKey: string;
   defaultOptions?: JSONObject;
-  /** Imports the package, on first use. */
-  open(modelId: string, settings: Settings, tools: LanguageModelV3FunctionTool[]): Promise<LanguageModelV3>;
   /** The tools as the package should get them, if that is not as they are. */
   declare?(tools: LanguageModelV3FunctionTool[]): LanguageModelV3FunctionTool[];
   takesGrammars?: true;
@@ -27,7 +26,12 @@ interface Dialect {
   jsonMode?(schema: JSONObject): LanguageModelV3CallOptions["responseFormat"];
 }
 
-export const DIALECTS: Record<Connection["type"], Dialect> = {
+interface Package extends Dialect {
+  /** Imports the package, on first use. */
+  open(modelId: string, settings: Settings): Promise<Pick<LanguageModelV3, "doStream">>;
+}
+
+export const PACKAGES: Record<Connection["type"], Package> = {
   openai: {
     optionsKey: "openai",
     // With `store` off, the package asks reasoning models for their reasoning in encrypted form.
@@ -44,20 +48,16 @@ export const DIALECTS: Record<Connection["type"], Dialect> = {
   },
   google: {
     optionsKey: "google",
-    async open(modelId, settings, tools) {
-      const [google, { geminiFetch }] = await Promise.all([import("@ai-sdk/google"), import("./gemini.js")]);
-      const fetch = geminiFetch(settings.fetch, tools);
-      return google.createGoogleGenerativeAI({ ...settings, fetch, generateId: () => "" })(modelId);
-    },
-    // `geminiFetch` declares them.
-    declare: () => [],
+    open: async (modelId, settings) => (await import("./gemini.js")).openGemini(modelId, settings),
     jsonMode: () => ({ type: "json" }),
   },
   "openai-compatible": {
     optionsKey: "openaiCompatible",
     async open(modelId, settings) {
       const { createOpenAICompatible } = await import("@ai-sdk/openai-compatible");
-      return createOpenAICompatible({ ...settings, name: "openaiCompatible", includeUsage: true })(modelId);
+      return createOpenAICompatible({ ...settings, name: "openaiCompatible" })(modelId);
     },
   },
 };
+
+export const DIALECTS: Record<SdkProvider["type"], Dialect> = { ...PACKAGES, "ai-sdk": { optionsKey: "" } };

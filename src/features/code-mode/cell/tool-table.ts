@@ -1,6 +1,7 @@
 import type { ToolSpec } from "../../../core/model/tool.js";
 import { digest } from "../../../lib/digest.js";
 import type { Json } from "../../../lib/json.js";
+import { rankTools } from "../../agents/index.js";
 import type { CellLanguage } from "../contract.js";
 
 const PYTHON_KEYWORDS = new Set(
@@ -38,27 +39,12 @@ export function toolTable(tools: readonly ToolSpec[], language: CellLanguage): T
   return table;
 }
 
-const MOST_FOUND = 10;
-const MOST_WORDS = 32;
-
 /** The best matches first. A word counts for more in a tool's name than in its description. */
 export function searchTools(table: ToolTable, query: string): Json {
-  const wanted = query.trim().toLowerCase();
-  const words = [...new Set(wanted.match(/[\p{L}\p{N}]+/gu))].slice(0, MOST_WORDS);
-  const scored = [...table].map(([name, spec]) => {
-    const [title, description] = [name.toLowerCase(), spec.description.toLowerCase()];
-    const isExact = wanted === title || wanted === spec.name.toLowerCase();
-    const points = words.map((word) => 3 * Number(title.includes(word)) + Number(description.includes(word)));
-    return { name, spec, score: points.reduce((sum, more) => sum + more, isExact ? 1000 : 0) };
-  });
-  return scored
-    .filter(({ score }) => score > 0 || wanted === "")
-    .sort((a, b) => b.score - a.score)
-    .slice(0, MOST_FOUND)
-    .map(({ name, spec: { description, side_effect, input_schema } }) => ({
-      name,
-      description,
-      side_effect,
-      input_schema,
-    }));
+  return rankTools(table, query).map(([name, { description, side_effect, input_schema }]) => ({
+    name,
+    description,
+    side_effect,
+    input_schema,
+  }));
 }

@@ -1,6 +1,6 @@
 import type { Asking, ModelWork } from "../../../core/gate/spending.js";
 import type { FactBody, FactKey } from "../../../core/model/fact.js";
-import type { Answered, Message } from "../../../core/model/message.js";
+import { type Answered, type Message, tokensOf } from "../../../core/model/message.js";
 import { type JsonObject, stringifyJson, toText } from "../../../lib/json.js";
 import { quote, type Validation } from "../../../lib/problems.js";
 import type { ErrorInfo } from "../../../lib/schemas.js";
@@ -104,7 +104,7 @@ async function replyFact(
   const withdrawn = new AbortController();
   void withdrawal?.due.then(() => withdrawn.abort());
   const { models } = runtime.catalogues(context.run.workspace_id);
-  const { message, model, input_tokens, output_tokens } = await models.ask({
+  const reply = await models.ask({
     ...asking,
     run: context.run,
     messages,
@@ -115,6 +115,10 @@ async function replyFact(
     onDelta: (text) => isShown && context.emit({ type: "delta", text }),
     onReset: () => isShown && context.emit({ type: "reset" }),
   });
-  const usage = { input_tokens, output_tokens };
-  return { type: "model.replied", data: { node: node.id, text: message.content, model, usage }, usage };
+  const usage = tokensOf(reply);
+  return {
+    type: "model.replied",
+    data: { node: node.id, text: reply.message.content, model: reply.model, usage },
+    usage,
+  };
 }

@@ -3,6 +3,7 @@ import { createRequire } from "node:module";
 import { pathToFileURL } from "node:url";
 import type { JSValueHandle } from "quickjs-wasi";
 import { type Channel, type Files, type Interpreter, rehearsalChannel, sendFailure, World } from "../channel.js";
+import { withEntry } from "./entry.js";
 import { installConsole } from "./guest-console.js";
 import { installIntl } from "./guest-intl.js";
 import { installAbortController, installBuffer } from "./guest-node.js";
@@ -21,6 +22,7 @@ export async function open(files: Files): Promise<Interpreter> {
   const path = (name: string) => String(files[name]);
   const { QuickJS, MAX_STACK_SIZE }: typeof import("quickjs-wasi") = await import(pathToFileURL(path("quickjs")).href);
   const { transform }: typeof import("sucrase") = createRequire(import.meta.url)(path("sucrase"));
+  const parser = (): typeof import("acorn").parse => createRequire(import.meta.url)(path("acorn")).parse;
   let world = new World({ seed: "", now_ms: 0 }, rehearsalChannel());
   let noteRejection: JSValueHandle | undefined;
 
@@ -76,7 +78,7 @@ ${readFileSync(path("inspect"), "utf8")}\n; delete globalThis.Atomics; return mo
   function compile(source: string): JSValueHandle {
     const { code } = transform(source, { transforms: ["typescript", "imports"], disableESTransforms: true });
     // On the cell's first line, so that line numbers are its own. The semicolon disarms an added "use strict".
-    return vm.evalCode(`(async function () {;${code}\n})`, "cell");
+    return vm.evalCode(`(async function () {;${withEntry(code, parser)}\n})`, "cell");
   }
 
   return {

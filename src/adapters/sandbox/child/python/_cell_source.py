@@ -4,6 +4,7 @@ import ast
 import linecache
 
 FILENAME = "<cell>"
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 
 
 class Return(BaseException):
@@ -27,6 +28,33 @@ class _RaiseReturns(ast.NodeTransformer):
         return node
 
 
+def _idle_function(tree):
+    """The function that holds the cell's work, if nothing calls it."""
+
+    def is_used(function):
+        others = (node for each in tree.body if each is not function for node in ast.walk(each))
+        return any(isinstance(node, ast.Name) and node.id == function.name for node in others)
+
+    def only_declares(statement):
+        if isinstance(statement, (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)):
+            return True
+        is_plain = not any(isinstance(node, ast.Call) for node in ast.walk(statement))
+        is_docstring = statement is tree.body[0] and isinstance(statement, ast.Expr)
+        return is_plain and (is_docstring or isinstance(statement, (ast.Assign, ast.AnnAssign)))
+
+    functions = [each for each in tree.body if isinstance(each, _FUNCTIONS) and not each.decorator_list]
+    if not functions or not all(map(only_declares, tree.body)):
+        functions = [each for each in functions if each.name == "main"]
+    return next((each for each in reversed(functions) if not is_used(each)), None)
+
+
+def _refusal(function):
+    call = f"{'await ' * isinstance(function, ast.AsyncFunctionDef)}{function.name}()"
+    message = f"{function.name}() was never called, so it did not run. End the cell with {call}."
+    error = ast.Call(ast.Name("RuntimeError"), [ast.Constant(message)])
+    return ast.fix_missing_locations(ast.copy_location(ast.Raise(error), function))
+
+
 def _compile(tree):
     return compile(tree, FILENAME, "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
 
@@ -34,6 +62,8 @@ def _compile(tree):
 def compile_cell(source):
     linecache.cache[FILENAME] = (len(source), None, [line + "\n" for line in source.split("\n")], FILENAME)
     tree = ast.parse(source, FILENAME)
+    if idle := _idle_function(tree):
+        tree.body.append(_refusal(idle))
     if tree.body and isinstance(last := tree.body[-1], ast.Expr):
         target = ast.copy_location(ast.Name("__cell_value__", ast.Store()), last)
         tree.body[-1] = ast.copy_location(ast.Assign([target], last.value), last)
