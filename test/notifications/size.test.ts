@@ -14,15 +14,16 @@ async function ask(channel, text, count = 5) {
 
 test.each(["x", "語", '"'])("five long approvals of %s fit one Slack message", async (letter) => {
   const slack = await slackWorkspace();
-  const { run } = await ask(slack.config, letter.repeat(1100));
+  await ask(slack.config, letter.repeat(1100));
   await soon(slack.messages).toHaveLength(1);
   const [message] = await slack.messages();
   expect(Buffer.byteLength(JSON.stringify(message.blocks))).toBeLessThan(10_000);
-  const shown = buttonsOf(message).filter(({ action_id }) => action_id === "reject").length;
-  expect(shown).toBeGreaterThan(0);
-  const [note, link] = message.blocks.at(-1).elements;
-  expect(note.text).toBe(`And ${5 - shown} more, of which ${5 - shown} wait.`);
-  expect(link.text).toContain(`/runs/${run.id}|`);
+  expect(buttonsOf(message).filter(({ action_id }) => action_id === "reject")).toHaveLength(5);
+  for (const [at, block] of message.blocks.entries()) {
+    if (block.type !== "section") continue;
+    const canApprove = message.blocks[at + 1].elements.some(({ action_id }) => action_id === "approve");
+    expect(canApprove).toBe(!block.text.text.includes("[cut]"));
+  }
 });
 
 test.each(["msg_blocks_too_long", "invalid_blocks"])("after %s, Slack gets a link, kept up to date", async (error) => {

@@ -61,6 +61,7 @@ const MOST_CHARACTERS = 2400;
 // It also limits a whole message, and does not say how: it has refused 11,300 characters of text. With their buttons
 // and footnotes, texts of this size stay under 10,000 bytes of JSON.
 const MOST_TEXT_BYTES = 6000;
+const FEWEST_CHARACTERS = 100;
 
 /** Slack's words for a message that it will never take. */
 const UNFIT = ["msg_blocks_too_long", "msg_too_long", "invalid_blocks", "invalid_blocks_format"];
@@ -261,23 +262,29 @@ async function render(channel: Channel, event: ChannelEvent, runId: string, subj
   const isOver = !subjects.some(awaitsPeople) && event !== "run.failed";
   const text = escaped((isOver ? "Settled. " : "") + titleOf(event, subjects));
   const blocks: KnownBlock[] = [{ type: "header", text: plain(cut(text, 150)) }];
-  let [count, room] = [0, MOST_TEXT_BYTES];
-  for (const subject of subjects.slice(0, MOST_SHOWN)) {
-    const [section, ...others] = await blocksOf(channel, subject, aftermaths[count]);
-    const links = linkBlocks(subject);
-    for (const block of [section, ...links]) room -= Buffer.byteLength(JSON.stringify(block));
-    if (room < 0 && count > 0) break;
+  let room = MOST_TEXT_BYTES;
+  for (const [index, subject] of subjects.slice(0, MOST_SHOWN).entries()) {
+    let links = linkBlocks(subject);
+    let [section, ...others] = await blocksOf(channel, subject, aftermaths[index], MOST_CHARACTERS);
+    if (bytesOf([section, ...links]) > room) {
+      // A character may take three bytes, and those that follow need room too.
+      const most = Math.max(FEWEST_CHARACTERS, Math.floor(room / 6));
+      [section, ...others] = await blocksOf(channel, subject, aftermaths[index], most);
+      links = [];
+    }
+    room -= bytesOf([section, ...links]);
     blocks.push(section, ...links, ...others);
-    count++;
   }
-  const rest = subjects.slice(count);
+  const rest = subjects.slice(MOST_SHOWN);
   if (rest.length > 0) {
     const note = `And ${rest.length} more, of which ${rest.filter(awaitsPeople).length} wait.`;
-    blocks.push(footnote(note + tally(aftermaths.slice(count)), channel.links.page(`/runs/${runId}`)));
+    blocks.push(footnote(note + tally(aftermaths.slice(MOST_SHOWN)), channel.links.page(`/runs/${runId}`)));
   }
   const isOpen = (one: Subject) => (isAction(one) ? !isSettled(one) : awaitsPeople(one));
   return { text, blocks, isFinal: !subjects.some(isOpen) && aftermaths.every((one) => one?.isFinal ?? true) };
 }
+
+const bytesOf = (blocks: KnownBlock[]) => Buffer.byteLength(JSON.stringify(blocks));
 
 async function readAftermath({ reader }: Channel, subject: Subject): Promise<Aftermath | undefined> {
   if (!isApproval(subject) || !hasAftermath(subject)) return undefined;
@@ -317,10 +324,11 @@ async function blocksOf(
   channel: Channel,
   subject: Subject,
   aftermath: Aftermath | undefined,
+  mostCharacters: number,
 ): Promise<[KnownBlock, ...KnownBlock[]]> {
   const { lines, isWhole } = describe(channel, subject);
   const text = lines.map(coloured).join("\n");
-  const shown = cut(escaped(text), MOST_CHARACTERS);
+  const shown = cut(escaped(text), mostCharacters);
   // Otherwise Slack may fold the end of a long text behind "see more", and leave the buttons in view.
   const section: KnownBlock = { type: "section", text: plain(shown), expand: true };
   const link = linkTo(channel, subject);
