@@ -10,6 +10,7 @@ const at = (path) => fileURLToPath(new URL(`../${path}`, import.meta.url));
 const ENTRIES = {
   index: at("src/index.ts"),
   client: at("src/sdk/client.ts"),
+  guard: at("src/sdk/guard.ts"),
   plugin: at("src/sdk/plugin.ts"),
   testing: at("src/sdk/testing.ts"),
   cli: at("src/cli/main.ts"),

@@ -211,6 +211,7 @@ export function buildProgram(): Command {
     .option("--inbox", "show how to open the wrappers' inbox")
     .option("--stop", "stop the server that was started on demand")
     .addOption(new Option("--background").hideHelp())
+    .addOption(new Option("--start").hideHelp())
     .optionsGroup("Where:")
     .option(...SERVER_URL)
     .option(...API_KEY)

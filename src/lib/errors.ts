@@ -65,6 +65,25 @@ export class ToolError extends Error {
   override readonly name = "ToolError";
 }
 
+/** By name, because a config may load another copy of this package. */
+export const isToolError = (error: unknown) => (error as Error | null | undefined)?.name === "ToolError";
+
+/** Whether what a tool threw proves that its call changed nothing. */
+export function isDefinite(
+  error: unknown,
+  tool: { is_definite_error?: ((error: unknown) => boolean) | undefined },
+): boolean {
+  try {
+    if (isToolError(error)) return true;
+    const verdict: unknown = tool.is_definite_error?.(error);
+    // A promise is truthy whatever it holds, and its rejection must not end the process.
+    if (verdict instanceof Promise) verdict.catch(() => {});
+    return verdict === true;
+  } catch {
+    return false;
+  }
+}
+
 /** For `catch`: an error with this code becomes undefined, and any other is thrown on. */
 export function ignoring(code: ErrorCode): (error: unknown) => undefined {
   return (error) => {

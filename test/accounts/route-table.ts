@@ -9,6 +9,7 @@ const READERS = [...BUILDERS, "approver", "viewer"];
 /** A caller or an actor reaches what is their own, and no other's. */
 const OWN = { confined: true, actors: true };
 
+export const CLAIM = { claim_id: "a-claim-id" };
 const APPROVE = { decision: "approve" };
 export const SAID = { id: "m1", role: "user", content: "Hi" };
 const TYPED = { id: "m1", role: "user", parts: [{ type: "text", text: "Hi" }] };
@@ -169,6 +170,15 @@ export const ROUTE_TABLE = {
   // A chat's id is its caller's own choice, so to anyone else it names an empty chat.
   "chat.stream": [STARTERS, { actors: true, on: "chat", status: 204 }],
   "chat.messages": [STARTERS, { actors: true, on: "chat" }],
+
+  // Of the callers, only a key that was made for the app may.
+  "guard.propose": [ADMINS, { body: { app: "billing", tool: { name: "refund" }, args: {} } }],
+  "guard.list": [READERS, { query: "?app=billing&session=desk", lists: "guarded" }],
+  "guard.get": [READERS, { on: "guarded" }],
+  "guard.claim": [ADMINS, { on: "guarded", body: CLAIM }],
+  "guard.heartbeat": [ADMINS, { on: "guarded", body: CLAIM }],
+  "guard.report": [ADMINS, { on: "guarded", body: { outcome: "succeeded" } }],
+  "guard.reconcile": [ADMINS, { on: "guarded", body: { attempt: 1, happened: true } }],
 
   "grants.list": [ROLES, { ...OWN, lists: "grant" }],
   "grants.revoke": [[...APPROVERS, "caller"], { ...OWN, on: "grant" }],

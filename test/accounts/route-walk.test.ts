@@ -5,7 +5,7 @@ import { PLUGINS } from "../runners/fixtures.js";
 import { desk } from "../support/onceover.js";
 import { clientOf, startTeam } from "../support/team.js";
 import { ask } from "./fixtures.js";
-import { CONFIGS, FLOW, ROLES, ROUTE_TABLE, SAID, TABLE } from "./route-table.js";
+import { CLAIM, CONFIGS, FLOW, ROLES, ROUTE_TABLE, SAID, TABLE } from "./route-table.js";
 
 async function startWalk() {
   const tools = [
@@ -60,6 +60,8 @@ const THINGS = {
   key: ({ holder }) => holder.apiKeys.create({ name: "a key" }),
   secrets: ({ team, name }) => team.secrets.set(name, { value: "a secret value" }),
   mySecrets: ({ holder, name }) => holder.mySecrets.set(name, { value: "a secret value" }),
+  guarded: ({ team, name }) =>
+    team.guard.propose({ app: "billing", tool: { name, side_effect: "read" }, args: {}, session: "desk", ...CLAIM }),
   plugin: () => ({ author: "test", name: "probe" }),
   runnerAgent: ({ team, name }) => team.agents.create({ name, config: { runner: { id: "plugin:test/probe/bare" } } }),
   async wrapper({ team, name }) {
@@ -139,7 +141,7 @@ test.each(Object.keys(ROUTE_TABLE))("%s answers each kind of caller as the table
     const thing = await THINGS[row.on ?? row.lists]?.({ team, starter, holder, ...fresh });
     const body = typeof row.body === "function" ? row.body({ ...fresh, ...thing }) : row.body;
     const filled = path.replaceAll(/\{(\w+)\}/g, (_whole, name) => thing[name]);
-    const response = await client.send(method, filled, body, headers);
+    const response = await client.send(method, filled + (row.query ?? ""), body, headers);
     [got[who], wanted[who]] = [{ status: response.status }, { status: expected }];
     if (!row.lists) await response.body?.cancel();
     else {

@@ -1,10 +1,10 @@
 import type { Outcome, Tool, ToolContext, ToolSpec } from "../../core/model/tool.js";
-import { messageOf, messageWithCauses } from "../../lib/errors.js";
+import { isDefinite, messageOf, messageWithCauses } from "../../lib/errors.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../lib/json.js";
 import { type CompiledSchema, compileSchema } from "../../lib/json-schema/schema.js";
 import type { StandardSchema } from "../../lib/schemas.js";
 import type { HookConfig } from "./hook-config.js";
-import { isToolError, withHooks } from "./hooks.js";
+import { withHooks } from "./hooks.js";
 import type { FunctionToolConfig, ToolOverride } from "./tool-config.js";
 
 const DEFAULT_TIMEOUT_SECONDS = 300;
@@ -75,16 +75,4 @@ export function functionTool(config: FunctionToolConfig): Tool {
       needs_approval === true || (await needs_approval(await parse(args, parsedDigest), context)) !== false;
   }
   return withHooks(tool, config, { parse });
-}
-
-function isDefinite(error: unknown, { is_definite_error }: FunctionToolConfig): boolean {
-  try {
-    if (isToolError(error)) return true;
-    const verdict: unknown = is_definite_error?.(error);
-    // A promise is truthy whatever it holds, and its rejection must not end the process.
-    if (verdict instanceof Promise) verdict.catch(() => {});
-    return verdict === true;
-  } catch {
-    return false;
-  }
 }

@@ -2,11 +2,13 @@
 // caller found.
 
 import type { ActionRecord } from "../../core/model/action.js";
+import type { Preview } from "../../core/model/evidence.js";
 import type { WorkspaceReader } from "../../core/model/reader.js";
 import type { Tool } from "../../core/model/tool.js";
 import { digest } from "../../lib/digest.js";
-import { type Json, type JsonObject, toText } from "../../lib/json.js";
+import type { Json, JsonObject } from "../../lib/json.js";
 import { compileTool, type ToolData } from "./compile.js";
+import { previewFrom } from "./hooks.js";
 import type { ToolOverride } from "./tool-config.js";
 
 /** What an app said of a tool when it proposed a call. The call's run pins it. */
@@ -36,6 +38,7 @@ export function guardedTool(declared: Declared, override: ToolOverride | undefin
   const { spec, validate } = compileTool(withOverride(declared, override));
   const has = (name: string) => declared.functions.includes(name);
   const tool: Tool = { spec, validate, send: null };
+  if (has("check")) tool.check = async (_args, _context, _digest, action) => found(action, "check") as string | null;
   if (has("preview")) tool.preview = (args, _context, _digest, action) => previewOf(args, action, reader);
   if (has("context")) tool.context = async (_args, _context, _digest, action) => found(action, "context") as JsonObject;
   if (has("needs_approval")) {
@@ -59,20 +62,23 @@ function found({ findings }: ActionRecord, name: string): Json {
 
 const BEFORE_EDIT = "Only its app can preview the edited call. Before the edit:\n";
 
+function beforeEdit(preview: string | Preview): string {
+  return (
+    BEFORE_EDIT + (typeof preview === "string" ? preview : `${preview.title ?? ""} (${digest(preview).slice(0, 12)})`)
+  );
+}
+
 /**
  * No caller is at hand when a person edits a call. The editor relies on the preview that they saw, so at the claim it
  * is the preview of the original arguments that must still be the same.
  */
-async function previewOf(args: Json, action: ActionRecord, reader: WorkspaceReader): Promise<string> {
-  const textOf = (name: string) => toText(found(action, name) ?? "");
+async function previewOf(args: Json, action: ActionRecord, reader: WorkspaceReader): Promise<string | Preview> {
+  const given = (name: string) => previewFrom(found(action, name) ?? "");
   const asked = action.status === "pending" ? await reader.approval(action.approval_id ?? "") : undefined;
-  if (asked) {
-    if (asked.preview === null) throw new Error("only its app can preview it");
-    const isAsShown = digest(asked.args) === digest(args) || asked.preview.startsWith(BEFORE_EDIT);
-    return isAsShown ? asked.preview : BEFORE_EDIT + asked.preview;
-  }
+  if (asked?.preview?.startsWith(BEFORE_EDIT)) return asked.preview;
+  if (asked) return digest(asked.args) === digest(args) ? given("preview") : beforeEdit(given("preview"));
   const shown = action.consent?.preview;
   const original = action.original_args === null ? "preview" : "original_preview";
   const isKnown = shown?.startsWith(BEFORE_EDIT) && "value" in (action.findings?.[original] ?? {});
-  return shown && isKnown && shown === BEFORE_EDIT + textOf(original) ? shown : textOf("preview");
+  return shown && isKnown && shown === beforeEdit(given(original)) ? shown : given("preview");
 }

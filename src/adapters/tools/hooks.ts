@@ -3,7 +3,7 @@
 
 import { fieldsIn, type Preview, previewSchema } from "../../core/model/evidence.js";
 import type { Hook, HookContext, Tool, ToolCall } from "../../core/model/tool.js";
-import { messageOf } from "../../lib/errors.js";
+import { isToolError, messageOf } from "../../lib/errors.js";
 import { copyJson, isJsonObject, type Json, toJson, toText } from "../../lib/json.js";
 import type { CallTemplate, HookConfig, HookFunction } from "./hook-config.js";
 import { checkBy, contextBy, fillCall, isNotFound, previewBy, reconcileBy } from "./hook-templates.js";
@@ -98,9 +98,6 @@ export function withHooks(tool: Tool, config: HookConfig, options: Options = {})
   }
   return hooked;
 }
-
-/** By name, because a config may load another copy of this package. */
-export const isToolError = (error: unknown) => isJsonObject(error) && error.name === "ToolError";
 
 /** Any other value is shown as its JSON, so that nothing which a tool says is lost. */
 export function previewFrom(value: Json): string | Preview {

@@ -1,8 +1,9 @@
 import { resolve } from "node:path";
 import { DEFAULT_DATA_FOLDER } from "../../core/store/data-folder.js";
 import { wrapperNameSchema } from "../../features/gateway/contract.js";
+import { sharedFolder } from "../../lib/local-server.js";
 import { Forwarder, readClient } from "../mcp/forwarder.js";
-import { atUrl, inFolder, type Locate, launchFor, sharedFolder, showInbox, stopServer } from "../mcp/locate.js";
+import { atUrl, inFolder, type Locate, launchFor, showInbox, stopServer } from "../mcp/locate.js";
 import { Remote } from "../mcp/remote.js";
 import { EXIT, usageError } from "../output.js";
 import { checkIsFolder, givenKey, givenUrl, type Place } from "../reach/address.js";
@@ -14,11 +15,13 @@ interface Options extends Place {
   inbox?: boolean;
   stop?: boolean;
   background?: boolean;
+  /** For `onceover/guard`: starts the local inbox if it is not running. */
+  start?: boolean;
 }
 
 export async function mcp([command, ...args]: string[], options: Options): Promise<number> {
   checkOptions(command !== undefined, options);
-  const isShared = command !== undefined || options.inbox || options.stop;
+  const isShared = command !== undefined || options.inbox || options.stop || options.start;
   const config = options.config && resolve(options.config);
   const folder = resolve(options.data ?? (isShared && !config ? sharedFolder() : DEFAULT_DATA_FOLDER));
   if (options.background) return (await import("../mcp/background.js")).serveInBackground(folder, config);
@@ -26,6 +29,7 @@ export async function mcp([command, ...args]: string[], options: Options): Promi
 
   const key = givenKey(options);
   const local = inFolder(folder, key, async () => launchFor(folder, isShared ? config : await projectConfig(config)));
+  if (options.start) return local(true).then(() => EXIT.done);
   if (options.inbox) return showInbox(folder, local);
   const url = givenUrl(options);
   const locate = url === undefined ? local : atUrl(url, key);

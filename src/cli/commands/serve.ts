@@ -2,14 +2,14 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { resolve } from "node:path";
 import type { NodeRole, Onceover } from "../../assemble.js";
-import { DEFAULT_DATA_FOLDER, keyFileIn } from "../../core/store/data-folder.js";
+import { DEFAULT_DATA_FOLDER } from "../../core/store/data-folder.js";
 import { folderOf, MEMORY, nameOfData } from "../../core/store/open.js";
 import type { Signup } from "../../features/accounts/contract.js";
 import { OnceoverError } from "../../lib/errors.js";
+import { findServer, keyFileIn, removeServerFile, savedAtMs, writeServerFile } from "../../lib/local-server.js";
 import { visibleLine } from "../../lib/text.js";
 import { openOnceover } from "../../onceover.js";
 import { EXIT, exit, note, paint, print, printJson, reportFailure, stopSignal, usageError } from "../output.js";
-import { findServer, removeServerFile, savedAtMs, writeServerFile } from "../reach/address.js";
 import { type Listener, listen } from "../reach/listener.js";
 import { configFileOf, loadConfig } from "../reach/load-config.js";
 

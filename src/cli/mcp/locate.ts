@@ -1,15 +1,15 @@
 import { spawn } from "node:child_process";
 import { closeSync, existsSync, openSync, readFileSync, statSync, writeFileSync } from "node:fs";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
 import { findConfigFile } from "../../catalogue/config-file.js";
 import { databaseFileIn, makeDataFolder } from "../../core/store/data-folder.js";
 import { OnceoverError } from "../../lib/errors.js";
+import { findServer, readServerFile } from "../../lib/local-server.js";
 import { inPackage } from "../../lib/package.js";
 import { canAsk, doneWith, EXIT, print, usageError } from "../output.js";
-import { findServer, keyOfOwnServer, noKeyFor, readServerFile } from "../reach/address.js";
+import { keyOfOwnServer, noKeyFor } from "../reach/address.js";
 import { hintsFor } from "../view/format.js";
 
 export interface Address {
@@ -89,9 +89,6 @@ function spawnServer(folder: string, { config, env, cwd }: Launch) {
   server.on("error", () => {}).unref();
   return server;
 }
-
-/** Where one person's wrappers meet, whichever folder their clients start them in. */
-export const sharedFolder = () => join(homedir(), ".onceover-mcp");
 
 export const portFileIn = (folder: string) => join(folder, "port");
 const markFileIn = (folder: string) => join(folder, "wrappers");

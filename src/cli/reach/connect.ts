@@ -6,21 +6,12 @@ import type { Api } from "../../app.js";
 import type { Onceover } from "../../assemble.js";
 import { DEFAULT_DATA_FOLDER, databaseFileIn } from "../../core/store/data-folder.js";
 import { OnceoverError } from "../../lib/errors.js";
+import { changedConfigOf, findServer, removeServerFile } from "../../lib/local-server.js";
 import { visibleLine } from "../../lib/text.js";
 import { createClient } from "../../sdk/client/client.js";
 import { EXIT, note, stopSignal, usageError } from "../output.js";
 import { type Hint, hintsFor } from "../view/format.js";
-import {
-  changedConfigOf,
-  checkIsFolder,
-  findServer,
-  givenKey,
-  givenUrl,
-  keyOfOwnServer,
-  noKeyFor,
-  type Place,
-  removeServerFile,
-} from "./address.js";
+import { checkIsFolder, givenKey, givenUrl, keyOfOwnServer, noKeyFor, type Place } from "./address.js";
 
 /**
  * What a command does to the data. `inspect` reads it in the light of the config. With no server, all but `read`

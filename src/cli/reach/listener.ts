@@ -5,7 +5,7 @@ import { finished } from "node:stream/promises";
 import { getRequestListener, type HttpBindings } from "@hono/node-server";
 import { RESPONSE_ALREADY_SENT } from "@hono/node-server/utils/response";
 import { messageOf, OnceoverError } from "../../lib/errors.js";
-import { CHALLENGE_HEADER, PROOF_HEADER, proofOf } from "./address.js";
+import { CHALLENGE_HEADER, PROOF_HEADER, proofOf } from "../../lib/local-server.js";
 
 /** Longer than proxies commonly keep an idle connection, so that they close it first. */
 const KEEP_ALIVE_MS = 75_000;

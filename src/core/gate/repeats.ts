@@ -66,7 +66,9 @@ export async function repeatOf(
   const repeat_of = action.repeat_of ?? earlier?.id ?? sent?.id ?? stranded?.id ?? null;
   const asking = (rule_id: string, reason: string) => ({ repeat_of, ask: { rule_id, reason } });
 
-  if (sent?.error?.code === UNCONFIRMED) {
+  // An app's own command, such as a test run, often ends with an error and is meant to be run again.
+  const mayRetry = tool.spec.repeatable && scope.run.door?.app !== undefined;
+  if (sent?.error?.code === UNCONFIRMED && !mayRetry) {
     return asking(REPEAT_AFTER_ERROR, `It repeats ${sent.id}, which reported an error but may have taken effect.`);
   }
   if (action.attempt_count > 0 || tool.spec.repeatable) return { repeat_of };

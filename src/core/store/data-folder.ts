@@ -2,14 +2,13 @@ import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, renameSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
-import { decodeText } from "../../lib/decode.js";
 import { messageOf, OnceoverError } from "../../lib/errors.js";
+import { keyFileIn, readKey, readKeyFile } from "../../lib/local-server.js";
 
 export const DEFAULT_DATA_FOLDER = ".onceover";
 export const MEMORY = ":memory:";
 
 export const databaseFileIn = (folder: string) => join(folder, "onceover.db");
-export const keyFileIn = (folder: string) => join(folder, "api-key");
 export const secretKeyFileIn = (folder: string) => join(folder, "secret-key");
 const nextSecretKeyFileIn = (folder: string) => join(folder, "secret-key.new");
 const movedFileIn = (folder: string) => join(folder, "moved");
@@ -26,11 +25,6 @@ export function makeDataFolder(folder: string): void {
 export const serverKeySchema = z
   .string()
   .regex(/^[\x21-\x7e]{16,}$/, "expected 16 characters or more, in ASCII and with no space");
-
-const readKey = (file: string) => (existsSync(file) && decodeText(readFileSync(file)).trim()) || undefined;
-
-/** The text of the key file, valid or not, so that it can be kept out of logs. */
-export const readKeyFile = (folder: string) => readKey(keyFileIn(folder));
 
 export function readStoredKey(folder: string): string | undefined {
   const key = readKeyFile(folder);

@@ -44,12 +44,15 @@ const finding = <Value extends z.ZodType>(value: Value) =>
 
 export const findingsSchema = z
   .strictObject({
-    preview: finding(jsonSchema),
+    check: finding(z.string().nullable()).describe("The reason that the call must fail, or null if there is none."),
+    preview: finding(jsonSchema).describe("Text, or {title, fields, diffs, links, files}."),
     original_preview: finding(jsonSchema).describe("In a claim of an edited call: the preview of original_args."),
     context: finding(jsonObjectSchema),
     needs_approval: finding(z.boolean()),
   })
   .describe("What the tool's functions make of the arguments just now. A claim gives the same ones as the proposal.");
+
+export type Findings = z.output<typeof findingsSchema>;
 
 export const DEFAULT_LEASE_SECONDS = 15;
 
@@ -104,6 +107,7 @@ export const reportSchema = z.strictObject({
   result: jsonSchema.optional(),
   error: z.string().optional().describe("What went wrong, unless it succeeded."),
 });
+export type Report = z.output<typeof reportSchema>;
 
 export const reconciliationSchema = z.strictObject({
   attempt: z.int().min(1).describe("The call's attempt_count, when it asked."),

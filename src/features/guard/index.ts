@@ -9,9 +9,19 @@ import { guardOperations } from "./operations.js";
 
 export { earlierCallSchema, earlierCalls } from "./sessions.js";
 
+/** The tool's functions are the app's own. */
+const overrideSchema = toolOverrideSchema.omit({
+  check: true,
+  before: true,
+  preview: true,
+  context: true,
+  undo: true,
+  reconcile: true,
+});
+
 const appSchema = z.strictObject({
   tools: z
-    .record(z.string(), toolOverrideSchema)
+    .record(z.string(), overrideSchema)
     .default({})
     .describe("Overrides, by the app's own name for each tool. They win over what the app declares."),
 });

@@ -74,7 +74,7 @@ export const guardOperations = {
     input: proposalSchema.extend(waitShape),
     async handle(call, { wait, ...proposal }) {
       checkMayUse(call.caller, proposal.app, "act");
-      const action = await judged(call, await startOrJoin(call, proposal));
+      const action = await judged(call, await startOrJoin(call, { key: call.idempotency_key, ...proposal }));
       if (action.status === "uncertain") await tell(call, action.id, { type: "back" });
       return answer(call, action, wait, proposal.claim_id);
     },

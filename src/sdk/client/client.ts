@@ -83,8 +83,9 @@ function connect(
 
   function unreachable(error: unknown, { signal }: CallOptions): unknown {
     if (signal?.aborted) return signal.reason;
-    const cause = messageOf((error as Error).cause ?? error);
-    return noAnswer(`No answer from Onceover at ${base} (${cause}). Check that it is running.`);
+    const cause = (error as Error).cause ?? error;
+    const message = `No answer from Onceover at ${base} (${messageOf(cause)}). Check that it is running.`;
+    return Object.assign(noAnswer(message), { cause });
   }
 
   function notOurs({ status }: Response): OnceoverError {

@@ -1,0 +1,5 @@
+export { OnceoverError, ToolError } from "../lib/errors.js";
+export type { GuardOptions } from "./guard/connect.js";
+export { GuardError, type GuardErrorCode } from "./guard/errors.js";
+export { createGuard, type Guard } from "./guard/guard.js";
+export type { GuardCallOptions, GuardedFunction, GuardedTool } from "./guard/tool.js";
