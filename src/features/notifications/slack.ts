@@ -61,6 +61,8 @@ const MOST_CHARACTERS = 2400;
 // It also limits a whole message, and does not say how: it has refused 11,300 characters of text. With their buttons
 // and footnotes, texts of this size stay under 10,000 bytes of JSON.
 const MOST_TEXT_BYTES = 6000;
+/** Kept for each text that is still to come. */
+const SHORT_TEXT_BYTES = 600;
 const FEWEST_CHARACTERS = 100;
 
 /** Slack's words for a message that it will never take. */
@@ -266,9 +268,10 @@ async function render(channel: Channel, event: ChannelEvent, runId: string, subj
   for (const [index, subject] of subjects.slice(0, MOST_SHOWN).entries()) {
     let links = linkBlocks(subject);
     let [section, ...others] = await blocksOf(channel, subject, aftermaths[index], MOST_CHARACTERS);
-    if (bytesOf([section, ...links]) > room) {
-      // A character may take three bytes, and those that follow need room too.
-      const most = Math.max(FEWEST_CHARACTERS, Math.floor(room / 6));
+    const own = room - SHORT_TEXT_BYTES * (Math.min(subjects.length, MOST_SHOWN) - index - 1);
+    if (bytesOf([section, ...links]) > own) {
+      // A character may take three bytes.
+      const most = Math.max(FEWEST_CHARACTERS, Math.floor(own / 4));
       [section, ...others] = await blocksOf(channel, subject, aftermaths[index], most);
       links = [];
     }
