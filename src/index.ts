@@ -8,7 +8,7 @@ export type { Actor, Role } from "./core/model/caller.js";
 export type { Fact } from "./core/model/fact.js";
 export type { Message } from "./core/model/message.js";
 export type { Run } from "./core/model/run.js";
-export type { ToolContext } from "./core/model/tool.js";
+export type { HookContext, ToolContext } from "./core/model/tool.js";
 export type { RunEvent, WorkspaceEvent } from "./features/runs/contract.js";
 export { OnceoverError, ToolError } from "./lib/errors.js";
 export { createOnceover, type OnceoverOptions } from "./onceover.js";

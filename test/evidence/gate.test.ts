@@ -167,7 +167,7 @@ describe("undo", () => {
 
   test("a target with a secret is neither stored nor written back with the secret hidden", async () => {
     const app = await start();
-    await app.secrets.put("key", { value: SECRET });
+    await app.secrets.create({ name: "key", value: SECRET });
     app.notes.a = `KEY=${SECRET}\n`;
     const run = await app.call("set", SET_A);
     const approval = await first(app, run);

@@ -56,7 +56,9 @@ test("the terminal, Slack and mail show the evidence as text", async () => {
   const [long] = await team.pending(await team.call("deploy", { lines: 500 }));
   expect(approvalCard(long)).toMatch(/\[cut: 444 more lines\]/);
   await soon(slack.messages).toHaveLength(2);
-  expect(buttonsOf((await slack.messages())[1]).map(({ action_id }) => action_id)).toEqual(["reject"]);
+  expect(
+    buttonsOf((await slack.messages()).find(({ ts }) => ts !== message.ts)).map(({ action_id }) => action_id),
+  ).toEqual(["reject"]);
 });
 
 test.skipIf(noBrowser)(

@@ -79,7 +79,7 @@ export function BatchCard({ approvals, inPlace }: { approvals: Reviewed[]; inPla
       isOpen={pending.length > 0}
       meta={
         <>
-          {first.risk_level && <RiskBadge risk={first.risk_level} />}
+          {first.risk_level && <RiskBadge risk={first.risk_level} canUndo={approvals.every((one) => one.can_undo)} />}
           <span>
             Asked <RelativeTime at={first.created_at} />
           </span>

@@ -77,7 +77,7 @@ export function UncertainCard({ action }: { action: ListedAction }) {
       meta={
         <>
           {isOpen && <Badge tone="warn">Outcome unknown</Badge>}
-          <RiskBadge risk={action.risk_level} />
+          <RiskBadge risk={action.risk_level} canUndo={action.can_undo} />
           <ToolName name={tool} />
           <Link to="/actions/$actionId" params={{ actionId: id }} className="hover:underline">
             Sent <RelativeTime at={sentAt} />

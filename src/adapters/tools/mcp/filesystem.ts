@@ -166,6 +166,6 @@ export function withFileHooks(
       return call && { ...call, tool: `${server}.${call.tool}` };
     },
     // Otherwise two approved writes of one file could both find it unchanged, and the second would overwrite the first.
-    lockOf: (args) => `${server} ${posix.normalize(hooks.pathOf(args))}`,
+    lockOf: (args) => `${server} ${posix.normalize(String(hooks.pathOf(args)))}`,
   };
 }
