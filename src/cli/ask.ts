@@ -8,7 +8,7 @@ import { visibleJson } from "../lib/text.js";
 import { jsonObject, jsonOrText } from "./arguments.js";
 import { note, print } from "./output.js";
 import type { Connection } from "./reach/connect.js";
-import { approvalCard, choicesOf, editCard, uncertainCard, type Waiting } from "./view/cards.js";
+import { approvalCard, choicesOf, editCard, isForm, uncertainCard, type Waiting } from "./view/cards.js";
 import { CUT_MARK, valueLine } from "./view/format.js";
 
 export type Choice = Parameters<Api["approvals"]["decide"]>[1];
@@ -86,6 +86,10 @@ class Prompts {
     const picked = await this.menu<string>(card, "Your answer?", { ...answers, reject: "Decline to answer" });
     if (picked === undefined) return undefined;
     if (picked === "reject") return this.rejection();
+    if (isForm(question)) {
+      const read = (typed: string) => jsonObject("That", typed);
+      return { decision: "respond", value: read(await this.line("Type its fields as a JSON object", read)) };
+    }
     return { decision: "respond", value: choices ? choices[Number(picked)] : await this.line("Type it here") };
   }
 

@@ -12,7 +12,7 @@ import { afterDecision } from "../follow.js";
 import { canAsk, doneWith, EXIT, print, usageError } from "../output.js";
 import type { Place } from "../reach/address.js";
 import { type Connection, withConnection } from "../reach/connect.js";
-import { editCard } from "../view/cards.js";
+import { editCard, isForm } from "../view/cards.js";
 import { callLine, cut, paintStatus } from "../view/format.js";
 
 interface Options extends Place {
@@ -42,7 +42,7 @@ export function approve(id: string, options: Options): Promise<number> {
     if (approval.budget && value === undefined) return { decision: "approve", grant };
     if (approval.kind === "question") {
       if (value === undefined) throw usageError(`${approval.id} is a question. Give the answer with --value.`);
-      return { decision: "respond", value };
+      return { decision: "respond", value: isForm(approval) ? jsonObject("--value", value) : value };
     }
     if (value !== undefined) return { decision: "respond", value: jsonOrText("--value", value) };
     if (!args) return { decision: "approve", grant };

@@ -5,7 +5,7 @@ import { hostOf, linesOf, undoLine } from "../../core/model/evidence-text.js";
 import { markedSources, wordUse } from "../../core/model/grounds.js";
 import type { EditPreview } from "../../core/policy/review.js";
 import type { CellResult } from "../../features/code-mode/contract.js";
-import { isJsonObject, type Json, toText } from "../../lib/json.js";
+import { isJsonObject, type Json, type JsonObject, toText } from "../../lib/json.js";
 import { visible, visibleJson, visibleLine } from "../../lib/text.js";
 import { paint } from "../output.js";
 import { ago, CUT_MARK, count, cut, duration, type Hint, hang, valueLine } from "./format.js";
@@ -85,6 +85,19 @@ export function choicesOf({ answer_schema }: Approval): Json[] | undefined {
   return Array.isArray(answer_schema?.enum) ? answer_schema.enum : undefined;
 }
 
+/** Whether the answer is an object, which is typed as JSON. */
+export const isForm = ({ answer_schema }: Approval) => answer_schema?.type === "object";
+
+function fieldLines({ answer_schema }: Approval): string[] {
+  const { properties, required } = answer_schema ?? {};
+  return Object.entries(isJsonObject(properties) ? properties : {}).map(([name, field]) => {
+    const { type = "any", enum: choices, description = "" } = isJsonObject(field) ? field : ({} as JsonObject);
+    const kind = Array.isArray(choices) ? choices.map(toText).join(" | ") : toText(type);
+    const need = [required].flat().includes(name) ? "" : " (optional)";
+    return visibleLine(`${name}: ${kind}${need}  ${toText(description)}`.trim());
+  });
+}
+
 export function approvalCard(approval: Approval, isFull = false): string {
   const { id, kind, tool, preview, risk_level, repeat_of, chain, decisions, expires_at } = approval;
   const most = isFull ? Infinity : MOST;
@@ -103,6 +116,10 @@ export function approvalCard(approval: Approval, isFull = false): string {
     return card(`${paint("yellow", "Question")} ${id}`, [
       ["Asks", prose(preview ?? "", most)],
       ["Choices", choices && cut(choices, most)],
+      ...rowsUnder(
+        "Fields",
+        fieldLines(approval).map((line) => cut(line, most)),
+      ),
       ...common,
     ]);
   }

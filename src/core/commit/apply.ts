@@ -24,6 +24,7 @@ import { countStored, moveCounters, movesOf, passesCeiling } from "./counters.js
 import { deleteThread, forget, forgettingConflict } from "./forgetting.js";
 import { countShares, takeShares } from "./limits.js";
 import { beginRun, endRun, handOverRun, releaseRun, startRun, takeRun } from "./runs.js";
+import { endStall, setStall } from "./stalls.js";
 
 export interface Applied {
   conflicts: (Conflict | null)[];
@@ -102,8 +103,13 @@ async function apply(batch: Batch, change: Change): Promise<void> {
   const driven = driver && (await batch.runs.need(driver.run_id));
   for (const fact of change.facts ?? []) {
     if (fact.run_id === driven?.id) batch.append(driven, fact, driver?.signals);
-    else await deliver(batch, fact);
+    else {
+      await deliver(batch, fact);
+      // Whoever has answered must not find the run still waiting.
+      if (fact.key !== undefined) await endStall(batch, await batch.runs.need(fact.run_id));
+    }
   }
+  if (driven && (change.stall || driven.stalled_on)) await setStall(batch, driven, change);
   if (driven) await applyToDriven(batch, driven, change);
   if (change.start) await startRun(batch, change.start);
   if (change.end) await endRun(batch, await batch.runs.need(change.end.run_id), change.end.ending);

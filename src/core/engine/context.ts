@@ -54,6 +54,11 @@ export interface RunContext {
   step<Type extends FactType>(key: string, work: StepWork<Type>): Promise<FactOfType<Type>>;
   /** Awaits work outside the engine, and keeps the run from parking meanwhile. */
   busyWith<T>(work: Promise<T>): Promise<T>;
+  /**
+   * Says that one piece of work in flight can do nothing until this wait is over. If that is true of all of it, the run
+   * is shown as waiting, though it does not park.
+   */
+  stalledOn<T>(wait: Promise<T>): Promise<T>;
   /** Calls a model or a tool once the workspace's limit allows it. The call must not wait for another run. */
   withPlace<T>(call: () => Promise<T>): Promise<T>;
   /** Resolves once the program has been given every recorded fact that it waits for. */

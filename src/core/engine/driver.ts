@@ -44,6 +44,8 @@ export class Driver implements RunContext, Author {
   private readonly mailbox = new Mailbox();
   private controller: AbortController | undefined;
   private readonly delivery: Delivery;
+  /** How many signals it had seen when it reported the stall that is in force. */
+  private stalledAt: number | undefined;
 
   constructor(
     public run: RunRecord,
@@ -110,6 +112,13 @@ export class Driver implements RunContext, Author {
     void this.park();
   }
 
+  onStalled(): void {
+    const { signals } = this.mailbox;
+    if (this.stalledAt === signals) return;
+    void this.commit({ stall: this.mailbox.checkpoint().waits });
+    this.stalledAt = signals;
+  }
+
   onCommitFailed(cause: unknown): void {
     this.host.onLost(this, cause);
   }
@@ -159,6 +168,11 @@ export class Driver implements RunContext, Author {
         (error) => finish(reject, error),
       );
     });
+  }
+
+  stalledOn<T>(wait: Promise<T>): Promise<T> {
+    this.delivery.stalled += 1;
+    return wait.finally(() => void this.delivery.stalled--);
   }
 
   withPlace<T>(call: () => Promise<T>): Promise<T> {
@@ -216,6 +230,7 @@ export class Driver implements RunContext, Author {
 
   private async commit(parts: Partial<Change>, assumed = false): Promise<Conflict | null> {
     if (this.state === "dropped") return "fenced";
+    this.stalledAt = undefined;
     const { id: run_id, workspace_id, epoch } = this.run;
     const change = { workspace_id, driver: { run_id, epoch, signals: this.mailbox.signals, assumed }, ...parts };
     const conflict = await this.host.committer.commit(change, this).catch((): Conflict => "fenced");

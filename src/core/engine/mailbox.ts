@@ -160,6 +160,8 @@ interface Recipient {
   readonly isRunning: boolean;
   /** Called when the program can go no further and nothing is in flight. */
   onIdle(): void;
+  /** Called when the program can go no further, and all that is in flight is stalled. */
+  onStalled(): void;
 }
 
 /**
@@ -167,6 +169,8 @@ interface Recipient {
  * branches interleave in the same way on every replay.
  */
 export class Delivery {
+  /** How much of the work in flight only waits. */
+  stalled = 0;
   private inFlight = 0;
   private deliveries = 0;
   private isTickDue = false;
@@ -224,6 +228,7 @@ export class Delivery {
     else if (!this.mailbox.timeOut(this.clock.now())) {
       if (this.inFlight > 0) this.armTimer();
       else this.recipient.onIdle();
+      if (this.inFlight > 0 && this.inFlight <= this.stalled) this.recipient.onStalled();
       return;
     }
     this.poke();

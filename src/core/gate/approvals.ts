@@ -3,7 +3,7 @@
 
 import { isoTime } from "../../lib/clock.js";
 import { invariant } from "../../lib/errors.js";
-import type { Json, JsonObject } from "../../lib/json.js";
+import type { JsonObject } from "../../lib/json.js";
 import {
   type ActionPatch,
   type ActionRecord,
@@ -167,8 +167,8 @@ export interface Question {
   allow_self?: boolean;
   /** If there are no `approvers`, the requester may not answer merely for being the requester. */
   is_for_staff?: boolean;
-  /** The tool call with which a model asked the question. */
-  call?: { tool: string; tool_call_id: string; args: Json };
+  /** The tool call with which a model asked the question, or during which a receiver did. */
+  call?: Pick<Approval, "tool" | "tool_call_id" | "args" | "evidence">;
 }
 
 /** Asks a person, and gives the approval once it is settled. */

@@ -23,6 +23,7 @@ import type { Tool } from "../model/tool.js";
 import { type ResolutionReview, reviewAsks } from "../policy/review.js";
 import { castVote, isCarried, mayDecide, Tally, type Voter, wordNeeds } from "../policy/votes.js";
 import { requestApproval } from "./approvals.js";
+import { withdrawDeadQuestion } from "./attempt-questions.js";
 import { type Pause, summon } from "./callers.js";
 import { consentOf, decisionBy } from "./decide.js";
 import { clear } from "./dispatch.js";
@@ -60,6 +61,7 @@ export async function recover(scope: RunScope, sender: Sender, action: ActionRec
   }
   if (action.interruption === null && action.lease) return awaitReport(scope, sender, action, action.lease);
   if (action.interruption === null) {
+    await withdrawDeadQuestion(scope, action);
     const [patch, verb] = interruption(scope, action, CRASHED);
     // A lapsed lease does not prove that the other node is dead. It may wake up, and its call may arrive, at any time.
     if (sender.mayHaveLivePeers) patch.has_stray_attempt = true;

@@ -2,6 +2,7 @@
 // that a crash leaves a trace, and its outcome is recorded even if its run has ended meanwhile.
 
 import { type Clock, sleep, systemClock } from "../../lib/clock.js";
+import { Countdown } from "../../lib/countdown.js";
 import { messageOf } from "../../lib/errors.js";
 import type { Json } from "../../lib/json.js";
 import type { ErrorInfo } from "../../lib/schemas.js";
@@ -17,10 +18,12 @@ import {
   withdrawAction,
 } from "../model/action.js";
 import { moveApproval } from "../model/approval.js";
+import type { AskingContext } from "../model/asking.js";
 import type { Rows } from "../model/change.js";
 import { standingClaim } from "../model/claim.js";
 import { hasEnded } from "../model/run.js";
 import type { Outcome, Send, SendContext, Tool } from "../model/tool.js";
+import { AttemptQuestions } from "./attempt-questions.js";
 import { type GateOptions, type RunScope, recordMove, type Scope } from "./scope.js";
 import { storable, toolContext, waitOutOutage } from "./tools.js";
 import { noteUndo } from "./undo.js";
@@ -134,7 +137,7 @@ export class Sender {
     const isUnconditional = before.consent === null && !patch.authorized_by?.grant_id && !patch.shares;
     if (isUnconditional) void context.append(rowsOf([dispatched]));
     else if (!(await context.record(rowsOf([dispatched]))) || released.aborted) return;
-    const attempt = startAttempt(scope.clock, dispatched.action, tool);
+    const attempt = startAttempt(scope.clock, dispatched.action, tool, this.questionsOf(scope, before, tool));
     const letGo = () => attempt.giveUp("The run was stopped.");
     released.addEventListener("abort", letGo);
     const report = await attempt.report;
@@ -164,7 +167,7 @@ export class Sender {
     if (isTooLate) return this.recordUnsent(scope, before, action, undoOf(before, patch));
     if (!isRecorded) return;
 
-    flight.attempt = startAttempt(scope.clock, action, tool);
+    flight.attempt = startAttempt(scope.clock, action, tool, this.questionsOf(scope, action, tool));
     const report = await flight.attempt.report;
     const waiting = await this.afterOutage(scope, before, report);
     if (waiting) return this.recordUnsent(scope, before, action, { ...undoOf(before, patch), ...waiting });
@@ -182,6 +185,19 @@ export class Sender {
       const recorded = this.recordLate(scope, action, { outcome }).finally(() => this.lateRecords.delete(recorded));
       this.lateRecords.add(recorded);
     });
+  }
+
+  private questionsOf(scope: RunScope, action: ActionRecord, { asks }: LocalTool): AttemptQuestions | undefined {
+    if (!asks) return undefined;
+    return new AttemptQuestions(scope, action, (id) =>
+      this.commitLate(scope, action.id, async () => {
+        // The question may still be on its way to the store, and commits land in order.
+        await this.options.commit({ workspace_id: action.workspace_id });
+        const asked = await scope.reader.approval(id);
+        if (asked?.status !== "pending") return undefined;
+        return rowsOf([moveApproval(asked, { status: "cancelled" }, scope.now())]);
+      }),
+    );
   }
 
   /** Gives the patch that makes a call wait and try again, if it never left because its tool's source was down. */
@@ -344,7 +360,7 @@ export async function sendRead(
 }
 
 /** The only function that calls a tool's `send`. No other code makes the `SendContext` that `send` requires. */
-function startAttempt(clock: Clock, action: ActionRecord, tool: LocalTool): Attempt {
+function startAttempt(clock: Clock, action: ActionRecord, tool: LocalTool, questions?: AttemptQuestions): Attempt {
   const controller = new AbortController();
   let gaveUp: Outcome | undefined;
   let finish: (report: Report) => void = () => {};
@@ -362,9 +378,12 @@ function startAttempt(clock: Clock, action: ActionRecord, tool: LocalTool): Atte
   }
 
   const seconds = tool.spec.timeout_seconds;
-  let cancelTimer = clock.schedule(clock.now() + seconds * 1000, () => giveUp(`No answer came in ${seconds} s.`));
-  const context = toolContext(action, action.attempt_count, controller) as SendContext;
-  const sending = tool.send(action.args, context, action.parsed_digest ?? null);
+  const timeout = new Countdown(clock, seconds * 1000, () => giveUp(`No answer came in ${seconds} s.`));
+  let cancelTimer = () => timeout.cancel();
+  const context = toolContext(action, action.attempt_count, controller) as SendContext & AskingContext;
+  if (questions) context.asker = questions.askerWith(() => timeout.pause());
+  const sent = tool.send(action.args, context, action.parsed_digest ?? null);
+  const sending = questions ? sent.finally(() => timeout.cancel()).finally(() => questions.close()) : sent;
   void sending.then((outcome) => {
     cancelTimer();
     // An error that follows the timeout may have been caused by the abort, so it does not prove that the call failed.

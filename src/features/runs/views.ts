@@ -32,7 +32,7 @@ export async function viewRunAtWork(reader: WorkspaceReader, run: RunRecord): Pr
 }
 
 async function waitingOn(reader: WorkspaceReader, run: RunRecord): Promise<WaitingOn[]> {
-  const waits = run.checkpoint?.waits ?? [];
+  const waits = run.checkpoint?.waits ?? run.stalled_on ?? [];
   const own = waits.filter((wait) => wait.kind !== "child");
   const children = own.length < waits.length ? await reader.liveChildren(run.id) : [];
   return [...own, ...(await Promise.all(children.map((child) => waitingOn(reader, child)))).flat()];
