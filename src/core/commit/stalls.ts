@@ -20,17 +20,3 @@ async function show(batch: Batch, run: RunRecord, waits: Wait[] | undefined): Pr
   batch.runs.set(run);
   if (run.phase === "driven" && !hasEnded(run)) await setStatus(batch, run, waits ? "waiting" : "running");
 }
-
-declare module "../model/change.js" {
-  interface Change {
-    /** Shows the driver's run as waiting for these. */
-    stall?: Wait[];
-  }
-}
-
-declare module "../model/run.js" {
-  interface RunRecord {
-    /** What it waits for without being parked. */
-    stalled_on?: Wait[] | undefined;
-  }
-}

@@ -29,10 +29,3 @@ export interface Asker {
 
 /** Only a tool that `asks` gets an asker. */
 export type AskingContext = ToolContext & { asker?: Asker };
-
-declare module "./tool.js" {
-  interface Tool {
-    /** Its receiver may have a question in mid-call. */
-    asks?: boolean;
-  }
-}

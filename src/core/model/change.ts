@@ -75,6 +75,8 @@ export interface Change extends Rows {
   live?: LiveEvent;
   /** Conflicts if the run has a signal that the driver has not seen. */
   park?: Checkpoint;
+  /** Shows the run as waiting for these, while its driver keeps it. */
+  stall?: Checkpoint["waits"];
   /** The writes that outlived the driver's ended run have settled. */
   close?: true;
   /** Leases a due run, unless someone took it after it was seen at this epoch. */

@@ -144,6 +144,8 @@ export interface RunRecord extends Omit<Run, "waiting_on"> {
   /** How often the run has lost its node. It is absent once the run has made progress. */
   losses?: Losses | undefined;
   checkpoint: Checkpoint | null;
+  /** What it waits for without being parked (see commit/stalls.ts). */
+  stalled_on?: Wait[] | undefined;
   last_seq: number;
   /** For a root, the position of the last fact in its tree. */
   last_position?: number;

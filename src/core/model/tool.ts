@@ -8,6 +8,7 @@ import { type ErrorInfo, jsonObjectSchema, secondsSchema } from "../../lib/schem
 import type { ActionRecord } from "./action.js";
 import type { Actor } from "./caller.js";
 import type { Preview } from "./evidence.js";
+import type { Examination } from "./examination.js";
 
 export const sideEffectSchema = z.enum(["read", "write"]);
 export const riskLevelSchema = z.enum(["R0", "R1", "R2", "R3"]);
@@ -101,6 +102,8 @@ export interface Tool {
   spec: ToolSpec;
   /** A digest of where calls go, such as an MCP server's address. An approval covers one destination. */
   destination?: string;
+  /** Its receiver may have a question in mid-call (see asking.ts). */
+  asks?: boolean;
   /** Never rejects. */
   validate(args: Json): Promise<Validation>;
   /**
@@ -145,8 +148,13 @@ export interface Glance {
 
 /** A named group of tools that lives elsewhere, such as an MCP server. Its tools are named `source.tool`. */
 export interface ToolSource {
-  /** Connects if need be. Rejects with `tool_unavailable` while the source is down. */
-  tools(): Promise<ReadonlyMap<string, Tool>>;
+  /**
+   * Connects if need be, and lists again if it lacks one of the `wanted` names. Rejects with `tool_unavailable` while
+   * the source is down.
+   */
+  tools(wanted?: readonly string[]): Promise<ReadonlyMap<string, Tool>>;
+  /** Asks the source itself, now, whatever is known of it. Rejects with `tool_unavailable`. */
+  examine?(): Promise<Examination>;
   /** Gives the tools to a caller that can do without them. It waits only briefly for a start, and never rejects. */
   glance(): Promise<Glance>;
   /** The contents of a resource. Rejects with `tool_unavailable` or `resource_unavailable`. */

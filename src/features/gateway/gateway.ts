@@ -12,6 +12,7 @@ import { quote } from "../../lib/problems.js";
 import { loneCallInput, planStart } from "../runs/index.js";
 import { answerFor, secondsOver, standingOf, waitForRun } from "./answers.js";
 import { type GatewayConfig, WAIT_TOOL } from "./contract.js";
+import { listedTool, realArguments } from "./listed.js";
 import { clientOf, findOffer, type GatewayCall, listOffers, type Offer } from "./offers.js";
 
 const MOST_EARLIER_RUNS = 20;
@@ -37,12 +38,7 @@ export class Gateway {
   }
 
   async list(call: GatewayCall): Promise<Tool[]> {
-    const tools = [...(await listOffers(call, this.config))].map(([name, { spec }]) => ({
-      name,
-      description: spec.description,
-      inputSchema: spec.input_schema as Tool["inputSchema"],
-      annotations: { readOnlyHint: spec.side_effect === "read" },
-    }));
+    const tools = [...(await listOffers(call, this.config))].map(([name, { spec }]) => listedTool(name, spec));
     return [...tools, WAIT_TOOL];
   }
 
@@ -64,10 +60,11 @@ export class Gateway {
     return { result, markDelivered: (isDelivered) => this.writes.mark(call, runId, isDelivered) };
   }
 
-  private async start(call: GatewayCall, name: string, args: JsonObject): Promise<string> {
+  private async start(call: GatewayCall, name: string, given: JsonObject): Promise<string> {
     const offer = await findOffer(call, this.config, name);
     if (!offer) throw notFound("tool", name, call.wrapper ? [] : (await listOffers(call, this.config)).keys());
     const { spec } = offer;
+    const args = realArguments(spec, given);
     const isRepeatable = spec.repeatable || this.config.repeatable.some((glob) => matchesGlob(glob, spec.name));
     const plan = (earlierRuns: string[] = []) => planRun(call, offer, args, isRepeatable ? [] : earlierRuns);
     if (spec.side_effect === "write") return this.writes.startOrJoin(call, spec.name, args, plan);

@@ -10,6 +10,7 @@ import type { JsonObject } from "../../lib/json.js";
 import type { Workflow } from "../workflows/contract.js";
 import { closedKeysOf, MESSAGES, workflowById } from "../workflows/index.js";
 import { type GatewayConfig, WAIT_TOOL } from "./contract.js";
+import { shortened } from "./listed.js";
 
 /** A request from an MCP client. */
 export interface GatewayCall extends Call<"catalogue" | "commit" | "links" | "store" | "watcher"> {
@@ -59,7 +60,7 @@ export async function listOffers(
   // Most clients list only once, and an empty list is of no use to them.
   if (offers.length === 0 && isStarting) return listOffers(call, config, true);
   const { aliasOf } = toolNamesOf(offers.map(({ spec }) => spec));
-  const named = offers.map((offer) => [aliasOf(offer.spec.name), offer] as const);
+  const named = offers.map((offer) => [shortened(aliasOf(offer.spec.name)), offer] as const);
   return new Map(named.filter(([name]) => name !== WAIT_TOOL.name));
 }
 
@@ -78,7 +79,7 @@ export async function findOffer(call: GatewayCall, config: GatewayConfig, name: 
     if (tool && isOffered(config.tools, tool)) return toolOffer(tool);
   }
   const program = isNamed ? await programOffer(call, name) : undefined;
-  return program ?? (await listOffers(call, config)).get(name);
+  return program ?? (await listOffers(call, config)).get(shortened(name));
 }
 
 const toolOffer = ({ spec, validate }: ToolView): Offer => ({ kind: "tool", spec, validate });

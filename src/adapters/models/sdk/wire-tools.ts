@@ -13,7 +13,7 @@ import { wireObject, wireText } from "./wire-values.js";
 
 const shapesOf = oncePer((_: ModelTool) => new Map<RegExp, { names: PropertyNames; schema: JsonObject }>());
 
-function shapeOf(tool: ModelTool, { property_name }: Profile) {
+export function shapeOf(tool: ModelTool, { property_name }: Profile) {
   return keptIn(shapesOf(tool), property_name, () => {
     const names = propertyNamesOf(tool.input_schema, property_name);
     return { names, schema: withPlainRoot(mapSchemas(withoutRootReference(names.schema), inOneDraft)) };

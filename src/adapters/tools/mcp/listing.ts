@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { Examination } from "../../../core/model/examination.js";
 import type { Tool, ToolSpec } from "../../../core/model/tool.js";
 import { messageOf } from "../../../lib/errors.js";
 import { isJsonObject, type Json } from "../../../lib/json.js";
@@ -8,7 +9,6 @@ import { compileTool, type ToolData } from "../compile.js";
 import { withHooks } from "../hooks.js";
 import type { McpServerConfig } from "../tool-config.js";
 import { inOurDialect, withoutFormats } from "./dialects.js";
-import type { Examination } from "./examination.js";
 import { type FileHooks, fileHooksOf, withFileHooks } from "./filesystem.js";
 import type { SourceOptions } from "./link.js";
 import { bigIntegerProblem, type sender } from "./send.js";

@@ -9,13 +9,13 @@ import {
 import { z } from "zod";
 import type { Ambient } from "../../../core/model/ambient.js";
 import type { AskingContext } from "../../../core/model/asking.js";
+import type { Examination } from "../../../core/model/examination.js";
 import type { Json } from "../../../lib/json.js";
 import { jsonSchema } from "../../../lib/schemas.js";
 import { couldNotConnect, isRefusingStatus } from "../http/failure.js";
 import type { McpServerConfig } from "../tool-config.js";
 import { Call } from "./call.js";
 import { OpenCalls } from "./elicitation.js";
-import type { Examination } from "./examination.js";
 import { blamesRequest, causeOf, httpStatusOf } from "./failure.js";
 import { type Connection, clientFor, type Dialect, shakeHands } from "./handshake.js";
 import { httpTransport, StreamableTransport } from "./http-transports.js";

@@ -1,9 +1,9 @@
+import type { Examination } from "../../../core/model/examination.js";
 import type { Glance, Tool, ToolContext, ToolSource, ToolSpec } from "../../../core/model/tool.js";
 import { digest } from "../../../lib/digest.js";
 import { messageOf, OnceoverError } from "../../../lib/errors.js";
 import { type Json, stringifyJson } from "../../../lib/json.js";
 import type { McpServerConfig } from "../tool-config.js";
-import type { Examination } from "./examination.js";
 import { Link, type SourceOptions } from "./link.js";
 import { listingReader, type ReadTools } from "./listing.js";
 import { ANSWER_MS, sender, type Upstream } from "./send.js";

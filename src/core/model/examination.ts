@@ -1,6 +1,6 @@
 import { z } from "zod";
 
-/** What a server has just said of itself. */
+/** What an MCP server has just said of itself. */
 export const examinationSchema = z.object({
   tools: z.array(z.string()),
   left_out: z
@@ -10,12 +10,3 @@ export const examinationSchema = z.object({
   protocol_version: z.string().nullable(),
 });
 export type Examination = z.output<typeof examinationSchema>;
-
-declare module "../../../core/model/tool.js" {
-  interface ToolSource {
-    /** Lists again if it lacks one of these names. */
-    tools(wanted?: readonly string[]): Promise<ReadonlyMap<string, Tool>>;
-    /** Asks the server itself, now, whatever is known of it. Rejects with `tool_unavailable`. */
-    examine?(): Promise<Examination>;
-  }
-}
