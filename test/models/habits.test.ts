@@ -5,6 +5,7 @@ import { movableClock } from "../../src/sdk/testing.js";
 import { desk, startOnceover } from "../support/onceover.js";
 import { PROVIDER_TYPES, providerMock } from "../support/provider-mock.js";
 import { chatChunk, streams } from "../support/provider-mock-streams.js";
+import { chain, node, startWorkflow } from "../workflows/build.js";
 import { asking, askingMock, result, stored, tool, user } from "./asking.js";
 
 const CHAT = "openai-compatible";
@@ -204,6 +205,13 @@ describe("reasoning in tags", () => {
     expect((await ask()).message.content).toBe(answer ?? text);
     expect(streamed.slice(streamed.lastIndexOf(null) + 1).join("")).toBe(answer ?? text);
     if (/^\s*[<[]/.test(text)) expect(streamed).not.toContain(null);
+  });
+
+  test("does not spoil a classifier", async () => {
+    const { provider } = await providerMock(CHAT, { text: "<think>Not other.</think>refund" });
+    const classifier = node("a", "classifier", { model: "test:m", labels: ["refund", "other"], output_key: "kind" });
+    const { run } = await startWorkflow(chain({ kind: "str" }, classifier), { providers: { test: provider } });
+    expect((await run("Money back!")).output).toEqual({ kind: "refund" });
   });
 
   test("does not spoil output_schema", async () => {
