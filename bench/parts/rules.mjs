@@ -1,79 +1,69 @@
 import assert from "node:assert/strict";
+import { randomUUID } from "node:crypto";
 import { join } from "node:path";
 import { createOnceover } from "../../dist/bundle/index.js";
-import { figure, median, table } from "../report.mjs";
+import { figure, median, rotated, table } from "../report.mjs";
 
 const FEW = 100;
-const ROUNDS = 9;
-const TIMED = 10;
-const IN_A_TURN = 100;
+const ROUNDS = 21;
+const AT_ONCE = 20;
 
+const LIMIT = { limit: { sum: "args.amount", seconds: 86_400, max: 1e9 } };
 const RULES = {
-  "A limit": { limit: { sum: "args.amount", seconds: 86_400, max: 1e9 } },
-  "`seen`": { when: "seen('look', {'id': args.id}).ok" },
-  "`source`": { when: "source(args.id) == 'tool:look'" },
+  "A plain condition": { when: "args.amount > 0" },
+  "A limit": LIMIT,
+  "`seen`": { when: "seen('shop.look', {'n': args.n}).id == args.id" },
+  "`source`": { when: "source(args.id) == 'tool:shop.look'" },
 };
 
-/** A desk whose cells are the turns of one thread. Each look-up gives an order, which is then paid. */
-async function openDesk(data, rule) {
-  const times = [];
-  let [looks, paid, lookedAt, thread_id] = [0, 0];
-  function look({ id }) {
-    lookedAt = performance.now();
-    return { ok: true, next: id ? undefined : `order-${looks++}` };
+/** One guard session, in which each order is looked up and then paid. */
+async function openShop(data) {
+  const onceover = await createOnceover({ data, guarded_apps: { shop: {} } });
+  let orders = 0;
+  async function call(tool, args, result) {
+    const claim_id = randomUUID();
+    const start = performance.now();
+    const { id, next } = await onceover.guard.propose({ app: "shop", session: "one", tool, args, claim_id });
+    const ms = performance.now() - start;
+    assert.equal(next, "execute");
+    await onceover.guard.report(id, { claim_id, outcome: "succeeded", result });
+    return ms;
   }
-  function pay() {
-    times.push(performance.now() - lookedAt);
-    return ++paid;
-  }
-  const tools = [
-    { name: "look", side_effect: "read", execute: look },
-    { name: "pay", execute: pay },
-  ];
-  const onceover = await createOnceover({ data, tools, policy: { rules: [{ tool: "pay", then: "allow", ...rule }] } });
-  const one =
-    "{ const id = (await tools.look({})).next; await tools.look({ id }); await tools.pay({ id, amount: 1 }); }";
-  async function turn(code, count) {
-    const before = paid;
-    const run = await onceover.runs.create({ code, thread_id, wait: 300 });
-    assert.deepEqual([run.status, run.error, paid - before], ["done", null, count]);
-    thread_id = run.thread_id;
-  }
-  return {
+  const shop = {
     close: () => onceover.close(),
-    async fill(calls) {
-      while (paid < calls) {
-        const count = Math.min(calls - paid, IN_A_TURN);
-        await turn(`await Promise.all(Array.from({ length: ${count} }, async () => ${one}));`, count);
-      }
+    use: (rule) => onceover.policy.set({ rules: [{ tool: "shop.pay", then: "allow", ...rule }] }),
+    async pay() {
+      const n = orders++;
+      await call({ name: "look", side_effect: "read" }, { n }, { id: `order-${n}` });
+      return call({ name: "pay" }, { n, id: `order-${n}`, amount: 1 }, "Paid.");
     },
-    /** From the end of the look-up to the start of the payment, in which the rule is evaluated twice. */
-    async time() {
-      times.length = 0;
-      await turn(`for (let n = 0; n < ${TIMED}; n++) ${one}`, TIMED);
-      return median(times);
+    async fill(count) {
+      await shop.use({ ...LIMIT, ...RULES["`seen`"] });
+      while (orders < count) await Promise.all(Array.from({ length: AT_ONCE }, shop.pay));
+      return shop;
     },
   };
+  return shop;
 }
 
 export async function rules({ folder, quick }) {
   const many = quick ? 1000 : 100_000;
+  const shops = [];
+  for (const count of [FEW, many]) shops.push(await (await openShop(join(folder, `${count}`))).fill(count));
   const rows = [];
-  for (const [index, [name, rule]] of Object.entries(RULES).entries()) {
-    const desks = [];
-    for (const calls of [FEW, many]) {
-      const desk = await openDesk(join(folder, `${index}-${calls}`), rule);
-      await desk.fill(calls);
-      desks.push({ desk, times: [] });
+  for (const [name, rule] of Object.entries(RULES)) {
+    const sides = shops.map((shop) => ({ shop, times: [] }));
+    for (const { shop } of sides) await shop.use(rule);
+    for (let round = 0; round < ROUNDS; round++) {
+      for (const { shop, times } of rotated(sides, round)) times.push(await shop.pay());
     }
-    for (let round = 0; round < ROUNDS; round++) for (const { desk, times } of desks) times.push(await desk.time());
-    for (const { desk } of desks) await desk.close();
-    const [early, late] = desks.map(({ times }) => median(times));
+    const [early, late] = sides.map(({ times }) => median(times));
     rows.push([name, figure(early, 2), figure(late, 2), `${figure(late / early, 2)}×`]);
   }
+  for (const shop of shops) await shop.close();
   return [
     "### Rules that remember",
-    "The time from a write's proposal to its send, on SQLite. The earlier writes are all in the limit's one window and on the same thread, each with two reads before it.",
+    "The median time from a write's proposal until it is cleared to go, on SQLite. The earlier writes are all in the limit's window and in one guard session, each with a read before it. A process reads a session's history once, and that is not timed.",
     table(["A rule with", `After ${figure(FEW)} writes, ms`, `After ${figure(many)}, ms`, "Ratio"], rows),
   ].join("\n\n");
 }

@@ -1,7 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { draftOf, policyOf } from "../../console/src/policy/draft.js";
+import { callTool } from "../../src/sdk/testing.js";
 import { checkDialog, checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
-import { counting } from "../support/onceover.js";
+import { counting, desk } from "../support/onceover.js";
 import { startTeam } from "../support/team.js";
 
 const button = (page, name) => page.getByRole("button", { name, exact: true });
@@ -39,6 +40,44 @@ test("a rule that stops asking leaves its approvers behind, and the file's setti
 });
 
 describe.skipIf(noBrowser)("the policy page", () => {
+  test("a limit is set in the form, its backtest warns of bad rules, and a card shows what is used and whence", async () => {
+    const [lookUp] = counting("look_up", { side_effect: "read", execute: () => "Pay to DE89370400440532013000." });
+    const pay = (amount) =>
+      callTool("pay", { order_id: "A17", iban: "DE89370400440532013000", ref: `R-${amount}`, amount });
+    const config = desk([lookUp, counting("pay")[0]], [callTool("look_up"), pay(40), pay(45), "Done."]);
+    const team = await startTeam(config, { admin: "admin" });
+    await team.call("pay", { amount: 1 });
+    const loose = { tool: "pay", when: "args.path.startsWith('/srv/')", then: "deny" };
+    await team.policy.set({ rules: [{ tool: "pay", then: "allow" }, loose] });
+    const url = await listen(team);
+    const page = await openPage(`${url}/policy`, team.admin.token);
+    await see(page.getByText("Write: pathWithin(args.path, '/srv')"));
+    await page.locator("summary").first().click();
+    const typed = { Limit: "60", "In any": "24", "Each call adds": "args.amount", "A total for each": "actor.id" };
+    for (const [label, text] of Object.entries(typed)) await field(page.locator("details[open]"), label).fill(text);
+    await see(page.getByText("Up to 60 of args.amount for each actor.id in any day"));
+    await checkPage(page, "policy-limit");
+    await button(page, "Backtest and save…").click();
+    await see(page.getByRole("dialog").getByText("Rule 2 could not be evaluated on 1 call"));
+    await checkDialog(page, "backtest-warnings");
+    await page.getByRole("dialog").getByRole("button", { name: /^Save/ }).click();
+    await see(page.getByText("Saved."));
+    const [limited] = (await team.policy.get()).policy.rules;
+    expect(limited.limit).toEqual({ max: 60, seconds: 86_400, sum: "args.amount", per: "actor.id" });
+
+    await team.policy.set({ rules: [limited] });
+    const [approval] = await team.pending(await team.ask({ input: "Refund order A17." }));
+    await page.goto(`${url}/approvals/${approval.id}`);
+    await see(page.getByText("Limit: 40 of 60 is used"));
+    expect(
+      await page.getByRole("list", { name: "Where its values came from" }).getByRole("listitem").allInnerTexts(),
+    ).toEqual([
+      "iban came from a result of look_up, not from the user.",
+      "ref came from the model: no user, instruction or tool gave it.",
+    ]);
+    await checkPage(page, "card-grounds");
+  });
+
   test("a rule's problems show by their fields, and its backtest comes before it is saved", async () => {
     const { team, open, stored } = await start();
     await team.decide(await team.call("refund", { order_id: "A17", amount: 10 }));

@@ -1,6 +1,7 @@
 // npm run plant [-- FAULT]. Plants each fault in a process of its own, and plays seeds until one fails.
 import { spawnSync } from "node:child_process";
 import { register } from "node:module";
+import { simulateLimits } from "./limits.mjs";
 import { FAULTS } from "./planted.mjs";
 import { simulate } from "./simulation.mjs";
 
@@ -19,7 +20,7 @@ if (!Object.hasOwn(FAULTS, name)) {
 register("./planted.mjs", import.meta.url, { data: name });
 const product = await import("./built.mjs");
 for (let seed = 1; seed <= MOST_SEEDS; seed++) {
-  const { failure } = await simulate(product, seed);
+  const { failure } = await (name.startsWith("a limit") ? simulateLimits : simulate)(product, seed);
   if (!failure) continue;
   console.log(`${name}: caught by seed ${seed}: ${failure.split("\n")[1].trim()}`);
   process.exit(0);

@@ -11,6 +11,12 @@ export const FAULTS = {
   "a lapsed node is taken for dead": ["if (sender.mayHaveLivePeers)", "if (false)"],
   "a key is trusted past its window": ["ageMs < windowMs", "0 < windowMs"],
   "a grant is not counted down": ["grantCounter(grant.id), delta,", "grantCounter(grant.id), delta: 0,"],
+  // Those that start with "a limit" are played against limits.mjs.
+  "a limit is not checked in the commit": ["used + units > most", "false"],
+  "a limit gets back an uncertain share": [
+    "isSettled(action) && !mayHaveHappened(action)",
+    'action.status === "uncertain"',
+  ],
   "a run parks on an unseen signal": ["run.signals !== driver.signals", "false"],
   "a vote outlasts its voter's rights": ["await this.counts(vote, ballot, run)", "true"],
   "one person retries for a quorum": ['given.outcome !== "retry" || ballots.length === 0', "true"],

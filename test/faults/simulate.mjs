@@ -1,10 +1,14 @@
-// npm run simulate -- COUNT [FIRST_SEED]. One seed alone also prints its trace.
+// npm run simulate -- COUNT [FIRST_SEED]. One seed alone also prints its trace. With --limits, it plays the
+// histories of limits.mjs.
 import * as product from "./built.mjs";
+import { simulateLimits } from "./limits.mjs";
 import { simulate } from "./simulation.mjs";
 
 const REPORT_EVERY = 5000;
 
-const [count = 1000, first = 1] = process.argv.slice(2).map(Number);
+const given = process.argv.slice(2);
+const play = given.includes("--limits") ? simulateLimits : simulate;
+const [count = 1000, first = 1] = given.filter((word) => word !== "--limits").map(Number);
 if (![count, first].every((number) => Number.isInteger(number) && number > 0 && number < 2 ** 31)) {
   console.error("Expected positive whole numbers: npm run simulate -- COUNT [FIRST_SEED]");
   process.exit(2);
@@ -14,7 +18,7 @@ const totals = { failed: 0, writes: 0, processes: 0 };
 let seed = first;
 process.on("uncaughtExceptionMonitor", () => console.error(`Seed ${seed} threw: npm run simulate -- 1 ${seed}`));
 for (let played = 1; played <= count; played++, seed++) {
-  const { failure, trace, writes, processes } = await simulate(product, seed);
+  const { failure, trace, writes, processes } = await play(product, seed);
   if (count === 1) console.log(trace.map((line, index) => `${index + 1}\t${line}`).join("\n"));
   if (failure) console.error(failure);
   totals.failed += failure ? 1 : 0;

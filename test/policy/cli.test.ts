@@ -42,3 +42,19 @@ test("policy test reads a policy or a config, with or without a server, and plac
     });
   }
 });
+
+test("check and policy test warn of a rule that misleads, and a card says what is used and whence a value came", async () => {
+  const limit = { sum: "args.amount", seconds: 60, max: 10 };
+  const rules = [
+    { tool: "pay", limit, then: "allow" },
+    { tool: "pay", when: "has(args.amuont) && args.amuont < 5", then: "allow" },
+  ];
+  const shop = quickDesk({ policy: { rules } });
+  expect((await shop.cli(["check"])).stdout).toMatch(/Warning: policy.rules\[1\]: args.amuont could not be .*"amount"/);
+  expect((await shop.cli(["run", "pay 6 7"])).stdout).toMatch(
+    /6 of 10 is used in the last minute, and this call adds 7/,
+  );
+  shop.touch("next.yaml", "rules: [{ tool: pay, when: \"args.cmd.startsWith('ls')\", then: allow }]");
+  const { stdout } = await shop.cli(["policy", "test", "next.yaml"]);
+  expect(stdout).toMatch(/Rule rules\[0\] could not be evaluated on 2 calls[\s\S]*Write: commands\(args.cmd\)/);
+});

@@ -56,28 +56,30 @@ const CHARACTERS_OF_WORD = 30;
 const pairsOf = (args: Json) => (isJsonObject(args) ? Object.entries(args).map(canonicalJson) : []);
 
 export class History {
-  /** About how many characters it holds. */
-  size = 1;
   /** The first time that a tool answered, be it with an error. */
   firstAnswer: Moment | undefined;
   /** When each action was proposed. */
   readonly proposals = new Map<string, Moment>();
   /** The actions that have not settled. */
   readonly open = new Map<string, Call>();
-  private readonly texts: Text[] = [];
-  private byWord: Map<string, Text[]> | undefined;
+  readonly texts = new Texts();
+  /** Those of the texts that are the user's or the instructions'. */
+  readonly told = new Texts();
   /** By tool, and by tool and argument. Each list is in order. */
   private readonly results = new Map<string, Result[]>();
 
   /** `earlier` has the calls whose first facts are not among this one's. */
   constructor(private readonly earlier?: History) {}
 
+  /** About how many characters it holds. */
+  get size(): number {
+    return 1 + this.texts.size + this.told.size;
+  }
+
   addText(voice: Voice, value: Json, moment: Moment): void {
     const text = { voice, ...moment, ...haystackOf(value) };
-    this.size += CHARACTERS_OF_ENTRY + text.text.length;
-    this.texts.push(text);
-    if (this.byWord) this.index([text], this.byWord);
-    else if (this.size > INDEXED_FROM) this.byWord = this.index(this.texts, new Map());
+    this.texts.add(text);
+    if (voice === "user" || voice === "instructions") this.told.add(text);
   }
 
   /** Only a root run's input is the user's. A child's was written by the model or the program above it. */
@@ -110,16 +112,6 @@ export class History {
     return undefined;
   }
 
-  /** The texts before a moment that mention a value, in order. They are searched only as they are asked for. */
-  *mentioning(needle: Needle, until: Moment): Generator<Text> {
-    const { byWord } = this;
-    const lists = byWord ? wordsIn(needle.folded).map((word) => byWord.get(word) ?? []) : [];
-    for (const text of lists.length > 0 ? shortest(lists) : this.texts.toSorted(byMoment)) {
-      if (byMoment(text, until) >= 0) return;
-      if (isBefore(text, until) && mentions(text, needle)) yield text;
-    }
-  }
-
   private addMove(change: Partial<ActionRecord> & { id: string }, moment: Moment): void {
     const { id, status, origin, args } = change;
     const known = this.open.get(id) ?? this.earlier?.open.get(id);
@@ -147,6 +139,30 @@ export class History {
   private addAnswer(tool: string, value: Json, moment: Moment): void {
     if (!this.firstAnswer || byMoment(moment, this.firstAnswer) < 0) this.firstAnswer = moment;
     this.addText(`tool:${tool}`, value, moment);
+  }
+}
+
+/** Texts in their order, which can be searched for a value. */
+class Texts {
+  size = 0;
+  private readonly all: Text[] = [];
+  private byWord: Map<string, Text[]> | undefined;
+
+  add(text: Text): void {
+    this.size += CHARACTERS_OF_ENTRY + text.text.length;
+    insert(this.all, text);
+    if (this.byWord) this.index([text], this.byWord);
+    else if (this.size > INDEXED_FROM) this.byWord = this.index(this.all, new Map());
+  }
+
+  /** Those before a moment that mention a value, in order. They are searched only as they are asked for. */
+  *mentioning(needle: Needle, until: Moment): Generator<Text> {
+    const { byWord } = this;
+    const lists = byWord ? wordsIn(needle.folded).map((word) => byWord.get(word) ?? []) : [];
+    for (const text of shortest([this.all, ...lists])) {
+      if (byMoment(text, until) >= 0) return;
+      if (isBefore(text, until) && mentions(text, needle)) yield text;
+    }
   }
 
   private index(texts: readonly Text[], byWord: Map<string, Text[]>): Map<string, Text[]> {

@@ -3,7 +3,7 @@
 import { isJsonObject, type Json, type JsonObject } from "../../lib/json.js";
 import { type ActionRecord, ORIGINS } from "../model/action.js";
 import { leavesOf } from "../model/grounds.js";
-import { byMoment, type History, isBefore, type Moment, type Text } from "./history.js";
+import { byMoment, type History, isBefore, type Moment, type Text, type Voice } from "./history.js";
 import { haystackOf, mentions, needleOf } from "./mentions.js";
 
 /** A conversation as one call knows it. */
@@ -44,7 +44,9 @@ export class Recall {
     const { isChosenByModel, isDelegated } = ORIGINS[this.call.origin];
     // A program that a person wrote may build URLs as it likes, but may also pass on what a model said.
     const isOfModel = (url: string) =>
-      isChosenByModel || (isDelegated && this.agent !== null) || some(textsWith(known, url), "said");
+      isChosenByModel ||
+      (isDelegated && this.agent !== null) ||
+      firstOf(textsWith(known, url), (voice) => voice === "said");
     return urls.find((url) => this.sourceOfText(known, url) === "model" && isOfModel(url));
   }
 
@@ -80,12 +82,10 @@ export class Recall {
 
   /** Once a call's arguments have had a value, a tool that gives it back may be only echoing it. */
   private sourceOfText(known: Known, value: string): string {
-    let wasSent = false;
-    for (const { voice } of textsWith(known, value)) {
-      if (voice === "user" || voice === "instructions") return voice;
-      if (voice === "sent") wasSent = true;
-      else if (voice !== "said" && !wasSent) return voice === "edit" ? "user" : voice;
-    }
+    const first = firstOf(textsWith(known, value), (voice) => voice !== "said");
+    const wasSent = first === "sent";
+    const voice = wasSent ? firstOf(textsWith(known, value, "told"), () => true) : first;
+    if (voice) return voice === "edit" ? "user" : voice;
     const { args, original_args, origin } = this.call;
     if (origin !== "api" && (wasSent || original_args === null)) return "model";
     const isIn = (some: Json) => mentions(haystackOf(some), needleOf(value));
@@ -98,14 +98,14 @@ function seen({ histories, now }: Known, tool: string, args: JsonObject): Json {
   return results.sort(byMoment).at(-1)?.value ?? null;
 }
 
-function* textsWith({ histories, proposed }: Known, value: string): Generator<Text> {
+function* textsWith({ histories, proposed }: Known, value: string, among: "texts" | "told" = "texts"): Generator<Text> {
   const needle = needleOf(value);
-  for (const history of histories) yield* history.mentioning(needle, proposed);
+  for (const history of histories) yield* history[among].mentioning(needle, proposed);
 }
 
-function some(texts: Iterable<Text>, voice: Text["voice"]): boolean {
-  for (const text of texts) if (text.voice === voice) return true;
-  return false;
+function firstOf(texts: Iterable<Text>, isWanted: (voice: Voice) => boolean): Voice | undefined {
+  for (const { voice } of texts) if (isWanted(voice)) return voice;
+  return undefined;
 }
 
 /** A list or an object is only as good as the worst of its parts. */

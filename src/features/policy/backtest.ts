@@ -28,6 +28,7 @@ import { checkPolicy, warningsAbout } from "./operations.js";
 const ACTIONS_AT_ONCE = 20;
 const FACTS_AT_ONCE = 100;
 const RUNS_KEPT = 100;
+const TOOLS_KEPT = 1000;
 /** An id may be a little older than its action. */
 const ID_SLACK_MS = 60_000;
 
@@ -129,6 +130,12 @@ async function* judgedActions({ reader, signal }: Call, fromMs: number, until?: 
 function judgeWith({ reader, catalogue }: Call<"catalogue">, proposed: CompiledPolicy) {
   const histories = new Histories({ in: () => reader });
   const ledger = new Ledger();
+  const readsUndo = proposed.rules.some(({ when }) => when?.includes("can_undo"));
+  const undoable = new LRUCache({
+    max: TOOLS_KEPT,
+    memoMethod: async (name: string) =>
+      (await catalogue.tools([name])).tools.some(({ spec, undo }) => spec.name === name && undo !== undefined),
+  });
   const runs = new LRUCache({
     max: RUNS_KEPT,
     async memoMethod(id: string) {
@@ -146,6 +153,8 @@ function judgeWith({ reader, catalogue }: Call<"catalogue">, proposed: CompiledP
     const { run, tighter } = await runs.memo(action.run_id);
     if (weightOf(run) > PAGE_ROOM / RUNS_KEPT) runs.delete(action.run_id);
     const subject = subjectOf(action, run, action.context, action.repeat_of);
+    // Its tool may have been given an `undo` since.
+    if (readsUndo && action.can_undo === undefined) subject.can_undo = await undoable.memo(action.tool);
     const faults = new Map<string, string>();
     const meter = new Meter((window) => ledger.unitsIn(window, Date.parse(action.created_at)));
     const recall = new Recall(action, subject.agent, () => histories.asOf(run, action.id));
