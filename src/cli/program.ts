@@ -13,6 +13,7 @@ const NO_WAIT = ["--no-wait", "do not follow the run afterwards"] as const;
 const FULL = ["--full", "show long values whole"] as const;
 const SINCE = ["--since <time>", "only actions from this ISO 8601 date or time"] as const;
 const UNTIL = ["--until <time>", "only actions before this date or time"] as const;
+const CODING_AGENTS = ["claude-code", "codex"] as const;
 const RUN_STATUSES = ["queued", "running", "waiting", "done", "failed", "cancelled"];
 
 /** Runs one command and ends the process. Only `serve` returns, once it is listening. */
@@ -218,6 +219,34 @@ export function buildProgram(): Command {
     .option("--data <folder>", "the data folder (default: ~/.onceover-mcp for wrappers, or else .onceover)")
     .option("--config <file>", "the config file, for a server that is started on demand")
     .action(async (words, options) => exit(await (await import("./commands/mcp.js")).mcp(words, options)));
+
+  const hook = command("hook", "guard a coding agent's tools, through its hooks");
+  const hookCommand = (name: string, description: string) =>
+    hook
+      .command(name)
+      .description(description)
+      .option("--wait <seconds>", "how long a hook waits for a person (default: 540)", wholeNumber(0, 604_800))
+      .optionsGroup("Where:")
+      .option(...SERVER_URL)
+      .option(...API_KEY)
+      .option(...DATA)
+      .optionsGroup("Options:");
+  const withSettings = (changer: Command) =>
+    changer
+      .argument("<agent>", CODING_AGENTS.join(" or "), oneOf([...CODING_AGENTS]))
+      .option("--user", "in your own settings, for every project, in place of this project's")
+      .addOption(new Option("--file <file>", "in this file of settings").conflicts("user"));
+  withSettings(hookCommand("install", "add the hooks to a coding agent's settings")).action(async (name, options) =>
+    exit((await import("./hooks/install.js")).install(name, options)),
+  );
+  withSettings(hook.command("uninstall").description("take the hooks out of its settings")).action(
+    async (name, options) => exit((await import("./hooks/install.js")).uninstall(name, options)),
+  );
+  for (const name of CODING_AGENTS) {
+    hookCommand(name, `answer one hook event of ${name}, from standard input`).action(async (options) =>
+      exit(await (await import("./commands/hook.js")).hook(name, options)),
+    );
+  }
 
   clientCommand("password", "reset an account's password, and end its sessions")
     .argument("<email>", "the account's email")

@@ -45,7 +45,8 @@ export function paintStatus(status: string): string {
 /** Words a command for a person to type next. */
 export type Hint = (words: string) => string;
 
-const shellWord = (text: string) => (/^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
+export const shellWord = (text: string) =>
+  /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`;
 
 /** The hinted commands repeat the flags that said where to work, and never the key. */
 export function hintsFor({ url, data, config }: { url?: string; data?: string; config?: string }): Hint {
