@@ -14,7 +14,7 @@ const read = (...path) => readFileSync(join(...path), "utf8");
 const { devDependencies } = JSON.parse(read(ROOT, "package.json"));
 
 const MOST_TARBALL_BYTES = 4_000_000;
-const WRITTEN = /^(package\.json|README\.md|CHANGELOG\.md|LICENSE|(src|docs|examples)\/.+)$/;
+const WRITTEN = /^(package\.json|README\.md|CHANGELOG\.md|LICENSE|(src|docs|examples|python)\/.+)$/;
 const BUILT = /^dist\/((bundle|console|assets|adapters\/sandbox\/child)\/.+|.+\.d\.ts)$/;
 
 // Without what `npm run` adds, which leads back to the checkout, or the developer's own server.
@@ -64,6 +64,7 @@ async function servesTheMainJob(folder) {
     const { url, key_file } = JSON.parse(line);
     await approvesOnce(folder, url, read(key_file).trim());
     await servesPages(url);
+    guardsPython(folder, url, read(key_file).trim());
   } finally {
     server.kill();
   }
@@ -82,6 +83,23 @@ async function approvesOnce(folder, url, key) {
   assert.deepEqual([(await approve()).status, (await approve()).status], [200, 409]);
   assert.equal(onceover(folder, "show", run.id).status, "done");
   assert.equal(read(folder, "notes.txt"), "Buy milk\n");
+}
+
+/** The Python package, installed by its path into an empty environment, which has no framework and no Pydantic. */
+function guardsPython(folder, url, key) {
+  runIn(folder, "python3", "-m", "venv", "venv");
+  const python = join(folder, "venv/bin/python");
+  runIn(folder, python, "-m", "pip", "install", "--quiet", "./node_modules/onceover/python");
+  const program = `import importlib.resources, sys
+from onceover import Guard, GuardError
+assert importlib.resources.files("onceover").joinpath("py.typed").is_file()
+@Guard(url=sys.argv[1], api_key=sys.argv[2], app="billing").tool(wait_seconds=0)
+def refund(amount: int) -> str: return f"Refunded {amount}."
+try: print(refund(40))
+except GuardError as error: print(error.call["approval_id"])`;
+  const refund = () => runIn(folder, python, "-c", program, url, key).trim();
+  onceover(folder, "approve", refund(), "--no-wait");
+  assert.equal(refund(), "Refunded 40.");
 }
 
 async function servesPages(url) {

@@ -15,6 +15,7 @@ const CHECKED_BY = {
   "docs/chat.md js": "test/chat/guide.ts",
   "docs/code-mode.md python": "test/code-mode/example.test.ts",
   "docs/embedding.md ts": "test/embedding/guide.test.ts",
+  "docs/python.md python": "python/tests/test_manual.py",
   "docs/gateway.md json": "test/gateway/processes.ts",
 };
 

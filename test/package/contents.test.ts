@@ -62,7 +62,7 @@ describe("the packed files", () => {
   /** Packs a copy, since `npm pack` in the checkout would rebuild dist/ under the other tests. */
   function pack(extras) {
     const cwd = tempFolder();
-    const filter = (path) => !["node_modules", ".next"].includes(basename(path));
+    const filter = (path) => !["node_modules", ".next", ".venv", ".mypy_cache"].includes(basename(path));
     for (const name of readdirSync(ROOT).filter((name) => !["dist", "test", ".git"].includes(name))) {
       cpSync(join(ROOT, name), join(cwd, name), { recursive: true, filter });
     }
@@ -75,7 +75,9 @@ describe("the packed files", () => {
 
   test("hold whatever the manual links to and the source maps name, and nothing that an example stored", () => {
     const stored = ["examples/triage/.onceover/api-key", "examples/triage/.env", "examples/nextjs/.next/trace"];
+    stored.push("examples/python/__pycache__/shop.pyc", "python/src/onceover/__pycache__/_guard.pyc");
     const files = pack(stored);
+    expect(files).toEqual(expect.arrayContaining(["python/pyproject.toml", "python/src/onceover/py.typed"]));
     const linked = PAGES.flatMap(({ path, links }) => [
       path,
       ...links.filter((link) => !/^(https:|#)/.test(link)).map((link) => posix.join(path, "..", link.split("#")[0])),
