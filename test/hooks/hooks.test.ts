@@ -130,7 +130,7 @@ describe("approvals in Claude Code", () => {
   test("Edit and Write show a diff, and a file that changes meanwhile asks again", async () => {
     const session = sessionOf(hooked);
     const file_path = join(session.home, "notes.txt");
-    await session.use("Edit", { file_path, old_string: "one\n", new_string: "two\n" }).before();
+    await session.use("Edit", { file_path, old_string: "one", new_string: "two" }).before();
     const diffs = async () => (await session.question()).evidence.diffs;
     expect(await diffs()).toMatchObject([{ path: file_path, patch: expect.stringContaining("-one\n+two") }]);
     await session.decide({ decision: "reject" });

@@ -1,6 +1,6 @@
 // Each event is a new process, so what one must tell the next is kept in small files, which go once they have served.
 
-import { mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import type { z } from "zod";
@@ -55,7 +55,9 @@ export class Ledger {
   }
 
   remove(kind: keyof Entries, name: unknown): void {
-    rmSync(this.fileOf(kind, name), { force: true });
+    const file = this.fileOf(kind, name);
+    // Even with `force`, rmSync throws if the folder cannot be entered.
+    if (existsSync(file)) rmSync(file, { force: true });
   }
 
   openCalls(): OpenCall[] {

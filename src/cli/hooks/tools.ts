@@ -36,7 +36,9 @@ export function previewOf({ tool_name, cwd }: ToolEvent, args: JsonObject): Json
   const path = resolve(cwd ?? "", toText(args.file_path ?? ""));
   const change = (edit: Json) => {
     const { old_string = "", new_string = "" } = isJsonObject(edit) ? edit : {};
-    return { path, before: old_string, after: new_string };
+    // A piece of a file would otherwise be said to lack the file's last newline.
+    const end = [old_string, new_string].every((side) => toText(side).endsWith("\n")) ? "" : "\n";
+    return { path, before: toText(old_string) + end, after: toText(new_string) + end };
   };
   const place = cwd === undefined ? "" : ` in ${cwd}`;
   switch (tool_name) {
