@@ -1,10 +1,11 @@
+import { COMPOSED_URL } from "../../../src/core/model/built-in-asks.ts";
 import type { Action, Approval } from "../app/api.ts";
 
 type Decision = Approval["decisions"][number];
 
 /** Some rule ids stand for the policy's own defaults. */
 export function ruleName(id: string): string {
-  if (id === "reads") return "the default for reads";
+  if (id === "reads" || id === COMPOSED_URL) return "the default for reads";
   const [, setting] = /^(?:agent:|run:)?write_policy:(.+)$/.exec(id) ?? [];
   return setting ? `the default for writes (${setting.replaceAll("_", " ")})` : `the rule ${id}`;
 }

@@ -1,3 +1,4 @@
+import { COMPOSED_URL } from "../../../src/core/model/built-in-asks.ts";
 import { useNames } from "../app/me.ts";
 import { plural } from "../ui/format.ts";
 import { Text } from "../ui/text.tsx";
@@ -33,7 +34,7 @@ export function Background({ approvals }: { approvals: Reviewed[] }) {
   const reasons = calls(({ reasons }) => reasons);
   const rules = calls(
     ({ review }) =>
-      review?.asks.map(({ rule_id }) => rule_id.replace(/^write_policy:.*/, "the default for writes")) ?? [],
+      review?.asks.map(({ rule_id }) => rule_id.replace(/^write_policy:.*/, "the default for writes").replace(COMPOSED_URL, "the default for reads")) ?? [],
   ).replaceAll("\n", ", ");
   const texts = {
     Requested: lines(({ chain, actor }) => [

@@ -24,7 +24,7 @@ export function Backtest({ report }: { report: Report }) {
           </Link>
         </Notice>
       ))}
-      <Warnings of={report} />
+      <Warnings of={{ warnings: report.warnings.map((warning) => warning.replace(/^rules\[\d+\]/, (id) => `Rule ${Number(id.slice(6, -1)) + 1}`)) }} />
       <Replay report={report} />
     </>
   );

@@ -45,7 +45,7 @@ export function Defaults({ settings, file, problems, onlyTightens, onChange }: P
   }
   return (
     <div className={onlyTightens ? GRID : `card p-4 ${GRID}`}>
-      {field("write_policy", "A read that no rule matches is allowed.", (props) => (
+      {field("write_policy", "Such a read is allowed, unless the model composed a URL in it.", (props) => (
         <ChoiceField
           label="A write that no rule matches"
           placeholder="Ask (default)"

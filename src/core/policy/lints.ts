@@ -94,7 +94,8 @@ function prefixWarnings({ when = "", then }: Rule): string[] {
     const isPath = NAMES_PATH.test(value) ? prefix !== "." : prefix.includes("/") && !NAMES_NO_PATH.test(value);
     if (!isPath || /pathWithin\(|contains\(\s*["']\/?\.\./.test(when)) return [];
     const folder = prefix.replace(/(?<=.)\/$/, "");
-    const fault = isTrueOf(`${folder}/../private/x`);
+    const roundabout = `${folder.replace(/^\/?/, "$&x/../")}/y`;
+    const fault = letsThrough ? isTrueOf(`${folder}/../private/x`) : `${test} is false of ${quote(roundabout)}.`;
     if (folder.startsWith("/")) return `${fault} ${offer(`pathWithin(${value}, '${folder}')`)}`;
     const within = `pathWithin('/BASE/' + ${value}, '/BASE/${folder}')`;
     const better = letsThrough ? `(${test} && ${within})` : within;

@@ -1,6 +1,7 @@
 import type { ApprovalRecord } from "../../core/model/approval.js";
 import type { Consequence } from "../../core/model/evidence.js";
 import { hostOf, type LineKind, linesOf, undoLine } from "../../core/model/evidence-text.js";
+import { markedSources } from "../../core/model/grounds.js";
 import { asOf } from "../../core/policy/votes.js";
 import { stringifyJson, toText } from "../../lib/json.js";
 import { headOf, visible, visibleLine } from "../../lib/text.js";
@@ -124,6 +125,7 @@ function approvalFields(approval: ApprovalRecord, actor: Field): Field[] {
     ["Preview", preview],
     ...evidenceFields(approval),
     ["Undo", undoLine(approval)],
+    ["Sources", markedSources(approval).slice(0, MOST_ITEMS).map(({ path, words }) => visibleLine(`${path} ${words}.`)).join("\n")],
     ["Why", reasons.join("\n")],
     ["Repeats", repeat_of],
   ];
