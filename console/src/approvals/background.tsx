@@ -34,7 +34,9 @@ export function Background({ approvals }: { approvals: Reviewed[] }) {
   const reasons = calls(({ reasons }) => reasons);
   const rules = calls(
     ({ review }) =>
-      review?.asks.map(({ rule_id }) => rule_id.replace(/^write_policy:.*/, "the default for writes").replace(COMPOSED_URL, "the default for reads")) ?? [],
+      review?.asks.map(({ rule_id }) =>
+        rule_id.replace(/^write_policy:.*/, "the default for writes").replace(COMPOSED_URL, "the default for reads"),
+      ) ?? [],
   ).replaceAll("\n", ", ");
   const texts = {
     Requested: lines(({ chain, actor }) => [

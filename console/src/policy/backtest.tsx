@@ -24,7 +24,13 @@ export function Backtest({ report }: { report: Report }) {
           </Link>
         </Notice>
       ))}
-      <Warnings of={{ warnings: report.warnings.map((warning) => warning.replace(/^rules\[\d+\]/, (id) => `Rule ${Number(id.slice(6, -1)) + 1}`)) }} />
+      <Warnings
+        of={{
+          warnings: report.warnings.map((warning) =>
+            warning.replace(/^rules\[\d+\]/, (id) => `Rule ${Number(id.slice(6, -1)) + 1}`),
+          ),
+        }}
+      />
       <Replay report={report} />
     </>
   );

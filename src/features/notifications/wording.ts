@@ -125,7 +125,13 @@ function approvalFields(approval: ApprovalRecord, actor: Field): Field[] {
     ["Preview", preview],
     ...evidenceFields(approval),
     ["Undo", undoLine(approval)],
-    ["Sources", markedSources(approval).slice(0, MOST_ITEMS).map(({ path, words }) => visibleLine(`${path} ${words}.`)).join("\n")],
+    [
+      "Sources",
+      markedSources(approval)
+        .slice(0, MOST_ITEMS)
+        .map(({ path, words }) => visibleLine(`${path} ${words}.`))
+        .join("\n"),
+    ],
     ["Why", reasons.join("\n")],
     ["Repeats", repeat_of],
   ];
