@@ -8,7 +8,7 @@ import { publish } from "./publish.mjs";
 
 // Each is a file in parts/ that exports a function of its name. That gives Markdown, or `{ text, chart, isSkipped }`.
 const WITH_PEERS = ["cycle", "http", "steps", "thread", "streams", "startup", "safety", "workflow", "postgres"];
-const ALONE = ["cluster", "plugin", "gateway", "cells", "rules", "scale"];
+const ALONE = ["cluster", "plugin", "gateway", "guard", "cells", "rules", "scale"];
 // These compare Onceover with nothing else, and are for those who work on it. They are printed, and never published.
 const INTERNAL = ["profile", "growth", "memory", "inbox", "overview", "roundtable"];
 const PARTS = ["airline", ...WITH_PEERS, ...ALONE, ...INTERNAL];

@@ -34,6 +34,8 @@ export const FAULTS = {
     "asked.ms < settledMs",
     "scope.clock.now() < action.interruption.at_ms + settlesWithin * 1000",
   ],
+  "any claimant is told to execute": ["claim_ids?.at(-1) === claimId", "true"],
+  "a silent caller is taken for dead": ["{ ...patch, has_stray_attempt: true }, verb);", "patch, verb);"],
   "an outage fails a run that has written": [
     "outage_seconds === 0 || !(last || (await hasWorkToLose(scope)))",
     "outage_seconds === 0 || !last",

@@ -1,4 +1,5 @@
 import { checkEnd, checkRows, checkWaits } from "./checks.mjs";
+import { playGuarded } from "./guard-history.mjs";
 import { ALL, idle, Life, turns, WORKSPACE } from "./life.mjs";
 import { LEASE_MS, Network } from "./network.mjs";
 import { People } from "./people.mjs";
@@ -11,6 +12,8 @@ import { World } from "./world.mjs";
 /** The suite plays the seeds from 1 to this. */
 export const SUITE_SEEDS = 300;
 
+/** Such a seed also plays a history of guarded calls. */
+const GUARDED_EVERY = 4;
 const FEWEST_ACTS = 20;
 const MOST_ACTS = 50;
 /** Far more than a history needs. A loop that never yields could not be noticed in any other way. */
@@ -35,7 +38,13 @@ export async function simulate(product, seed) {
   const restore = takeOverTheOutside(simulation);
   await simulation.play().catch((error) => world.violate(error.stack));
   await simulation.close().finally(restore);
+  const guarded = seed % GUARDED_EVERY === 0 && (await playGuarded(product, seed));
   const { violations, reached, trace } = world;
+  if (guarded) {
+    violations.push(...guarded.violations);
+    trace.push(...guarded.trace);
+    for (const state of guarded.reached) if (state.startsWith("guard")) reached.add(state);
+  }
   const replay = `Replay it, with its trace: npm run simulate -- 1 ${seed}`;
   const failure = violations.length > 0 && [`Seed ${seed} failed:`, ...new Set(violations), replay].join("\n  ");
   return { failure, reached, trace, writes: receiver.requests.length, processes: simulation.lives.length };

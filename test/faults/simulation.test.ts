@@ -39,6 +39,13 @@ const INTERESTING = [
     "target in doubt, spelled another way",
   ],
   ...["clock back, a keyed write cut off", "clock ahead, a write on its way", "action.clock_behind", "action.settling"],
+  ...["before a request", "before the effect", "after the effect"].flatMap((step) =>
+    ["dies", "stalls"].map((fate) => `guard: a caller ${fate} ${step}`),
+  ),
+  ...["plain", "keyed", "checked"].map((path) => `guard: a ${path} call was made again`),
+  ...["a winning claim's reply was lost", "reconciled", "an edited call was made", "a report came late"].map(
+    (state) => `guard: ${state}`,
+  ),
   ...["outlasted an outage", "failed on a long outage", "failed on an outage, with nothing to lose"],
 ];
 

@@ -89,7 +89,12 @@ export async function hear(scope: Scope, action: ActionRecord, word: Word): Prom
   switch (word.type) {
     case "claim": {
       if (needOf(action, nowMs) !== "claim") return undefined;
-      return move({ claim: newClaim(word.id, word.lease_seconds, nowMs, action), findings: word.findings }, "claimed");
+      const claim = newClaim(word.id, word.lease_seconds, nowMs, action);
+      // Recovery has had its caller. If it now gives up, the next caller must not start it again.
+      return move(
+        { claim, findings: word.findings, ...(action.status === "dispatched" && { summons: null }) },
+        "claimed",
+      );
     }
     case "unclaim":
       return standingClaim(action, nowMs)?.id === word.id ? move({ claim: null }, "unclaimed") : undefined;
