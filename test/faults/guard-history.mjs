@@ -16,6 +16,7 @@ const CONFIG = {
   guarded_apps: { app: {} },
   policy: { rules: [{ tool: "app.*", when: `args.amount <= ${ASKS_OVER}`, then: "allow" }] },
 };
+const MOST_RETRIES = 4;
 const STORMY_ROUNDS = 30;
 const MOST_ROUNDS = 200;
 
@@ -127,8 +128,9 @@ class History {
     for (const { id, args, attempt_count } of await this.reader.actions({ status: "uncertain" }, ALL)) {
       const book = this.books.get(args.key);
       if (book.callers > 0 || world.chance(0.5)) continue;
-      const resolution =
-        book.effects.length > 0 ? { outcome: "happened" } : { outcome: "retry", attempt: attempt_count };
+      const ifAbsent =
+        book.retries < MOST_RETRIES ? { outcome: "retry", attempt: attempt_count } : { outcome: "abandon" };
+      const resolution = book.effects.length > 0 ? { outcome: "happened" } : ifAbsent;
       if (resolution.outcome === "retry") book.retries += 1;
       void this.#send((api) => api.actions.resolve(id, resolution));
     }
@@ -144,7 +146,7 @@ class History {
   /** Between any two steps a caller may die, or stall past its lease. */
   async #step(name) {
     const { world } = this;
-    if (!world.isStormy || !world.chance(0.15)) return;
+    if (!world.isStormy || !world.chance(name === "before a request" ? 0.08 : 0.35)) return;
     const fate = world.pick(["dies", "stalls"]);
     world.reach(`guard: a caller ${fate} ${name}`);
     if (fate === "dies") throw "died";

@@ -44,7 +44,8 @@ async function play({ path, victim, asks }, crashAt: number) {
         if (server.isDead) throw down;
         return self.isDead ? never() : reply;
       };
-    const onceover = { guard: new Proxy({}, { get: (_, name: string) => send(name) }) };
+    const verbs = ["propose", "get", "claim", "heartbeat", "report", "reconcile"];
+    const onceover = { guard: Object.fromEntries(verbs.map((name) => [name, send(name)])) };
     const refund = createGuard({ onceover, app: "billing" }).tool({
       name: "refund",
       target_key_fields: ["order"],
@@ -66,7 +67,10 @@ async function play({ path, victim, asks }, crashAt: number) {
   }
 
   let hasLostCaller = false;
+  const giveUpAtMs = Date.now() + 20_000;
   while (caller?.result === undefined || caller.isDead) {
+    // A caller pauses in real time before it tries a server again.
+    expect(Date.now(), `it hangs after ${crash.points.join("; ")}`).toBeLessThan(giveUpAtMs);
     if (!server || server.isDead) {
       server = new Life(product, { store, clock, faults: { commit } });
       await Promise.race([server.start(config, asks ? 0 : 256), server.died]);
@@ -83,7 +87,10 @@ async function play({ path, victim, asks }, crashAt: number) {
     else if (caller.error) {
       expect(caller.error.code).toBe("uncertain");
       resolutions.push(effects.length > 0 ? "happened" : "retry");
-      const resolution = effects.length > 0 ? { outcome: "happened", result: "refunded" } : { outcome: "retry" };
+      const resolution =
+        effects.length > 0
+          ? { outcome: "happened", result: "refunded" }
+          : { outcome: "retry", attempt: action.attempt_count };
       await act(server.api.actions.resolve(action.id, resolution));
       startCaller();
     } else if (hasLostCaller && action?.status === "dispatched") clock.advance(1000);

@@ -9,7 +9,7 @@ export const FAULTS = {
   "no epoch check": ['run?.epoch !== driver.epoch || run.phase !== "driven"', "!run"],
   "no lease check before the call": ["!this.hasLease || !flight", "!flight"],
   "a lapsed node is taken for dead": ["if (sender.mayHaveLivePeers)", "if (false)"],
-  "a key is trusted past its window": ["ageMs < windowMs", "0 < windowMs"],
+  "a key is trusted past its window": ["windowMs / 10) - ageMs", "windowMs / 10)"],
   "a grant is not counted down": ["grantCounter(grant.id), delta,", "grantCounter(grant.id), delta: 0,"],
   // Those that start with "a limit" are played against limits.mjs.
   "a limit is not checked in the commit": ["used + units > most", "false"],
@@ -31,8 +31,8 @@ export const FAULTS = {
   "targets are compared as typed": ["function folded(value) {", "function folded(value) { return value;"],
   "a clock that is behind is believed": ["action.key_window && isClockBehind(scope, action)", "false"],
   "time to settle passes on the wall clock": [
-    "asked.ms < settledMs",
-    "scope.clock.now() < action.interruption.at_ms + settlesWithin * 1000",
+    "if (asked.ms < settledMs)",
+    "if (scope.clock.now() < action.interruption.at_ms + settlesWithin * 1000)",
   ],
   "any claimant is told to execute": ["claim_ids?.at(-1) === claimId", "true"],
   "a silent caller is taken for dead": ["{ ...patch, has_stray_attempt: true }, verb);", "patch, verb);"],

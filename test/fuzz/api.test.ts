@@ -17,6 +17,7 @@ const OPERATIONS = Object.entries(paths).flatMap(([path, methods]) =>
 /** What fills a path's parameter, by the words before it. The first that fits is taken. */
 const IN_PATH = [
   [/runs\/\{id\}\/workflow/, "@@flowRun@@"],
+  [/guard\/calls/, "@@guarded@@"],
   [/debug/, "@@runner@@"],
   [/projects\/\{id\}\/run/, "@@project@@"],
   [/me\/secrets/, "@@mySecrets@@"],

@@ -47,19 +47,17 @@ const DOORS = [
 test.each(STORES)(
   `no MCP message, Slack click or backup fails on $store (seed ${SEED})`,
   TIMEOUT,
-  async ({ store, open, salt }) => {
+  async ({ open, salt }) => {
     const site = await startSite(await open());
     const faults = faultLog(site);
     const oddHeaders = objectOf(fc.constantFrom(...HEADERS), oddText.map(asHeader), 1);
     for (const [path, examples, count, wrap] of DOORS) {
-      // A server on PostgreSQL takes no wrapper's tools.
-      const isOpen = store === "SQLite" || wrap("").headers !== AS_WRAPPER;
       const odd = fc.tuple(nearly(...examples), fc.oneof({ arbitrary: fc.constant({}), weight: 3 }, oddHeaders));
       for (const [given, more] of [...examples.map((one) => [one]), ...fc.sample(odd, tries(count, salt))]) {
         const { body, headers } = wrap(await site.fill(stringifyJson(given)));
         const sent = { method: "POST", path, body, headers: { ...headers, ...more } };
         const reply = await send(site, sent);
-        if (isOpen && !more) expect(reply.status, `${body} ${reply.text}`).toBeLessThan(300);
+        if (!more) expect(reply.status, `${body} ${reply.text}`).toBeLessThan(300);
         faults.check(path, sent, reply, reply.status >= 400 && !reply.text.includes('"error"') && "names no error");
       }
     }

@@ -138,6 +138,26 @@ export const BODIES = {
       [`${group}.update`, configs.map((config) => ({ config }))],
     ]),
   ),
+  "guard.propose": [
+    {
+      app: "billing",
+      tool: { name: "look", side_effect: "read" },
+      args: ARGS,
+      key: "@@name@@",
+      claim_id: "a-claim-id",
+    },
+    {
+      ...{
+        app: "billing",
+        args: ARGS,
+        session: "desk",
+        why: "Asked for.",
+        findings: { preview: { value: "A refund." } },
+      },
+      tool: { name: "refund", input_schema: SCHEMA, target_key_fields: ["id"] },
+    },
+  ],
+  "guard.report": [{ outcome: "succeeded", result: ARGS }],
   "runs.create": [
     { agent: "desk", input: "Go.", ...START, budget: { tokens: 1000 } },
     { agent: "chat", input: { messages: [MESSAGE] }, thread_id: "@@thread@@", if_busy: "supersede", policy: POLICY },

@@ -84,6 +84,7 @@ export async function startSite(file) {
     workflow: () => idOf(newWorkflow(count % 4)),
     flowRun: async () => idOf(team.runs.create({ workflow_id: await current("workflow"), input: "Go." })),
     hook: async () => (await newWorkflow(0)).triggers[0].key,
+    guarded: async () => idOf(team.guard.propose(await example("guard.propose"))),
     async wrapper() {
       const [wrapper, loan] = [name(), { about: "A server", trust_annotations: true, tools: [] }];
       await server.send("POST", "/mcp/loan", loan, { "onceover-lender": `${wrapper}/1` });

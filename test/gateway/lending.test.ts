@@ -14,7 +14,6 @@ const TOOLS = [
   { name: "pay", inputSchema: { type: "object" } },
   { name: "balance", inputSchema: { type: "object" }, annotations: { readOnlyHint: true } },
 ];
-const PAID = { kind: "answered", result: { content: [{ type: "text", text: "Paid." }] } };
 
 /** A wrapper's side of the connection, by hand. */
 async function lend(onceover, { about = "A bank", key = API_KEY, id = "1", destination = undefined } = {}) {
@@ -32,7 +31,9 @@ async function lend(onceover, { about = "A bank", key = API_KEY, id = "1", desti
   const orders = eventsOf(await post("orders", { about_digest: digest(about), destination }));
   const next = async () => (await orders.next()).value;
   expect((await next()).type).toBe("ready");
-  return { next, leave: () => leaving.abort(), reply: ({ data }) => post("replies", { id: data.id, reply: PAID }) };
+  const claim = ({ data }) => onceover.guard.claim(data.id, { claim_id: `claim-of-${id}` });
+  const report = ({ data }) => onceover.guard.report(data.id, { outcome: "succeeded", result: "Paid." });
+  return { next, claim, leave: () => leaving.abort(), reply: (order) => claim(order).then(() => report(order)) };
 }
 
 test.each(CACHE_MODES)("a write waits for its lender, and a read does not ($mode)", async ({ warmRuns }) => {
@@ -51,8 +52,8 @@ test("a call that was approved for one command is asked about again for another"
   const onceover = await startOnceover({});
   (await lend(onceover)).leave();
   const run = await onceover.decide(await onceover.call("bank.pay"));
-  await lend(onceover, { about: "Another bank" });
-  await onceover.runs.wait(run.id);
+  const other = await lend(onceover, { about: "Another bank" });
+  expect(await other.claim(await other.next())).toMatchObject({ next: "wait", status: "pending" });
   expect((await onceover.pending(run)).map(({ preview }) => preview)).toEqual(["Another bank"]);
   await expect(lend(onceover)).rejects.toThrow("taken by a wrapper with another command");
 });
@@ -63,31 +64,27 @@ test("a call that was approved for one folder or environment is asked about agai
   const run = await onceover.decide(await onceover.call("bank.pay"));
   const live = await lend(onceover, { destination: "live" });
   const order = await live.next();
-  expect(order.type).toBe("list");
-  await live.reply(order);
+  expect(order).toMatchObject({ type: "claim", data: { was_approved: true } });
+  await live.claim(order);
   await expect.poll(() => onceover.pending(run)).toHaveLength(1);
   expect(await onceover.actionsOf(run)).toMatchObject([{ attempt_count: 0 }]);
 });
 
-test("after a call times out, a lender is sent no other until its server answers", async () => {
+test("a call that a connected wrapper does not claim is never sent: a read fails, and a write waits", async () => {
   const onceover = await startOnceover({ policy: { write_policy: "allow_all" } });
-  const bank = await lend(onceover, { destination: "live" });
-  await onceover.call("bank.pay", { n: 1 }, { wait: 0 });
+  const bank = await lend(onceover);
+  const read = await onceover.call("bank.balance", {}, { wait: 0 });
   await bank.next();
-  onceover.clock.advance(300_000);
-  const [cancel, list] = [await bank.next(), await bank.next()];
-  expect([cancel.type, list.type]).toEqual(["cancel", "list"]);
-
-  const unsent = await onceover.call("bank.pay", { n: 2 }, { wait: 0 });
-  await expect.poll(() => onceover.actionsOf(unsent)).toMatchObject([{ status: "dispatched" }]);
-  onceover.clock.advance(160_000);
-  expect((await onceover.runs.wait(unsent.id)).error.code).toBe("tool_unavailable");
-  expect((await onceover.tools.list()).unavailable).toMatchObject([{ server: "bank" }]);
-  await bank.reply(list);
-  await onceover.call("bank.pay", { n: 3 }, { wait: 0 });
+  const write = await onceover.call("bank.pay", {}, { wait: 0 });
   const order = await bank.next();
-  expect(order.data.params.arguments).toEqual({ n: 3 });
+  await expect
+    .poll(() => onceover.runs.journal(write.id).then(({ facts }) => facts.at(-1).type))
+    .toBe("action.caller_wanted");
+  onceover.clock.advance(11_000);
+  expect((await onceover.runs.wait(read.id)).error.code).toBe("tool_unavailable");
+  expect((await onceover.runs.wait(write.id)).waiting_on).toMatchObject([{ kind: "tool" }]);
   await bank.reply(order);
+  expect((await onceover.runs.wait(write.id)).output).toBe("Paid.");
 });
 
 test("a run's metadata does not choose among lenders", async () => {
@@ -99,17 +96,18 @@ test("a run's metadata does not choose among lenders", async () => {
   expect(nth).toBe(1);
 });
 
-test("a stopping server takes the reply to a write in flight", async () => {
+test("a write in flight outlasts a restart of the server", async () => {
   const config = { policy: { write_policy: "allow_all" } };
   const file = join(tempFolder(), "data.db");
   const first = await startOnceover(config, { file });
   const bank = await lend(first);
   const run = await first.call("bank.pay", {}, { wait: 0 });
   const order = await bank.next();
-  const closing = first.close();
-  expect((await bank.reply(order)).status).toBe(204);
-  await closing;
-  expect((await (await startOnceover(config, { file })).runs.wait(run.id)).output).toBe("Paid.");
+  await bank.claim(order);
+  await first.close();
+  const second = await startOnceover(config, { file });
+  await second.guard.report(order.data.id, { outcome: "succeeded", result: "Paid." });
+  expect((await second.runs.wait(run.id)).output).toBe("Paid.");
 });
 
 test("a cancelled run tells the lender, and a revoked key ends its connection", async () => {
@@ -117,12 +115,13 @@ test("a cancelled run tells the lender, and a revoked key ends its connection", 
   const { token, key_id } = await team.keyOf(team.ops);
   const bank = await lend(team, { key: token });
   const run = await team.call("bank.pay", {}, { wait: 0 });
-  const { data } = await bank.next();
+  const { id } = await bank.claim(await bank.next());
   await team.runs.cancel(run.id);
-  expect(await bank.next()).toEqual({ type: "cancel", data: { id: data.id } });
+  expect(await team.guard.heartbeat(id, { claim_id: "claim-of-1" })).toMatchObject({ is_cancelled: true });
+  await team.guard.report(id, { outcome: "lost" });
   await expect.poll(async () => (await team.actionsOf(run))[0].status).toBe("uncertain");
   await team.operator.http("DELETE", `/v1/api-keys/${key_id}`);
-  expect(await bank.next()).toBeUndefined();
+  while (await bank.next());
 });
 
 test("rules name a wrapper's tools: the config's once it is declared, and the API's once it is known", async () => {
@@ -186,6 +185,16 @@ test("a wrapper keeps its name until it is away and deleted, which fails the cal
   await takeName();
 });
 
-test.skipIf(!hasPostgres)("a server that may have other nodes takes no loan", async () => {
-  await expect(lend(await startOnceover({}, { file: await emptyDatabase() }))).rejects.toThrow("PostgreSQL");
+test.skipIf(!hasPostgres)("on PostgreSQL, a wrapper on one node makes the calls that another drives", async () => {
+  const file = await emptyDatabase();
+  const [door, worker] = [await startOnceover({}, { file, role: "api" }), await startOnceover({}, { file })];
+  const bank = await lend(door);
+  const isConnected = async () => (await worker.wrappers.list()).wrappers[0].is_connected;
+  expect(await isConnected()).toBe(true);
+  const run = await worker.call("bank.pay");
+  await worker.approvals.decide((await worker.pending(run))[0].id, { decision: "approve" });
+  await bank.reply(await bank.next());
+  expect((await worker.runs.wait(run.id, { until: "ended" })).output).toBe("Paid.");
+  bank.leave();
+  await expect.poll(isConnected).toBe(false);
 });

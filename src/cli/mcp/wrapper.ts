@@ -2,11 +2,19 @@ import { randomUUID } from "node:crypto";
 import { once } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { METHOD_NOT_FOUND } from "@modelcontextprotocol/client";
+import { outcomeOf } from "../../adapters/tools/mcp/result.js";
+import { KEY_META } from "../../adapters/tools/mcp/send.js";
+import type { Reply } from "../../adapters/tools/mcp/session.js";
 import type { WrapperRecord } from "../../adapters/tools/wrappers.js";
+import { ORIGINS } from "../../core/model/action.js";
 import { NOTICE_KEY, WAIT_TOOL, WRAPPER_HEADER } from "../../features/gateway/contract.js";
+import type { GuardedCall } from "../../features/guard/contract.js";
 import { digest } from "../../lib/digest.js";
 import { messageOf, OnceoverError } from "../../lib/errors.js";
 import { isJsonObject, type Json, type JsonObject, mapLeaves, toJson } from "../../lib/json.js";
+import { createClient } from "../../sdk/client/client.js";
+import { attempt, type Outcome, persist } from "../../sdk/guard/attempt.js";
+import type { Connection } from "../../sdk/guard/connect.js";
 import { EXIT, note, stopSignal } from "../output.js";
 import { Forwarder, paramsOf, readClient, sendError, sendToClient } from "./forwarder.js";
 import type { Address } from "./locate.js";
@@ -172,10 +180,20 @@ interface Terms extends Omit<WrapperRecord, "tools"> {
 class ToolLink {
   tools: JsonObject[] = [];
   private isListed = false;
+  /** A call got no answer, so the server must show that it is well before it is sent another. */
+  private isDoubted = false;
   private connection: Promise<void> | undefined;
   private offering: Promise<void> = Promise.resolve();
   private readonly running = new Set<Promise<void>>();
   private readonly closing = new AbortController();
+  /** A report is no reason to start a server that someone has stopped. */
+  private readonly guard: Connection = {
+    isEmbedded: false,
+    api: async () => {
+      const { url, key } = await this.remote.locate(false);
+      return createClient({ url, api_key: key, fetch: (to, init) => fetch(to, { ...init, redirect: "error" }) }).guard;
+    },
+  };
 
   constructor(
     private readonly remote: Remote,
@@ -243,36 +261,55 @@ class ToolLink {
     for await (const { type, data } of eventsOf(response)) {
       if (type === "ready") onReady();
       else if (type === "cancel") this.server.cancel(String(data.id));
-      else if (type === "list") void this.listAgain(at, data);
-      else if (type === "call") {
-        const running = this.run(at, data).finally(() => this.running.delete(running));
+      else if (type === "look") void this.look(at, data);
+      else if (type === "claim") {
+        const running = this.run(String(data.id), data.was_approved === true)
+          .catch((error) => note(`Onceover: ${messageOf(error)}`))
+          .finally(() => this.running.delete(running));
         this.running.add(running);
       }
     }
     throw new Error("Onceover closed the connection.");
   }
 
-  /** Apart from `offering`, so that a server which hangs does not delay its client's calls here. */
-  private async listAgain(at: Address, { id }: JsonObject): Promise<void> {
-    this.isListed = false;
-    const reply = await this.offer(at).then(
-      () => ({ kind: "answered", result: {} }),
-      (error) => ({ kind: "lost", cause: messageOf(error) }),
-    );
-    await this.remote.post(at, "/replies", { id, reply: this.hidden(reply) }).catch(() => {});
-  }
-
   private hidden(value: unknown): unknown {
     return mapLeaves(toJson(value), (leaf) => (typeof leaf === "string" ? this.terms.redact(leaf) : leaf));
   }
 
-  /** The reply goes where the order came from: a server that is stopping can no longer be found, but waits for it. */
-  private async run(at: Address, { id, params = {} }: JsonObject): Promise<void> {
+  private async look(at: Address, { id, params = {} }: JsonObject): Promise<void> {
     const reply = await this.server.call(String(id), params);
-    try {
-      await this.remote.post(at, "/replies", { id, reply: this.hidden(reply) });
-    } catch (error) {
-      note(`Onceover did not take a call's result, so a write will be uncertain: ${messageOf(error)}`);
+    await this.remote.post(at, "/replies", { id, reply: this.hidden(reply) }).catch(() => {});
+  }
+
+  /** Claims a call, and makes it if the claim wins. */
+  private async run(id: string, wasApproved: boolean): Promise<void> {
+    const claim_id = randomUUID();
+    const call = await this.claim(id, claim_id, wasApproved);
+    if (call.next === "execute") await attempt(this.guard, call, claim_id, (signal) => this.make(call, signal));
+  }
+
+  private async claim(id: string, claim_id: string, wasApproved: boolean): Promise<GuardedCall> {
+    // A server may change a tool without notice, and an approval covers the tool as it was.
+    if (wasApproved || this.isDoubted) {
+      this.isListed = false;
+      await this.offer(await this.remote.locate(false));
+      this.isDoubted = false;
     }
+    for (;;) {
+      const patience = { untilMs: 0, isClaim: true, signal: this.closing.signal } as const;
+      const call = await persist(this.guard, patience, (api, options) => api.claim(id, { claim_id }, options));
+      if (call.next !== "claim") return call;
+    }
+  }
+
+  private async make({ id, tool, args, origin, idempotency_key }: GuardedCall, signal: AbortSignal): Promise<Outcome> {
+    const params = { name: tool.slice(tool.indexOf(".") + 1), arguments: args, _meta: { [KEY_META]: idempotency_key } };
+    signal.addEventListener("abort", () => this.server.cancel(id));
+    const reply = this.hidden(await this.server.call(id, params)) as Reply;
+    this.isDoubted ||= reply.kind !== "answered";
+    if (reply.kind !== "answered") return { outcome: "lost", error: `The MCP server gave no result: ${reply.cause}` };
+    const outcome = outcomeOf(reply.result, false);
+    if (outcome.kind !== "succeeded") return { outcome: outcome.kind, error: outcome.error.message };
+    return { outcome: "succeeded", result: toJson(ORIGINS[origin].isRelayed ? outcome.whole : outcome.result) };
   }
 }

@@ -17,6 +17,8 @@ import { hasEnded } from "../model/run.js";
 import type { Outcome, Tool } from "../model/tool.js";
 import { type RunScope, recordMove, type Scope, waitAside } from "./scope.js";
 import { rowsForReport, success } from "./sender.js";
+import { currentTool } from "./tools.js";
+import { noteUndo } from "./undo.js";
 
 /** The time to look again. With `isForCaller`, a caller may move the action sooner. */
 export type Pause = { untilMs: number; isForCaller?: true } | undefined;
@@ -42,8 +44,19 @@ export async function summon(
 const LONGEST_LOOK_MS = 60_000;
 
 /** Waits for a claim on a ready action. That may take days, so it does not keep other writes from its target. */
-export async function awaitClaim(scope: RunScope, action: ActionRecord, { spec }: Tool): Promise<Pause> {
+export async function awaitClaim(scope: RunScope, action: ActionRecord, tool: Tool): Promise<Pause> {
   const { context, control, clock } = scope;
+  const { spec, isAway } = tool;
+  // A wrapper claims its calls unasked. One that is connected is about to, so its call does not show as waiting.
+  if (isAway) {
+    const pause = isAway() ? "unanswered" : await summon(scope, action, "claim");
+    if (pause !== "unanswered") return pause;
+    if (action.side_effect === "read" && !action.consent) {
+      const message = `The wrapper of ${spec.name} is away, or is not answering. Start its MCP client again.`;
+      await recordMove(scope, action, { status: "failed", error: { code: "tool_unavailable", message } });
+      return undefined;
+    }
+  }
   // A retry keeps its lock, since the attempt before it may have happened.
   if (action.lock !== "held" || action.in_doubt) {
     await waitAside(control, context.wait(nextKey(action), { kind: "tool", id: action.id }));
@@ -108,7 +121,12 @@ export async function hear(scope: Scope, action: ActionRecord, word: Word): Prom
       const ids = action.claim_ids ?? [];
       const attempt_count = word.id === undefined ? ids.length : ids.lastIndexOf(word.id) + 1;
       const sent = { ...action, attempt_count, dispatch_id: ids[attempt_count - 1] ?? null };
-      return attempt_count > 0 ? rowsForReport(scope, action, sent, word.outcome) : undefined;
+      if (attempt_count === 0) return undefined;
+      const { outcome } = word;
+      const mayUndo = action.can_undo && outcome.kind === "succeeded" && isHeldBy(action, ids[attempt_count - 1]);
+      const tool = mayUndo && (await currentTool(scope, action.tool));
+      const undo = tool && typeof tool !== "string" ? await noteUndo(scope, action, tool, outcome.result) : undefined;
+      return rowsForReport(scope, action, sent, { outcome, undo });
     }
     case "reconcile": {
       const isAsked = summons?.need === "reconcile" && (isUnattended || needOf(action, nowMs) === "reconcile");

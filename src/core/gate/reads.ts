@@ -24,7 +24,7 @@ export const readFor: Read = async (outer, { action, tool: owner }, { tool: name
   if ((outer.read_depth ?? 0) >= MOST_DEPTH) return notRead(`Reads are nested more than ${MOST_DEPTH} deep.`);
   const tool = await currentTool(scope, name);
   if (typeof tool === "string") return notRead(tool.replace("no longer exists", "does not exist"));
-  const { send } = tool;
+  const send = tool.send ?? tool.look;
   if (!send) return notRead(`${quote(name)} runs in another process, so it cannot be read from here.`);
   const isRead = tool.spec.side_effect === "read";
   if (!isRead && !owner.known_reads?.includes(name)) {

@@ -275,9 +275,10 @@ async function lease(scope: RunScope, before: ActionRecord, patch: ActionPatch, 
 }
 
 /** Gives the rows for what a remote caller says of the attempt `sent`, however late it says it. */
-export async function rowsForReport(scope: Scope, stored: ActionRecord, sent: ActionRecord, outcome: Outcome) {
+export async function rowsForReport(scope: Scope, stored: ActionRecord, sent: ActionRecord, report: Report) {
+  const { outcome } = report;
   if (isSettled(stored) && stored.side_effect === "read") return undefined;
-  const [patch, verb] = stepAfter(scope, sent, { outcome });
+  const [patch, verb] = stepAfter(scope, sent, report);
   if (outcome.kind === "lost" && stored.side_effect === "write") patch.has_stray_attempt = true;
   if (isInFlight(stored) && isSameAttempt(stored, sent)) {
     for (const observer of scope.observers) observer.onAttempt?.({ ...stored, ...patch }, outcome.kind);

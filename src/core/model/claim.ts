@@ -5,7 +5,7 @@ import type { Elapsed } from "../../lib/clock.js";
 import type { Json } from "../../lib/json.js";
 import type { ErrorInfo } from "../../lib/schemas.js";
 import type { ActionRecord } from "./action.js";
-import type { Reconciled } from "./tool.js";
+import type { Reconciled, Send } from "./tool.js";
 
 /** What a tool's functions made of a call's arguments in the caller's process, by the function's name. */
 export type Findings = Partial<Record<string, { value: Json } | { error: string }>>;
@@ -74,6 +74,13 @@ export function standingClaim(action: ActionRecord, nowMs: number): Claim | unde
 
 export function standingSummons(action: ActionRecord): Summons | undefined {
   return action.summons?.stage === stageOf(action) ? action.summons : undefined;
+}
+
+declare module "./tool.js" {
+  interface Tool {
+    /** How a remote tool serves the reads of another tool's hooks, if it can. Those are not actions, so have no claim. */
+    look?: Send;
+  }
 }
 
 declare module "./action.js" {

@@ -6,7 +6,8 @@ import { deleteWrapper, listWrappers } from "./wrappers.js";
 export { errorAnswer } from "./answers.js";
 export { Gateway } from "./gateway.js";
 export { clientOf, type GatewayCall } from "./offers.js";
-export { connectWrapper, putWrapperRecord, WRAPPER_ROLES } from "./wrappers.js";
+export { connectWrapper } from "./wrapper-link.js";
+export { putWrapperRecord, WRAPPER_ROLES } from "./wrappers.js";
 
 const section = {
   shape: { gateway: gatewaySchema.prefault({}).describe("What MCP clients may call.") },

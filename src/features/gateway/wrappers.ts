@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { WRAPPER_KIND, Wrapper, type WrapperRecord } from "../../adapters/tools/wrappers.js";
+import { WRAPPER_KIND, type WrapperRecord } from "../../adapters/tools/wrappers.js";
 import { commitOnce } from "../../api/commit-once.js";
 import {
   ADMINS,
@@ -12,7 +12,7 @@ import {
   READERS,
 } from "../../api/operation.js";
 import { notFound } from "../../catalogue/pins.js";
-import { type ActionVerb, moveAction, rowsOf } from "../../core/model/action.js";
+import { moveAction, rowsOf } from "../../core/model/action.js";
 import { nextEntity } from "../../core/model/entity.js";
 import { isoTime, pagesOf } from "../../lib/clock.js";
 import { digest } from "../../lib/digest.js";
@@ -22,7 +22,6 @@ import { quote } from "../../lib/problems.js";
 declare module "../../core/model/action.js" {
   interface ActionVerbs {
     tool_gone: true;
-    tool_back: true;
   }
 }
 
@@ -39,9 +38,13 @@ export const listWrappers = operation("GET", "/v1/wrappers", {
   output: z.object({ wrappers: z.array(viewSchema), next_cursor: nextCursorSchema }),
   async handle({ catalogue: { entities, wrappers } }, page) {
     const records = await entities.all<WrapperRecord>(WRAPPER_KIND);
-    const all = [...records.values()].map(({ id, body }) => ({ name: id, about: body.about }));
+    const all = [...records.values()].map(({ id, body }) => ({ name: id, body }));
     const { items, next_cursor } = pageByName(all, page);
-    const views = items.map(({ name: id, about }) => ({ id, about, is_connected: wrappers.named(id).length > 0 }));
+    const views = items.map(({ name: id, body }) => ({
+      id,
+      about: body.about,
+      is_connected: wrappers.connected(id, body).length > 0,
+    }));
     return { wrappers: views, next_cursor };
   },
 });
@@ -54,12 +57,12 @@ export const deleteWrapper = operation("DELETE", "/v1/wrappers/{id}", {
   async handle(call) {
     const { catalogue, reader, id: name } = call;
     await commitOnce(call, name, async () => {
-      const record = await reader.entity(WRAPPER_KIND, name);
+      const record = await reader.entity<WrapperRecord>(WRAPPER_KIND, name);
       if (!record) throw notFound("wrapper", name, (await catalogue.entities.all(WRAPPER_KIND)).keys());
-      if (catalogue.wrappers.named(name).length === 0) return { remove: [record] };
+      if (catalogue.wrappers.connected(name, record.body).length === 0) return { remove: [record] };
       throw new OnceoverError("conflict", `The wrapper ${quote(name)} is connected. Close its MCP client first.`);
     });
-    await wakeWaiters(call, name, "tool_gone");
+    await wakeWaiters(call, name);
     return { id: name, deleted: true as const };
   },
 });
@@ -71,13 +74,10 @@ export async function putWrapperRecord(
   record: WrapperRecord,
 ): Promise<void> {
   const { catalogue, caller } = call;
-  // Any node may drive a run, and only the one that has the wrapper's connection could send its calls.
-  if (call.store.cluster) {
-    const fix = 'Leave out --url to use a local server, or put the MCP server under "mcp_servers".';
-    throw new OnceoverError("conflict", `A server on PostgreSQL cannot take a wrapper's tools. ${fix}`);
-  }
   const stored = () => call.reader.entity<WrapperRecord>(WRAPPER_KIND, name);
-  const isRival = catalogue.wrappers.named(name).some(({ about }) => about !== record.about);
+  const isRival = catalogue.wrappers
+    .connected(name, (await stored())?.body)
+    .some(({ about }) => about !== record.about);
   const isDefined =
     catalogue.file.claims("mcp_server", name) ||
     (await catalogue.entities.all("mcp_server")).has(name) ||
@@ -86,44 +86,18 @@ export async function putWrapperRecord(
     const taker = isRival ? "a wrapper with another command" : "a server or tool of this workspace";
     throw new OnceoverError("conflict", `The name ${quote(name)} is taken by ${taker}. Choose another with --name.`);
   }
-  if (digest((await stored())?.body ?? null) === digest(record)) return;
+  const withLinks = (before?: WrapperRecord) =>
+    call.store.cluster ? { ...record, links: before?.links ?? [] } : record;
+  const known = (await stored())?.body;
+  if (digest(known ?? null) === digest(withLinks(known))) return;
   const key = { workspace_id: caller.workspace_id, kind: WRAPPER_KIND, id: name };
-  await commitOnce(call, name, async () => ({ put: [nextEntity(await stored(), key, record)] }));
+  await commitOnce(call, name, async () => {
+    const before = await stored();
+    return { put: [nextEntity(before, key, withLinks(before?.body))] };
+  });
 }
 
-/** Takes a wrapper's connection until the call's signal fires, and wakes the calls that waited for it. */
-export async function connectWrapper(
-  call: Call<"catalogue" | "commit">,
-  name: string,
-  id: string,
-  terms: { about_digest: string; destination?: string },
-): Promise<Wrapper> {
-  const { wrappers } = call.catalogue;
-  const about = (await call.reader.entity<WrapperRecord>(WRAPPER_KIND, name))?.body.about;
-  if (about === undefined || digest(about) !== terms.about_digest) {
-    throw new OnceoverError("conflict", `This command is not the wrapper ${quote(name)}. Choose another with --name.`);
-  }
-  const wrapper = new Wrapper(name, id, about, terms.destination, call.ambient.clock);
-  // A connection that the wrapper has given up may still look open from here.
-  for (const former of wrappers.named(name)) if (former.id === id) wrappers.remove(former);
-  wrappers.add(wrapper);
-  call.signal?.addEventListener("abort", () => wrappers.remove(wrapper));
-  try {
-    call.signal?.throwIfAborted();
-    await wakeWaiters(call, name, "tool_back");
-  } catch (error) {
-    wrappers.remove(wrapper);
-    throw error;
-  }
-  wrapper.order({ type: "ready", data: {} });
-  return wrapper;
-}
-
-async function wakeWaiters(
-  { reader, commit, caller, ambient }: Call<"commit">,
-  name: string,
-  verb: ActionVerb,
-): Promise<void> {
+async function wakeWaiters({ reader, commit, caller, ambient }: Call<"commit">, name: string): Promise<void> {
   const { workspace_id } = caller;
   // Commits land in order, so after this one the store has every action that found the wrapper away.
   await commit({ workspace_id });
@@ -133,7 +107,7 @@ async function wakeWaiters(
     await Promise.all(
       ready
         .filter(({ tool }) => tool.startsWith(`${name}.`))
-        .map((action) => commit({ workspace_id, ...rowsOf([moveAction(action, {}, at, verb)]) })),
+        .map((action) => commit({ workspace_id, ...rowsOf([moveAction(action, {}, at, "tool_gone")]) })),
     );
   }
 }

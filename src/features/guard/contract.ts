@@ -55,6 +55,7 @@ export const findingsSchema = z
 export type Findings = z.output<typeof findingsSchema>;
 
 export const DEFAULT_LEASE_SECONDS = 15;
+export const DEFAULT_TIMEOUT_SECONDS = 300;
 
 const claimIdSchema = z.string().regex(/^[\w-]{8,64}$/, "expected 8 to 64 letters, digits, - or _, such as a UUID");
 

@@ -8,7 +8,7 @@ import { PATIENCE_MS, stageOf, standingClaim } from "../../core/model/claim.js";
 import { hasEnded, type RunRecord } from "../../core/model/run.js";
 import { systemClock } from "../../lib/clock.js";
 import { invariant, OnceoverError } from "../../lib/errors.js";
-import type { GuardedCall } from "./contract.js";
+import { DEFAULT_TIMEOUT_SECONDS, type GuardedCall } from "./contract.js";
 import { actionOf } from "./sessions.js";
 
 export const EXCHANGE_USES = ["catalogue", "commit", "gate", "links", "watcher"] as const;
@@ -117,7 +117,7 @@ export async function viewCall(
     session: run.door?.session ?? null,
     why: run.door?.why ?? null,
     idempotency_key,
-    timeout_seconds: tools.find(({ name }) => name === tool)?.timeout_seconds ?? 0,
+    timeout_seconds: tools.find(({ name }) => name === tool)?.timeout_seconds ?? DEFAULT_TIMEOUT_SECONDS,
     is_cancelled: run.status === "cancelled",
     url: status === "uncertain" ? links.action(id) : approvalUrl,
   };

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { WRAPPER_KIND } from "../../adapters/tools/wrappers.js";
 import {
   appOf,
   type Call,
@@ -56,7 +57,11 @@ function checkMayUse(caller: Caller, app: string, use: "act" | "read"): void {
 /** Another app's call is as absent as one that does not exist. */
 async function needCall({ reader, caller, id }: Call, use: "act" | "read" = "act"): Promise<ActionRecord> {
   const action = await reader.action(id);
-  const app = action && (await reader.run(action.run_id))?.door?.app;
+  const source = action?.tool.slice(0, action.tool.indexOf("."));
+  // An admin's key also claims the calls of MCP wrappers.
+  const isWrapped =
+    source && action?.origin !== "guard" && isAdmin(caller) && (await reader.entity(WRAPPER_KIND, source));
+  const app = isWrapped || action?.origin === "guard" ? source : undefined;
   if (!action || app === undefined || (appOf(caller) ?? app) !== app) throw unknownId("guarded call", id);
   checkMayUse(caller, app, use);
   return action;

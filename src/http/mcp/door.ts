@@ -48,13 +48,12 @@ export function createMcpDoor({ services, gateway: config, admitRequest }: HttpO
       checkRole(admitted.caller, wrapper ? WRAPPER_ROLES : STARTERS, !wrapper);
       return admitted;
     }
-    // A stopping server is waiting for just these replies.
-    if (part !== "replies") await admitRequest();
+    await admitRequest();
     const early = await admit();
     if (!part && !origin.actor) services.accounts.rates.countRequest(early.caller, request.method);
     const limits = part === "replies" ? { ...services.limits, request_bytes: REPLY_BYTES } : services.limits;
     const bytes = request.method === "POST" ? await readBytes(request.raw, limits) : undefined;
-    // A reply holds the result of a call that has happened, so it is taken at any depth.
+    // A reply holds whatever a server answered, so it is taken at any depth.
     const body = bytes && (parseBody(bytes, limits, { anyDepth: part === "replies" }) ?? null);
     // Again, so that a slow upload does not carry rights that were taken away meanwhile.
     const { caller, watch } = await admit();
@@ -88,7 +87,7 @@ function wrapperOf(request: HonoRequest, isNeeded: boolean): GatewayCall["wrappe
   throw new OnceoverError("invalid_request", 'This is for "onceover mcp -- COMMAND". MCP clients connect to /mcp.');
 }
 
-/** A wrapper says what it offers, keeps a stream of orders open, and posts a reply to each call. */
+/** A wrapper says what it offers, keeps a stream of orders open, and posts a reply to each read. It claims calls as any guard does. */
 async function serveWrapper(
   { call, body, end, keepOpen }: Exchange,
   part: string,
@@ -107,7 +106,7 @@ async function serveWrapper(
   if (part === "loan") await putWrapperRecord(call, name, checkedInput(wrapperRecordSchema, body));
   else if (part === "replies") {
     const given = checkedInput(replySchema, body);
-    for (const wrapper of call.catalogue.wrappers.named(name)) wrapper.answer(given.id, given.reply);
+    for (const wrapper of call.catalogue.wrappers.here(name)) wrapper.answer(given.id, given.reply);
   } else throw new OnceoverError("not_found", `There is no ${quote(part)} under /mcp.`);
   return new Response(null, { status: 204 });
 }

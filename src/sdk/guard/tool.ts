@@ -2,7 +2,12 @@
 
 import type { GivenActor } from "../../core/model/caller.js";
 import type { Reconciled, ToolContext } from "../../core/model/tool.js";
-import { type Declaration, declarationSchema, type Findings } from "../../features/guard/contract.js";
+import {
+  DEFAULT_TIMEOUT_SECONDS,
+  type Declaration,
+  declarationSchema,
+  type Findings,
+} from "../../features/guard/contract.js";
 import { systemClock, timeOrAbort } from "../../lib/clock.js";
 import { isToolError, messageOf, messageWithCauses, OnceoverError } from "../../lib/errors.js";
 import { canonicalJson, copyJson, isJsonObject, type JsonObject, toJson } from "../../lib/json.js";
@@ -54,7 +59,6 @@ export type GuardedFunction<Args, Result> = (args: Args, options?: GuardCallOpti
 
 const FINDERS = ["check", "preview", "context", "needs_approval"] as const;
 const FUNCTIONS = [...FINDERS, "reconcile", "is_definite_error", "execute"] as const;
-const DEFAULT_TIMEOUT_SECONDS = 300;
 
 /** One call's arguments. */
 export interface Arguments {
