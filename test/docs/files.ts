@@ -19,7 +19,9 @@ const env = {
 
 /** What a fragment may name without defining it. */
 const DESK = {
-  tools: ["refund", "find_order"].map((name) => ({ name, execute() {} })),
+  tools: ["refund", "find_order", "get_booking", "cancel_booking", "send_mail", "fetch", "write_file", "shell"].map(
+    (name) => ({ name, execute() {} }),
+  ),
   mcp_servers: { crm: { url: "https://crm.example.com/mcp" } },
 };
 

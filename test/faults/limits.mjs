@@ -112,8 +112,8 @@ class History {
 
   async #replaceDead() {
     const { world } = this;
-    for (let place = 0; place < this.nodes; place++) {
-      if (this.up[place]?.isDead === false) continue;
+    const next = () => (this.up.length < this.nodes ? this.up.length : this.up.findIndex(({ isDead }) => isDead));
+    for (let place = next(); place >= 0; place = next()) {
       if (this.up[place]) world.reach("a node died");
       const node = this.network?.join();
       const commit = () =>
@@ -126,7 +126,7 @@ class History {
       this.processes += 1;
       const tools = [{ name: "pay", execute: life.mortal((args) => this.#receive(life, args)) }];
       const policy = { rules: [{ tool: "pay", limit: LIMIT, then: "allow" }] };
-      await life.start({ tools, policy }, world.pick([0, 256]));
+      await Promise.race([life.start({ tools, policy }, world.pick([0, 256])), life.died]);
     }
   }
 
