@@ -180,6 +180,7 @@ class WorkspaceCatalogue implements GatePort {
     this.vault = new Vault({ workspaceId, key, store, entities, configUses, hide });
     this.outside = {
       fetch: shared.guard.fetch,
+      refusalOf: shared.guard.refusalOf,
       secret: (reference, url, call) =>
         this.vault.read(reference, { origins: [new URL(url).origin], run_id: call?.run_id }),
       redact,

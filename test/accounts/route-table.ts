@@ -123,6 +123,7 @@ export const ROUTE_TABLE = {
   "providers.test": [BUILDERS, { on: "providers", body: { model: "" }, status: 400, stranger: 400 }],
   ...definitionRows("mcpServers"),
   "tools.list": [ROLES, { lists: "tools" }],
+  "tools.previewImport": [BUILDERS, { body: { document: DOCUMENT } }],
   "tools.import": [BUILDERS, { status: 201, body: ({ name }) => ({ document: DOCUMENT, prefix: name }) }],
   "agents.tools": [ROLES, { on: "agents" }],
   ...secretRows("secrets", BUILDERS),

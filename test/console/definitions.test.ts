@@ -3,7 +3,7 @@ import { agentToStore } from "../../console/src/agents/config.js";
 import { agentDefinitionSchema } from "../../src/catalogue/agent-config.js";
 import { runnerAgentSchema } from "../../src/catalogue/runner-agent.js";
 import { COMMANDS, FULL, lacksPython, writePlugin } from "../runners/fixtures.js";
-import { checkDialog, checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
+import { checkPage, listen, noBrowser, openPage, see } from "../support/browser.js";
 import { httpBank } from "../support/mcp-servers.js";
 import { counting } from "../support/onceover.js";
 import { startTeam } from "../support/team.js";
@@ -140,7 +140,7 @@ describe.skipIf(noBrowser)("agents and tools", () => {
     expect(new Set((await team.runs.list()).runs.map(({ thread_id }) => thread_id)).size).toBe(1);
   });
 
-  test("an HTTP tool is written, a document is imported, and an MCP server's tool is overridden", async () => {
+  test("an HTTP tool is written, and an MCP server's tool is overridden", async () => {
     const { config: bank } = await httpBank();
     const team = await startTeam({ tools, allowed_hosts: [new URL(bank.url).host] }, { admin: "admin" });
     const page = await openPage(`${await listen(team)}/new/tool`, team.admin.token);
@@ -159,23 +159,6 @@ describe.skipIf(noBrowser)("agents and tools", () => {
     });
 
     await link(page, "← Tools").click();
-    await button(page, "Import OpenAPI").click();
-    await field(page, "Document").fill("swagger: '2.0'");
-    await button(page, "Import").click();
-    await see(refused(page, "Document"));
-    const document = [
-      "\uFEFFopenapi: 3.1.0",
-      "servers: [{ url: 'https://shop.example.com' }]",
-      "paths: { /orders: { get: { operationId: orders }, post: { requestBody: { content: { image/png: {} } } } } }",
-    ];
-    const file = { name: "shop.yaml", mimeType: "text/yaml", buffer: Buffer.from(document.join("\r\n")) };
-    await field(page, "Choose a file…").setInputFiles(file);
-    await field(page, "Prefix for the names").fill("shop.");
-    await checkDialog(page, "import");
-    await button(page, "Import").click();
-    await see(field(page, "Imported").getByText("shop.orders"));
-    await button(page, "Done").click();
-
     await link(page, "MCP server").click();
     await fill(page, { Name: "bank", URL: bank.url });
     await button(page, "Create MCP server").click();

@@ -1,5 +1,7 @@
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test } from "vitest";
 import { mayConnect, parseAllowedHost } from "../../src/adapters/tools/http/address.js";
+import { AddressRefused } from "../../src/adapters/tools/http/failure.js";
+import { addressGuard } from "../../src/adapters/tools/http/send.js";
 import { allowing, receiver, serve } from "./support.js";
 
 // Pure: nothing connects to these addresses.
@@ -43,8 +45,13 @@ test.each(["127.0.0.1", "localhost", "2130706433", "[::ffff:127.0.0.1]"])(
     await app.define("tools", "poke", { method: "POST", url: `http://${host}:${target.port}/` });
     expect(await app.act("poke")).toMatchObject({
       status: "failed",
-      error: { code: "not_sent", message: expect.stringContaining("allowed_hosts") },
+      error: { code: "check_failed", message: expect.stringContaining("allowed_hosts") },
     });
+    // The connection is guarded too, since a name may resolve to another address by then.
+    const guard = addressGuard([]);
+    onTestFinished(guard.close);
+    const sent = guard.fetch(`http://${host}:${target.port}/`, { method: "POST" });
+    await expect(sent).rejects.toMatchObject({ cause: expect.any(AddressRefused) });
     expect(target.connections).toBe(0);
   },
 );

@@ -63,6 +63,17 @@ test.each([{ a: "..", b: "b" }, { a: "", b: "b" }, { b: "b" }, { a: "a", b: "b",
   },
 );
 
+test.each([
+  ["a private address", { allowed_hosts: [] }, {}, "allowed_hosts"],
+  ["a missing secret", {}, { authorization: "Bearer secret://ABSENT" }, "There is no secret"],
+])("a call with %s fails before anyone is asked", async (_, config, headers, cause) => {
+  const { app, target, definition } = await withTool({ headers }, undefined, { ...config, policy: {} });
+  await app.define("tools", "named", { ...definition, url: `http://localhost:${target.port}/` });
+  for (const tool of ["it", "named"])
+    expect(await app.act(tool)).toMatchObject({ status: "failed", error: { message: expect.stringContaining(cause) } });
+  expect([(await app.approvals.list()).approvals, target.connections]).toEqual([[], 0]);
+});
+
 test("with no body, the other arguments are sent, as JSON or as a form", async () => {
   const { app, target } = await withTool({ url: "/{{id}}", input_schema: takes("id", "n") });
   await app.act("it", { id: 1, n: "a&b" });
@@ -131,6 +142,41 @@ test("a read follows redirects, and its headers stay with their origin", async (
   expect((await app.act("loop")).error.code).toBe("redirected");
 });
 
+test("in a form or a query, an object is written with brackets", async () => {
+  const { app, target } = await withTool({
+    body_type: "form",
+    query: { when: "{{ when }}" },
+    input_schema: takes("when", "metadata", "lines"),
+  });
+  await app.act("it", { when: { gt: 1 }, metadata: { order: "7" }, lines: [{ sku: "a" }] });
+  expect(target.requests).toMatchObject([{ url: "/?when%5Bgt%5D=1", body: "metadata[order]=7&lines[0][sku]=a" }]);
+});
+
+test("a response is read as its Content-Type says", async () => {
+  const cases = [
+    ["application/pdf", "%PDF-1.4", "[Not shown: 8 bytes of application/pdf, which is not text.]"],
+    ["", Buffer.from([0xff, 0xd8, 1]), "[Not shown: 3 bytes of data, which is not text.]"],
+    ["application/octet-stream", "é", "é"],
+    ["image/svg+xml", "<svg/>", "<svg/>"],
+    ["text/csv; charset=ISO-8859-1", Buffer.from("é", "latin1"), "é"],
+    ["text/plain; charset=unheard-of", "é", "é"],
+    ['Application/Problem+JSON; charset="utf-16le"', Buffer.from('\ufeff["é"]', "utf16le"), ["é"]],
+  ];
+  const { app, target } = await withTool({ method: "GET" }, (_, response) => {
+    const [type, bytes] = cases[target.requests.length - 1];
+    response.writeHead(200, { "content-type": type }).end(bytes);
+  });
+  for (const [, , body] of cases) expect((await app.act("it")).result).toEqual({ status: 200, body });
+});
+
+test("a result has the headers that lead on, and no others", async () => {
+  const headers = { link: '</?page=2>; rel="next"', location: "/orders/7", "x-next-page": "2" };
+  const { app } = await withTool({}, (_, response) =>
+    response.writeHead(201, { ...headers, "set-cookie": "a=b" }).end(),
+  );
+  expect((await app.act("it")).result).toEqual({ status: 201, headers, body: null });
+});
+
 test("an endless response is cut", async () => {
   const pour = (response) => response.write("x".repeat(8192), (error) => error || pour(response));
   const { app } = await withTool({}, (_, response) => pour(response), { limits: { tool_result_bytes: 1000 } });
@@ -161,6 +207,8 @@ test.each([
   [{ headers: { Host: "{{ a }}" } }, "headers.Host"],
   [{ headers: { "x-a": `$\{HOME}` } }, "headers"],
   [{ body: '{"a": "{{ a }}"}' }, "body"],
+  [{ encoding: { query: { b: { style: "form" } } } }, "encoding.query.b"],
+  [{ encoding: { body: { a: { style: "form" } } } }, "encoding.body"],
   [{ method: "GET" }, "input_schema.properties.a"],
   [{ input_schema: { type: "array" } }, "input_schema"],
 ])("the definition %j is refused at %s", async (change, path) => {

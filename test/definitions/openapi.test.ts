@@ -71,7 +71,10 @@ test("a second import changes nothing unless it is told to replace", async () =>
 });
 
 test.each([
-  [{ document: "swagger: '2.0'" }, "Swagger 2"],
+  [{ document: "swagger: '1.2'" }, "swagger: 2.0"],
+  [{ document, operations: ["getOrdr"] }, 'Did you mean "getOrder"'],
+  [{ document, credentials: { key: "secret://K" } }, "no security scheme"],
+  [{ document, credentials: { key: "in-the-open" } }, "secret://NAME"],
   [{ document: "openapi: 3.1.0\npaths: [\n" }, "line 3"],
   [{ document: "https://example.com/openapi.json" }, "text or object"],
   [{ document: "openapi: 3.1.0\npaths: &a { x: *a }" }, "nested more than 64"],
@@ -113,5 +116,70 @@ test.each([
   expect(importOpenApi(withOperation(text), {})).toMatchObject({
     tools: [],
     skipped: [{ reason: expect.stringContaining(cause) }],
+  });
+});
+
+test("a preview stores nothing, and shows which server would get which secret", async () => {
+  const { http, post } = await serve();
+  await post("/v1/tools/import", { document, operations: ["get  /orders/*"] });
+  const headers = { authorization: "Bearer secret://K" };
+  const { body } = await http("POST", "/v1/tools/import/preview", { document, headers });
+  expect(body).toMatchObject({
+    tools: [
+      { name: "getOrder", summary: "Read an order from the café.", exists: true, secrets: ["secret://K"] },
+      { name: "put_orders_order-id", exists: false, url: "https://eu.example.com/v1/orders/{{ order-id }}" },
+    ],
+    destinations: [{ origin: "https://eu.example.com", secrets: ["secret://K"] }],
+  });
+  expect((await http("GET", "/v1/tools")).body.tools).toHaveLength(1);
+});
+
+const servers = [{ url: "https://example.com" }];
+
+test.each([
+  [["a"], ["x_a"]],
+  [
+    ["x_b", "tag:One"],
+    ["x_a", "x_b"],
+  ],
+  [["DELETE *"], ["x_b"]],
+])("the choice %j gives %j", (operations, names) => {
+  const paths = { "/a": { get: { operationId: "a", tags: ["One"] }, delete: { operationId: "b" }, put: {} } };
+  const { tools } = importOpenApi({ openapi: "3.1.0", servers, paths }, { operations, prefix: "x_" });
+  expect(tools.map(({ name }) => name)).toEqual(names);
+});
+
+test("a secret goes to one origin, even if the document lists no server of its own", () => {
+  const at = (url) => ({ get: { servers: [{ url }] } });
+  const paths = { "/a": at("https://a.example.com"), "/b": at("https://b.example.com") };
+  expect(importOpenApi({ openapi: "3.1.0", paths }, { headers: { "x-key": "secret://K" } })).toMatchObject({
+    tools: [{ name: "get_a" }],
+    skipped: [{ reason: expect.stringContaining("https://b.example.com, would get your secret") }],
+  });
+});
+
+test("an operation in another file is followed if the file is given, and is otherwise skipped", () => {
+  const main = {
+    openapi: "3.0.0",
+    servers,
+    paths: {
+      "/a": { delete: { $ref: "ops/drop%20a.yml" }, put: { $ref: "ops/bad.yml" }, post: { $ref: "ops/empty.yml" } },
+    },
+    components: { schemas: { $ref: "schemas.yml" } },
+  };
+  const files = {
+    "./ops/drop a.yml": "operationId: drop\nparameters: [$ref: '../shared.yml#/tag']",
+    "shared.yml":
+      "tag: { name: tag, in: query, required: true, schema: { $ref: '#/Tag' } }\nTag: { $ref: 'main.json#/components/schemas/Word' }",
+    "main.json": main,
+    "schemas.yml": "Word: { type: string }",
+    "ops/bad.yml": "a: [\n",
+    "ops/empty.yml": "",
+  };
+  const reasons = (...words) => words.map((word) => ({ reason: expect.stringContaining(word) }));
+  expect(importOpenApi(main, {})).toMatchObject({ tools: [], skipped: reasons("outside", "outside", "outside") });
+  expect(importOpenApi(main, { files })).toMatchObject({
+    tools: [{ name: "drop", config: { input_schema: { required: ["tag"], $defs: { Word: { type: "string" } } } } }],
+    skipped: reasons("ops/bad.yml: line 2", "ops/empty.yml"),
   });
 });

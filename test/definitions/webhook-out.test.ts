@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { allowing, receiver, serve } from "./support.js";
+import { receiver, serve } from "./support.js";
 
 const SECRET = "hook-0123456789";
 
@@ -29,6 +29,7 @@ test("only secret_headers is resolved, even after an edit", async () => {
 test.each(["url", "secret_headers"])("an edit of %s cannot send a secret elsewhere", async (key) => {
   const [target, other] = [await receiver(), await receiver()];
   const { app, run } = await start(target, { allowed_hosts: [target.host, other.host] });
+  await app.secrets.update("HOOK", { add_origins: [other.url] });
   const [{ args }] = await app.pending(run);
   const change = { url: other.url, secret_headers: { "x-echo": "secret://HOOK" } };
   await app.decide(run, { decision: "edit", args: { ...args, [key]: change[key] } });
@@ -36,10 +37,10 @@ test.each(["url", "secret_headers"])("an edit of %s cannot send a secret elsewhe
   expect(target.connections + other.connections).toBe(0);
 });
 
-test("it passes the guard", async () => {
+test("it passes the guard before anyone is asked", async () => {
   const target = await receiver();
-  const { app, run } = await start(target, allowing());
-  expect(await app.actionsOf(run)).toMatchObject([{ status: "failed", error: { code: "not_sent" } }]);
+  const { app, run } = await start(target, {});
+  expect(await app.actionsOf(run)).toMatchObject([{ status: "failed", error: { code: "check_failed" } }]);
   expect(target.connections).toBe(0);
 });
 

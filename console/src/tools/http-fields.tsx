@@ -9,20 +9,34 @@ import { objectIn, textIn, without } from "../editor/values.ts";
 import { ArgumentsField } from "./arguments-field.tsx";
 import { SAFETY_KEYS, SafetyFields } from "./safety-fields.tsx";
 
-const KEYS = ["description", "input_schema", "method", "url", "query", "headers", "body", "body_type", ...SAFETY_KEYS];
-const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"].map((method): Choice => [method, method]);
+const KEYS = [
+  "description",
+  "input_schema",
+  "method",
+  "url",
+  "query",
+  "headers",
+  "body",
+  "body_type",
+  "encoding",
+  ...SAFETY_KEYS,
+];
+const METHODS = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "QUERY"].map((method): Choice => [method, method]);
 const BODY_TYPES: Choice[] = [
   ["json", "JSON"],
   ["form", "A form"],
+  ["multipart", "A multipart form"],
+  ["text", "Text"],
 ];
 
-const isRead = ({ method }: JsonObject) => /^(GET|HEAD)$/i.test(textIn(method));
+const hasNoBody = ({ method }: JsonObject) => /^(GET|HEAD)$/i.test(textIn(method));
 
-export const toolToStore = (config: JsonObject) => (isRead(config) ? without(config, ["body", "body_type"]) : config);
+export const toolToStore = (config: JsonObject) =>
+  hasNoBody(config) ? without(config, ["body", "body_type"]) : config;
 
 export function HttpFields(part: Part) {
   const argumentNames = Object.keys(objectIn(objectIn(part.object.input_schema).properties));
-  const reads = isRead(part.object);
+  const reads = hasNoBody(part.object) || /^QUERY$/i.test(textIn(part.object.method));
   return (
     <>
       <FieldGroup title="What the model sees">
@@ -52,7 +66,7 @@ export function HttpFields(part: Part) {
           values={argumentNames.map((name) => `{{ ${name} }}`)}
         />
         <HeadersField part={partOf(part, "headers")} />
-        {!reads && (
+        {!hasNoBody(part.object) && (
           <>
             <JsonField
               label="Body"
@@ -69,6 +83,13 @@ export function HttpFields(part: Part) {
             />
           </>
         )}
+        <JsonField
+          label="Styles of lists and objects"
+          placeholder={'{"query": {"tags": {"style": "form", "explode": false}}}'}
+          hint="Without one, a list repeats its name, and an object is sent as name[key]=value."
+          className="col-span-full"
+          {...fieldOf(part, "encoding")}
+        />
       </FieldGroup>
       <FieldGroup title="Safety" note="The policy judges each call by these.">
         <SafetyFields

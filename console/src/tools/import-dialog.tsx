@@ -1,69 +1,70 @@
 import { useMutation } from "@tanstack/react-query";
-import { useState } from "react";
-import { api, type JsonObject, type Reply, refresh } from "../app/api.ts";
+import { type ComponentProps, useState } from "react";
+import { isDocumentName, mainDocumentIn } from "../../../src/lib/openapi-folder.ts";
+import { api, type JsonObject } from "../app/api.ts";
 import { TextField } from "../editor/fields.tsx";
 import { fieldOf, partOf } from "../editor/part.ts";
 import { withFields } from "../editor/problems.ts";
 import { HeadersField } from "../editor/secret-fields.tsx";
 import { GRID } from "../editor/section.tsx";
-import { textIn } from "../editor/values.ts";
-import { Button, buttonClass } from "../ui/button.tsx";
-import { Actions, Dialog, FormDialog } from "../ui/dialog.tsx";
-import { Checkbox, Field, Textarea } from "../ui/field.tsx";
+import { objectIn, textIn, without } from "../editor/values.ts";
+import { buttonClass } from "../ui/button.tsx";
+import { FormDialog } from "../ui/dialog.tsx";
+import { Field, Textarea } from "../ui/field.tsx";
 import { plural } from "../ui/format.ts";
 import { problemsIn } from "../ui/problems.ts";
 import { ErrorState } from "../ui/states.tsx";
-import { Text } from "../ui/text.tsx";
+import { ImportChoice, type ImportInput } from "./import-choice.tsx";
 
-type Input = Parameters<typeof api.tools.import>[0];
+/** A longer document would make the page crawl if it were put in the field. */
+const LONGEST_SHOWN = 200_000;
 
+/** The first step of an import, which stores nothing. */
 export function ImportDialog({ onClose }: { onClose(): void }) {
   const [input, setInput] = useState<JsonObject>({});
+  const preview = useMutation({ mutationFn: () => api.tools.previewImport(input as ImportInput) });
   const load = useMutation({
-    mutationFn: (file: File) => file.text(),
-    onSuccess(document) {
-      store.reset();
-      setInput((before) => ({ ...before, document }));
+    mutationFn: readSource,
+    onSuccess(source) {
+      preview.reset();
+      setInput((before) => ({ ...without(before, ["files"]), ...source }));
     },
   });
-  const store = useMutation({
-    mutationFn: () => api.tools.import(input as Input),
-    onSuccess: () => void refresh("tools"),
-  });
-  if (store.data) return <Report report={store.data} onClose={onClose} />;
-  const part = { object: input, problems: problemsIn(store.error), onChange: setInput };
-  const [document, replace] = [fieldOf(part, "document"), fieldOf(part, "replace")];
-  const { mutation } = withFields(store, ["document", "base_url", "prefix", "headers"]);
+  if (preview.data?.tools.length) {
+    return <ImportChoice source={input as ImportInput} first={preview.data} onBack={preview.reset} onClose={onClose} />;
+  }
+  const part = { object: input, problems: problemsIn(preview.error), onChange: setInput };
+  const document = fieldOf(part, "document");
+  const text = textIn(document.value);
+  const isLong = text.length > LONGEST_SHOWN;
+  const others = Object.keys(objectIn(input.files)).length - 1;
+  const { mutation } = withFields(preview, ["document", "base_url", "prefix", "headers"]);
+  const nothing = preview.data && `It has no operation that can be imported. ${preview.data.skipped[0]?.reason ?? ""}`;
   return (
-    <FormDialog title="Import from OpenAPI" submit="Import" wide onSubmit={store.mutate} {...{ mutation, onClose }}>
+    <FormDialog title="Import from OpenAPI" submit="Preview" wide onSubmit={preview.mutate} {...{ mutation, onClose }}>
       <Field
         label="Document"
-        hint="OpenAPI 3.0 or 3.1, as JSON or YAML. Each operation becomes a tool."
-        error={document.error}
+        hint={others > 0 ? `With ${plural(others, "other file")}.` : "OpenAPI 3 or Swagger 2, as JSON or YAML."}
+        error={document.error ?? nothing}
       >
         <Textarea
-          required
+          required={!isLong}
           spellCheck={false}
           className="h-36 font-mono"
-          value={textIn(document.value)}
+          placeholder={isLong ? "The document is loaded, and too long to show." : undefined}
+          value={isLong ? "" : text}
           onChange={({ target }) => document.onChange(target.value)}
         />
       </Field>
-      <label className={`${buttonClass({ size: "small" })} cursor-pointer outline-accent focus-within:outline-2`}>
-        Choose a file…
-        <input
-          type="file"
-          accept=".json,.yaml,.yml"
-          className="sr-only"
-          onChange={({ target }) => target.files?.[0] && load.mutate(target.files[0])}
-        />
-      </label>
+      <div className="flex flex-wrap gap-2">
+        <Chooser label="Choose a file…" accept=".json,.yaml,.yml" onChosen={load.mutate} />
+        <Chooser label="Choose a folder…" {...{ webkitdirectory: "" }} onChosen={load.mutate} />
+      </div>
       <ErrorState error={load.error} />
       <div className={GRID}>
         <TextField
           label="Base URL"
           placeholder="The document's first server"
-          hint="The headers are sent there, so check it."
           suggestions={[]}
           {...fieldOf(part, "base_url")}
         />
@@ -75,47 +76,44 @@ export function ImportDialog({ onClose }: { onClose(): void }) {
         />
         <HeadersField part={partOf(part, "headers")} isInDialog />
       </div>
-      <Checkbox
-        label="Replace stored tools that have the same names"
-        checked={replace.value === true}
-        onChange={({ target }) => replace.onChange(target.checked)}
-      />
     </FormDialog>
   );
 }
 
-function Report({ report, onClose }: { report: Reply<typeof api.tools.import>; onClose(): void }) {
-  const { tools, skipped, warnings } = report;
-  const lists = {
-    Skipped: skipped.map(({ operation, reason }) => [operation, reason]),
-    "Imported with a part left out": warnings.map(({ operation, reason }) => [operation, reason]),
-    Imported: tools.map(({ name, operation, side_effect }) => [name, `${operation}, a ${side_effect}`]),
-  };
+function Chooser({
+  label,
+  onChosen,
+  ...rest
+}: { label: string; onChosen(files: File[]): void } & ComponentProps<"input">) {
   return (
-    <Dialog title={`Imported ${plural(tools.length, "tool")}`} onClose={onClose} wide>
-      {Object.entries(lists).map(
-        ([title, rows]) =>
-          rows.length > 0 && (
-            <section key={title} aria-label={title} className="mb-3 space-y-1">
-              <h3 className="font-medium">{title}</h3>
-              <ul className="divide-y rounded-lg border">
-                {rows.map(([what = "", note = ""]) => (
-                  <li key={what + note} className="px-3 py-1.5">
-                    <Text>{what}</Text>
-                    <p className="text-xs text-muted">
-                      <Text>{note}</Text>
-                    </p>
-                  </li>
-                ))}
-              </ul>
-            </section>
-          ),
-      )}
-      <Actions>
-        <Button variant="primary" onClick={onClose}>
-          Done
-        </Button>
-      </Actions>
-    </Dialog>
+    <label className={`${buttonClass({ size: "small" })} cursor-pointer outline-accent focus-within:outline-2`}>
+      {label}
+      <input
+        type="file"
+        className="sr-only"
+        onChange={({ target }) => target.files?.length && onChosen([...target.files])}
+        {...rest}
+      />
+    </label>
   );
+}
+
+async function readSource(chosen: File[]): Promise<JsonObject> {
+  if (chosen[0] && !chosen[0].webkitRelativePath) return { document: await chosen[0].text() };
+  const texts = new Map<string, string>();
+  for (const file of chosen) {
+    const path = file.webkitRelativePath.replace(/^[^/]*\//, "");
+    if (isDocumentName(path)) texts.set(path, await file.text());
+  }
+  const main = await mainDocumentIn([...texts.keys()], async (path) => texts.get(path) ?? "");
+  // The main document is among the files too, since the others may refer back to it.
+  const files = [...texts].map(([path, text]) => [pathFrom(main, path), text]);
+  return { document: texts.get(main) ?? "", files: Object.fromEntries(files) };
+}
+
+/** The way from one file's folder to another file. */
+function pathFrom(file: string, other: string): string {
+  const [from, to] = [file.split("/").slice(0, -1), other.split("/")];
+  while (from.length > 0 && from[0] === to[0]) for (const steps of [from, to]) steps.shift();
+  return [...from.map(() => ".."), ...to].join("/");
 }

@@ -10,6 +10,7 @@ import { Page } from "../ui/page.tsx";
 import { Empty, Loaded, Loading, Notice } from "../ui/states.tsx";
 import { spellHidden } from "../ui/text.tsx";
 import { HttpFields, toolToStore } from "./http-fields.tsx";
+import { TryTool } from "./try-tool.tsx";
 
 const TOOL: Kind = {
   noun: "HTTP tool",
@@ -29,14 +30,18 @@ export default function ToolPage() {
   const servers = useMcpServers();
   if (name.includes(".") && servers.isPending) return <Loading />;
   const server = servers.data?.find((one) => name.startsWith(`${one.name}.`));
-  return server ? <ServersTool name={name} server={server.name} /> : <DefinitionPage kind={TOOL} />;
+  return server ? (
+    <ServersTool name={name} server={server.name} />
+  ) : (
+    <DefinitionPage kind={TOOL} actions={<TryTool name={name} />} />
+  );
 }
 
 /** It has no definition of its own. */
 function ServersTool({ name, server }: { name: string; server: string }) {
   const above = <BackLink to="/tools">← Tools</BackLink>;
   return (
-    <Page title={spellHidden(name)} above={above} width="narrow">
+    <Page title={spellHidden(name)} above={above} actions={<TryTool name={name} />} width="narrow">
       <Notice>
         This comes from the MCP server{" "}
         <Link to="/mcp-servers/$name" params={{ name: server }} className="link">

@@ -109,7 +109,7 @@ export const isNotFound = (error: unknown) => error instanceof ReadRefused && er
 
 /** A read that succeeds may still say "none", and a wrong guess loses a call or repeats it. So only clear answers count. */
 function verdictOn(result: Json): Reconciled {
-  const isResponse = isJsonObject(result) && Object.keys(result).join() === "status,body";
+  const isResponse = isJsonObject(result) && /^status,(headers,)?body$/.test(Object.keys(result).join());
   const found = parsed(isResponse ? (result.body ?? null) : result);
   if (isJsonObject(found) && typeof found.happened === "boolean")
     return { happened: found.happened, result: found.result ?? result };

@@ -18,6 +18,7 @@ import {
   textMapSchema,
 } from "../../lib/schemas.js";
 import { type HookConfig, hookShape, templateHookShape, type Untyped } from "./hook-config.js";
+import { encodingSchema } from "./http/styles.js";
 
 const toolDataShape = {
   description: z.string().optional().describe("What the model reads about the tool."),
@@ -162,10 +163,10 @@ export const WEBHOOK_OUT = "webhook_out";
 const httpMethodSchema = z
   .string()
   .toUpperCase()
-  .pipe(z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]));
+  .pipe(z.enum(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "QUERY"]));
 
 export const httpToolSchema = toolOverrideSchema.extend({
-  method: httpMethodSchema.describe("GET or HEAD, which are reads by default, or POST, PUT, PATCH or DELETE."),
+  method: httpMethodSchema.describe("GET, HEAD or QUERY, which are reads by default, or POST, PUT, PATCH or DELETE."),
   url: z
     .string()
     .describe("The scheme, host and port are written out. The path and the query's values take placeholders."),
@@ -176,13 +177,15 @@ export const httpToolSchema = toolOverrideSchema.extend({
     .describe(
       "JSON whose strings are templates. Without it, a POST, PUT or PATCH sends the arguments that no template uses.",
     ),
-  body_type: z.enum(["json", "form"]).default("json").describe("How the body is encoded."),
+  body_type: z.enum(["json", "form", "multipart", "text"]).default("json").describe("How the body is encoded."),
+  encoding: encodingSchema
+    .optional()
+    .describe("How lists and objects are written: a style for each name under path, query, headers or body."),
 });
 export type HttpToolConfig = z.output<typeof httpToolSchema>;
 
-export function isSafeMethod(method: string): boolean {
-  return method === "GET" || method === "HEAD";
-}
+export const takesBody = (method: string) => method !== "GET" && method !== "HEAD";
+export const isSafeMethod = (method: string) => !takesBody(method) || method === "QUERY";
 
 type ArgsOf<Schema> = Schema extends StandardSchema<infer Output> ? Output : Untyped;
 type TypedFunction<Schema, Result, Context = HookContext> = (

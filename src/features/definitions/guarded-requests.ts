@@ -44,7 +44,17 @@ const segmentKey = (route: Route, at: number, segment: string | null) => `${shap
 
 const ANY = "0any0";
 /** What a rule's condition rests on: which arguments there are, where they go, and how risky the call is. */
-const MEANING = ["query", "headers", "body", "body_type", "input_schema", "risk_level", "side_effect", "tools"];
+const MEANING = [
+  "query",
+  "headers",
+  "body",
+  "body_type",
+  "encoding",
+  "input_schema",
+  "risk_level",
+  "side_effect",
+  "tools",
+];
 
 export async function guardedRequests(catalogue: Catalogue): Promise<Guards> {
   const rules = (await catalogue.policy()).rules.filter(({ then }) => then !== "allow");

@@ -5,6 +5,8 @@ import { mayConnect, parseAllowedHost } from "./address.js";
 import { AddressRefused } from "./failure.js";
 import type { Guard } from "./send.js";
 
+const portOf = (port: string, protocol: string) => Number(port) || (protocol === "https:" ? 443 : 80);
+
 export function openGuard(allowedHosts: readonly string[]): Guard {
   const allowed = allowedHosts.flatMap((entry) => parseAllowedHost(entry) ?? []);
 
@@ -26,7 +28,7 @@ export function openGuard(allowedHosts: readonly string[]): Guard {
     bodyTimeout: 0,
     connect(options, callback) {
       const host = options.hostname;
-      const port = Number(options.port) || (options.protocol === "https:" ? 443 : 80);
+      const port = portOf(options.port, options.protocol);
       // A socket never looks up an IP literal.
       if (isIP(host) && !mayConnect({ host, address: host, port }, allowed)) {
         return queueMicrotask(() => callback(new AddressRefused(host, port), null));
@@ -36,6 +38,13 @@ export function openGuard(allowedHosts: readonly string[]): Guard {
   });
 
   return {
+    async refusalOf({ hostname, port: given, protocol }) {
+      const host = hostname.replace(/^\[|\]$/g, "");
+      const port = portOf(given, protocol);
+      const error = await new Promise((resolve) => checkedLookup(port)(host, {}, resolve));
+      // A name that does not resolve now may do so by the time of the send.
+      return error instanceof AddressRefused ? error.message : null;
+    },
     fetch: async (url, init) =>
       (await undiciFetch(url as string | URL, {
         ...(init as RequestInit),

@@ -1,6 +1,7 @@
-import type { Tool } from "../../../core/model/tool.js";
+import { isIP } from "node:net";
+import type { Tool, ToolContext } from "../../../core/model/tool.js";
 import { digest } from "../../../lib/digest.js";
-import { messageOf } from "../../../lib/errors.js";
+import { messageOf, OnceoverError } from "../../../lib/errors.js";
 import type { Json, JsonObject } from "../../../lib/json.js";
 import { compileTool } from "../compile.js";
 import { withHooks } from "../hooks.js";
@@ -31,12 +32,26 @@ function alsoTrying(validate: Tool["validate"], attempt: (args: Json) => unknown
   };
 }
 
+/** Why a request could never be sent, so that nobody is asked about it. Rejects if the secrets cannot be read just now. */
+async function obstacleOf(request: Promise<HttpRequest>): Promise<string | null> {
+  try {
+    await request;
+    return null;
+  } catch (error) {
+    if (error instanceof OnceoverError && error.status >= 500 && error.code !== "data_unreadable") throw error;
+    return `The request cannot be sent: ${messageOf(error)}`;
+  }
+}
+
 /** Throws if its schema is unusable. */
 export function httpTool(name: string, config: HttpToolConfig, outside: Outside): Tool {
   const { spec, validate } = compileTool({ ...config, name, side_effect: sideEffectOf(config) });
   const build = (args: Json, secrets = new Map<string, string>()) =>
     buildRequest(config, { args: args as JsonObject, secrets });
   const templates = [config.url, config.query, config.headers, config.body ?? null];
+  async function request(args: Json, context: ToolContext): Promise<HttpRequest> {
+    return build(args, await secretsFor(templates, (reference) => outside.secret(reference, build(args).url, context)));
+  }
   const tool: Tool = {
     spec,
     validate: alsoTrying(validate, build),
@@ -44,11 +59,8 @@ export function httpTool(name: string, config: HttpToolConfig, outside: Outside)
       const { method, url, body } = build(args);
       return [`${method} ${url.href}`, body, revisionOf(config)].filter(Boolean).join("\n");
     },
-    send(args, context) {
-      const read = (reference: string) => outside.secret(reference, build(args).url, context);
-      const request = async () => build(args, await secretsFor(templates, read));
-      return sendRequest(outside, request, spec.side_effect === "write", context);
-    },
+    check: async (args, context) => (await obstacleOf(request(args, context))) ?? outside.refusalOf(build(args).url),
+    send: (args, context) => sendRequest(outside, () => request(args, context), spec.side_effect === "write", context),
   };
   return withHooks(tool, config);
 }
@@ -88,19 +100,23 @@ export function webhookOut(outside: Outside, proposedArgs: (actionId: string) =>
     }
   }
 
+  async function request(args: WebhookArgs, context: ToolContext): Promise<HttpRequest> {
+    const { secret_headers = {} } = args;
+    if (Object.keys(secret_headers).length > 0) await checkUnedited(args, context.action_id);
+    const filled = await withSecrets(secret_headers, (reference) => outside.secret(reference, args.url, context));
+    return build({ ...args, secret_headers: filled });
+  }
+
   return {
     spec,
     validate: alsoTrying(validate, (args) => build(args as WebhookArgs)),
-    send(given, context) {
-      const args = given as WebhookArgs;
-      const { secret_headers = {} } = args;
-      async function request(): Promise<HttpRequest> {
-        if (Object.keys(secret_headers).length > 0) await checkUnedited(args, context.action_id);
-        const filled = await withSecrets(secret_headers, (reference) => outside.secret(reference, args.url, context));
-        return build({ ...args, secret_headers: filled });
-      }
-      return sendRequest(outside, request, true, context);
+    async check(args, context) {
+      const { url } = build(args as WebhookArgs);
+      // The host is an argument here, and to look a name up would carry it outside before anyone had agreed.
+      const isKnownHere = isIP(url.hostname.replace(/^\[|\]$/g, "")) !== 0 || url.hostname === "localhost";
+      return (await obstacleOf(request(args as WebhookArgs, context))) ?? (isKnownHere ? outside.refusalOf(url) : null);
     },
+    send: (args, context) => sendRequest(outside, () => request(args as WebhookArgs, context), true, context),
   };
 }
 

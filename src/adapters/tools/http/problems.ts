@@ -1,9 +1,9 @@
 import { isJsonObject, type Json } from "../../../lib/json.js";
 import { at, MOST_PROBLEMS, type Problem, quote, suggest } from "../../../lib/problems.js";
 import { isOwnReference, literalCredentials, USE_A_SECRET, urlHoldsCredential } from "../../credentials.js";
-import { type HttpToolConfig, isSafeMethod } from "../tool-config.js";
+import { type HttpToolConfig, takesBody } from "../tool-config.js";
 import { headerProblem, sendsOtherArguments } from "./request.js";
-import { argumentsIn, referencesIn, stringsIn, withoutTokens } from "./template.js";
+import { argumentsIn, placeholdersIn, referencesIn, stringsIn, withoutTokens } from "./template.js";
 
 export function headerProblems(headers: Record<string, string>): Problem[] {
   return [
@@ -26,11 +26,37 @@ export function httpToolProblems(tool: HttpToolConfig): Problem[] {
     ...headerProblems(headers),
     ...literalCredentials(query, ["query"]),
     ...literalCredentials(body, ["body"]),
-    ...at(["body"], body !== undefined && isSafeMethod(method) && `a ${method} request has no body. Use query.`),
-    ...at(["body"], isText && 'expected an object, a list or one {{ placeholder }}, such as {"id": "{{ id }}"}'),
-    ...at(["body_type"], body_type === "form" && !hasBody && "this request has no body"),
+    ...at(["body"], body !== undefined && !takesBody(method) && `a ${method} request has no body. Use query.`),
+    ...at(
+      ["body"],
+      isText &&
+        body_type !== "text" &&
+        'expected an object, a list or one {{ placeholder }}, such as {"id": "{{ id }}"}',
+    ),
+    ...at(["body_type"], body_type !== "json" && !hasBody && "this request has no body"),
+    ...encodingProblems(tool),
     ...argumentProblems(tool),
   ];
+}
+
+/** A style under a name that the request lacks would do nothing. */
+function encodingProblems({ encoding = {}, url, query, headers, body, body_type }: HttpToolConfig): Problem[] {
+  const names = {
+    path: placeholdersIn(url.replace(/\?.*/s, "")),
+    query: Object.keys(query),
+    headers: Object.keys(headers),
+    // Any other body takes its fields from the arguments.
+    body: Object.keys(isJsonObject(body) ? body : (encoding.body ?? {})),
+  };
+  const hasFields = body_type === "form" || body_type === "multipart";
+  const unknown = (["path", "query", "headers", "body"] as const).flatMap((place) => {
+    const known = new Set(names[place]);
+    return Object.keys(encoding[place] ?? {})
+      .filter((name) => !known.has(name))
+      .slice(0, MOST_PROBLEMS)
+      .flatMap((name) => at(["encoding", place, name], `there is no such name in ${place}. ${suggest(name, known)}`));
+  });
+  return [...unknown, ...at(["encoding", "body"], encoding.body && !hasFields && "only a form's fields take a style")];
 }
 
 function urlProblems(url: string): Problem[] {

@@ -1,19 +1,15 @@
 import type { Outcome, ToolContext } from "../../../core/model/tool.js";
 import { messageOf } from "../../../lib/errors.js";
-import { type Json, parseJson } from "../../../lib/json.js";
-import { isSafeMethod } from "../tool-config.js";
+import { takesBody } from "../tool-config.js";
 import { couldNotConnect, errorOutcome, failure, networkCauseOf } from "./failure.js";
 import type { HttpRequest } from "./request.js";
+import { readText, resultOf } from "./response.js";
 
 const MOST_REDIRECTS = 5;
 const REDIRECTS = [301, 302, 303, 307, 308];
-/** Read past the limit and then dropped, so that a secret which spans the cut is seen whole. */
-const OVERLAP_BYTES = 64 * 1024;
-const ROOM_FOR_NOTE = 128;
 
 /** What a tool that speaks HTTP needs of its workspace. */
-export interface Outside {
-  fetch: typeof fetch;
+export interface Outside extends Omit<Guard, "close"> {
   /** For a request to `url`. Rejects if the secret is not set, may not go there, or is not for this run. */
   secret(reference: string, url: string | URL, call?: ToolContext): Promise<string>;
   redact(text: string): string;
@@ -36,9 +32,9 @@ export async function sendRequest(
   }
   if (isWrite) request.headers.set("idempotency-key", idempotency_key);
   try {
-    const follows = !isWrite && isSafeMethod(request.method);
+    const follows = !isWrite && !takesBody(request.method);
     const response = await fetchFollowing(outside, request, follows ? MOST_REDIRECTS : 0, signal);
-    const text = await readText(response, outside).catch((error) => {
+    const text = await readText(response, outside.mostResponseBytes, outside.redact).catch((error) => {
       if (!isWrite) throw error;
       // The status has already said what became of the write.
       return `[The response broke off: ${networkCauseOf(error)}]`;
@@ -68,25 +64,9 @@ async function fetchFollowing(outside: Outside, request: HttpRequest, hops: numb
   }
 }
 
-async function readText({ body }: Response, { mostResponseBytes: limit, redact }: Outside): Promise<string> {
-  const chunks: Uint8Array[] = [];
-  let size = 0;
-  for await (const chunk of body ?? []) {
-    chunks.push(chunk);
-    size += chunk.length;
-    if (size > limit + OVERLAP_BYTES) break;
-  }
-  const text = new TextDecoder().decode(Buffer.concat(chunks));
-  if (size <= limit + OVERLAP_BYTES) return text;
-  const kept = Buffer.from(redact(text))
-    .subarray(0, -OVERLAP_BYTES)
-    .toString("utf8", 0, limit - ROOM_FOR_NOTE);
-  return `${kept}\n[Cut: the response is longer than limits.tool_result_bytes.]`;
-}
-
 function outcomeOf(response: Response, text: string, isRepeat: boolean): Outcome {
   const { ok, status, headers } = response;
-  if (ok) return { kind: "succeeded", result: { status, body: bodyOf(text, headers.get("content-type") ?? "") } };
+  if (ok) return { kind: "succeeded", result: resultOf(response, text) };
   if (status >= 300 && status < 400) {
     const place = headers.get("location")?.replace(/[?#].*/s, "") ?? "nowhere";
     return failure("threw", "redirected", `HTTP ${status}: a redirect to ${place}, which was not followed.`);
@@ -94,30 +74,25 @@ function outcomeOf(response: Response, text: string, isRepeat: boolean): Outcome
   return errorOutcome(response, text, isRepeat);
 }
 
-function bodyOf(text: string, mediaType: string): Json {
-  if (text === "") return null;
-  try {
-    return /json/i.test(mediaType) ? parseJson(text) : text;
-  } catch {
-    return text;
-  }
-}
-
 /** The way out for every URL that came through the API. */
 export interface Guard {
   /** Follows no redirect. Rejects with a cause of `AddressRefused` for a private address that is not allowed. */
   fetch: typeof fetch;
+  /** Why `fetch` would refuse this address, if it would. It looks the host up, and makes no connection. */
+  refusalOf(url: URL): Promise<string | null>;
   close(): Promise<void>;
 }
 
 /** Nothing is loaded until the first request. */
 export function addressGuard(allowedHosts: readonly string[]): Guard {
   let opened: Promise<Guard> | undefined;
+  function open(): Promise<Guard> {
+    opened ??= import("./guarded-fetch.js").then(({ openGuard }) => openGuard(allowedHosts));
+    return opened;
+  }
   return {
-    async fetch(url, init) {
-      opened ??= import("./guarded-fetch.js").then(({ openGuard }) => openGuard(allowedHosts));
-      return (await opened).fetch(url, init);
-    },
+    fetch: async (url, init) => (await open()).fetch(url, init),
+    refusalOf: async (url) => (await open()).refusalOf(url),
     close: async () => (await opened)?.close(),
   };
 }

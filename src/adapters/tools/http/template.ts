@@ -11,18 +11,22 @@ export interface Values {
   secrets: ReadonlyMap<string, string>;
 }
 
-/** `argument` is absent for a secret. */
-type Escape = (text: string, argument?: string) => string;
+/** `argument` and `value`, of which `text` is the text, are absent for a secret. */
+type Escape = (text: string, argument?: string, value?: Json) => string;
 
 export function stringsIn(template: Json | undefined): string[] {
   if (typeof template === "string") return [template];
   return typeof template === "object" && template !== null ? Object.values(template).flatMap(stringsIn) : [];
 }
 
+/** What stands in each placeholder: an argument, or a path into one. */
+export function placeholdersIn(template: Json | undefined): string[] {
+  return stringsIn(template).flatMap((text) => [...text.matchAll(PLACEHOLDER)].map(([, path = ""]) => path));
+}
+
 /** The arguments that a template reads. */
 export function argumentsIn(template: Json | undefined): string[] {
-  const paths = stringsIn(template).flatMap((text) => [...text.matchAll(PLACEHOLDER)]);
-  return paths.map(([, path = ""]) => path.replace(/\..*/, ""));
+  return placeholdersIn(template).map((path) => path.replace(/\..*/, ""));
 }
 
 export function referencesIn(template: Json | undefined): string[] {
@@ -39,7 +43,7 @@ export function fillText(template: string, { args, secrets }: Values, encode: Es
     if (path === undefined) return encode(secrets.get(token) ?? token);
     const value = lookUp(path, args) ?? null;
     if (value === null) throw new Error(`${path} is required`);
-    return encode(toText(value), path);
+    return encode(toText(value), path, value);
   });
 }
 

@@ -1,13 +1,13 @@
+import { posix } from "node:path";
 import { unescape as percentDecode } from "node:querystring";
-import { schemaArrayKeyword, schemaKeyword, schemaMapKeyword } from "@cfworker/json-schema";
 import { DocumentFault, readJson } from "../../../lib/document.js";
 import { messageOf, OnceoverError } from "../../../lib/errors.js";
 import { isJsonObject, type Json, type JsonObject, memberOf, toJson, toText } from "../../../lib/json.js";
-import { isKeyword } from "../../../lib/json-schema/well-formed.js";
 import { quote } from "../../../lib/problems.js";
 import { readYaml } from "../../../lib/yaml.js";
 
-const LONGEST_CHAIN = 100;
+export const LONGEST_CHAIN = 100;
+const TOP_KEYS = ["paths", "servers", "security", "components", "host", "basePath", "schemes", "consumes"];
 
 export const objectOf = (value: Json | undefined): JsonObject => (isJsonObject(value) ? value : {});
 export const listOf = (value: Json | undefined): Json[] => (Array.isArray(value) ? value : []);
@@ -23,10 +23,16 @@ export function plainName(text: string): string {
 }
 
 /** Faulty JSON is often valid YAML of another meaning, so what opens as JSON is read as JSON alone. */
-function parseText(given: string): Json {
+export function parseText(given: string | JsonObject): Json {
+  if (typeof given !== "string") return toJson(given);
   // Text that was read from a file may still have its byte-order mark.
   const text = given.replace(/^\ufeff/, "");
-  return toJson((/^\s*[{[/]/.test(text) ? readJson(text) : readYaml(text)).input);
+  try {
+    return toJson((/^\s*[{[/]/.test(text) ? readJson(text) : readYaml(text)).input);
+  } catch (error) {
+    const line = error instanceof DocumentFault && error.line;
+    throw new Error(`${line ? `line ${line}: ` : ""}${messageOf(error)}`);
+  }
 }
 
 /** OpenAPI's keys are case-sensitive, so one in another case would be passed over in silence. */
@@ -38,118 +44,107 @@ export function miscased(object: JsonObject, known: readonly string[]): string |
   return undefined;
 }
 
-export function refuse(message: string): OnceoverError {
-  return new OnceoverError("invalid_definition", `document: ${message}`, { problems: [{ path: "document", message }] });
+export function refuse(message: string, path = "document"): OnceoverError {
+  return new OnceoverError("invalid_definition", `${path}: ${message}`, { problems: [{ path, message }] });
 }
 
-/** Takes an object, or JSON or YAML text. */
-export function readDocument(given: string | JsonObject): JsonObject {
-  let document: JsonObject;
-  try {
-    document = objectOf(typeof given === "string" ? parseText(given) : given);
-  } catch (error) {
-    const line = error instanceof DocumentFault && error.line;
-    throw refuse(`${line ? `line ${line}: ` : ""}${messageOf(error)}`);
-  }
-  const misspelt = miscased(document, ["paths", "servers", "security", "components"]);
-  if (misspelt) throw refuse(misspelt);
-  if (document.swagger) throw refuse("it is Swagger 2. Convert it to OpenAPI 3.0 or 3.1.");
-  // YAML reads an unquoted 3.0 as the number 3.
-  if (!/^3(\.[01](\.|$)|$)/.test(toText(document.openapi ?? null))) {
-    throw refuse('expected the text or object of a document that says "openapi: 3.0.x" or "openapi: 3.1.x"');
-  }
-  return document;
+/** Each object that has a `$ref`, at any depth. */
+export function* referrersIn(value: Json): Generator<JsonObject & { $ref: string }> {
+  if (typeof value !== "object" || value === null) return;
+  if (isJsonObject(value) && typeof value.$ref === "string") yield value as JsonObject & { $ref: string };
+  for (const inner of Object.values(value)) if (typeof inner === "object") yield* referrersIn(inner);
 }
 
-/** Throws unless the reference points inside the document: nothing is ever fetched. */
-function targetOf(document: JsonObject, reference: string): Json {
-  if (!reference.startsWith("#/")) throw new Error(`${quote(reference)} is outside the document. Bundle it first.`);
-  const [, ...steps] = reference.split("/");
-  const keys = steps.map((step) => percentDecode(step).replaceAll("~1", "/").replaceAll("~0", "~"));
-  const value = keys.reduce<unknown>(memberOf, document) as Json | undefined;
-  if (value === undefined) throw new Error(`${quote(reference)} points at nothing.`);
-  return value;
+/**
+ * Splits a reference that stands in the file `from`. Files are named by their paths from the main document's folder,
+ * and that document by "". A URL stays as it is.
+ */
+export function placeOf(reference: string, from = ""): { file: string; pointer: string } {
+  const [, path = "", pointer = ""] = /^([^#]*)#?(.*)$/s.exec(reference) ?? [];
+  const isRelative = path !== "" && !/^([a-z][\w+.-]*:|\/)/i.test(path);
+  const file = isRelative ? posix.join(posix.dirname(from), percentDecode(path).replaceAll("\\", "/")) : path;
+  return { file: file || from, pointer };
 }
 
-function chainTooLong(reference: string): Error {
+export function chainTooLong(reference: string): Error {
   return new Error(`More than ${LONGEST_CHAIN} references lead, one to the next, to ${quote(reference)}.`);
 }
 
-/** The object that a chain of references ends at. Keys beside a reference win. */
-export function follow(document: JsonObject, value: Json | undefined, seen: string[] = []): JsonObject {
-  const { $ref, ...own } = objectOf(value);
-  if (typeof $ref !== "string") return own;
-  if (seen.includes($ref)) throw new Error(`${quote($ref)} leads back to itself.`);
-  if (seen.length === LONGEST_CHAIN) throw chainTooLong($ref);
-  return { ...follow(document, targetOf(document, $ref), [...seen, $ref]), ...own };
-}
+export type Files = Record<string, string | JsonObject>;
 
-const NOT_FOR_A_TOOL = ["$id", "$schema", "$defs", "definitions"];
-const MOST_SCHEMAS = 2000;
+/** A document, and the files that were given with it. Nothing is ever fetched. */
+export class ApiDocument {
+  readonly root: JsonObject;
+  readonly isSwagger: boolean;
+  private readonly given: Map<string, string | JsonObject>;
+  private readonly parsed = new Map<string, Json | Error>();
 
-/** Turns the schemas of one operation into JSON Schema. What they refer to is gathered in `definitions`, once each. */
-export class SchemaCopier {
-  readonly definitions: JsonObject = {};
-  private readonly names = new Map<string, string>();
-  private copied = 0;
-  private depth = 0;
-
-  constructor(private readonly document: JsonObject) {}
-
-  copy(schema: Json): Json {
-    if (!isJsonObject(schema)) return schema;
-    if (++this.copied > MOST_SCHEMAS)
-      throw new Error(`Its arguments take more than ${MOST_SCHEMAS} schemas to describe.`);
-    const kept = Object.entries(schema).filter(([key]) => isKeyword(key) && !NOT_FOR_A_TOOL.includes(key));
-    const copy = Object.fromEntries(kept.map(([key, value]) => [key, this.copyKeyword(key, value)]));
-    this.dropReadOnly(schema, copy);
-    return withModernKeywords(schema, copy);
-  }
-
-  private copyKeyword(key: string, value: Json): Json {
-    if (key === "$ref" && typeof value === "string") return `#/$defs/${this.define(value)}`;
-    if (schemaKeyword[key] && !Array.isArray(value)) return this.copy(value);
-    if (schemaKeyword[key] || schemaArrayKeyword[key]) return listOf(value).map((inner) => this.copy(inner));
-    if (!schemaMapKeyword[key]) return value;
-    return Object.fromEntries(Object.entries(objectOf(value)).map(([name, inner]) => [name, this.copy(inner)]));
-  }
-
-  private define(reference: string): string {
-    const known = this.names.get(reference);
-    if (known) return known;
-    let name = reference.slice(reference.lastIndexOf("/") + 1).replaceAll(/[^A-Za-z\d.-]/g, "-") || "schema";
-    if ([...this.names.values()].includes(name)) name += `_${this.names.size}`;
-    // Named before it is copied, so that a cycle ends here.
-    this.names.set(reference, name);
-    if (++this.depth > LONGEST_CHAIN) throw chainTooLong(reference);
-    this.definitions[name] = this.copy(targetOf(this.document, reference));
-    this.depth--;
-    return name;
-  }
-
-  /** A read-only property is for responses, even where it is required. */
-  private dropReadOnly(schema: JsonObject, copy: JsonObject): void {
-    for (const [name, property] of Object.entries(objectOf(schema.properties))) {
-      if (follow(this.document, property).readOnly !== true) continue;
-      delete objectOf(copy.properties)[name];
-      if (copy.required) copy.required = listOf(copy.required).filter((one) => one !== name);
+  /** Takes objects, or JSON or YAML text. Throws `invalid_definition` if this is no OpenAPI document. */
+  constructor(main: string | JsonObject, files: Files = {}) {
+    try {
+      this.root = objectOf(parseText(main));
+    } catch (error) {
+      throw refuse(messageOf(error));
     }
+    const misspelt = miscased(this.root, TOP_KEYS);
+    if (misspelt) throw refuse(misspelt);
+    // YAML reads an unquoted 3.0 as the number 3.
+    this.isSwagger = /^2(\.0)?$/.test(toText(this.root.swagger ?? null));
+    if (!this.isSwagger && !/^3(\.[012](\.|$)|$)/.test(toText(this.root.openapi ?? null))) {
+      throw refuse('expected the text or object of a document that says "openapi: 3.0", 3.1 or 3.2, or "swagger: 2.0"');
+    }
+    this.given = new Map(Object.entries(files).map(([path, text]) => [posix.normalize(path), text]));
+    this.parsed.set("", this.root);
   }
-}
 
-/** OpenAPI 3.0 has its own words for null and for open bounds. */
-function withModernKeywords({ nullable }: JsonObject, copy: JsonObject): JsonObject {
-  if (nullable === true && typeof copy.type === "string") copy.type = [copy.type, "null"];
-  for (const [open, closed] of [
-    ["exclusiveMinimum", "minimum"],
-    ["exclusiveMaximum", "maximum"],
-  ] as const) {
-    if (typeof copy[open] !== "boolean") continue;
-    const bound = copy[open] ? copy[closed] : undefined;
-    delete copy[open];
-    if (bound === undefined) continue;
-    copy[open] = bound;
-    delete copy[closed];
+  /** The object that a chain of references ends at. Keys beside a reference win. */
+  follow(value: Json | undefined, seen: string[] = []): JsonObject {
+    const { $ref, ...own } = objectOf(value);
+    if (typeof $ref !== "string") return own;
+    const target = this.targetOf($ref, seen);
+    if (typeof target !== "boolean" && !isJsonObject(target)) throw new Error(`${quote($ref)} is not an object.`);
+    return { ...this.follow(target, [...seen, $ref]), ...own };
   }
-  return copy;
+
+  targetOf(reference: string, seen: string[] = []): Json {
+    if (seen.includes(reference)) throw new Error(`${quote(reference)} leads back to itself.`);
+    if (seen.length === LONGEST_CHAIN) throw chainTooLong(reference);
+    const { file, pointer } = placeOf(reference);
+    if (/^[^/]/.test(pointer)) throw new Error(`${quote(reference)} names an anchor. Write it as a path from "#/".`);
+    let value: Json | undefined = this.contentOf(file, reference);
+    for (const step of pointer.replace(/^\/$/, "").split("/").slice(1)) {
+      const key = percentDecode(step).replaceAll("~1", "/").replaceAll("~0", "~");
+      // A whole section, such as components.schemas, may be in another file.
+      value = (memberOf(value, key) ?? memberOf(this.follow(value, [...seen, reference]), key)) as Json | undefined;
+    }
+    if (value === undefined || value === null) throw new Error(`${quote(reference)} points at nothing.`);
+    return value;
+  }
+
+  private contentOf(file: string, reference: string): Json {
+    const content = this.parsed.get(file) ?? this.read(file, reference);
+    if (content instanceof Error) throw content;
+    return content;
+  }
+
+  /** Each reference in the file is rewritten to start from the main document, so that it can be followed anywhere. */
+  private read(file: string, reference: string): Json | Error {
+    const given = this.given.get(file);
+    if (given === undefined) {
+      const fix = "Import a folder that has that file, or bundle the document first.";
+      return new Error(`${quote(reference)} is outside the document. ${fix}`);
+    }
+    let content: Json | Error;
+    try {
+      content = parseText(given) ?? new Error(`${file} is empty.`);
+      for (const referrer of content instanceof Error ? [] : referrersIn(content)) {
+        const place = placeOf(referrer.$ref, file);
+        referrer.$ref = `${place.file.replaceAll(/[%#]/g, encodeURIComponent)}#${place.pointer}`;
+      }
+    } catch (error) {
+      content = new Error(`${file}: ${messageOf(error)}`);
+    }
+    this.parsed.set(file, content);
+    return content;
+  }
 }

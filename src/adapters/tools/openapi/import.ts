@@ -1,13 +1,18 @@
+import { matchesGlob } from "../../../core/policy/policy.js";
 import { writtenLength } from "../../../lib/document.js";
 import { messageOf, OnceoverError } from "../../../lib/errors.js";
-import { type JsonObject, parseJson, stringifyJson } from "../../../lib/json.js";
+import { isJsonObject, type JsonObject, parseJson, stringifyJson } from "../../../lib/json.js";
 import { offload } from "../../../lib/offload/pool.js";
 import { inSlices } from "../../../lib/offload/slices.js";
-import { follow, listOf, objectOf, plainName, readDocument, refuse, textOf } from "./document.js";
-import { type Endpoint, type ImportSettings, OperationReader } from "./operation.js";
+import { keptIn } from "../../../lib/once-per.js";
+import { quote, suggest } from "../../../lib/problems.js";
+import { ApiDocument, type Files, listOf, objectOf, plainName, refuse, textOf } from "./document.js";
+import { type Endpoint, OperationReader } from "./operation.js";
+import { Security } from "./security.js";
+import { Servers } from "./servers.js";
 
-const METHOD = /^(get|put|post|delete|patch|head|options|trace)$/i;
-const OTHER_PATH_KEY = /^(summary|description|servers|parameters|x-.*)$/;
+const METHOD = /^(get|put|post|delete|patch|head|query)$/i;
+const OTHER_PATH_KEY = /^(summary|description|servers|parameters|additionalOperations|x-.*)$/;
 const MOST_OPERATIONS = 5000;
 const MOST_SECONDS = 120;
 /** Each tool gets its own copy of what it refers to, so tools can be far larger than their document. */
@@ -19,17 +24,38 @@ export interface Remark {
   reason: string;
 }
 
+interface ImportedTool {
+  operation: string;
+  name: string;
+  summary: string;
+  tags: string[];
+  is_deprecated: boolean;
+  config: JsonObject;
+}
+
 export interface Imported {
-  tools: { operation: string; name: string; config: JsonObject }[];
+  tools: ImportedTool[];
   /** The operations that gave no tool. */
   skipped: Remark[];
   /** What the tools lack. */
   warnings: Remark[];
+  /** The document's own, whichever was used. */
+  servers: string[];
+  security_schemes: Security["schemes"];
 }
 
-type Settings = ImportSettings & { prefix?: string | undefined };
+interface Settings {
+  files?: Files | undefined;
+  base_url?: string | undefined;
+  /** Sent by every tool. */
+  headers?: Record<string, string> | undefined;
+  /** By the name of a security scheme. */
+  credentials?: Record<string, string> | undefined;
+  prefix?: string | undefined;
+  operations?: string[] | undefined;
+}
 
-type ImportedText = Omit<Imported, "tools"> & { tools: { operation: string; name: string; config: string }[] };
+type ImportedText = Omit<Imported, "tools"> & { tools: (Omit<ImportedTool, "config"> & { config: string })[] };
 type Refusal = Pick<OnceoverError, "code" | "message" | "details">;
 
 /** `importOpenApi`, off the main thread. Even a short document can take seconds. */
@@ -55,58 +81,117 @@ export function importAsText(given: string, settings: Settings): ImportedText | 
   }
 }
 
-/** Throws `invalid_definition` if this is no OpenAPI 3.0 or 3.1 document. */
+/** An operation, or with `fault` a part of the document that could not be read as one. */
+type Entry = { operation: string } & ({ endpoint: Endpoint } | { endpoint?: undefined; fault: string });
+
+/** Throws `invalid_definition` if this is no OpenAPI document, or the settings do not fit it. */
 export function importOpenApi(given: string | JsonObject, settings: Settings): Imported {
-  const document = readDocument(given);
-  const imported: Imported = { tools: [], skipped: [], warnings: [] };
+  const { headers = {}, prefix = "" } = settings;
+  const document = new ApiDocument(given, settings.files);
+  const security = new Security(document, settings);
+  const servers = new Servers(document, settings.base_url);
+  const all = entriesOf(document);
+  const entries = settings.operations ? chosen(all, settings.operations, prefix) : all;
+  if (entries.length > MOST_OPERATIONS) throw refuse(`it has more than ${MOST_OPERATIONS} operations. Choose some.`);
+  const isSecurityStated = all.some(({ endpoint }) => endpoint?.operation.security);
+  const usualSecurity = document.root.security ?? (isSecurityStated ? [] : security.everywhere);
+  const imported: Imported = {
+    tools: [],
+    skipped: [],
+    warnings: [],
+    servers: servers.listed,
+    security_schemes: security.schemes,
+  };
   const names = new Set<string>();
   let characters = 0;
 
-  function attempt(operation: string, work: () => void): void {
+  function add(operation: string, endpoint: Endpoint): void {
+    if (!METHOD.test(endpoint.method)) throw new Error("An HTTP tool cannot have this method.");
+    const name = prefix + nameOf(endpoint);
+    if (names.has(name)) throw new Error(`Another operation is also named ${name}. Give it its own operationId.`);
+    const { sent: credentials, lack } = security.choose(endpoint.operation.security ?? usualSecurity);
+    const sendsSecret = credentials.length > 0 || Object.values(headers).some((text) => text.includes("secret://"));
+    const server = servers.of(endpoint, sendsSecret);
+    const reader = new OperationReader(document, endpoint, { headers, credentials });
+    const config = reader.read(server.url);
+    characters += writtenLength(config);
+    if (characters > MOST_CHARACTERS) {
+      throw refuse(`its tools would take more than ${MOST_CHARACTERS / 2 ** 20} MiB. Choose some operations.`);
+    }
+    const { summary, deprecated } = endpoint.operation;
+    const about = { summary: textOf(summary), tags: tagsOf(endpoint), is_deprecated: deprecated === true };
+    imported.tools.push({ operation, name, ...about, config });
+    names.add(name);
+    for (const reason of [...reader.notes, server.note, lack])
+      if (reason) imported.warnings.push({ operation, reason });
+  }
+
+  for (const { operation, ...entry } of entries) {
     try {
-      work();
+      if (entry.endpoint) add(operation, entry.endpoint);
+      else imported.skipped.push({ operation, reason: entry.fault });
     } catch (error) {
       if (error instanceof OnceoverError) throw error;
       imported.skipped.push({ operation, reason: messageOf(error) });
     }
   }
-
-  function add(operation: string, endpoint: Endpoint): void {
-    if (imported.tools.length + imported.skipped.length >= MOST_OPERATIONS) {
-      throw refuse(`it has more than ${MOST_OPERATIONS} operations. Import a part of it.`);
-    }
-    if (!METHOD.test(endpoint.method)) throw new Error("This is not a method of HTTP.");
-    const name = (settings.prefix ?? "") + nameOf(endpoint);
-    if (names.has(name)) throw new Error(`Another operation is also named ${name}. Give it its own operationId.`);
-    const reader = new OperationReader(document, endpoint, settings);
-    const config = reader.read();
-    characters += writtenLength(config);
-    if (characters > MOST_CHARACTERS) {
-      throw refuse(`its tools would take more than ${MOST_CHARACTERS / 2 ** 20} MiB. Import a part of it.`);
-    }
-    imported.tools.push({ operation, name, config });
-    names.add(name);
-    const ways = listOf(endpoint.operation.security ?? document.security);
-    const needsCredential = ways.length > 0 && ways.every((way) => Object.keys(objectOf(way)).length > 0);
-    if (needsCredential && !settings.headers) reader.notes.push("It needs a credential, and no headers were given.");
-    imported.warnings.push(...reader.notes.map((reason) => ({ operation, reason })));
-  }
-
-  for (const [path, entry] of Object.entries(objectOf(document.paths)).filter(([key]) => !key.startsWith("x-"))) {
-    attempt(path, () => {
-      if (!path.startsWith("/")) throw new Error("A path must start with a slash.");
-      const item = follow(document, entry);
-      for (const key of Object.keys(item).filter((one) => !OTHER_PATH_KEY.test(one))) {
-        const endpoint = { method: key.toUpperCase(), path, item, operation: objectOf(item[key]) };
-        attempt(`${endpoint.method} ${path}`, () => add(`${endpoint.method} ${path}`, endpoint));
-      }
-    });
-  }
-  for (const operation of Object.keys(objectOf(document.webhooks))) {
-    imported.skipped.push({ operation, reason: "A webhook is a call that the API makes, not one that it takes." });
-  }
   return imported;
 }
+
+function entriesOf(document: ApiDocument): Entry[] {
+  function attempt(operation: string, read: () => Entry[]): Entry[] {
+    try {
+      return read();
+    } catch (error) {
+      return [{ operation, fault: messageOf(error) }];
+    }
+  }
+
+  function ofPath(path: string, item: JsonObject): Entry[] {
+    if (!path.startsWith("/")) throw new Error("A path must start with a slash.");
+    const usual = Object.entries(item).filter(([key]) => !OTHER_PATH_KEY.test(key));
+    return [...usual, ...Object.entries(objectOf(item.additionalOperations))].flatMap(([key, value]) => {
+      const method = key.toUpperCase();
+      const operation = `${method} ${path}`;
+      return attempt(operation, () => {
+        if (!isJsonObject(value)) throw new Error("An operation must be an object.");
+        return [{ operation, endpoint: { method, path, item, operation: document.follow(value) } }];
+      });
+    });
+  }
+
+  const ofPaths = () =>
+    Object.entries(document.follow(document.root.paths)).flatMap(([path, item]) =>
+      path.startsWith("x-") ? [] : attempt(path, () => ofPath(path, document.follow(item))),
+    );
+  const fault = "A webhook is a call that the API makes, not one that it takes.";
+  const webhooks = Object.keys(objectOf(document.root.webhooks)).map((operation) => ({ operation, fault }));
+  return [...attempt("paths", ofPaths), ...webhooks];
+}
+
+/** A choice that matches nothing is a slip, and would otherwise leave a tool out in silence. */
+function chosen(entries: Entry[], choices: string[], prefix: string): Entry[] {
+  const byLabel = new Map<string, Entry[]>();
+  for (const entry of entries) {
+    const { endpoint } = entry;
+    const names = endpoint ? [nameOf(endpoint), prefix + nameOf(endpoint), textOf(endpoint.operation.operationId)] : [];
+    const tags = endpoint ? tagsOf(endpoint).map((tag) => `tag:${tag}`) : [];
+    for (const label of [entry.operation, ...names, ...tags].filter(Boolean))
+      keptIn(byLabel, label, () => []).push(entry);
+  }
+  const picked = new Set(
+    choices.flatMap((typed) => {
+      const choice = typed.trim().replace(/^[a-z]+ +(?=[/*])/i, (method) => `${method.trim().toUpperCase()} `);
+      const found =
+        byLabel.get(choice) ?? [...byLabel].flatMap(([label, some]) => (matchesGlob(choice, label) ? some : []));
+      if (found.length > 0) return found;
+      throw refuse(`no operation matches ${quote(typed)}. ${suggest(choice, byLabel.keys())}`.trim(), "operations");
+    }),
+  );
+  return entries.filter((entry) => picked.has(entry));
+}
+
+const tagsOf = ({ operation }: Endpoint) => listOf(operation.tags).map(textOf).filter(Boolean);
 
 function nameOf({ method, path, operation }: Endpoint): string {
   return plainName(textOf(operation.operationId)) || plainName(`${method.toLowerCase()} ${path}`);
