@@ -201,6 +201,20 @@ export function buildProgram(): Command {
     )
     .action(async (file, options) => exit(await (await import("./commands/policy.js")).testPolicy(file, options)));
 
+  const tools = command("tools", "store HTTP tools");
+  clientCommand("import", "preview the tools of an OpenAPI or Swagger document, and then store them", tools)
+    .argument("<path>", "the document, or a folder that has it and the files that it refers to")
+    .option("--only <operation>", 'a name, "GET /orders" or "tag:Orders", in which * is any text; repeatable', listed)
+    .option("--credential <scheme=secret>", "such as bearerAuth=secret://KEY; repeatable", listed)
+    .option("--header <header>", 'for every tool, such as "X-Key: secret://KEY"; repeatable', listed)
+    .option("--base-url <url>", "in place of the document's server")
+    .option("--prefix <text>", "put before each tool's name")
+    .option("--replace", "replace stored tools of the same names")
+    .option("--yes", "store them without asking")
+    .action(async (path, options) =>
+      exit(await (await import("./commands/import-tools.js")).importTools(path, options)),
+    );
+
   clientCommand("cancel", "cancel a run, and all the runs under it")
     .argument("<run>", "the run's id")
     .action(async (id, options) => exit(await (await import("./commands/runs.js")).cancel(id, options)));
@@ -285,6 +299,8 @@ const wholeNumber = (least: number, most: number) => (text: string) => {
   if (/^\d+$/.test(text.trim()) && Number(text) >= least && Number(text) <= most) return Number(text);
   throw new InvalidArgumentError(`Expected a whole number from ${least} to ${most}.`);
 };
+
+const listed = (text: string, before: string[] = []) => [...before, text];
 
 const lowerCase = (text: string) => text.trim().toLowerCase();
 
