@@ -40,6 +40,8 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   const approval = copies.reduce((best, copy) => (progressOf(copy) > progressOf(best) ? copy : best));
   const { kind, tool, preview, risk_level, repeat_of, args, status, code } = approval;
   const isOpen = status === "pending";
+  // A model's own question has a tool too, but its arguments only repeat the question.
+  const hasCall = kind === "tool_call" || (tool !== null && approval.tool_call_id === null);
   const isBrief = !isOpen && (decide.isSuccess || inPlace) && !isAlone;
   const wasBeaten = !isOpen && cameTooLate(decide.error);
   const Dialog = dialog && DIALOGS[dialog];
@@ -91,15 +93,13 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
     <Card title={title} meta={meta} aside={aside} footer={footer} isOpen={isOpen}>
       {isOpen && approval.undecidable && <Undecidable why={approval.undecidable} />}
       {repeat_of && <RepeatWarning of={repeat_of} args={args} />}
-      {kind === "tool_call" && (
-        <>
-          <EvidenceView of={approval} />
-          <div className="rounded-lg bg-page px-3 py-2.5">
-            <Value value={args} />
-          </div>
-          <UndoNote of={approval} />
-        </>
+      <EvidenceView of={approval} />
+      {hasCall && (
+        <div className="rounded-lg bg-page px-3 py-2.5">
+          <Value value={args} />
+        </div>
       )}
+      {kind === "tool_call" && <UndoNote of={approval} />}
       <Grounds approval={approval} />
     </Card>
   );

@@ -112,7 +112,11 @@ export function listingReader(
         for (const message of unknownKeyFields(tool.spec)) fault([listed.name, "target_key_fields"], message);
       } catch (error) {
         if (overrides.get(listed.name)?.input_schema) fault([listed.name, "input_schema"], messageOf(error));
-        else leaveOut(listed.name, `${messageOf(error)}. Give it an input_schema under the server's "tools".`);
+        else
+          leaveOut(
+            listed.name,
+            `${messageOf(error).replace(/(?<![.?])$/, ".")} Give it an input_schema under the server's "tools".`,
+          );
       }
     }
     for (const name of overrides.keys()) {
