@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, toText } from "./json.js";
+import { isJsonObject, type Json, type JsonObject, toText } from "./json.js";
 import { quote, suggest } from "./problems.js";
 import { percentEncode } from "./text.js";
 
@@ -59,6 +59,17 @@ export function renderJson(template: Json, variables: Variables): Json {
   if (typeof template !== "string") return template;
   const [only, ...others] = parse(template);
   return Array.isArray(only) && others.length === 0 ? lookUp(only, variables) : renderText(template, variables);
+}
+
+const LONE_ARGUMENT = /^\{\{\s*(?:args\.)?([\w-]+)\s*\}\}$/;
+
+/** Fills a call's arguments from another's. One that only passes on an argument is left out if that was not given. */
+export function renderArguments(template: JsonObject, variables: Variables): Json {
+  const members = Object.entries(template).filter(([, inner]) => {
+    const name = typeof inner === "string" ? LONE_ARGUMENT.exec(inner)?.[1] : undefined;
+    return name === undefined || name === "before" || variables(name) !== undefined;
+  });
+  return renderJson(Object.fromEntries(members), variables);
 }
 
 /** Values are escaped, so that none can change the URL's structure. One at the very start is a URL itself. */

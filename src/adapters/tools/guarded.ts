@@ -8,7 +8,7 @@ import type { Tool } from "../../core/model/tool.js";
 import { digest } from "../../lib/digest.js";
 import type { Json, JsonObject } from "../../lib/json.js";
 import { compileTool, type ToolData } from "./compile.js";
-import { previewFrom } from "./hooks.js";
+import { previewFrom, withHooks } from "./hooks.js";
 import type { ToolOverride } from "./tool-config.js";
 
 /** What an app said of a tool when it proposed a call. The call's run pins it. */
@@ -39,6 +39,9 @@ export function guardedTool(declared: Declared, override: ToolOverride | undefin
   const has = (name: string) => declared.functions.includes(name);
   const tool: Tool = { spec, validate, send: null };
   if (has("check")) tool.check = async (_args, _context, _digest, action) => found(action, "check") as string | null;
+  if (has("before")) tool.before = async (_args, _context, _digest, action) => found(action, "before");
+  // Its caller reports the undo along with the result.
+  if (has("undo")) tool.undo = () => Promise.reject(new Error("its app reported none"));
   if (has("preview")) tool.preview = (args, _context, _digest, action) => previewOf(args, action, reader);
   if (has("context")) tool.context = async (_args, _context, _digest, action) => found(action, "context") as JsonObject;
   if (has("needs_approval")) {
@@ -51,7 +54,7 @@ export function guardedTool(declared: Declared, override: ToolOverride | undefin
       return answer;
     };
   }
-  return tool;
+  return withHooks(tool, override ?? {});
 }
 
 function found({ findings }: ActionRecord, name: string): Json {

@@ -6,7 +6,7 @@ import { compileCondition } from "../../lib/cel/cel.js";
 import { messageOf, ToolError } from "../../lib/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson, toJson } from "../../lib/json.js";
 import { at, type Problem, quote, suggest } from "../../lib/problems.js";
-import { namesIn, renderJson, renderText, renderUrl, type Variables } from "../../lib/template.js";
+import { namesIn, renderArguments, renderJson, renderText, renderUrl, type Variables } from "../../lib/template.js";
 import { type CallTemplate, HOOK_KEYS, type HookConfig, type Templates } from "./hook-config.js";
 import { stringsIn } from "./http/template.js";
 
@@ -19,16 +19,8 @@ function variablesOf(given: Json, context: HookContext, more: JsonObject = {}, b
   return (name) => (name === "before" ? before : Object.hasOwn(all, name) ? all[name] : undefined);
 }
 
-const LONE_ARGUMENT = /^\{\{\s*(?:args\.)?([\w-]+)\s*\}\}$/;
-
-/** A member that is only an argument's placeholder is left out if that argument was not given. */
 export function fillCall({ tool, args = {} }: CallTemplate, given: Json, context: HookContext, more?: JsonObject) {
-  const variables = variablesOf(given, context, more);
-  const members = Object.entries(args).filter(([, template]) => {
-    const name = typeof template === "string" ? LONE_ARGUMENT.exec(template)?.[1] : undefined;
-    return name === undefined || name === "before" || variables(name) !== undefined;
-  });
-  return { tool, args: renderJson(Object.fromEntries(members), variables) };
+  return { tool, args: renderArguments(args, variablesOf(given, context, more)) };
 }
 
 function readBy(template: CallTemplate, args: Json, context: HookContext): Promise<Json> {

@@ -18,7 +18,7 @@ import type { Outcome, Tool } from "../model/tool.js";
 import { type RunScope, recordMove, type Scope, waitAside } from "./scope.js";
 import { rowsForReport, success } from "./sender.js";
 import { currentTool } from "./tools.js";
-import { noteUndo } from "./undo.js";
+import { noteUndo, reportedUndo } from "./undo.js";
 
 /** The time to look again. With `isForCaller`, a caller may move the action sooner. */
 export type Pause = { untilMs: number; isForCaller?: true } | undefined;
@@ -123,6 +123,8 @@ export async function hear(scope: Scope, action: ActionRecord, word: Word): Prom
       const sent = { ...action, attempt_count, dispatch_id: ids[attempt_count - 1] ?? null };
       if (attempt_count === 0) return undefined;
       const { outcome } = word;
+      if (outcome.kind === "succeeded" && outcome.undo !== undefined)
+        return rowsForReport(scope, action, sent, { outcome, undo: reportedUndo(scope, action, outcome.undo) });
       const mayUndo = action.can_undo && outcome.kind === "succeeded" && isHeldBy(action, ids[attempt_count - 1]);
       const tool = mayUndo && (await currentTool(scope, action.tool));
       const undo = tool && typeof tool !== "string" ? await noteUndo(scope, action, tool, outcome.result) : undefined;

@@ -163,10 +163,13 @@ export function storable(value: unknown, { limits, redact }: Pick<Scope, "limits
   }
 }
 
-/** Whether a value would be stored as it is. One that was cut, or had a secret hidden, must never be written back. */
+/** The marks that a wrapper or an HTTP tool leaves, if it has already hidden or cut something. */
+const MARKS = ["[redacted]", "[Cut: the response is longer than"];
+
+/** Whether a value is whole, and would be stored as it is. Any other must never be written back. */
 export function isKeptExactly(value: Json, scope: Pick<Scope, "limits" | "redact">): boolean {
   const text = stringifyJson(value);
-  return stringifyJson(storable(value, scope)) === text && !text.includes("\\n[Cut: the response is longer than");
+  return stringifyJson(storable(value, scope)) === text && !MARKS.some((mark) => text.includes(mark));
 }
 
 const FIRST_PAUSE_MS = 1000;

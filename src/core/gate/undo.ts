@@ -2,7 +2,7 @@
 // an undo is proposed to the gate like any other write.
 
 import { digest } from "../../lib/digest.js";
-import { stringifyJson, toJson } from "../../lib/json.js";
+import { toJson } from "../../lib/json.js";
 import type { ActionPatch, ActionRecord } from "../model/action.js";
 import type { Hook, Tool, ToolCall } from "../model/tool.js";
 import { readBefore } from "./evidence.js";
@@ -22,8 +22,21 @@ export async function noteUndo(scope: Scope, action: ActionRecord, tool: Tool, r
     reverse(scope, action, hurried, result),
     digestOfTarget(scope, action, hurried),
   ]);
-  if (typeof undo === "string") return { can_undo: false, no_undo_reason: undo };
-  return { ...(!(undo instanceof Error) && { undo }), ...(after && { after_digest: after }) };
+  return { ...(!(undo instanceof Error) && patchFor(undo)), ...(after && { after_digest: after }) };
+}
+
+/** The same for a remote tool, whose caller worked the undo out. */
+export function reportedUndo(scope: Scope, action: ActionRecord, undo: ToolCall | null): ActionPatch {
+  return action.can_undo ? patchFor(checked(scope, undo)) : {};
+}
+
+const patchFor = (undo: ToolCall | string): ActionPatch =>
+  typeof undo === "string" ? { can_undo: false, no_undo_reason: undo } : { undo };
+
+/** The call, or why it is of no use. */
+function checked(scope: Scope, call: ToolCall | null): ToolCall | string {
+  if (call === null) return "Its tool has no way to reverse this call.";
+  return isKeptExactly(call, scope) ? call : "Its undo holds a secret, or is too large, so it is not kept.";
 }
 
 /** The call that reverses an action, or why there is none. `has_changed` is null if that cannot be told. */
@@ -39,20 +52,16 @@ export async function undoFor(scope: Scope, action: ActionRecord): Promise<Undo>
   const call = action.undo ?? (await reverse(scope, action, tool, action.result));
   if (typeof call === "string") return none(call);
   if (call instanceof Error) return none(`The tool could not work out the undo: ${call.message}`);
-  if (!action.undo && stringifyJson(call).includes("[redacted]")) return none(INEXACT);
   const now = action.after_digest && (await digestOfTarget(scope, action, tool));
   return { call, has_changed: now ? now !== action.after_digest : null };
 }
-
-const INEXACT = "Its undo holds a secret, or is too large, so it is not kept.";
 
 async function reverse(scope: Scope, action: ActionRecord, tool: Tool, result: unknown) {
   const { undo } = tool;
   if (!undo) return `${action.tool} no longer has an undo.`;
   const hook: Hook<ToolCall | null> = async (...given) => undo(toJson(result ?? null), ...given);
   const call = await runHook(scope, action, tool, hook, action.attempt_count);
-  if (call === null) return "Its tool has no way to reverse this call.";
-  return call instanceof Error || isKeptExactly(call, scope) ? call : INEXACT;
+  return call instanceof Error ? call : checked(scope, call);
 }
 
 async function digestOfTarget(scope: Scope, action: ActionRecord, tool: Tool): Promise<string | undefined> {

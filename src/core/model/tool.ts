@@ -74,8 +74,8 @@ export type SendContext = ToolContext & { readonly [DISPATCHED]: true };
 
 /** What one send proved. */
 export type Outcome =
-  /** `whole` is an MCP server's result with all its parts, which an MCP client gets in place of `result`. */
-  | { kind: "succeeded"; result: unknown; whole?: unknown }
+  /** `whole` is an MCP server's result with all its parts, which an MCP client gets in place of `result`. Only a remote caller gives `undo`. */
+  | { kind: "succeeded"; result: unknown; whole?: unknown; undo?: ToolCall | null | undefined }
   /** The receiver refused it, or it provably never left. With `retry_after_ms`, it asked for a later attempt. */
   | { kind: "refused"; error: ErrorInfo; retry_after_ms?: number }
   /** The receiver answered with an error that does not prove that nothing changed: an MCP error result. */

@@ -35,6 +35,7 @@ export const declarationSchema = z.strictObject({
   idempotent_for_seconds: secondsSchema.optional(),
   settles_within_seconds: z.number().nonnegative().max(86_400).optional(),
   can_reconcile: z.boolean().optional().describe("The caller can find out whether an interrupted call happened."),
+  can_undo: z.boolean().optional().describe("The caller reports, with a success, the call that would reverse it."),
 });
 export type Declaration = z.output<typeof declarationSchema>;
 
@@ -45,6 +46,7 @@ const finding = <Value extends z.ZodType>(value: Value) =>
 export const findingsSchema = z
   .strictObject({
     check: finding(z.string().nullable()).describe("The reason that the call must fail, or null if there is none."),
+    before: finding(jsonSchema).describe("The call's target as it is now. A change in it asks again."),
     preview: finding(jsonSchema).describe("Text, or {title, fields, diffs, links, files}."),
     original_preview: finding(jsonSchema).describe("In a claim of an edited call: the preview of original_args."),
     context: finding(jsonObjectSchema),
@@ -106,6 +108,11 @@ export const reportSchema = z.strictObject({
         "something. threw: it ended, and nobody knows what it did. lost: it may still be running.",
     ),
   result: jsonSchema.optional(),
+  undo: z
+    .strictObject({ tool: declarationSchema.shape.name, args: jsonObjectSchema })
+    .nullable()
+    .optional()
+    .describe("For a success: the call of this app that would reverse it, or null if there is none."),
   error: z.string().optional().describe("What went wrong, unless it succeeded."),
 });
 export type Report = z.output<typeof reportSchema>;

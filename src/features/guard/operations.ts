@@ -67,8 +67,8 @@ async function needCall({ reader, caller, id }: Call, use: "act" | "read" = "act
   return action;
 }
 
-function outcomeOf({ outcome: kind, result = null, error }: z.output<typeof reportSchema>): Outcome {
-  if (kind === "succeeded") return { kind, result };
+function outcomeOf({ outcome: kind, result = null, undo, error }: z.output<typeof reportSchema>, app: string): Outcome {
+  if (kind === "succeeded") return { kind, result, undo: undo && { ...undo, tool: `${app}.${undo.tool}` } };
   return { kind, error: { code: kind === "lost" ? "timeout" : "tool_error", message: error ?? "It gave no cause." } };
 }
 
@@ -126,7 +126,11 @@ export const guardOperations = {
         const cause = id === undefined ? "Nobody has" : "This claim has not";
         throw new OnceoverError("conflict", `${cause} been told to make ${action.id}, which is ${action.status}.`);
       }
-      await tell(call, action.id, { type: "report", id, outcome: outcomeOf(report) });
+      await tell(call, action.id, {
+        type: "report",
+        id,
+        outcome: outcomeOf(report, action.tool.slice(0, action.tool.indexOf("."))),
+      });
       return answer(call, action, wait);
     },
   }),

@@ -43,9 +43,13 @@ export async function startOrJoin(call: Call<"catalogue" | "commit">, proposal: 
   const { reader, ambient, catalogue } = call;
   const { workspace_id } = call.caller;
   const { app, args, key, why, session, claim_id, lease_seconds } = proposal;
-  const { can_reconcile, ...tool } = proposal.tool;
+  const { can_reconcile, can_undo, ...tool } = proposal.tool;
   const starter = starterOf(call, proposal.actor);
-  const functions = [...Object.keys(proposal.findings), ...(can_reconcile ? ["reconcile"] : [])].sort();
+  const functions = [
+    ...Object.keys(proposal.findings),
+    ...(can_reconcile ? ["reconcile"] : []),
+    ...(can_undo ? ["undo"] : []),
+  ].sort();
   const { spec, ...definition } = await catalogue.pinGuarded({ app, tool, functions });
   const call_digest = digest([tool.name, proposal.given_args ?? args]);
   const actor_id = starter.acts_for ? starter.actor.id : null;

@@ -3,8 +3,8 @@
 import { z } from "zod";
 import { WAIT_SECONDS_AT_ONCE } from "../../api/methods.js";
 import { actorSchema } from "../../core/model/caller.js";
-import type { ToolContext } from "../../core/model/tool.js";
-import { type GuardedCall, proposalSchema } from "../../features/guard/contract.js";
+import type { HookContext } from "../../core/model/tool.js";
+import { type Findings, type GuardedCall, proposalSchema } from "../../features/guard/contract.js";
 import { isDefinite, messageWithCauses } from "../../lib/errors.js";
 import { isJsonObject, type JsonObject, toJson } from "../../lib/json.js";
 import { checkedInput } from "../../lib/problems.js";
@@ -44,7 +44,7 @@ export async function callGuarded(
   const call = await persist(connection, { untilMs: 0, signal, isClaim: true }, (api, one) =>
     api.propose(proposal, one),
   );
-  return new Caller(connection, tool, parse, { untilMs, signal }, claim_id).follow(call);
+  return new Caller(connection, tool, parse, { untilMs, signal }, claim_id, findings).follow(call);
 }
 
 class Caller {
@@ -58,6 +58,7 @@ class Caller {
     private readonly parse: Arguments["parse"],
     private readonly patience: { untilMs: number; signal: AbortSignal | undefined },
     private claimId: string,
+    private findings: Findings,
   ) {}
 
   async follow(first: GuardedCall): Promise<unknown> {
@@ -109,9 +110,9 @@ class Caller {
   private async claim(call: GuardedCall): Promise<GuardedCall> {
     const original = isJsonObject(call.original_args) ? call.original_args : undefined;
     const context = this.contextOf(call, call.attempt_count + 1);
-    const findings = await this.tool.findings(this.parse, call.args as JsonObject, context, original);
+    this.findings = await this.tool.findings(this.parse, call.args as JsonObject, context, original);
     this.claimId = crypto.randomUUID();
-    const claim = { claim_id: this.claimId, stage: call.stage, findings };
+    const claim = { claim_id: this.claimId, stage: call.stage, findings: this.findings };
     return persist(this.connection, { ...this.patience, isClaim: true }, (api, one) => api.claim(call.id, claim, one));
   }
 
@@ -127,7 +128,9 @@ class Caller {
         hasBegun = true;
         const result = await definition.execute(args, { ...this.contextOf(call, call.attempt_count), signal });
         this.own = { result };
-        return { outcome: "succeeded", result: result as Outcome["result"] };
+        const context = this.contextOf(call, call.attempt_count);
+        const undo = await this.tool.undoOf(args, result, context, this.findings.before);
+        return { outcome: "succeeded", result: result as Outcome["result"], undo };
       } catch (error) {
         this.own = { error };
         const isProved = !hasBegun || (isDefinite(error, definition) && !signal.aborted);
@@ -138,7 +141,7 @@ class Caller {
 
   private async reconcile(call: GuardedCall): Promise<GuardedCall> {
     const { definition } = this.tool;
-    const ask = async (context: ToolContext) => {
+    const ask = async (context: HookContext) => {
       const answer = await definition.reconcile?.(await this.parse(call.args as JsonObject), context);
       if (answer?.happened === true) return { happened: true, result: toJson(answer.result) };
       if (answer?.happened === false) return { happened: false };

@@ -1,5 +1,6 @@
 import { appNameSchema } from "../../features/guard/contract.js";
 import { OnceoverError } from "../../lib/errors.js";
+import { quote } from "../../lib/problems.js";
 import { callGuarded } from "./call.js";
 import { connect, type GuardOptions } from "./connect.js";
 import { type GuardedFunction, type GuardedTool, PreparedTool, type Untyped } from "./tool.js";
@@ -12,14 +13,26 @@ export interface Guard {
   tool<Args = Untyped, Result = unknown>(tool: GuardedTool<Args, Result>): GuardedFunction<Args, Result>;
 }
 
+/** Long enough to join an equal read that is under way. Nobody waits for an approval of one. */
+const READ_SECONDS = 5;
+
 /** Guards tools whose code stays in this process. */
 export function createGuard(options: GuardOptions): Guard {
   const problem = appNameSchema.safeParse(options?.app ?? "").error?.issues[0]?.message;
   if (problem) throw new OnceoverError("invalid_config", `createGuard needs the app's name in app: ${problem}.`);
   const connection = connect(options);
+  const tools = new Map<string, PreparedTool>();
+  /** A read is a guarded call like any other, so policy judges it. */
+  async function read(name: string, args: unknown, signal: AbortSignal): Promise<unknown> {
+    const tool = tools.get(name) ?? tools.get(name.replace(`${options.app}.`, ""));
+    if (tool?.definition.side_effect !== "read")
+      throw new Error(`${quote(name)} is not a tool of this guard with the side_effect "read".`);
+    return callGuarded(connection, options.app, tool, args, { signal, wait_seconds: READ_SECONDS });
+  }
   return {
     tool(definition: GuardedTool) {
-      const tool = new PreparedTool(definition);
+      const tool = new PreparedTool(definition, read);
+      tools.set(definition.name, tool);
       return (args: unknown = {}, given = {}) => callGuarded(connection, options.app, tool, args, given);
     },
   };

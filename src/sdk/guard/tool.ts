@@ -1,7 +1,7 @@
 // A tool's definition, made ready for the protocol: what is declared of it, its arguments, and its findings.
 
 import type { GivenActor } from "../../core/model/caller.js";
-import type { Reconciled, ToolContext } from "../../core/model/tool.js";
+import type { HookContext, Reconciled, ToolContext } from "../../core/model/tool.js";
 import {
   DEFAULT_TIMEOUT_SECONDS,
   type Declaration,
@@ -14,19 +14,24 @@ import { canonicalJson, copyJson, isJsonObject, type JsonObject, toJson } from "
 import type { CompiledSchema } from "../../lib/json-schema/schema.js";
 import { check, formatPath, formatProblem, type Problem } from "../../lib/problems.js";
 import type { StandardSchema } from "../../lib/schemas.js";
+import { type Before, type NamedCall, readTarget, undoFrom } from "./target.js";
 
 // biome-ignore lint/suspicious/noExplicitAny: unlike `unknown`, it lets users read a field of what has no type
 export type Untyped = any;
 
-type ToolFunction<Args, Result> = (args: Args, context: ToolContext) => Result | Promise<Result>;
+type ToolFunction<Args, Result, Told = HookContext> = (args: Args, context: Told) => Result | Promise<Result>;
 
 /** The keys of a function tool. Every function runs in this process. */
 export interface GuardedTool<Args = Untyped, Result = unknown>
-  extends Omit<Declaration, "input_schema" | "can_reconcile"> {
+  extends Omit<Declaration, "input_schema" | "can_reconcile" | "can_undo"> {
   /** JSON Schema, or a Standard Schema such as Zod's, whose output type becomes the type of `args`. */
   input_schema?: StandardSchema<Args> | (object & { "~standard"?: never });
   /** Changes nothing. If it throws `ToolError`, the call fails before anyone is asked. It runs again at the claim. */
   check?: ToolFunction<Args, unknown>;
+  /** A read tool of this guard that shows the target as it is now. A change in its result asks again. */
+  before?: Before<Args>;
+  /** Gives the call of this guard's tool that reverses this one, or null. */
+  undo?: (args: Args, result: Untyped, context: HookContext) => NamedCall | Promise<NamedCall>;
   /** Tells an approver what would change. It runs with each proposal, and again at the claim. */
   preview?: ToolFunction<Args, unknown>;
   /** Business data, which rules read as `context`. */
@@ -37,7 +42,7 @@ export interface GuardedTool<Args = Untyped, Result = unknown>
   reconcile?: ToolFunction<Args, Reconciled>;
   /** True for an error which proves that the call changed nothing. */
   is_definite_error?: (error: Untyped) => boolean;
-  execute: ToolFunction<Args, Result>;
+  execute: ToolFunction<Args, Result, ToolContext>;
 }
 
 export interface GuardCallOptions {
@@ -58,7 +63,9 @@ export interface GuardCallOptions {
 export type GuardedFunction<Args, Result> = (args: Args, options?: GuardCallOptions) => Promise<Result>;
 
 const FINDERS = ["check", "preview", "context", "needs_approval"] as const;
-const FUNCTIONS = [...FINDERS, "reconcile", "is_definite_error", "execute"] as const;
+const FUNCTIONS = [...FINDERS, "undo", "reconcile", "is_definite_error", "execute"] as const;
+/** The report of a success waits for its undo. */
+const UNDO_MS = 5000;
 
 /** One call's arguments. */
 export interface Arguments {
@@ -73,26 +80,32 @@ export class PreparedTool {
   private schema: Promise<CompiledSchema> | undefined;
 
   /** Throws if the definition is unusable. */
-  constructor(readonly definition: GuardedTool) {
-    const [unfit] = ["before", "undo"].filter((key) => key in (definition ?? {}));
-    if (unfit) {
-      const cause = `A guarded tool cannot have "${unfit}", since Onceover cannot call this process's tools by itself.`;
-      throw new OnceoverError("invalid_config", `${cause} Read the target in preview or check.`);
-    }
-    const isData = (key: string) => key !== "input_schema" && !(FUNCTIONS as readonly string[]).includes(key);
+  constructor(
+    readonly definition: GuardedTool,
+    private readonly read: Reader = () => Promise.reject(new Error("This tool has no others to read with.")),
+  ) {
+    const isData = (key: string) =>
+      key !== "input_schema" && key !== "before" && !(FUNCTIONS as readonly string[]).includes(key);
     const data = Object.fromEntries(Object.entries(definition ?? {}).filter(([key]) => isData(key)));
-    const checked = check(declarationSchema.omit({ can_reconcile: true }), data);
+    const checked = check(declarationSchema.omit({ can_reconcile: true, can_undo: true }), data);
     const isWrong = (key: (typeof FUNCTIONS)[number], type = typeof definition?.[key]) =>
       type !== "function" &&
       (type === "undefined" ? key === "execute" : type !== "boolean" || key !== "needs_approval");
     const problems = FUNCTIONS.filter((key) => isWrong(key)).map(
       (key): Problem => ({ path: [key], message: "expected a function" }),
     );
+    const before = definition?.before;
+    if (before !== undefined && typeof before !== "function" && typeof before?.tool !== "string")
+      problems.push({ path: ["before"], message: "expected { tool, args }, or a function that returns it" });
     if (!checked.ok || problems.length > 0) {
       const all = [...(checked.ok ? [] : checked.problems), ...problems].map(formatProblem);
       throw new OnceoverError("invalid_config", `This tool cannot be guarded. ${all.join("\n")}`);
     }
-    this.declared = { ...checked.value, ...(definition.reconcile && { can_reconcile: true }) };
+    this.declared = {
+      ...checked.value,
+      ...(definition.reconcile && { can_reconcile: true }),
+      ...(definition.undo && { can_undo: true }),
+    };
   }
 
   async declaration(): Promise<Declaration> {
@@ -126,12 +139,20 @@ export class PreparedTool {
     original?: JsonObject,
   ): Promise<Findings> {
     const { definition } = this;
+    const { before } = definition;
+    const look = async (whole: HookContext) => (before ? readTarget(before, args, await parse(args), whole) : null);
+    const target =
+      before &&
+      (await this.inTime(look, context).then(
+        (value) => ({ value }),
+        (error) => ({ error: messageWithCauses(error) }),
+      ));
     const find = async (name: (typeof FINDERS)[number], of: JsonObject) => {
       const finder = definition[name];
-      const call = async (whole: ToolContext) =>
+      const call = async (whole: HookContext) =>
         typeof finder === "function" ? finder.call(definition, await parse(of), whole) : finder;
       try {
-        const value = await this.inTime(call, context);
+        const value = await this.inTime(call, context, target);
         if (name === "check") return { value: value === false ? "The tool's check refused this call." : null };
         if (name === "needs_approval") return { value: value !== false };
         if (name === "preview" || isJsonObject(toJson(value))) return { value: toJson(value ?? "") };
@@ -147,11 +168,29 @@ export class PreparedTool {
       await find(name, args),
     ]);
     if (original && definition.preview) wanted.push(find("preview", original).then((one) => ["original_preview", one]));
-    return Object.fromEntries(await Promise.all(wanted)) as Findings;
+    return { ...Object.fromEntries(await Promise.all(wanted)), ...(target && { before: target }) } as Findings;
+  }
+
+  /** The call that reverses one which succeeded, or null. Undefined if the tool has no `undo`. */
+  async undoOf(args: unknown, result: unknown, context: Context, target: Findings["before"]) {
+    const { definition } = this;
+    if (!definition.undo) return undefined;
+    // An earlier attempt may have changed the target before it was last read.
+    if (target && ("error" in target || context.attempt > 1)) return null;
+    const ask = async (whole: HookContext) => undoFrom(await definition.undo?.(args, result, whole));
+    const signal = AbortSignal.timeout(UNDO_MS);
+    return this.inTime(ask, { ...context, signal }, target).catch((error) => {
+      process.emitWarning(`The undo of ${definition.name} failed, so this call has none. ${messageWithCauses(error)}`);
+      return null;
+    });
   }
 
   /** Runs one of the tool's functions, and rejects if it outlasts the tool's timeout. */
-  inTime<Value>(run: (context: ToolContext) => Promise<Value>, { signal: outer, ...context }: Context): Promise<Value> {
+  inTime<Value>(
+    run: (context: HookContext) => Promise<Value>,
+    { signal: outer, ...context }: Context,
+    target?: Findings["before"],
+  ): Promise<Value> {
     const seconds = this.declared.timeout_seconds ?? DEFAULT_TIMEOUT_SECONDS;
     const controller = new AbortController();
     return new Promise((resolve, reject) => {
@@ -159,7 +198,9 @@ export class PreparedTool {
         controller.abort();
         reject(new Error(`no answer in ${seconds} s`));
       });
-      run({ ...context, signal: controller.signal })
+      const { signal } = controller;
+      const read = (name: string, args: unknown = {}) => this.read(name, args, signal);
+      run({ ...context, signal, read, before: target && "value" in target ? copyJson(target.value) : undefined })
         .then(resolve, reject)
         .finally(cancel);
     });
@@ -176,6 +217,9 @@ export class PreparedTool {
     return this.schema;
   }
 }
+
+/** Calls another tool of the same guard, if it only reads. */
+type Reader = (name: string, args: unknown, signal: AbortSignal) => Promise<unknown>;
 
 export type Context = Omit<ToolContext, "signal"> & { signal: AbortSignal | undefined };
 
