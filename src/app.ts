@@ -19,6 +19,7 @@ import { runnersFeature } from "./features/runners/index.js";
 import type { RunEvent } from "./features/runs/contract.js";
 import { runsFeature } from "./features/runs/index.js";
 import { secretsFeature } from "./features/secrets/index.js";
+import { signInsFeature } from "./features/sign-ins/index.js";
 import { triggersFeature } from "./features/triggers/index.js";
 import { workflowsFeature } from "./features/workflows/index.js";
 
@@ -31,6 +32,7 @@ export const FEATURES = [
   overviewFeature,
   definitionsFeature,
   secretsFeature,
+  signInsFeature,
   policyFeature,
   agentsFeature,
   codeModeFeature,

@@ -38,7 +38,7 @@ export type NodeRole = (typeof NODE_ROLES)[number];
 
 export interface Parts
   extends Omit<Host, "doesChores">,
-    CatalogueOptions,
+    Omit<CatalogueOptions, "commit">,
     Pick<EngineOptions, "warmRuns" | "lingerMs"> {
   /** True for one short command, which must not fire schedules. */
   isCommand?: boolean | undefined;
@@ -58,11 +58,24 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     apps: config.guarded_apps,
   };
   // This ambient also hides the secrets that are stored.
-  const { catalogues, portOf, ambient, close: closeCatalogues } = createCatalogues(parts, declared);
+  const {
+    catalogues,
+    portOf,
+    ambient,
+    refreshed,
+    close: closeCatalogues,
+  } = createCatalogues({ ...parts, commit: (change) => engine.commit(change) }, declared);
   const isServer = parts.listeningAt !== undefined;
   const telemetry = await startTelemetry({ config: config.telemetry, env: parts.env, ambient, store, isServer });
   const placesOf = (workspaceId: string) => concurrentRunsIn(limits, workspaceId);
-  const engine = new Engine({ ambient, store, warmRuns, lingerMs, placesOf, maxChildDepth: limits.child_depth });
+  const engine: Engine = new Engine({
+    ambient,
+    store,
+    warmRuns,
+    lingerMs,
+    placesOf,
+    maxChildDepth: limits.child_depth,
+  });
   const commitIfRoom = limitingRuns((change) => engine.commit(change), store, limits);
   const commit = limitingQueue(commitIfRoom, limits);
   const base = { ambient, limits, store, catalogues, commit };
@@ -104,6 +117,7 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     engine.stop();
     services.watcher.close();
     await gate.drain();
+    await refreshed();
     await engine.close();
     await Promise.all([closeCatalogues(), ...running.map((work) => work.close?.()), telemetry.close(), store.close()]);
   }

@@ -12,18 +12,20 @@ import { AddressRefused } from "../adapters/tools/http/failure.js";
 import { webhookOut } from "../adapters/tools/http/http-tool.js";
 import { addressGuard, type Guard, type Outside } from "../adapters/tools/http/send.js";
 import { withSecrets } from "../adapters/tools/http/template.js";
+import type { Keeper, SignIns } from "../adapters/tools/mcp/sign-ins.js";
 import { WEBHOOK_OUT } from "../adapters/tools/tool-config.js";
 import { WRAPPER_KIND, Wrappers } from "../adapters/tools/wrappers.js";
 import type { GatePort } from "../core/gate/scope.js";
 import type { Ambient, Environment } from "../core/model/ambient.js";
 import type { Budget } from "../core/model/budget.js";
 import { DEFAULT_WORKSPACE } from "../core/model/caller.js";
-import type { Pinned } from "../core/model/change.js";
+import type { Change, Conflict, Pinned } from "../core/model/change.js";
 import type { Entity } from "../core/model/entity.js";
 import type { Models } from "../core/model/message.js";
 import type { WorkspaceReader } from "../core/model/reader.js";
 import type { Policy } from "../core/model/rules.js";
 import type { RunRecord } from "../core/model/run.js";
+import { SIGN_IN } from "../core/model/sign-in.js";
 import type { Tool, ToolChoice, ToolSpec, ToolView } from "../core/model/tool.js";
 import { type CompiledPolicy, compilePolicy, type PolicyScope, type PolicyStack } from "../core/policy/policy.js";
 import type { Store } from "../core/store/store.js";
@@ -44,7 +46,7 @@ import { usesOfConfig, type Workflow } from "./secret-origins.js";
 import { growingRedactor } from "./secrets.js";
 import { POLICY_ENTITY, STORED_SCHEMAS } from "./stored-definitions.js";
 import { selectTools, Toolbox, type ToolGroups, WorkspaceTools } from "./toolbox.js";
-import { type SecretKey, secretKeyOf, Vault } from "./vault.js";
+import { type Sealed, type SecretKey, seal, secretKeyOf, Vault } from "./vault.js";
 
 export interface CatalogueOptions {
   config: Config;
@@ -55,6 +57,8 @@ export interface CatalogueOptions {
   baseDir: string;
   /** Where the key for secrets is kept, unless `env` has it. */
   dataFolder?: string | undefined;
+  /** For tokens that are refreshed. */
+  commit(change: Change): Promise<Conflict | null>;
 }
 
 /** What the features' keys of the config declare, as far as the catalogue must know. */
@@ -74,7 +78,8 @@ export function createCatalogues(options: CatalogueOptions, declared: FeatureKey
   const key = secretKeyOf(env, dataFolder, store.cluster !== undefined);
   const everywhere = growingRedactor(ambient.redact);
   const guard = addressGuard(config.allowed_hosts);
-  const shared: Shared = { ...options, declared, key, guard, hideEverywhere: everywhere.hide };
+  const refreshes = new Set<Promise<unknown>>();
+  const shared: Shared = { ...options, refreshes, declared, key, guard, hideEverywhere: everywhere.hide };
   const opened = new Map<string, WorkspaceCatalogue>();
 
   function open(workspaceId: string) {
@@ -107,6 +112,8 @@ export function createCatalogues(options: CatalogueOptions, declared: FeatureKey
     catalogues: catalogueOf as Catalogues,
     /** For the gate alone, since the tools that a port gives can be sent. */
     portOf: (workspaceId: string): GatePort => catalogueOf(workspaceId),
+    /** Resolves once each token that is being refreshed has been stored. */
+    refreshed: () => Promise.allSettled(refreshes),
     async close() {
       stopWatching();
       await Promise.all([...opened.values()].map((catalogue) => catalogue.close()));
@@ -120,6 +127,7 @@ interface Shared extends CatalogueOptions {
   declared: FeatureKeys;
   key: SecretKey;
   guard: Guard;
+  refreshes: Keeper["refreshes"];
   hideEverywhere(secret: string): void;
 }
 
@@ -190,12 +198,24 @@ class WorkspaceCatalogue implements GatePort {
     const { providers } = config;
     const isFixed = (name: string) => isFixedProvider(name, providers, env);
     const stored = (name: string) => (isFixed(name) ? undefined : this.storedProvider(name, isDefault));
-    const fileTools = new Toolbox(config, { ambient, baseDir }, this.outside.secret);
+    const keeper: Keeper = {
+      workspace_id: workspaceId,
+      reader,
+      cached: () => entities.all(SIGN_IN),
+      commit: async (rows) => (await shared.commit({ ...rows, workspace_id: workspaceId })) === null,
+      seal: (place, text) => seal(key.ensure(), place, text),
+      unseal: (entity) => this.vault.unseal(entity as Entity<Sealed>),
+      hide,
+      secret: this.outside.secret,
+      guard: shared.guard,
+      refreshes: shared.refreshes,
+    };
+    const fileTools = new Toolbox(config, { ambient, baseDir, keeper }, this.outside.secret);
     this.file = new FileDefinitions(config, fileTools, isFixed);
     this.plugins = new WorkspacePlugins(plugins, entities, { ambient, limits });
     this.models = createModels({ providers, env, ambient, limits, stored });
     this.wrappers = new Wrappers(reader, ambient);
-    this.toolbox = new WorkspaceTools(fileTools, entities, this.outside, ambient, this.wrappers);
+    this.toolbox = new WorkspaceTools(fileTools, entities, this.outside, ambient, this.wrappers, keeper);
     this.pins = new Pins(reader);
     this.guarded = new GuardedTools(this.declared.apps, reader);
   }
@@ -237,9 +257,18 @@ class WorkspaceCatalogue implements GatePort {
   async tool(name: string, run?: RunRecord): Promise<Tool | undefined> {
     const guarded = run?.door?.app !== undefined && (await this.definitionOf(run)).guarded;
     if (guarded && name === run.tool) return this.guarded.tool(guarded);
-    if (name !== WEBHOOK_OUT) return (await (await this.toolbox.current()).around(name)).get(name);
+    if (name !== WEBHOOK_OUT) {
+      const groups = await this.toolbox.current();
+      if (run) await groups.admit(name, run);
+      return (await groups.around(name)).get(name);
+    }
     this.webhook ??= webhookOut(this.outside, async (id) => (await this.reader.action(id))?.original_args ?? null);
     return this.webhook;
+  }
+
+  /** For each MCP server that uses OAuth. */
+  async signIns(): Promise<SignIns[]> {
+    return (await this.toolbox.current()).signIns;
   }
 
   /** The contents of an MCP server's resource. */

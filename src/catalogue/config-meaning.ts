@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { USE_A_SECRET } from "../adapters/credentials.js";
+import { literalCredentials, USE_A_SECRET } from "../adapters/credentials.js";
 import { compileTool } from "../adapters/tools/compile.js";
 import { conditionProblems, templateProblems, toolsNamedIn } from "../adapters/tools/hook-templates.js";
 import { sideEffectOf } from "../adapters/tools/http/http-tool.js";
@@ -209,7 +209,8 @@ const MEANINGS: { [Kind in DefinitionKind]: Meaning<Kind> } = {
       ...connectionProblems(provider, base_url, "base_url"),
     ];
   },
-  mcp_server: async ({ url, headers, tools }) => [
+  mcp_server: async ({ url, headers, oauth, tools }) => [
+    ...literalCredentials(oauth, ["oauth"]),
     ...connectionProblems({ headers }, url, "url"),
     ...Object.entries(tools).flatMap(([name, override]) => under(["tools", name], toolProblems(override))),
     ...(

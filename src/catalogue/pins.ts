@@ -3,6 +3,7 @@ import type { Declared } from "../adapters/tools/guarded.js";
 import type { PinnedTools } from "../core/gate/scope.js";
 import type { Pinned } from "../core/model/change.js";
 import type { WorkspaceReader } from "../core/model/reader.js";
+import { needsSignIn } from "../core/model/sign-in.js";
 import { isOutage, type ToolChoice, type ToolView } from "../core/model/tool.js";
 import { digest } from "../lib/digest.js";
 import { invariant, OnceoverError } from "../lib/errors.js";
@@ -57,7 +58,7 @@ export class Pins {
       if (!tool) throw notFound("tool", name, tools.keys());
       return this.pinnedTool(tool);
     } catch (error) {
-      return pinUnavailable(error);
+      return pinUnavailable(error, needsSignIn(error) ? { deferred: { globs: [name], excluded: [] } } : undefined);
     }
   }
 
@@ -106,6 +107,8 @@ export function pin(definition: Definition): Pinned {
 /** `later` is what the run needs in order to go on once an outage is over. */
 function pinUnavailable(error: unknown, later?: Partial<Definition> & { deferred: ToolChoice }): Pinned {
   if (!(error instanceof OnceoverError && error.code === "tool_unavailable")) throw error;
+  // A run always waits for a sign-in.
+  if (later && needsSignIn(error)) return pin({ ...later, tools: [] });
   return pin({ ...(isOutage(error) && later), tools: [], unavailable: { code: error.code, message: error.message } });
 }
 

@@ -138,7 +138,7 @@ export function usesOf(kind: DefinitionKind, config: JsonObject): SecretUse[] {
     case "tool":
       return sentTo(config.url, [config.url, config.query, config.headers, config.body] as Json);
     case "mcp_server":
-      return usesOfServer(String(config.url), config.headers);
+      return usesOfServer(String(config.url), [config.headers, config.oauth] as Json);
     case "provider": {
       const { type, base_url, api_key = "", headers } = STORED_SCHEMAS.provider.parse(config);
       return sentTo(base_url ?? usualUrlOf(type), [api_key, headers]);
@@ -150,7 +150,7 @@ export function usesOf(kind: DefinitionKind, config: JsonObject): SecretUse[] {
 
 export function usesOfConfig({ mcp_servers, agents }: BaseConfig, workflows: Record<string, Workflow>): SecretUse[] {
   return [
-    ...Object.values(mcp_servers).flatMap(({ url, headers }) => usesOfServer(url, headers)),
+    ...Object.values(mcp_servers).flatMap(({ url, headers, oauth }) => usesOfServer(url, [headers, oauth] as Json)),
     ...Object.values(workflows).flatMap(usesOfWorkflow),
     ...Object.values(agents).flatMap((agent) => ("runner" in agent ? usesOfAgent(agent) : [])),
   ];

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { httpToolSchema, toolOverrideSchema } from "../adapters/tools/tool-config.js";
+import { checkOAuthHeaders, httpToolSchema, oauthSchema, toolOverrideSchema } from "../adapters/tools/tool-config.js";
 import { httpUrlSchema, textMapSchema } from "../lib/schemas.js";
 import { agentDefinitionSchema } from "./agent-config.js";
 
@@ -16,18 +16,21 @@ const providerSchema = z.strictObject({
   headers: textMapSchema.default({}),
 });
 
-const mcpServerSchema = z.strictObject({
-  type: z.enum(["http", "sse"]).optional(),
-  url: httpUrlSchema,
-  headers: textMapSchema.default({}),
-  trust_annotations: z.boolean().default(false),
-  definite_errors: z.boolean().default(false),
-  tools: z.record(z.string(), toolOverrideSchema).default({}),
-  command: fileOnly,
-  args: fileOnly,
-  env: fileOnly,
-  cwd: fileOnly,
-});
+const mcpServerSchema = z
+  .strictObject({
+    type: z.enum(["http", "sse"]).optional(),
+    url: httpUrlSchema,
+    headers: textMapSchema.default({}),
+    oauth: oauthSchema,
+    trust_annotations: z.boolean().default(false),
+    definite_errors: z.boolean().default(false),
+    tools: z.record(z.string(), toolOverrideSchema).default({}),
+    command: fileOnly,
+    args: fileOnly,
+    env: fileOnly,
+    cwd: fileOnly,
+  })
+  .superRefine(checkOAuthHeaders);
 
 /** What the API can define, by entity kind. An entity's id is its name, and its body is its config as it was sent. */
 export const STORED_SCHEMAS = {

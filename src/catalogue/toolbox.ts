@@ -2,10 +2,14 @@ import { functionTool } from "../adapters/tools/compile.js";
 import { httpTool, revisionOf } from "../adapters/tools/http/http-tool.js";
 import type { Outside } from "../adapters/tools/http/send.js";
 import { destinationOf } from "../adapters/tools/mcp/destination.js";
+import type { SourceOptions } from "../adapters/tools/mcp/link.js";
+import { OAuthSource } from "../adapters/tools/mcp/oauth-source.js";
 import { mcpSourceWithSecrets } from "../adapters/tools/mcp/personal.js";
+import type { Keeper, SignIns } from "../adapters/tools/mcp/sign-ins.js";
 import { WRAPPER_KIND, type WrapperRecord, type Wrappers } from "../adapters/tools/wrappers.js";
 import type { Ambient } from "../core/model/ambient.js";
 import type { Entity } from "../core/model/entity.js";
+import type { RunRecord } from "../core/model/run.js";
 import type { Glance, Tool, ToolSource, ToolView } from "../core/model/tool.js";
 import { canMatchUnder, matchesGlob } from "../core/policy/policy.js";
 import { messageOf, OnceoverError } from "../lib/errors.js";
@@ -35,6 +39,16 @@ export class ToolGroups {
 
   private serverOf(name: string): ToolSource | undefined {
     return name.includes(".") ? this.servers.get(name.slice(0, name.indexOf("."))) : undefined;
+  }
+
+  /** Rejects unless the run has any sign-in that the tool needs. */
+  admit(name: string, run: RunRecord): Promise<void> | undefined {
+    const server = this.serverOf(name);
+    return server instanceof OAuthSource ? server.admit(name, run) : undefined;
+  }
+
+  get signIns(): SignIns[] {
+    return [...this.servers.values()].flatMap((server) => (server instanceof OAuthSource ? server.signIns : []));
   }
 
   /** The tools among which this name would be. */
@@ -95,7 +109,11 @@ function awaited(source: ToolSource): Promise<Glance> {
 
 /** The config's functions and MCP servers. */
 export class Toolbox extends ToolGroups {
-  constructor(config: BaseConfig, options: { ambient: Ambient; baseDir: string }, secret: Outside["secret"]) {
+  constructor(
+    config: BaseConfig,
+    options: Pick<SourceOptions, "ambient" | "baseDir" | "keeper">,
+    secret: Outside["secret"],
+  ) {
     const functions = new Map(config.tools.map((tool) => [tool.name, functionTool(tool)]));
     const servers = new Map<string, ToolSource>();
     for (const [name, server] of Object.entries(config.mcp_servers)) {
@@ -147,6 +165,7 @@ export class WorkspaceTools {
     private readonly outside: Outside,
     private readonly ambient: Ambient,
     private readonly wrappers: Wrappers,
+    private readonly keeper: Keeper,
   ) {}
 
   async current(): Promise<ToolGroups> {
@@ -198,7 +217,7 @@ export class WorkspaceTools {
     const preview = `A call to the MCP server at ${new URL(config.url).origin}\n${revisionOf(config)}`;
     // It names its secrets, so there is none to find. What the redactor knows also differs from node to node.
     const destination = destinationOf(config, (text) => text);
-    const options = { ambient, baseDir: ".", fetch: outside.fetch, preview, destination };
+    const options = { ambient, baseDir: ".", fetch: outside.fetch, preview, destination, keeper: this.keeper };
     return mcpSourceWithSecrets(id, config, options, outside.secret);
   }
 }

@@ -1,8 +1,9 @@
 import { createCipheriv, createDecipheriv, createHmac, hkdfSync, randomBytes } from "node:crypto";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { type Environment, SHORTEST_SECRET } from "../core/model/ambient.js";
-import type { EntityKey } from "../core/model/entity.js";
+import type { Entity, EntityKey } from "../core/model/entity.js";
 import { EVERYTHING } from "../core/model/reader.js";
+import { memberOf, SIGN_IN } from "../core/model/sign-in.js";
 import { secretKeyFileIn } from "../core/store/data-folder.js";
 import type { Store } from "../core/store/store.js";
 import { decodeText } from "../lib/decode.js";
@@ -55,6 +56,12 @@ export class Vault {
   seal(place: EntityKey, value: string): Sealed {
     this.hideIfLong(value);
     return seal(this.parts.key.ensure(), place, value);
+  }
+
+  /** Undefined if it was sealed under another key. */
+  unseal(entity: Entity<Sealed>): string | undefined {
+    const key = this.parts.key.existing();
+    return key && open(key, entity, entity.body);
   }
 
   /** Redacts the workspace's secrets from now on, whether or not this process has sent them. */
@@ -138,7 +145,8 @@ export class Vault {
 
   private async memberBehind(reference: string, runId: string | undefined): Promise<string> {
     const run = runId && (await this.parts.store.in(this.parts.workspaceId).run(runId));
-    if (run && run.started_by === run.actor.id && !run.acts_for) return run.started_by;
+    const member = run && memberOf(run);
+    if (member) return member;
     throw new OnceoverError("forbidden", `${quote(reference)} works only in a run that a member starts as themselves.`);
   }
 }
@@ -149,7 +157,7 @@ export const derivedKey = (key: Buffer, purpose: string) => Buffer.from(hkdfSync
 const CIPHER = "aes-256-gcm";
 const TAG = { authTagLength: 16 };
 
-export const SECRET_KINDS = ["secret", "member_secret"] as const;
+export const SECRET_KINDS = ["secret", "member_secret", SIGN_IN] as const;
 
 /** The body of a secret's entity. Each part is base64. */
 export interface Sealed {

@@ -87,11 +87,16 @@ function report(connection: Connection, run: Followed): Followed {
   else if (status === "waiting") print(`\nRun ${id} is waiting${waitingFor(run)}.`);
   else if (error) print(`\n${paint("red", `Run ${id} ${ending}:`)} ${visible(error.message)}`);
   else noteUnfinished(connection, id);
+  for (const server of new Set(run.waiting_on.flatMap((wait) => wait.server ?? []))) {
+    print(`To sign in: ${connection.hint(`mcp login ${server}`)}`);
+  }
   return run;
 }
 
 function waitingFor({ waiting_on, approvals, uncertain }: Followed): string {
   if (approvals.length + uncertain.length > 0) return " for a decision";
+  const server = waiting_on.find(({ kind }) => kind === "sign_in")?.server;
+  if (server) return ` for a sign-in to ${server}`;
   const outage = waiting_on.find(({ retry_at }) => retry_at);
   if (outage) {
     const what = outage.model ? `the model ${visibleLine(outage.model)}` : "an MCP server that is down";

@@ -219,7 +219,7 @@ export function buildProgram(): Command {
     .argument("<run>", "the run's id")
     .action(async (id, options) => exit(await (await import("./commands/runs.js")).cancel(id, options)));
 
-  command("mcp", "offer the gateway's tools over stdio, or wrap the MCP server that follows --")
+  const mcp = command("mcp", "offer the gateway's tools over stdio, or wrap the MCP server that follows --")
     .argument("[command...]", "a stdio MCP server, whose calls then take the gate")
     .option("--name <name>", "the wrapped server's name in the inbox and in rules")
     .option("--ask-reads", "treat the wrapped server's tools as writes, whatever they say")
@@ -233,6 +233,22 @@ export function buildProgram(): Command {
     .option("--data <folder>", "the data folder (default: ~/.onceover-mcp for wrappers, or else .onceover)")
     .option("--config <file>", "the config file, for a server that is started on demand")
     .action(async (words, options) => exit(await (await import("./commands/mcp.js")).mcp(words, options)));
+  // These take their "Where" flags from `mcp`.
+  mcp
+    .command("login")
+    .description("sign in to an MCP server that uses OAuth")
+    .argument("<name>", "the server's name")
+    .option("--port <port>", "the port that the browser comes back to; 0 picks a free one", wholeNumber(0, 65_535), 0)
+    .action(async (name, _options, self) =>
+      exit(await (await import("./commands/mcp-login.js")).login(name, self.optsWithGlobals())),
+    );
+  mcp
+    .command("logout")
+    .description("sign out of such a server")
+    .argument("<name>", "the server's name")
+    .action(async (name, _options, self) =>
+      exit(await (await import("./commands/mcp-login.js")).logout(name, self.optsWithGlobals())),
+    );
 
   const hook = command("hook", "guard a coding agent's tools, through its hooks");
   const hookCommand = (name: string, description: string) =>

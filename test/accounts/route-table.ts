@@ -128,6 +128,11 @@ export const ROUTE_TABLE = {
   "agents.tools": [ROLES, { on: "agents" }],
   ...secretRows("secrets", BUILDERS),
   ...secretRows("mySecrets", ROLES),
+  // No server here uses OAuth. Who may sign in to one is tested with the sign-ins.
+  "signIns.list": [ROLES],
+  "signIns.start": [ROLES, { on: "mcpServers", status: 404 }],
+  "signIns.finish": [ROLES, { body: { query: "state=1" }, status: 400 }],
+  "signIns.delete": [ROLES, { on: "mcpServers", status: 404 }],
   "policy.get": [READERS],
   "policy.set": [ADMINS, { body: { rules: [] } }],
   "policy.test": [READERS, { body: { policy: {} } }],

@@ -154,7 +154,7 @@ test.each(Object.keys(ROUTE_TABLE))("%s answers each kind of caller as the table
 
 /** These change nothing, end their own credential, need a signature, or follow another's protocol. */
 const UNKEYED =
-  /^(approvals\.preview|policy\.test|workflows\.check|auth\.logout|auth\.resetPassword|hold\.lift|hooks\.|callbacks\.|chat\.)/;
+  /^(approvals\.preview|policy\.test|workflows\.check|auth\.logout|auth\.resetPassword|hold\.lift|hooks\.|signIns\.|callbacks\.|chat\.)/;
 const CHANGES = Object.keys(ROUTES).filter((name) => ROUTES[name].method !== "GET" && !UNKEYED.test(name));
 
 test.each(CHANGES)("%s, sent again with its idempotency key, succeeds and changes nothing", async (operation) => {

@@ -3,6 +3,7 @@ import { CheckCheck, ListFilter } from "lucide-react";
 import { useState } from "react";
 import { useSearchState } from "../app/address.ts";
 import { useToolsByName } from "../app/tool-list.ts";
+import { SignIns, useSignIns } from "../tools/sign-ins.tsx";
 import { RISKS } from "../ui/badge.tsx";
 import { Button, buttonClass } from "../ui/button.tsx";
 import { Select } from "../ui/field.tsx";
@@ -56,10 +57,13 @@ export default function InboxPage() {
   );
 }
 
+const isWanted = ({ waiting_runs }: { waiting_runs: number }) => waiting_runs > 0;
+
 function Waiting({ filters }: { filters: Filters }) {
   const [pages, setPages] = useState({ pending: 1, uncertain: 1 });
   const pending = usePending(filters, pages.pending);
   const uncertain = useUncertain(filters, pages.uncertain);
+  const hasSignIns = useSignIns().data?.some(isWanted);
   // While more is being read, and if that fails, the cards and their open forms stay.
   const [last, setLast] = useState({ pending: pending.data, uncertain: uncertain.data });
   const now = { pending: pending.data ?? last.pending, uncertain: uncertain.data ?? last.uncertain };
@@ -92,6 +96,7 @@ function Waiting({ filters }: { filters: Filters }) {
   );
   return (
     <Steady>
+      <SignIns where={isWanted} />
       {actions.map((action) => (
         <UncertainCard key={action.id} action={action} />
       ))}
@@ -99,7 +104,7 @@ function Waiting({ filters }: { filters: Filters }) {
       {entries.map((entry) => (
         <EntryCard key={entry.key} entry={entry} />
       ))}
-      {entries.length + actions.length === 0 && empty}
+      {entries.length + actions.length === 0 && !hasSignIns && empty}
       {failure}
       {more("pending", "Show more")}
     </Steady>

@@ -2,6 +2,7 @@ import { Link } from "@tanstack/react-router";
 import { useParam, useSearchState } from "../app/address.ts";
 import type { Run } from "../app/api.ts";
 import { READERS, useHasRole, useNames } from "../app/me.ts";
+import { SignIns } from "../tools/sign-ins.tsx";
 import { BackLink } from "../ui/back-link.tsx";
 import { StatusBadge } from "../ui/badge.tsx";
 import { buttonClass } from "../ui/button.tsx";
@@ -76,6 +77,9 @@ function RunView({ run }: { run: Run }) {
       <div className="grid grid-cols-1 items-start gap-4 lg:grid-cols-[minmax(0,1fr)_19rem]">
         <div className="flex flex-col gap-3">
           {run.status === "failed" && <RunError run={run} />}
+          {run.waiting_on.some(({ server }) => server) && (
+            <SignIns where={({ server }) => run.waiting_on.some((wait) => wait.server === server)} />
+          )}
           <Needs run={run} />
           <div className="flex flex-wrap justify-between gap-2">
             <Segments

@@ -7,13 +7,16 @@ const WAITS: Record<Run["waiting_on"][number]["kind"], string> = {
   approval: "a decision",
   resolution: "someone to check an uncertain action",
   timer: "a timer",
+  sign_in: "a sign-in",
   model: "a model to come back online",
   target: "another write to the same target",
 };
 
 export function waitText({ waiting_on }: Run): string | undefined {
   const causes = new Set(
-    waiting_on.map(({ kind, model }) => (model ? `${spellHidden(model)} to come back online` : WAITS[kind])),
+    waiting_on.map(({ kind, model, server }) =>
+      model ? `${spellHidden(model)} to come back online` : WAITS[kind] + (server ? ` to ${server}` : ""),
+    ),
   );
   return causes.size > 0 ? `Waiting for ${[...causes].join(" and ")}` : undefined;
 }

@@ -10,6 +10,7 @@ export const area: Area = {
     "/settings/members": () => import("./members-page.tsx"),
     "/settings/keys": () => import("./keys-page.tsx"),
     "/settings/secrets": () => import("./secrets-page.tsx"),
+    "/settings/sign-ins": () => import("./sign-ins-page.tsx"),
     "/settings/providers": () => import("./providers-page.tsx"),
     "/settings/providers/$name": providerPage,
     "/new/provider": providerPage,

@@ -11,6 +11,7 @@ const TABS = {
   Members: ["/settings/members", READERS],
   "API keys": ["/settings/keys", ROLES],
   Secrets: ["/settings/secrets", ROLES],
+  "Sign-ins": ["/settings/sign-ins", ROLES],
   Providers: ["/settings/providers", READERS],
   Channels: ["/settings/channels", READERS],
   Budget: ["/settings/budget", READERS],

@@ -10,6 +10,7 @@ import { objectIn, textIn, without } from "../editor/values.ts";
 import { Button } from "../ui/button.tsx";
 import { Checkbox } from "../ui/field.tsx";
 import { Text } from "../ui/text.tsx";
+import { OAuthFields } from "./oauth-fields.tsx";
 import { SAFETY_KEYS, SafetyFields } from "./safety-fields.tsx";
 
 const TRUST = {
@@ -35,6 +36,7 @@ export function ServerFields({ name, ...part }: Part & { name: string }) {
           {...fieldOf(part, "url")}
         />
         <HeadersField part={partOf(part, "headers")} />
+        <OAuthFields part={part} />
         {trust.map(([key, words]) => (
           <div key={key} className="col-span-full">
             <Checkbox
@@ -46,7 +48,7 @@ export function ServerFields({ name, ...part }: Part & { name: string }) {
         ))}
       </FieldGroup>
       <Overrides server={name} part={partOf(part, "tools")} />
-      <UnknownKeys part={part} known={["url", "headers", "tools", ...Object.keys(TRUST)]} />
+      <UnknownKeys part={part} known={["url", "headers", "oauth", "tools", ...Object.keys(TRUST)]} />
     </>
   );
 }

@@ -7,11 +7,12 @@ import { Loaded, Notice } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { FoldedText } from "../ui/value.tsx";
 import { ServerFields } from "./server-fields.tsx";
+import { SignIns } from "./sign-ins.tsx";
 
 const SERVER: Kind = {
   noun: "MCP server",
   api: api.mcpServers,
-  roots: ["mcp-servers", "tools"],
+  roots: ["mcp-servers", "tools", "runs"],
   list: { to: "/tools", label: "Tools" },
   path: "/mcp-servers/$name",
   nameHint: "Letters, digits, dashes and underscores. With the name crm, its tools are crm.find and so on.",
@@ -26,6 +27,7 @@ export default function ServerPage() {
       {({ name }, form) => (
         <>
           <Standing name={name} />
+          <SignIns where={({ server }) => server === name} />
           {form}
         </>
       )}

@@ -104,6 +104,43 @@ export function withBoundMethods(tool: unknown): unknown {
 
 const STDIO_KEYS = ["args", "env", "cwd"] as const;
 
+const oauthKeysSchema = z
+  .strictObject({
+    client_id: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("A client that you made. Default: one is registered at each sign-in."),
+    client_secret: z.string().min(1).optional().describe("That client's secret, or secret://NAME."),
+    scopes: z.array(z.string().min(1)).optional().describe("What to ask for. Default: what the server asks for."),
+    per_member: z.boolean().optional().describe("Each member signs in for their own runs. Default: false."),
+  })
+  .refine(({ client_id, client_secret }) => client_id || !client_secret, {
+    path: ["client_id"],
+    error: "is required with client_secret",
+  })
+  .refine(({ client_secret }) => !client_secret?.includes("secret://me/"), {
+    path: ["client_secret"],
+    error: "cannot be a member's own secret",
+  });
+export type OAuthConfig = z.output<typeof oauthKeysSchema>;
+export const oauthSchema = z.union([z.boolean(), oauthKeysSchema]).optional();
+
+/** OAuth says who is calling, so a header must not. */
+export function checkOAuthHeaders(
+  { oauth, headers = {} }: { oauth?: unknown; headers?: Record<string, string> },
+  context: z.RefinementCtx,
+): void {
+  for (const [name, text] of Object.entries(oauth ? headers : {})) {
+    if (name.toLowerCase() !== "authorization" && !text.includes("secret://me/")) continue;
+    context.addIssue({
+      code: "custom",
+      path: ["headers", name],
+      message: "oauth takes the place of this header. Remove one of them",
+    });
+  }
+}
+
 export const mcpServerSchema = z
   .strictObject({
     type: z
@@ -124,6 +161,7 @@ export const mcpServerSchema = z
     cwd: z.string().optional().describe("The folder that it runs in. Default: the config's folder."),
     url: httpUrlSchema.optional().describe("An HTTP endpoint, in place of a command."),
     headers: textMapSchema.optional().describe("Sent with each request to the endpoint."),
+    oauth: oauthSchema.describe("Sign in with OAuth: true, or {client_id, client_secret, scopes, per_member}."),
     trust_annotations: z
       .boolean()
       .default(false)
@@ -141,6 +179,7 @@ export const mcpServerSchema = z
       .default({})
       .describe("Overrides, by the server's own name for each tool. They win over annotations."),
   })
+  .superRefine(checkOAuthHeaders)
   .superRefine((server, context) => {
     if ((server.command === undefined) === (server.url === undefined)) {
       context.addIssue({ code: "custom", message: 'expected either "command" (stdio) or "url" (streamable HTTP)' });
@@ -150,7 +189,7 @@ export const mcpServerSchema = z
       const needed = server.url ? "command" : "url";
       context.addIssue({ code: "custom", path: ["type"], message: `a server of this type needs "${needed}"` });
     }
-    const [misplaced, owner] = server.url ? [STDIO_KEYS, "command"] : [["headers"] as const, "url"];
+    const [misplaced, owner] = server.url ? [STDIO_KEYS, "command"] : [["headers", "oauth"] as const, "url"];
     for (const key of misplaced.filter((name) => server[name] !== undefined)) {
       context.addIssue({ code: "custom", path: [key], message: `only a server with "${owner}" takes ${key}` });
     }

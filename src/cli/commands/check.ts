@@ -41,11 +41,16 @@ export async function check(files: string[], options: { config?: string; models?
   const file = configFileOf(options.config);
   const { given, config, secrets } = await loadConfig(file);
   const ambient = bareAmbient(redactor(secrets));
-  const toolbox = new Toolbox(config, { ambient, baseDir: given.baseDir }, noSecret);
+  // Their tokens are in the data.
+  const guarded = Object.keys(config.mcp_servers).filter((name) => config.mcp_servers[name]?.oauth);
+  const mcp_servers = Object.fromEntries(
+    Object.entries(config.mcp_servers).filter(([name]) => !guarded.includes(name)),
+  );
+  const toolbox = new Toolbox({ ...config, mcp_servers }, { ambient, baseDir: given.baseDir }, noSecret);
   const { tools, unavailable } = await toolbox.list(["*"], () => true).finally(() => toolbox.close());
   const names = tools.map(({ spec }) => spec.name);
 
-  const unlisted = [...unavailable.map(({ server }) => server), ...config.gateway.wrappers];
+  const unlisted = [...unavailable.map(({ server }) => server), ...guarded, ...config.gateway.wrappers];
   const isKnowable = (glob: string) => !unlisted.some((server) => canMatchUnder(glob, `${server}.`));
   const problems: Problem[] = [
     ...unavailable.map(({ server, message }) => ({ path: ["mcp_servers", server], message })),
@@ -69,7 +74,13 @@ export async function check(files: string[], options: { config?: string; models?
   const servers = Object.keys(config.mcp_servers);
   const workflows = Object.values(checked.workflows);
   const uses = modelUses(config, workflows);
-  const warnings = [...missingKeys(config, options.models ? [] : uses), ...(await unfitApprovers(config, workflows))];
+  const warnings = [
+    ...guarded.map(
+      (name) => `The tools of "${name}" were not checked, since it needs a sign-in: onceover mcp login ${name}`,
+    ),
+    ...missingKeys(config, options.models ? [] : uses),
+    ...(await unfitApprovers(config, workflows)),
+  ];
   const specs = tools.map(({ spec }) => spec);
   warnings.push(...(await ruleWarnings(config.policy, specs, "policy.", config.policy.write_policy)));
   for (const [name, { policy = {} }] of Object.entries(config.agents)) {

@@ -8,8 +8,12 @@ import { count, type Hint } from "../view/format.js";
 
 export function inbox(options: Place & { full?: boolean }): Promise<number> {
   return withConnection(options, "read", async ({ api, hint, hasServer }) => {
-    if (isJsonOutput()) printJson(await whatWaits(api));
-    else await printCards(api, hint, options.full);
+    const sign_ins = (await api.signIns.list()).sign_ins.filter(({ waiting_runs }) => waiting_runs > 0);
+    for (const { server, waiting_runs } of sign_ins) {
+      print(`A sign-in to ${server} is needed by ${count(waiting_runs, "run")}: ${hint(`mcp login ${server}`)}\n`);
+    }
+    if (isJsonOutput()) printJson({ ...(await whatWaits(api)), ...(sign_ins.length > 0 && { sign_ins }) });
+    else await printCards(api, hint, sign_ins.length > 0, options.full);
 
     // A write that a crash cut off is not yet marked as uncertain, so an empty inbox could mislead.
     const stopped = hasServer ? 0 : await countUnfinished(api);
@@ -20,7 +24,7 @@ export function inbox(options: Place & { full?: boolean }): Promise<number> {
 }
 
 /** A page at a time, since each card is far smaller than what it shows may be. */
-async function printCards(api: Api, hint: Hint, isFull?: boolean): Promise<void> {
+async function printCards(api: Api, hint: Hint, hasSignIns: boolean, isFull?: boolean): Promise<void> {
   let [uncertain, approvals] = [0, 0];
   for await (const some of eachWaiting(api)) {
     for (const card of waitingCards(some, hint, isFull)) print(`${card}\n`);
@@ -28,7 +32,7 @@ async function printCards(api: Api, hint: Hint, isFull?: boolean): Promise<void>
     approvals += some.approvals.length;
   }
   const totals = `${count(uncertain, "uncertain action")}, ${count(approvals, "approval")}.`;
-  print(uncertain + approvals === 0 ? "Nothing is waiting for you." : totals);
+  print(uncertain + approvals === 0 && !hasSignIns ? "Nothing is waiting for you." : totals);
 }
 
 /** Not from `stats`, which counts every row that there is. */

@@ -139,6 +139,10 @@ function runnerEntry({ type, data }: JournalFact, most: number): [string, string
     case "model.unavailable":
     case "tool.unavailable":
       return [type.replace(".unavailable", " down"), line(`Trying again at ${data.retry_at}.`, data.cause)];
+    case "sign_in.required":
+      return ["sign-in needed", line(data.cause)];
+    case "sign_in.completed":
+      return ["signed in", line(data.server)];
     case "runner.restarted":
       return ["restarted", line(data.cause)];
     case "model.failed":

@@ -18,6 +18,7 @@ import { asksOf, authorization, byGrant, denial, type Judgement, judge } from ".
 import { keysOf, meaningDigestOf, schemaDigestOf, strandedTwin } from "./repeats.js";
 import { type RunScope, recordMove, type Scope } from "./scope.js";
 import type { Sender } from "./sender.js";
+import { WantedSignIn } from "./sign-in.js";
 import { checkBudgets } from "./spending.js";
 import { lookUpTool, noSuchTool, validArguments, waitOutOutage } from "./tools.js";
 
@@ -61,7 +62,9 @@ export async function dispatch(scope: RunScope, sender: Sender, action: ActionRe
  * Handles a call whose tool is gone, or whose source is down. The call waits if that is worthwhile, and otherwise
  * fails.
  */
-async function doWithout(scope: RunScope, action: ActionRecord, outage: Error | undefined): Promise<void> {
+async function doWithout(scope: RunScope, action: ActionRecord, outage: Error | undefined): Promise<unknown> {
+  const signIn = WantedSignIn.after(outage, scope);
+  if (signIn) return signIn;
   const waiting = outage && (await waitOutOutage(scope, action, outage.message));
   if (waiting) return recordMove(scope, action, waiting, "unsent");
   return leaveUnsent(scope, action, refusal("tool_unavailable", outage?.message ?? noSuchTool(action.tool)));

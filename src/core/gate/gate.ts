@@ -33,6 +33,7 @@ import {
   waitAside,
 } from "./scope.js";
 import { Sender } from "./sender.js";
+import { WantedSignIn } from "./sign-in.js";
 import { awaitGoAhead, isHalted, type ModelStep, type ModelWork, modelStep } from "./spending.js";
 import { completeDefinition, hasWorkToLose, outlastOutage } from "./tools.js";
 import { type Undo, undoFor } from "./undo.js";
@@ -250,6 +251,7 @@ async function move(scope: RunScope, sender: Sender, action: ActionRecord): Prom
   if (status === "ready") {
     const step = await context.busyWith(context.withPlace(() => dispatch(scope, sender, action)));
     if (step instanceof Unclaimed) return sitOut(scope, action, await awaitClaim(scope, action, step.tool));
+    if (step instanceof WantedSignIn) return step.wait(scope, next, id);
     return step === TOOL_AWAY && waitAside(control, context.wait(next, { kind: "tool", id }));
   }
   // A withdrawn write is recovered as one whose run has ended: its outcome is found out, and it is not sent again.

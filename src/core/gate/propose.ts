@@ -52,7 +52,7 @@ interface Draft {
   tool?: Tool;
   request?: Request;
   /** Why it was turned away, if that is because its source is down. */
-  outage?: string;
+  outage?: Error;
   place?: Place;
 }
 
@@ -108,7 +108,7 @@ async function validate(scope: Scope, proposal: Proposal, toolSet: readonly Tool
     return turnAway("denied", "unknown_tool", `There is no tool ${quote(action.tool)}. ${suggest(action.tool, names)}`);
   }
   if (proposal.problem) return turnAway("failed", "invalid_arguments", proposal.problem);
-  if (tool instanceof Error) return { ...turnAway("failed", "tool_unavailable", tool.message), outage: tool.message };
+  if (tool instanceof Error) return { ...turnAway("failed", "tool_unavailable", tool.message), outage: tool };
   if (!tool) return turnAway("failed", "tool_unavailable", noSuchTool(proposal.tool));
   const args = await validArguments(scope, tool, proposal.args);
   if (!args.ok) return turnAway("failed", "invalid_arguments", args.problem);

@@ -22,6 +22,7 @@ import type { AskingContext } from "../model/asking.js";
 import type { Rows } from "../model/change.js";
 import { standingClaim } from "../model/claim.js";
 import { hasEnded } from "../model/run.js";
+import { SIGN_IN_REQUIRED } from "../model/sign-in.js";
 import type { Outcome, Send, SendContext, Tool } from "../model/tool.js";
 import { AttemptQuestions } from "./attempt-questions.js";
 import { type GateOptions, type RunScope, recordMove, type Scope } from "./scope.js";
@@ -202,6 +203,8 @@ export class Sender {
 
   /** Gives the patch that makes a call wait and try again, if it never left because its tool's source was down. */
   private afterOutage(scope: RunScope, before: ActionRecord, { outcome }: Report) {
+    // The next dispatch finds that a sign-in is needed, and waits for it.
+    if (outcome.kind === "refused" && outcome.error.code === SIGN_IN_REQUIRED && before.status === "ready") return {};
     const isDown = outcome.kind === "refused" && outcome.error.code === "tool_unavailable";
     if (!isDown || before.status !== "ready") return undefined;
     // If the store cannot say whether to wait, the refusal is still the truth, and must be recorded.

@@ -16,6 +16,7 @@ import { quote, type Validation } from "../../lib/problems.js";
 import type { ActionPatch, ActionRecord } from "../model/action.js";
 import type { FactKey } from "../model/fact.js";
 import { TRIGGER } from "../model/run.js";
+import { needsSignIn } from "../model/sign-in.js";
 import {
   type Hook,
   type HookContext,
@@ -26,6 +27,7 @@ import {
   type ToolSpec,
 } from "../model/tool.js";
 import { type PinnedTools, type RunScope, type Scope, waitAside } from "./scope.js";
+import { WantedSignIn } from "./sign-in.js";
 
 /**
  * Gives the tool as it is now, undefined if it no longer exists, or an error while its source is down. Pass the tool
@@ -234,7 +236,7 @@ class Paused {
 /**
  * Reports an outage. It throws if the run should try again later, and returns if the run must do without the source.
  */
-export type OnOutage = (cause: string) => Promise<void>;
+export type OnOutage = (error: Error) => Promise<void>;
 
 /**
  * Repeats `attempt` until an outage is over. It is for outages that come before there is an action on which to record
@@ -254,8 +256,12 @@ export async function outlastOutage<Value>(
       await waitAside(control, context.wait(key, { kind: "tool", id: run.id, cause, retry_at }, Date.parse(retry_at)));
     }
     try {
-      return await context.busyWith(attempt((cause) => pauseIfWorthIt(scope, cause, last)));
+      return await context.busyWith(attempt((error) => pauseIfWorthIt(scope, error, last)));
     } catch (error) {
+      if (error instanceof WantedSignIn) {
+        await error.wait(scope, key);
+        continue;
+      }
       if (!(error instanceof Paused)) throw error;
       const fact = { key: pauseKey(key, pauses), type: "tool.unavailable", data: error.pause } as const;
       void context.append({ facts: [{ run_id: run.id, ...fact }] });
@@ -263,8 +269,15 @@ export async function outlastOutage<Value>(
   }
 }
 
-async function pauseIfWorthIt(scope: RunScope, cause: string, last: ToolPause | undefined): Promise<void> {
-  if (scope.control.withdrawal?.isDue || !(last || (await hasWorkToLose(scope)))) return;
+async function pauseIfWorthIt(scope: RunScope, error: Error, last: ToolPause | undefined): Promise<void> {
+  if (scope.control.withdrawal?.isDue || !isOutage(error)) return;
+  if (needsSignIn(error)) {
+    const wanted = WantedSignIn.after(error, scope);
+    if (wanted) throw wanted;
+    return;
+  }
+  const cause = messageOf(error);
+  if (!(last || (await hasWorkToLose(scope)))) return;
   const next = nextTry(scope, last && Date.parse(last.since));
   if (!next) return;
   throw new Paused({ cause: scope.redact(cause), since: isoTime(next.since_ms), retry_at: isoTime(next.retry_at_ms) });
@@ -287,13 +300,14 @@ export async function completeDefinition(scope: RunScope): Promise<PinnedTools> 
   const recorded = deferredTools(scope);
   if (recorded) return { ...rest, tools: recorded };
   // Whoever started this root run has only just waited for the same server, so the run fails at once.
-  if (run.parent_id === null && !(await context.busyWith(hasWorkToLose(scope)))) return definition;
+  if (definition.unavailable && run.parent_id === null && !(await context.busyWith(hasWorkToLose(scope))))
+    return definition;
   const found = await outlastOutage(scope, TOOLS_KEY, async (onOutage): Promise<PinnedTools> => {
     try {
       return { ...rest, tools: await port.toolSet(deferred) };
     } catch (error) {
       if (!(error instanceof OnceoverError && error.code === "tool_unavailable")) throw error;
-      if (isOutage(error)) await onOutage(error.message);
+      if (isOutage(error)) await onOutage(error);
       return { ...rest, unavailable: { code: error.code, message: error.message } };
     }
   });

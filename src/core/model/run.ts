@@ -20,10 +20,11 @@ export const runStatusSchema = z.enum(["queued", "running", "waiting", "done", "
 export type RunStatus = z.output<typeof runStatusSchema>;
 
 const waitingOnSchema = z.object({
-  kind: z.enum(["approval", "resolution", "timer", "target", "tool", "model"]),
+  kind: z.enum(["approval", "resolution", "timer", "target", "tool", "model", "sign_in"]),
   /** An approval's id, or else the id of the action or the run that waits. */
   id: z.string(),
   model: z.string().optional().describe("The model that is down."),
+  server: z.string().optional().describe("The MCP server that needs a sign-in."),
   cause: z.string().optional().describe("Why the last try failed."),
   retry_at: timeSchema.optional().describe("When the run will try again."),
 });

@@ -18,6 +18,7 @@ import { includesRole } from "../../core/model/caller.js";
 import { changedEntity, type Entity } from "../../core/model/entity.js";
 import { GRANT_KIND, type GrantRecord } from "../../core/model/grant.js";
 import { EVERYTHING } from "../../core/model/reader.js";
+import { SIGN_IN, SIGN_IN_START } from "../../core/model/sign-in.js";
 import { invariant, OnceoverError } from "../../lib/errors.js";
 import { groupsSchema, memberSchema, roleSchema, type StoredMember } from "./contract.js";
 import { accountsIn, credentialsOf, invitesOf, keysOf, membersOf, nextWorkspace } from "./directory.js";
@@ -78,7 +79,9 @@ export const memberOperations = {
         credentialsOf(store, workspace_id, id),
         keysOf(store, workspace_id).list({ parent: id }),
         invitesOf(store, workspace_id).list({ parent: id }),
-        call.reader.entities("member_secret", { parent: id }, EVERYTHING),
+        ...["member_secret", SIGN_IN, SIGN_IN_START].map((kind) =>
+          call.reader.entities(kind, { parent: id }, EVERYTHING),
+        ),
         grantsGivenBy(call, id),
       ]);
       return {

@@ -234,6 +234,7 @@ export async function describeWait(call: Call<"links">, { kind, id, retry_at }: 
     target: `${tool} waits for another call on the same target.`,
     tool: `${tool ?? "The run"} waits for its tool to be available.`,
     timer: "The run waits for a timer.",
+    sign_in: "The run waits for somebody to sign in to an MCP server.",
     model: `The model is not answering. The run is kept, and tries again at ${retry_at}.`,
   };
   return { kind, id, message: messages[kind], url: action ? call.links.action(id) : null, tool, args, is_yours: false };

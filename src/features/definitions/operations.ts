@@ -20,7 +20,9 @@ import { notFound } from "../../catalogue/pins.js";
 import type { DefinitionKind } from "../../catalogue/stored-definitions.js";
 import { ROLES } from "../../core/model/caller.js";
 import { changedEntity, type Entity, newEntity } from "../../core/model/entity.js";
+import { EVERYTHING } from "../../core/model/reader.js";
 import { policySchema } from "../../core/model/rules.js";
+import { SIGN_IN, signInId } from "../../core/model/sign-in.js";
 import { OnceoverError } from "../../lib/errors.js";
 import type { JsonObject } from "../../lib/json.js";
 import { invalidDefinition, quote } from "../../lib/problems.js";
@@ -187,7 +189,8 @@ export function definitionOperations<Kind extends DefinitionKind, Path extends s
       async plan(call) {
         const before = await needStored(call, kind);
         const { remove } = await authorizeEdits(call, kind, [{ name: call.id, before: before.body }]);
-        return { remove: [before, ...remove] };
+        const signIns = kind === "mcp_server" ? await call.reader.entities(SIGN_IN, {}, EVERYTHING) : [];
+        return { remove: [before, ...remove, ...signIns.filter(({ id }) => id.startsWith(signInId(call.id)))] };
       },
     }),
   };

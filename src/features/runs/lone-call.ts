@@ -26,10 +26,10 @@ export function loneCallInput(args: Json, origin?: Origin, remote?: Proposal["re
 }
 
 /** One tool call with no model. The run's output is the call's result, and any other end fails the run. */
-export function loneCallProgram({ gate, catalogues }: Runtime): Program {
+export function loneCallProgram({ gate }: Runtime): Program {
   return async (context) => {
     const { run } = context;
-    const { unavailable } = await context.busyWith(catalogues(run.workspace_id).definitionOf(run));
+    const { unavailable } = await gate.definitionOf(context);
     if (unavailable) return { status: "failed", error: unavailable };
     const args = context.peek(INPUT_KEY)?.data.args ?? {};
     const origin = context.peek(INPUT_KEY)?.data.origin ?? "api";

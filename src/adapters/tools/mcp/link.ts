@@ -2,6 +2,7 @@ import type { Ambient } from "../../../core/model/ambient.js";
 import { OnceoverError } from "../../../lib/errors.js";
 import type { McpServerConfig } from "../tool-config.js";
 import type { Session } from "./session.js";
+import type { Keeper } from "./sign-ins.js";
 
 const FREE_STARTS = 3;
 const LONGEST_BACKOFF_MS = 30_000;
@@ -18,6 +19,8 @@ export interface SourceOptions {
   preview?: string;
   /** Given to each tool. */
   destination?: string;
+  /** For a server that uses OAuth. Without it, nobody is signed in. */
+  keeper?: Keeper;
 }
 
 /** Keeps one usable session with a server, and opens the next only when it is asked for. */

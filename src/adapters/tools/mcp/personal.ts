@@ -5,7 +5,9 @@ import type { Outside } from "../http/send.js";
 import { referencesIn, withSecrets } from "../http/template.js";
 import type { McpServerConfig } from "../tool-config.js";
 import { Link, type SourceOptions } from "./link.js";
+import { OAuthSource } from "./oauth-source.js";
 import type { Upstream } from "./send.js";
+import { SignIns } from "./sign-ins.js";
 import { McpSource } from "./source.js";
 
 type Secret = Outside["secret"];
@@ -14,7 +16,10 @@ type Secret = Outside["secret"];
 export function mcpSourceWithSecrets(name: string, config: McpServerConfig, options: SourceOptions, secret: Secret) {
   const { headers = {} } = config;
   const references = referencesIn(headers);
-  if (references.length === 0) return new McpSource(name, config, options);
+  const { keeper, ambient } = options;
+  const signIns = config.oauth && keeper && new SignIns(name, config, options.fetch === undefined, keeper, ambient);
+  if (references.length === 0)
+    return signIns ? new OAuthSource(signIns, config, options) : new McpSource(name, config, options);
 
   // Secrets are read for each request, so a new value needs no new session.
   const send: typeof fetch = async (url, init) => {
@@ -27,6 +32,7 @@ export function mcpSourceWithSecrets(name: string, config: McpServerConfig, opti
     }
     return (options.fetch ?? fetch)(url, { ...init, headers: filled });
   };
+  if (signIns) return new OAuthSource(signIns, { ...config, headers: {} }, { ...options, fetch: send });
   const callers = references.some(isOwnReference) ? memberLinks(name, config, options, secret) : undefined;
   return new McpSource(name, { ...config, headers: {} }, { ...options, fetch: send }, callers);
 }

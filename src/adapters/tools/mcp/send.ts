@@ -1,3 +1,4 @@
+import { needsSignIn, SIGN_IN_REQUIRED } from "../../../core/model/sign-in.js";
 import type { Outcome, ToolContext, ToolSpec } from "../../../core/model/tool.js";
 import { type Clock, timeOrAbort } from "../../../lib/clock.js";
 import { messageOf } from "../../../lib/errors.js";
@@ -63,7 +64,7 @@ export function sender(server: string, upstream: Upstream, definiteErrors: boole
       if (reply.kind === "forgotten") reply = await sendOnce();
     } catch (error) {
       // Only the wait for a session throws, so the call has not run.
-      return failure("refused", "tool_unavailable", messageOf(error));
+      return failure("refused", needsSignIn(error) ? SIGN_IN_REQUIRED : "tool_unavailable", messageOf(error));
     }
     if (reply.kind === "answered") {
       upstream.markHealthy?.();

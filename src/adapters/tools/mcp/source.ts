@@ -165,7 +165,7 @@ export class McpSource implements ToolSource, Upstream {
     return tools;
   }
 
-  private async refresh(): Promise<void> {
+  protected async refresh(): Promise<void> {
     // A list that was asked for earlier may be from before the change.
     const answer = Promise.resolve(this.inquiry?.answer).then(() => this.inquire().answer);
     if (!(await (this.known?.session.isBusy ? within(ANSWER_MS, answer) : answer))) throw this.silence();
