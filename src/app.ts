@@ -9,6 +9,7 @@ import { codeModeFeature } from "./features/code-mode/index.js";
 import { definitionsFeature } from "./features/definitions/index.js";
 import { gatewayFeature } from "./features/gateway/index.js";
 import { guardFeature } from "./features/guard/index.js";
+import { mcpServersFeature } from "./features/mcp-servers/index.js";
 import { notificationsFeature } from "./features/notifications/index.js";
 import { overviewFeature } from "./features/overview/index.js";
 import { policyFeature } from "./features/policy/index.js";
@@ -42,6 +43,7 @@ export const FEATURES = [
   projectsFeature,
   triggersFeature,
   gatewayFeature,
+  mcpServersFeature,
   guardFeature,
   notificationsFeature,
   retentionFeature,

@@ -83,6 +83,7 @@ export class ToolGroups {
     );
     return {
       tools: [this.functions, ...glances.map(({ tools }) => tools)].flatMap<ToolView>((group) => [...group.values()]),
+      servers: this.servers as ReadonlyMap<string, Pick<ToolSource, "examine">>,
       unavailable: glances.flatMap(({ server, fault }) => (fault ? [{ server, ...fault }] : [])),
     };
   }

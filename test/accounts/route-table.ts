@@ -122,6 +122,7 @@ export const ROUTE_TABLE = {
   // With a model's name, it would call the provider. `test/models/probe.test.ts` does that.
   "providers.test": [BUILDERS, { on: "providers", body: { model: "" }, status: 400, stranger: 400 }],
   ...definitionRows("mcpServers"),
+  "mcpServers.test": [BUILDERS, { on: "mcpServers", body: { x: 1 }, status: 400, stranger: 400 }],
   "tools.list": [ROLES, { lists: "tools" }],
   "tools.previewImport": [BUILDERS, { body: { document: DOCUMENT } }],
   "tools.import": [BUILDERS, { status: 201, body: ({ name }) => ({ document: DOCUMENT, prefix: name }) }],

@@ -17,6 +17,11 @@ const AGAIN_MS = 3000;
 export const useTools = () =>
   useQuery({ ...TOOLS, refetchInterval: ({ state }) => Boolean(state.data?.unavailable.length) && AGAIN_MS });
 
+const WATCH_MS = 6000;
+
+/** For a page that says how servers stand. Each look also finds out whether they still answer. */
+export const useWatchedTools = () => useQuery({ ...TOOLS, staleTime: 0, refetchInterval: WATCH_MS });
+
 const byName = <Tool extends { name: string }>({ tools }: { tools: Tool[] }) =>
   new Map(tools.map((tool) => [tool.name, tool]));
 

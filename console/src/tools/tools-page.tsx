@@ -2,7 +2,7 @@ import { FileUp, Wrench } from "lucide-react";
 import { useState } from "react";
 import type { ToolSpec } from "../../../src/core/model/tool.ts";
 import { BUILDERS, useHasRole } from "../app/me.ts";
-import { useTools } from "../app/tool-list.ts";
+import { useTools, useWatchedTools } from "../app/tool-list.ts";
 import { DefinitionRow, NewLink } from "../editor/definition-list.tsx";
 import { useMcpServers } from "../editor/queries.ts";
 import { Section } from "../editor/section.tsx";
@@ -52,7 +52,7 @@ export default function ToolsPage() {
 }
 
 function Servers() {
-  const { tools, unavailable } = useTools().data ?? {};
+  const { tools, unavailable } = useWatchedTools().data ?? {};
   function standingOf(name: string) {
     const fault = unavailable?.find(({ server }) => server === name);
     if (fault) return fault.is_starting ? <Badge tone="warn">Starting</Badge> : <Badge tone="bad">Unavailable</Badge>;
