@@ -25,6 +25,7 @@ import {
 import { isGrantable } from "../model/built-in-asks.js";
 import type { Caller } from "../model/caller.js";
 import type { GrantRecord, GrantTerms } from "../model/grant.js";
+import type { StepChange } from "../model/plan.js";
 import { SESSION_GRANT_SECONDS, sessionOf } from "../model/session.js";
 import { mostGrantSeconds } from "../policy/policy.js";
 import { type EditPreview, reviewAsks } from "../policy/review.js";
@@ -52,11 +53,15 @@ export interface Choice {
   decision: Decision["decision"];
   comment?: string | undefined;
   args?: Json;
+  /** For an edit of a plan. */
+  steps?: StepChange[] | undefined;
   /** For an edit, the preview of the new call that the person saw. */
   preview?: string | null;
   value?: Json;
   grant?: GrantTerms;
 }
+
+export type Edit = Pick<Choice, "args" | "steps">;
 
 type Settled = "approved" | "rejected" | "answered";
 
@@ -96,7 +101,7 @@ export async function previewEdit(
   scope: Scope,
   caller: Caller,
   stored: ApprovalRecord,
-  args: Json,
+  { args = null }: Edit,
 ): Promise<EditPreview> {
   const { approval, voter } = await admit(scope, caller, stored);
   if (approval.action_id === null)

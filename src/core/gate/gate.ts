@@ -5,7 +5,6 @@
 
 import { isoTime, sleep } from "../../lib/clock.js";
 import { invariant } from "../../lib/errors.js";
-import type { Json } from "../../lib/json.js";
 import type { Program, RunContext } from "../engine/context.js";
 import { type ActionRecord, isSettled, type Moves, nextKey, replayAction, versionKey } from "../model/action.js";
 import type { Approval, ApprovalRecord } from "../model/approval.js";
@@ -15,7 +14,7 @@ import type { FactBody, FactName } from "../model/fact.js";
 import type { EditPreview, ResolutionReview } from "../policy/review.js";
 import { ask, expire, type Question, reconsider, withdraw } from "./approvals.js";
 import { awaitClaim, hear, type Pause, type Word } from "./callers.js";
-import { type Choice, decide, previewEdit } from "./decide.js";
+import { type Choice, decide, type Edit, previewEdit } from "./decide.js";
 import { dispatch, isUncountedWrite, TOOL_AWAY, Unclaimed } from "./dispatch.js";
 import { type Proposal, propose, storableArguments } from "./propose.js";
 import { readFor } from "./reads.js";
@@ -108,8 +107,8 @@ export class Gate {
     return decide(await this.scopeAround(approval), caller, approval, choice);
   }
 
-  async previewEdit(caller: Caller, approval: ApprovalRecord, args: Json): Promise<EditPreview> {
-    return previewEdit(await this.scopeAround(approval), caller, approval, args);
+  async previewEdit(caller: Caller, approval: ApprovalRecord, edit: Edit): Promise<EditPreview> {
+    return previewEdit(await this.scopeAround(approval), caller, approval, edit);
   }
 
   async reconsider(approval: ApprovalRecord): Promise<Moves> {

@@ -1,4 +1,4 @@
-// An approval asks people to allow one call, or to answer a question. This file has its shape, its asks and votes, and
+// An approval asks people to allow one call or a plan, or to answer a question. This file has its shape, its asks and votes, and
 // the moves that change it.
 
 import { z } from "zod";
@@ -9,6 +9,7 @@ import { type Actor, actorSchema, type Proof, type Role } from "./caller.js";
 import { consequenceShape } from "./evidence.js";
 import type { FactKey, NewFact } from "./fact.js";
 import { type GrantRecord, type GrantTerms, grantTermsSchema } from "./grant.js";
+import { onFailureSchema, planStepSchema } from "./plan.js";
 import type { Rule } from "./rules.js";
 import { riskLevelSchema } from "./tool.js";
 import { limitUseSchema } from "./total.js";
@@ -45,7 +46,7 @@ export type Decision = z.output<typeof decisionSchema>;
 
 export const approvalSchema = z.object({
   id: z.string(),
-  kind: z.enum(["tool_call", "question"]),
+  kind: z.enum(["tool_call", "question", "plan"]),
   status: approvalStatusSchema,
   run_id: z.string(),
   root_run_id: z.string(),
@@ -55,9 +56,11 @@ export const approvalSchema = z.object({
   tool: z.string().nullable(),
   tool_call_id: z.string().nullable(),
   args: jsonSchema,
-  /** What the call would change, or the text of a question. */
+  /** What the call would change, the title of a plan, or the text of a question. */
   preview: z.string().nullable(),
   ...consequenceShape,
+  steps: z.array(planStepSchema).optional().describe("For a plan: its calls, in order."),
+  on_failure: onFailureSchema.optional().describe("For a plan. With undo, the approval covers undoing its steps."),
   /** For a call that a cell made. */
   code: callSiteSchema.nullable(),
   /** For a question, the JSON Schema that an answer must fit. */

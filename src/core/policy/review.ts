@@ -7,6 +7,7 @@ import { resolutionOutcomeSchema } from "../model/action.js";
 import type { ApprovalRecord, Ballot, Decision } from "../model/approval.js";
 import type { Caller } from "../model/caller.js";
 import { consequenceShape } from "../model/evidence.js";
+import { planStepSchema } from "../model/plan.js";
 import { asOf, castVote, escalatesAtMs, isCarried, mayDecide } from "./votes.js";
 
 /** The asks of an approval, all of which must be met. */
@@ -44,6 +45,7 @@ export const editPreviewSchema = z.object({
   preview: z.string().nullable().describe("What the edited call would do. Send it back with the edit."),
   preview_error: z.string().nullable().describe("Why the tool could not preview it."),
   ...consequenceShape,
+  steps: z.array(planStepSchema).optional().describe("For a plan: its steps, as the edit would leave them."),
   repeat_of: z.string().nullable(),
   reasons: z.array(z.string()),
   asks: asksSchema.describe("What the edited call needs, with your vote counted."),
@@ -77,6 +79,6 @@ function choicesOf(approval: ApprovalRecord, caller: Caller): Decision["decision
   const voted = castVote(ballots, caller, approval);
   const choices: Decision["decision"][] = approval.is_retry ? ["reject"] : ["reject", "edit"];
   if (voted.some((ballot, index) => ballot !== ballots[index])) choices.unshift("approve");
-  if (!caller.actor && isCarried(voted)) choices.push("respond");
+  if (kind !== "plan" && !caller.actor && isCarried(voted)) choices.push("respond");
   return choices;
 }

@@ -22,6 +22,7 @@ import {
 } from "../../core/model/approval.js";
 import { ROLES } from "../../core/model/caller.js";
 import { grantTermsSchema } from "../../core/model/grant.js";
+import { MOST_STEPS, stepChangeSchema } from "../../core/model/plan.js";
 import { EVERYTHING } from "../../core/model/reader.js";
 import { editPreviewSchema, reviewOf, reviewSchema } from "../../core/policy/review.js";
 import { OnceoverError } from "../../lib/errors.js";
@@ -30,10 +31,18 @@ import { jsonSchema } from "../../lib/schemas.js";
 import { earlierCallSchema, earlierCalls } from "../guard/index.js";
 import { presentApprovals, waitForRoot, withSources } from "../runs/index.js";
 
+const stepsSchema = z
+  .array(stepChangeSchema)
+  .min(1)
+  .max(MOST_STEPS)
+  .optional()
+  .describe("For an edit of a plan, in place of args: the steps to change or to strike.");
+
 const choiceShape = {
   decision: z.enum(["approve", "reject", "edit", "respond", "approved", "rejected"]),
   comment: z.string().max(10_000).optional(),
   args: jsonSchema.optional().describe("For edit: the whole new arguments."),
+  steps: stepsSchema,
   preview: z
     .string()
     .nullable()
@@ -44,13 +53,26 @@ const choiceShape = {
 };
 type GivenChoice = z.output<z.ZodObject<typeof choiceShape>>;
 
+function checkOneEdit({ args, steps }: Pick<GivenChoice, "args" | "steps">, context: z.RefinementCtx): void {
+  if ((args === undefined) !== (steps === undefined)) return;
+  context.addIssue({
+    code: "custom",
+    path: ["args"],
+    message: steps ? 'expected either "args" or "steps"' : "is required",
+  });
+}
+
 function checkChoice(choice: GivenChoice, context: z.RefinementCtx): void {
-  if (choice.preview !== undefined && choice.decision !== "edit")
-    context.addIssue({ code: "custom", path: ["preview"], message: 'only the decision "edit" takes it' });
+  for (const key of ["preview", "steps"] as const) {
+    if (choice[key] !== undefined && choice.decision !== "edit")
+      context.addIssue({ code: "custom", path: [key], message: 'only the decision "edit" takes it' });
+  }
+  if (choice.steps) checkOneEdit(choice, context);
   for (const [key, owner] of [
     ["args", "edit"],
     ["value", "respond"],
   ] as const) {
+    if (key === "args" && choice.steps) continue;
     if ((choice[key] !== undefined) === (choice.decision === owner)) continue;
     const message = choice.decision === owner ? `is required for "${owner}"` : `only the decision "${owner}" takes it`;
     context.addIssue({ code: "custom", path: [key], message });
@@ -161,11 +183,11 @@ export const approvalOperations = {
     uses: ["gate"],
     roles: DECIDERS,
     actors: true,
-    input: z.strictObject({
-      args: jsonSchema.refine((args) => args !== undefined, "is required").describe("The whole new arguments."),
-    }),
+    input: z
+      .strictObject({ args: jsonSchema.optional().describe("The whole new arguments."), steps: stepsSchema })
+      .superRefine(checkOneEdit),
     output: editPreviewSchema,
-    handle: async (call, { args }) => call.gate.previewEdit(call.caller, await need(call, "approval"), args),
+    handle: async (call, edit) => call.gate.previewEdit(call.caller, await need(call, "approval"), edit),
   }),
   "approvals.decide": operation("POST", "/v1/approvals/{id}/decision", {
     summary: "Approve, reject, edit or answer an approval",
