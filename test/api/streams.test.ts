@@ -113,7 +113,8 @@ test("a comment is sent after each 15 quiet seconds", async () => {
     expect((await reader.read()).value).toBe(": keep-alive\n\n");
   }
   await reader.cancel();
-  await expect.poll(() => clock.nextTimerAt()).toBeUndefined();
+  // What remains is the signing of the record's head, a minute after the start.
+  await expect.poll(() => clock.nextTimerAt()).toBe(clock.now() + 30_000);
 });
 
 test("a disconnect or a HEAD leaves the run alone, and nothing behind", async () => {

@@ -12,7 +12,7 @@ test.each([call("pay", "pay"), node("pay", "webhook_out", { url: "http://127.0.0
   "a $type that a person answers fails the run",
   async (step) => {
     const [pay, paid] = counting("pay");
-    const app = await startWorkflow(chain({}, step), { tools: [pay] });
+    const app = await startWorkflow(chain({}, step), { tools: [pay], allowed_hosts: ["127.0.0.1"] });
     const { error } = await app.decide(await app.run(), RESPOND);
     expect([error?.code, error?.details, paid]).toEqual(["answered", { value: "Fraud." }, []]);
   },

@@ -199,7 +199,7 @@ export const MIGRATIONS = [
   CREATE TABLE chain (workspace_id key NOT NULL, position bigint NOT NULL, hash bytea NOT NULL, entries bytea NOT NULL);
   CREATE UNIQUE INDEX chain_by_position ON chain (workspace_id, position);
 
-  -- One row for each commit. Its entries take the positions up to its own.
+  -- A row's entries take the positions up to its own.
   CREATE TABLE feed (workspace_id key NOT NULL, position bigint NOT NULL, entries bytea NOT NULL);
   CREATE UNIQUE INDEX feed_by_position ON feed (workspace_id, position);
 

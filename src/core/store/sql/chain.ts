@@ -22,7 +22,7 @@ import { limit, type Queries, type Row, sql } from "./tables.js";
 export type NewLink = { workspace_id: string; count: number; lines: string; entries: Uint8Array };
 
 /** More would spill out of SQLite's page, and leave another mostly empty. */
-const MOST_IN_A_LINK = 11;
+const MOST_IN_A_LINK = 12;
 
 export function newLinks(workspace_id: string, at: string, all: readonly ChainEntry[]): NewLink[] {
   const links: NewLink[] = [];

@@ -97,6 +97,9 @@ export function plainPut(table: Table, record: Stored, before?: Stored): Put {
 
 export const auditRowOf = (entry: AuditRecord) => rowOf(plainPut(AUDIT, entry));
 
+/** More would spill out of SQLite's page, and leave another mostly empty. */
+const MOST_IN_A_FEED_ROW = 24;
+
 /** An id begins with its type, so the type is left out. */
 export function packFeed(entries: readonly FeedEntry[]): Uint8Array {
   const packer = new Packer([]);
@@ -187,7 +190,10 @@ export async function writesOf(
     }
     addRows(writes.inserts, "audit", batch.audit.map(auditRowOf));
     for (const link of linksOf(batch)) writes.chain.push(link);
-    if (feed.length > 0) writes.feed.push({ workspace_id, count: feed.length, entries: packFeed(feed) });
+    for (let from = 0; from < feed.length; from += MOST_IN_A_FEED_ROW) {
+      const some = feed.slice(from, from + MOST_IN_A_FEED_ROW);
+      writes.feed.push({ workspace_id, count: some.length, entries: packFeed(some) });
+    }
     for (const [name, value] of batch.counters.deltas)
       writes.counters.push({ workspace_id, name: escaped(name), value });
     for (const name of batch.counters.removed)

@@ -184,7 +184,7 @@ export const MIGRATIONS = [
     PRIMARY KEY (workspace_id, position)
   ) STRICT, WITHOUT ROWID;
 
-  -- One row for each commit. Its entries take the positions up to its own.
+  -- A row's entries take the positions up to its own.
   CREATE TABLE data.feed (
     workspace_id ANY NOT NULL, position INTEGER NOT NULL, entries BLOB NOT NULL, PRIMARY KEY (workspace_id, position)
   ) STRICT, WITHOUT ROWID;
