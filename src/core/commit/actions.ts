@@ -1,7 +1,7 @@
 // What a commit does when it stores an action, an approval or usage: it queues writes for their targets, adds and ends
 // grants, and raises budgets.
 
-import { type ActionRecord, isSettled, mayHaveHappened, moveAction } from "../model/action.js";
+import { type ActionRecord, isSettled, mayHaveHappened, moveAction, withUndo } from "../model/action.js";
 import type { ApprovalRecord } from "../model/approval.js";
 import { BUDGET_ENTITY, loosest, type Overrun, raisedIn, roundDollars, type WorkspaceBudget } from "../model/budget.js";
 import type { Rows } from "../model/change.js";
@@ -21,6 +21,13 @@ export async function putAction(batch: Batch, given: ActionRecord): Promise<void
   if (before?.attempt_count === 0 && action.attempt_count === 1) await noteSessionWrite(batch, action);
   if (before?.status !== action.status) batch.feed.push(["action", action.id, action.status]);
   await countOpen(batch, action.run_id, before !== undefined && !isSettled(before), !isSettled(action));
+  if (action.undoes && isSettled(action) && before?.status !== action.status) await endUndo(batch, action);
+}
+
+/** An action is undone once its undo succeeds, and free for another if that provably did nothing. */
+async function endUndo(batch: Batch, undo: ActionRecord): Promise<void> {
+  const original = await batch.actions.get(undo.undoes ?? "");
+  if (original?.undo_action_id === undo.id) batch.actions.set(withUndo(original, undo));
 }
 
 /** For a write of a session: where its equals are listed, and those of them that may have happened. */

@@ -8,16 +8,18 @@ import type { Approval, ApprovalRecord } from "../model/approval.js";
 import type { Hook, Tool } from "../model/tool.js";
 import { exhibitOf } from "./exhibit.js";
 import type { Scope } from "./scope.js";
-import { isKeptExactly, runHook, storable } from "./tools.js";
+import { currentTool, isKeptExactly, runHook, storable } from "./tools.js";
 
 /** What a tool's `check` and `before` said of a call. */
 export interface Findings {
   /** Why the call must fail, if `check` refused it. */
   refusal?: string;
-  /** Why `check` gave no answer, if it gave none. Such a call is not sent unless people agree. */
+  /** Why `check` gave no answer, or why an undo may lose a later change. Such a call is not sent unless people agree. */
   doubt?: string;
   /** The result of `before`, with any secret still in it. */
   before?: { value: Json } | Error;
+  /** For an undo whose target has changed, the digest of that target. */
+  changed_to?: string;
   /** What the action should now say about its undo. */
   patch: Pick<ActionPatch, "can_undo" | "no_undo_reason">;
 }
@@ -40,7 +42,29 @@ export async function examine(scope: Scope, action: ActionRecord, tool: Tool): P
   const verdict = tool.check ? await runHook(scope, action, tool, withBefore(tool.check, found)) : null;
   if (verdict instanceof Error) found.doubt = `The tool could not check this call: ${verdict.message}`;
   else if (verdict !== null) found.refusal = storable(verdict, scope) as string;
-  return found;
+  const change = action.undoes && !action.in_doubt ? await changeSince(scope, action.undoes) : undefined;
+  return change ? { ...found, ...change, doubt: [found.doubt ?? [], change.doubt].flat().join(" ") } : found;
+}
+
+/** Says so if an action's target is not known to be as the action left it. */
+async function changeSince(scope: Scope, id: string): Promise<{ doubt: string; changed_to?: string } | undefined> {
+  const made = await scope.reader.action(id);
+  if (!made?.before) return undefined;
+  const now = await targetNow(scope, made);
+  if (now === undefined) return { doubt: `It is not known whether the target has changed since ${id}.` };
+  if (now === made.after_digest) return undefined;
+  return { doubt: `The target has changed since ${id}. Undoing that call may lose the later change.`, changed_to: now };
+}
+
+/** What to compare with an action's `after_digest`, if both can be known. */
+export async function targetNow(scope: Scope, made: ActionRecord): Promise<string | undefined> {
+  const tool = made.after_digest && (await currentTool(scope, made.tool));
+  return typeof tool === "object" ? digestOfTarget(scope, made, tool) : undefined;
+}
+
+export async function digestOfTarget(scope: Scope, action: ActionRecord, tool: Tool): Promise<string | undefined> {
+  const found = await readBefore(scope, action, tool);
+  return found && !(found instanceof Error) ? digest(found.value).slice(0, 32) : undefined;
 }
 
 export async function readBefore(scope: Scope, action: ActionRecord, tool: Tool): Promise<Findings["before"]> {
@@ -89,7 +113,8 @@ export async function show(scope: Scope, action: ActionRecord, tool: Tool, found
   const unread = before instanceof Error ? `The target could not be read: ${before.message}` : [];
   shown.warnings = [doubt ?? [], unread].flat();
   // Of the whole, so that a change counts even where the evidence is cut or hides a secret.
-  shown.evidence_digest = digest([structured, before instanceof Error || (before ?? null), !doubt]).slice(0, 32);
+  const target = before instanceof Error || (before ?? null);
+  shown.evidence_digest = digest([structured, target, found.changed_to ?? !doubt]).slice(0, 32);
   return shown;
 }
 
@@ -103,8 +128,8 @@ export function isSameShown(one: Shown, other: Shown): boolean {
 }
 
 /** The fields of an approval that say what its call would do. Those with nothing to say are left out. */
-export function consequenceOf({ context, can_undo, no_undo_reason }: ActionRecord, shown: Shown) {
+export function consequenceOf({ context, can_undo, no_undo_reason, undoes }: ActionRecord, shown: Shown) {
   const { preview, evidence, evidence_digest } = shown;
-  const all = Object.entries({ evidence, evidence_digest, context, can_undo, no_undo_reason });
+  const all = Object.entries({ evidence, evidence_digest, context, can_undo, no_undo_reason, undoes });
   return { preview, ...Object.fromEntries(all.filter(([, value]) => value)) } as Shown & Partial<Approval>;
 }

@@ -35,7 +35,9 @@ import { Sender } from "./sender.js";
 import { WantedSignIn } from "./sign-in.js";
 import { awaitGoAhead, isHalted, type ModelStep, type ModelWork, modelStep } from "./spending.js";
 import { completeDefinition, hasWorkToLose, outlastOutage } from "./tools.js";
-import { type Undo, undoFor } from "./undo.js";
+import { findUndo, type Undo, undoFor } from "./undo.js";
+
+export type UndoProposal = Omit<Proposal, "tool" | "args"> & { undoes: string };
 
 /** Programs call tools, ask questions and call models through this class, and the API hands it people's decisions. */
 export class Gate {
@@ -76,6 +78,14 @@ export class Gate {
       proposal.place?.order.endAction(proposal.place.position, action);
       return action;
     });
+  }
+
+  /** Proposes the call that reverses an action. Gives that call's action once it is settled, or why there is none. */
+  async undo(context: RunContext, proposal: UndoProposal, control?: Control): Promise<ActionRecord | string> {
+    const found = await findUndo(runScopeOf(this.options, context), `${proposal.key}/found`, proposal.undoes);
+    if (!found.call) return found.reason;
+    const [action] = await this.call(context, [{ ...proposal, ...found.call }], control);
+    return action;
   }
 
   /**

@@ -12,6 +12,7 @@ import {
   ORIGINS,
   openAction,
   rowsOf,
+  withUndo,
 } from "../model/action.js";
 import { openApproval } from "../model/approval.js";
 import type { Rows } from "../model/change.js";
@@ -24,6 +25,7 @@ import { type Place, SKIPPED } from "./order.js";
 import { idempotencyKeyOf, keysOf, meaningDigestOf, proposedDigestOf, schemaDigestOf } from "./repeats.js";
 import type { RunScope, Scope } from "./scope.js";
 import { deferredTools, lookUpTool, noSuchTool, type OnOutage, validArguments } from "./tools.js";
+import { CANNOT_UNDO, undoable } from "./undo.js";
 
 /** A call that a program wants made. Nothing in it is trusted. */
 export interface Proposal {
@@ -42,6 +44,8 @@ export interface Proposal {
   isDeferred?: boolean;
   /** What the caller of a remote tool sent with the call. */
   remote?: Pick<ActionRecord, "claim" | "findings">;
+  /** The action that it reverses. Its tool need not be in the run's tool set, since the first tool named it. */
+  undoes?: string;
 }
 
 /**
@@ -54,6 +58,8 @@ interface Draft {
   /** Why it was turned away, if that is because its source is down. */
   outage?: Error;
   place?: Place;
+  /** For an undo, the action that it reverses, as that was read. */
+  original?: ActionRecord;
 }
 
 /**
@@ -67,7 +73,12 @@ export async function propose(scope: RunScope, proposals: readonly Proposal[], o
   if (outage !== undefined) await onOutage(outage);
   const judged = (await judgeAll(scope, valid)).map((draft, index) => ({ ...draft, place: proposals[index]?.place }));
   for (const { place, action } of judged) place?.order.enterAction(place.position, action);
-  return rowsOf(judged.flatMap((draft) => open(scope, inOrder(draft))));
+  const rows = rowsOf(judged.flatMap((draft) => open(scope, inOrder(draft))));
+  for (const [index, { action }] of judged.entries()) {
+    const original = valid[index]?.original;
+    if (original && !isSettled(action)) rows.actions?.push(withUndo(original, action));
+  }
+  return rows;
 }
 
 /**
@@ -90,7 +101,7 @@ function inOrder(draft: Draft): Draft {
 
 async function validate(scope: Scope, proposal: Proposal, toolSet: readonly ToolSpec[]): Promise<Draft> {
   const listed = toolSet.find((spec) => spec.name === proposal.tool);
-  const isInSet = listed !== undefined || proposal.isDeferred;
+  const isInSet = listed !== undefined || proposal.isDeferred || proposal.undoes !== undefined;
   const tool = isInSet && !proposal.problem ? await lookUpTool(scope, proposal.tool) : undefined;
   const pinned = listed ?? (tool instanceof Error ? undefined : tool?.spec);
   const action = newAction(scope, proposal, pinned);
@@ -108,6 +119,8 @@ async function validate(scope: Scope, proposal: Proposal, toolSet: readonly Tool
     return turnAway("denied", "unknown_tool", `There is no tool ${quote(action.tool)}. ${suggest(action.tool, names)}`);
   }
   if (proposal.problem) return turnAway("failed", "invalid_arguments", proposal.problem);
+  const original = proposal.undoes === undefined ? undefined : await undoable(scope, proposal.undoes);
+  if (typeof original === "string") return turnAway("failed", CANNOT_UNDO, original);
   if (tool instanceof Error) return { ...turnAway("failed", "tool_unavailable", tool.message), outage: tool };
   if (!tool) return turnAway("failed", "tool_unavailable", noSuchTool(proposal.tool));
   const args = await validArguments(scope, tool, proposal.args);
@@ -126,7 +139,7 @@ async function validate(scope: Scope, proposal: Proposal, toolSet: readonly Tool
   // If the schema makes up a value each time, such as a random id, a repeat is known by what was proposed.
   if (again?.ok && keysOf(spec, again.args).repeat_key !== keys.repeat_key)
     keys.repeat_key = digest([spec.name, action.proposed_digest]);
-  return { action: { ...action, ...checked, ...keys }, tool };
+  return { action: { ...action, ...checked, ...keys }, tool, original };
 }
 
 /**
@@ -247,6 +260,7 @@ function newAction({ run, newId, now, limits }: Scope, proposal: Proposal, spec:
     in_doubt: false,
     has_stray_attempt: false,
     ...proposal.remote,
+    ...(proposal.undoes && { undoes: proposal.undoes }),
     ...(proposal.call_site && { call_site: proposal.call_site }),
   };
 }

@@ -58,6 +58,9 @@ export const actionSchema = z.object({
   context: jsonObjectSchema.nullable(),
   can_undo: z.boolean().optional().describe("Whether its tool can reverse it, once it has succeeded."),
   no_undo_reason: z.string().nullable().optional().describe("Why not, if its tool can undo other calls."),
+  undoes: z.string().nullable().optional().describe("The action that this one reverses."),
+  undone_by: z.string().nullable().optional().describe("The action that has reversed this one."),
+  undo_action_id: z.string().nullable().optional().describe("Its undo, while that is open or may have happened."),
   authorized_by: z
     .object({
       rule_id: z.string(),
@@ -77,7 +80,7 @@ export const actionSchema = z.object({
   settled_at: timeSchema.nullable(),
 });
 export type Action = z.output<typeof actionSchema>;
-export const publicAction = publicView(actionSchema, { can_undo: false });
+export const publicAction = publicView(actionSchema, { can_undo: false, undoes: null, undone_by: null });
 
 /** How the calls of one origin differ from the rest. The gate goes by these traits, and never by an origin's name. */
 interface OriginTraits {
@@ -233,6 +236,25 @@ export const UNCONFIRMED = "unconfirmed_error";
 
 export function mayHaveHappened({ status, in_doubt, error }: ActionRecord): boolean {
   return ["dispatched", "uncertain", "succeeded"].includes(status) || in_doubt || error?.code === UNCONFIRMED;
+}
+
+/** Why no undo of the action may be proposed now, if none may. */
+export function whyNotUndoable(action: Action): string | undefined {
+  const { status, tool, undone_by, undo_action_id } = action;
+  if (undone_by) return `It has been undone, by ${undone_by}.`;
+  if (undo_action_id) return `Its undo, ${undo_action_id}, is under way or may have happened.`;
+  if (status !== "succeeded") return `It is ${status}, and only a call that succeeded is undone.`;
+  return action.can_undo ? undefined : (action.no_undo_reason ?? `${tool} has no undo.`);
+}
+
+/**
+ * Notes on an action what has become of its undo. It has no fact, since its journal may be forgotten. Its version rises
+ * all the same, so of two undos that are proposed at once, one conflicts.
+ */
+export function withUndo(action: ActionRecord, undo: ActionRecord): ActionRecord {
+  const undo_action_id = isSettled(undo) && !mayHaveHappened(undo) ? null : undo.id;
+  const undone = { undone_by: undo.id, can_undo: false, no_undo_reason: "It has been undone." };
+  return { ...action, version: action.version + 1, undo_action_id, ...(undo.status === "succeeded" && undone) };
 }
 
 /** Whether two different actions would make exactly the same call. */

@@ -52,5 +52,6 @@ export const consequenceShape = {
   context: jsonObjectSchema.nullable().optional().describe("What the tool's `context` gave the rules."),
   can_undo: z.boolean().optional().describe("Whether the call can be undone, as far as is known before it is made."),
   no_undo_reason: z.string().nullable().optional().describe("Why not, if its tool can undo other calls."),
+  undoes: z.string().nullable().optional().describe("The action that the call reverses, if it is an undo."),
 };
 export type Consequence = z.output<z.ZodObject<typeof consequenceShape>>;
