@@ -14,6 +14,8 @@ const MOST_ROUNDS = 200;
 interface Plan extends Omit<Change, "workspace_id"> {
   /** Whom the audit log names, if the caller is not known until the plan is made. */
   author?: Caller;
+  /** What the audit entry says besides. It must hold no secret. */
+  details?: JsonObject;
 }
 
 /**
@@ -70,9 +72,9 @@ export function deletion<const Path extends string, const Used extends Resource 
 }
 
 /** The id of the audit entry also serves as the incarnation of whatever the change makes. */
-function audited(call: Call, target: string, { author = call.caller, ...rows }: Plan): Plan {
+function audited(call: Call, target: string, { author = call.caller, details: own, ...rows }: Plan): Plan {
   if (rows.start) return rows;
-  const details = describeChange(call, author, target, rows);
+  const details = { ...describeChange(call, author, target, rows), ...own };
   const entry = auditEntry(call, author, { operation: call.name, target, details });
   const put = (rows.put ?? []).map((entity) => (entity.version === 0 ? { ...entity, incarnation: entry.id } : entity));
   return Object.assign(rows, { put, audit: [...(rows.audit ?? []), entry] });

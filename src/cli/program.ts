@@ -295,8 +295,14 @@ export function buildProgram(): Command {
     .option(...ANY_DATA)
     .action(async (file, options) => exit(await (await import("./commands/restore.js")).restore(file, options)));
 
-  clientCommand("hold", "say whether writes are held after a restore")
-    .option("--lift", "lift the hold, as an owner")
+  clientCommand("hold", "say whether writes are held, or place or lift a hold")
+    .option("--place", "make every write ask a person, at once and on every node")
+    .option("--lift", "lift one hold")
+    .option("--agent <name>", "only this agent's writes, with those of its sub-agents and cells")
+    .option("--tool <name>", "only this tool's writes; * stands for any text")
+    .option("--app <name>", "only this guarded app's writes")
+    .option("--reason <text>", "why, for everyone to see")
+    .option("--kind <kind>", "placed or restore: which hold on all writes to lift, if there are both")
     .action(async (options) => exit(await (await import("./commands/hold.js")).hold(options)));
 
   command("move", "move a stopped server's data folder to PostgreSQL")

@@ -190,7 +190,8 @@ export const ROUTE_TABLE = {
   "grants.list": [ROLES, { ...OWN, lists: "grant" }],
   "grants.revoke": [[...APPROVERS, "caller"], { ...OWN, on: "grant" }],
   "hold.get": [ROLES],
-  "hold.lift": [["owner"], { status: 409, stranger: 409 }],
+  "hold.place": [ADMINS, { body: { agent: "nobody" }, status: 404, stranger: 404 }],
+  "hold.lift": [ADMINS, { status: 409, stranger: 409 }],
   "budget.get": [READERS],
   "budget.set": [ADMINS, { body: { tokens: 1_000_000 } }],
 };

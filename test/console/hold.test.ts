@@ -33,3 +33,39 @@ test.skipIf(noBrowser)("everyone sees a restore's hold, and an owner lifts it", 
   await team.call("note", { n: 2 });
   expect(notes).toEqual([{ n: 2 }]);
 });
+
+test.skipIf(noBrowser)("an admin holds one tool, everyone sees it, and the admin lifts it", async () => {
+  const [note, notes] = counting("note");
+  const config = { tools: [note], policy: { write_policy: "allow_all" } };
+  const team = await startTeam(config, { admin: "admin", approver: "approver" });
+  const signIn = async ({ email }) => (await team.auth.login({ email, password: PASSWORD })).access_token;
+  const url = await listen(team);
+  const page = await openPage(`${url}/settings/hold`, await signIn(team.admin));
+  await button(page, "Place a hold…").click();
+  const dialog = page.getByRole("dialog");
+  await dialog.getByLabel("What to hold").selectOption("tool");
+  await dialog.getByLabel("Tool", { exact: true }).fill("nots");
+  await dialog.getByLabel("Reason").fill("It posts <b>twice</b>");
+  await button(dialog, "Hold").click();
+  await see(dialog.getByText(/Nothing was held.*Did you mean "note"/));
+  await checkDialog(page, "hold-place");
+  await dialog.getByLabel("Tool", { exact: true }).fill("note");
+  await button(dialog, "Hold").click();
+  await see(banner(page).getByText("The writes of the tool note are on hold: It posts <b>twice</b>."));
+  await see(page.getByText(/Placed by admin@example.com/));
+  await checkPage(page, "hold-placed");
+  expect((await team.call("note", { n: 1 })).status).toBe("waiting");
+
+  const approvers = await openPage(url, await signIn(team.approver));
+  await see(banner(approvers));
+  await see(button(approvers, "Approve"));
+  await checkPage(approvers, "hold-inbox");
+  expect(await banner(approvers).getByRole("button").count()).toBe(0);
+  expect(await approvers.locator("body").innerText()).not.toContain("hld_");
+
+  await button(page, "Lift the hold…").click();
+  await button(dialog, "Lift").click();
+  await banner(page).waitFor({ state: "detached" });
+  await team.call("note", { n: 2 });
+  expect(notes).toEqual([{ n: 2 }]);
+});

@@ -1,4 +1,4 @@
-import { COMPOSED_URL } from "../../../src/core/model/built-in-asks.ts";
+import { COMPOSED_URL, isAboutHold } from "../../../src/core/model/built-in-asks.ts";
 import type { Action, Approval } from "../app/api.ts";
 
 type Decision = Approval["decisions"][number];
@@ -6,6 +6,7 @@ type Decision = Approval["decisions"][number];
 /** Some rule ids stand for the policy's own defaults. */
 export function ruleName(id: string): string {
   if (id === "reads" || id === COMPOSED_URL) return "the default for reads";
+  if (isAboutHold(id)) return "a hold";
   const [, setting] = /^(?:agent:|run:)?write_policy:(.+)$/.exec(id) ?? [];
   return setting ? `the default for writes (${setting.replaceAll("_", " ")})` : `the rule ${id}`;
 }

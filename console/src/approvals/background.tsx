@@ -1,4 +1,4 @@
-import { COMPOSED_URL } from "../../../src/core/model/built-in-asks.ts";
+import { COMPOSED_URL, isAboutHold } from "../../../src/core/model/built-in-asks.ts";
 import { useNames } from "../app/me.ts";
 import { plural } from "../ui/format.ts";
 import { Text } from "../ui/text.tsx";
@@ -35,7 +35,11 @@ export function Background({ approvals }: { approvals: Reviewed[] }) {
   const rules = calls(
     ({ review }) =>
       review?.asks.map(({ rule_id }) =>
-        rule_id.replace(/^write_policy:.*/, "the default for writes").replace(COMPOSED_URL, "the default for reads"),
+        isAboutHold(rule_id)
+          ? ""
+          : rule_id
+              .replace(/^write_policy:.*/, "the default for writes")
+              .replace(COMPOSED_URL, "the default for reads"),
       ) ?? [],
   ).replaceAll("\n", ", ");
   const texts = {

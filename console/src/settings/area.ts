@@ -16,6 +16,7 @@ export const area: Area = {
     "/new/provider": providerPage,
     "/settings/channels": () => import("./channels-page.tsx"),
     "/settings/budget": () => import("./budget-page.tsx"),
+    "/settings/hold": () => import("./hold-page.tsx"),
     "/settings/plugins": () => import("./plugins-page.tsx"),
     "/settings/audit": () => import("./audit-page.tsx"),
   },

@@ -30,6 +30,8 @@ const PHRASES: Record<string, string> = {
   "actions.resolve": "Settled an uncertain action",
   "grants.revoke": "Revoked a grant",
   "workflows.restore": "Restored a workflow",
+  "hold.place": "Placed a hold",
+  "hold.lift": "Lifted a hold",
   "runs.cancel": "Cancelled a run",
   "tools.import": "Imported tools",
   "signIns.start": "Began a sign-in to an MCP server",

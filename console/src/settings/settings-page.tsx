@@ -15,6 +15,7 @@ const TABS = {
   Providers: ["/settings/providers", READERS],
   Channels: ["/settings/channels", READERS],
   Budget: ["/settings/budget", READERS],
+  Hold: ["/settings/hold", ADMINS],
   Plugins: ["/settings/plugins", READERS],
   "Audit log": ["/settings/audit", ADMINS],
 } as const;

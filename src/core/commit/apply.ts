@@ -7,8 +7,10 @@ import type { ApprovalRecord } from "../model/approval.js";
 import type { Change, Conflict } from "../model/change.js";
 import { grantCounter } from "../model/counter.js";
 import { GRANT_KIND, type GrantRecord, hasLapsed } from "../model/grant.js";
+import type { PlacedHold } from "../model/placed-hold.js";
 import { EVERYTHING } from "../model/reader.js";
 import { hasEnded, type RunRecord } from "../model/run.js";
+import { PLACED_HOLDS, placedHoldsOn } from "../policy/hold.js";
 import { isCarried, Tally } from "../policy/votes.js";
 import {
   addUsage,
@@ -180,6 +182,7 @@ async function actionConflict(batch: Batch, action: ActionRecord): Promise<Confl
   if (stored?.version !== action.version - 1) return "stale";
   const isDispatch = action.attempt_count > stored.attempt_count;
   if (isDispatch && ((await lacksGrant(batch, action)) || (await lacksVotes(batch, action)))) return "stale";
+  if (isDispatch && action.side_effect === "write" && (await isHeld(batch, action, stored))) return "stale";
   if (isDispatch && action.attempt_count === 1 && (await repeatsItsRun(batch, action))) return "stale";
   const headsForDispatch = action.status === "pending" || action.status === "ready" || isDispatch;
   return headsForDispatch && hasEnded(await batch.runs.need(action.run_id)) ? "run_ended" : null;
@@ -254,4 +257,12 @@ async function lacksGrant(batch: Batch, action: ActionRecord): Promise<boolean> 
   if (!id) return false;
   const grant = (await batch.entities.get<GrantRecord>(grantKey(batch, id)))?.body;
   return !grant || hasLapsed(grant, batch.options.nowMs) || !(await tallyIn(batch).upholds(grant));
+}
+
+/** Whether a hold covers a write that people have not approved under it. The gate may have judged it just before. */
+async function isHeld(batch: Batch, { run_id, consent }: ActionRecord, before: ActionRecord): Promise<boolean> {
+  const holds = await batch.entities.get<PlacedHold[]>({ workspace_id: batch.workspaceId, ...PLACED_HOLDS });
+  if (!holds) return false;
+  const asks = placedHoldsOn(holds.body, await batch.runs.need(run_id), before);
+  return asks.some(({ rule_id }) => !consent?.ballots?.some((ballot) => ballot.rule_id === rule_id));
 }

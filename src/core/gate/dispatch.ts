@@ -7,6 +7,7 @@ import { type Json, stringifyJson } from "../../lib/json.js";
 import { headOf } from "../../lib/text.js";
 import { type ActionPatch, type ActionRecord, moveAction, rowsOf, uncertain } from "../model/action.js";
 import { moveApproval, openApproval } from "../model/approval.js";
+import { PLACED_RULE_PREFIX } from "../model/built-in-asks.js";
 import { standingClaim } from "../model/claim.js";
 import type { Tool } from "../model/tool.js";
 import { plainAsk } from "../policy/policy.js";
@@ -220,8 +221,10 @@ async function misfitOf(scope: Scope, { args, parsed_digest }: ActionRecord, too
 function whyAskAgain({ consent }: ActionRecord, { verdict }: Judgement, hasNewPreview: boolean, hasNewSchema: boolean) {
   if (hasNewPreview) return "What this call would do has changed since it was approved.";
   if (consent && hasNewSchema) return "The tool's schema has changed since this call was approved.";
-  const isMet = asksOf(verdict).every((ask) => consent?.asks.includes(fingerprint(ask)));
-  return isMet ? undefined : "The policy now asks for an approval that this call does not have.";
+  const unmet = asksOf(verdict).filter((ask) => !consent?.asks.includes(fingerprint(ask)));
+  if (unmet.some(({ rule_id }) => rule_id.startsWith(PLACED_RULE_PREFIX)))
+    return "Under the hold, it needs a new approval.";
+  return unmet.length === 0 ? undefined : "The policy now asks for an approval that this call does not have.";
 }
 
 /** Keeps unchanged fields out of the journal. */

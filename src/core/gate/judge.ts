@@ -7,10 +7,11 @@ import { type ActionPatch, type ActionRecord, ORIGINS } from "../model/action.js
 import type { Ask } from "../model/approval.js";
 import { REPEAT_AFTER_ERROR } from "../model/built-in-asks.js";
 import { GRANT_KIND, type GrantRecord, hasLapsed, usableOf } from "../model/grant.js";
+import type { PlacedHold } from "../model/placed-hold.js";
 import type { RunRecord } from "../model/run.js";
 import { sessionOf } from "../model/session.js";
 import type { Tool } from "../model/tool.js";
-import { HOLD_ENTITY, type Hold, holdOn } from "../policy/hold.js";
+import { HOLD_ENTITY, type Hold, holdOn, PLACED_HOLDS, placedHoldsOn } from "../policy/hold.js";
 import {
   compileWhen,
   evaluatePolicy,
@@ -73,10 +74,13 @@ export async function judge(
   // A rule over large arguments can take seconds, and a stricter policy may be stored meanwhile.
   const [current] = await scope.port.policyOf(run);
   if (current.version !== stack[0].version) return judge(scope, action, tool, isNew, equalId);
-  const restore =
-    action.side_effect === "write" && (await scope.port.entities.get<Hold>(HOLD_ENTITY.kind, HOLD_ENTITY.id));
-  const hold = restore && holdOn(run.root_run_id, restore.body);
-  if (hold) askAnyway(hold.rule_id, hold.reason);
+  const holds = action.side_effect === "write" && (await scope.port.entities.all(HOLD_ENTITY.kind));
+  if (holds && holds.size > 0) {
+    const restore = holds.get(HOLD_ENTITY.id)?.body as Hold | undefined;
+    const placed = (holds.get(PLACED_HOLDS.id)?.body ?? []) as PlacedHold[];
+    for (const hold of [restore && holdOn(run.root_run_id, restore), ...placedHoldsOn(placed, run, action)])
+      if (hold) askAnyway(hold.rule_id, hold.reason);
+  }
   const seen = { context: context instanceof Error ? null : context, repeat_of };
   return { verdict, stack, subject, seen, must_be_first };
 }

@@ -1,11 +1,18 @@
-// The hold on writes. After data is restored or copied, Onceover cannot know which calls were already made, so every
-// write asks until an owner lifts the hold.
+// Holds on writes. A write under a hold asks a person, whatever the policy allows. After data is restored or copied,
+// Onceover cannot know which calls were already made, so it holds every write. An admin can place a hold too. The two
+// are stored apart, so that neither lifts the other.
 
 import { z } from "zod";
 import { firstIdAt } from "../../lib/clock.js";
-import { HOLD_RULE_PREFIX } from "../model/built-in-asks.js";
+import type { ActionRecord } from "../model/action.js";
+import { HOLD_RULE_PREFIX, PLACED_RULE_PREFIX } from "../model/built-in-asks.js";
+import { type HoldScope, type PlacedHold, wordHold } from "../model/placed-hold.js";
+import type { RunRecord } from "../model/run.js";
+import { matchesGlob } from "./policy.js";
 
 export const HOLD_ENTITY = { kind: "hold", id: "restore" } as const;
+/** All of a workspace's placed holds are one entity, so that a dispatch has one thing to read. */
+export const PLACED_HOLDS = { kind: "hold", id: "placed" } as const;
 
 export const holdCauseSchema = z.enum(["backup", "copy", "behind"]);
 export type HoldCause = z.output<typeof holdCauseSchema>;
@@ -48,4 +55,23 @@ export function holdOn(
   }
   const reason = `${whyHeld(cause)} Every write asks until an owner lifts the hold.`;
   return lifted_at === null ? { rule_id, reason } : null;
+}
+
+/**
+ * Gives the asks that placed holds add to a write's next attempt. Each hold and each attempt has its own rule id, so
+ * neither an earlier approval nor that of an earlier attempt counts.
+ */
+export function placedHoldsOn(
+  holds: readonly PlacedHold[],
+  { chain, door }: RunRecord,
+  { tool: name, attempt_count }: Pick<ActionRecord, "tool" | "attempt_count">,
+): { rule_id: string; reason: string }[] {
+  const covers = ({ agent, tool, app }: HoldScope) =>
+    (agent === null || chain.includes(agent)) &&
+    (tool === null || matchesGlob(tool, name)) &&
+    (app === null || door?.app === app);
+  const attempt = attempt_count > 0 ? `:${attempt_count + 1}` : "";
+  return holds
+    .filter(covers)
+    .map((hold) => ({ rule_id: PLACED_RULE_PREFIX + hold.id + attempt, reason: wordHold(hold) }));
 }

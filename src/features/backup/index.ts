@@ -1,10 +1,10 @@
 import { feature } from "../../api/feature.js";
-import { getHold, liftHold } from "./operations.js";
+import { getHold, liftHold, putHold } from "./operations.js";
 
 export { checkCounts, checkRuns, type Finding } from "./check-data.js";
 export { claimData, placeHold } from "./claim-data.js";
 export { rotateKey } from "./rotate-key.js";
 
 export const backupFeature = feature({
-  operations: { "hold.get": getHold, "hold.lift": liftHold },
+  operations: { "hold.get": getHold, "hold.place": putHold, "hold.lift": liftHold },
 });

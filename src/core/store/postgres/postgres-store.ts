@@ -181,7 +181,7 @@ export async function openPostgresStore(
     const queries = queriesOf(query, memory.rows);
     const preloaded = await preload(query, queries, changes, options.nowMs);
     function tablesOf(workspaceId: string) {
-      const tables = preloaded(sqlReader(queries, workspaceId), workspaceId);
+      const tables = preloaded(memory.withHolds(sqlReader(queries, workspaceId), workspaceId), workspaceId);
       return footprint?.reading(tables, workspaceId) ?? tables;
     }
     const isLive = (owner: string) => membership.isPatient || membership.roster.live.includes(owner);

@@ -8,6 +8,7 @@ import type { Tables } from "../../commit/batch.js";
 import { repeatsSince } from "../../model/action.js";
 import type { Change } from "../../model/change.js";
 import type { Entity } from "../../model/entity.js";
+import { PLACED_HOLDS } from "../../policy/hold.js";
 import { RecentRecords, type RecordRow, readRecords } from "../sql/records.js";
 import type { Queries, Sql } from "../sql/tables.js";
 import { ACTIONS, escaped, RUNS, type SqlValue, THREADS } from "../sql/tables.js";
@@ -86,10 +87,27 @@ function gathering(query: Query): (sql: Sql, values: SqlValue[]) => Promise<Foun
     });
 }
 
+const isPlacedHolds = ({ kind, id }: { kind: string; id: string }) =>
+  kind === PLACED_HOLDS.kind && id === PLACED_HOLDS.id;
+
 /** This node's caches. They are correct as of the last commit that the node has heard of. */
 export class Memory {
   readonly rows = new RecentRecords();
   private readonly definitions = new LRUCache<string, true>({ max: 1024 });
+  private readonly holds = new LRUCache<string, { read?: [Entity | undefined] }>({ max: 1024 });
+
+  /** Every dispatch reads its workspace's placed holds. These tables spare it the round trip. */
+  withHolds(tables: Tables, workspaceId: string): Tables {
+    const entity = async (kind: string, id: string) => {
+      if (!isPlacedHolds({ kind, id })) return tables.entity(kind, id);
+      // If they change during the read, this slot is dropped, and what was read goes with it.
+      const slot = this.holds.get(workspaceId) ?? {};
+      this.holds.set(workspaceId, slot);
+      slot.read ??= [await tables.entity(kind, id)];
+      return slot.read[0];
+    };
+    return { ...tables, entity: entity as Tables["entity"] };
+  }
 
   hasDefinition(workspaceId: string, hash: string): boolean {
     return this.definitions.has(`${workspaceId} ${hash}`);
@@ -99,19 +117,23 @@ export class Memory {
   keep(writes: Writes, applied: Applied): void {
     for (const put of writes.puts) this.rows.keep(put);
     for (const id of staleIds(writes)) this.rows.drop(id);
+    for (const { key } of applied.entities.changed.values())
+      if (isPlacedHolds(key)) this.holds.delete(key.workspace_id);
     for (const { workspaceId, definitions } of applied.batches) {
       for (const hash of definitions.keys()) this.definitions.set(`${workspaceId} ${hash}`, true);
     }
   }
 
   /** Drops what another node's commit made stale. */
-  hear({ changed }: Head): void {
+  hear({ changed, entities }: Head): void {
+    for (const key of entities) if (isPlacedHolds(key)) this.holds.delete(key.workspace_id);
     for (const id of changed) this.rows.drop(id);
   }
 
   clear(): void {
     this.rows.clear();
     this.definitions.clear();
+    this.holds.clear();
   }
 }
 
