@@ -12,6 +12,7 @@ import { guardFeature } from "./features/guard/index.js";
 import { mcpServersFeature } from "./features/mcp-servers/index.js";
 import { notificationsFeature } from "./features/notifications/index.js";
 import { overviewFeature } from "./features/overview/index.js";
+import { plansFeature } from "./features/plans/index.js";
 import { policyFeature } from "./features/policy/index.js";
 import { projectsFeature } from "./features/projects/index.js";
 import { retentionFeature } from "./features/retention/index.js";
@@ -36,6 +37,7 @@ export const FEATURES = [
   signInsFeature,
   policyFeature,
   agentsFeature,
+  plansFeature,
   codeModeFeature,
   runnersFeature,
   roundtablesFeature,

@@ -29,6 +29,7 @@ export const agentSchema = z.strictObject({
     .optional()
     .describe("The size of the model's context. Older messages are summarised at 80% of it. Default: by provider."),
   ask_user: z.boolean().default(false).describe("Lets the model ask a person a question."),
+  plans: z.boolean().optional().describe("Gives the model submit_plan, to have several calls approved at once."),
   budget: budgetSchema.optional().describe("What one run may spend before it asks to go on."),
   tool_mode: z
     .enum(["direct", "code"])

@@ -160,13 +160,14 @@ function refusal(code: "invalid_request" | "invalid_definition", found: Problem[
   return new OnceoverError(code, found.map(formatProblem).join("\n"), { problems });
 }
 
+export const invalidRequest = (problems: Problem[]) => refusal("invalid_request", problems);
 export const invalidDefinition = (problems: Problem[]) => refusal("invalid_definition", problems);
 
 /** Throws `invalid_request`, with every problem at once. */
 export function checkedInput<Schema extends z.ZodType>(schema: Schema, given: unknown): z.output<Schema> {
   const checked = check(schema, given);
   if (checked.ok) return checked.value;
-  throw refusal("invalid_request", checked.problems);
+  throw invalidRequest(checked.problems);
 }
 
 /** A corrected `type` shows the keys that go with it, and one check lists only so many problems. */

@@ -4,6 +4,7 @@
 import { isoTime } from "../../lib/clock.js";
 import { invariant } from "../../lib/errors.js";
 import type { JsonObject } from "../../lib/json.js";
+import { quote } from "../../lib/problems.js";
 import {
   type ActionPatch,
   type ActionRecord,
@@ -106,6 +107,9 @@ export function requestApproval(
   const { id: action_id, approval_id: replaces, tool, tool_call_id, args, risk_level, repeat_of } = action;
   const reasons = [
     ...(again ? [again] : []),
+    ...(action.step === undefined
+      ? []
+      : [`It is step ${quote(action.step)} of a plan, which stops unless it succeeds.`]),
     ...blank.reasons,
     ...(shown.warnings ?? []),
     ...(shown.error === undefined ? [] : [`The tool could not preview this call: ${shown.error}`]),
@@ -129,6 +133,8 @@ export function requestApproval(
     code,
     kind: "tool_call",
     reasons,
+    // To cancel the run would leave its plan half done.
+    ...(action.step_state?.undoes_on_failure && { on_expiry: "reject" }),
     ...(kept && keep(blank.ballots, kept)),
   };
   const patch: ActionPatch = {
@@ -173,9 +179,8 @@ export interface Question {
 
 /** Asks a person, and gives the approval once it is settled. */
 export async function ask(scope: RunScope, question: Question): Promise<Approval> {
-  const { context, control } = scope;
-  const [firstKey, lastKey] = [askedKey(question.key), settledKey(question.key)];
-  if (!context.peek(firstKey)) {
+  const { context } = scope;
+  if (!context.peek(askedKey(question.key))) {
     const stack = await context.busyWith(scope.port.policyOf(scope.run));
     // An app, or its user, does not approve its own request unless the question says so.
     const isForStaff =
@@ -191,7 +196,15 @@ export async function ask(scope: RunScope, question: Question): Promise<Approval
     if (on_expiry) blank.on_expiry = on_expiry;
     void context.append(rowsOf([openApproval({ ...blank, ...call, key, preview, answer_schema })]));
   }
-  const asked = (await context.wait(firstKey)).data;
+  const { asked, settled } = await awaitSettled(scope, question.key);
+  return { ...asked, ...settled };
+}
+
+/** Waits for the approval that is recorded under a key, and gives it as it was asked, and what settled it. */
+export async function awaitSettled(scope: RunScope, key: string) {
+  const { context, control } = scope;
+  const lastKey = settledKey(key);
+  const asked = (await context.wait(askedKey(key))).data;
   for (;;) {
     if (control.withdrawal?.isDue && !context.peek(lastKey)) {
       await context.busyWith(withdraw(scope, asked.id));
@@ -199,7 +212,7 @@ export async function ask(scope: RunScope, question: Question): Promise<Approval
     }
     const settling = context.wait(lastKey, { kind: "approval", id: asked.id }, Date.parse(asked.expires_at));
     const settled = await waitAside(control, settling);
-    if (settled) return { ...asked, ...settled.data };
+    if (settled) return { asked, settled: settled.data };
     if (!control.withdrawal?.isDue) await context.busyWith(expire(scope, asked.id));
   }
 }

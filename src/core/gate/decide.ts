@@ -68,6 +68,7 @@ type Settled = "approved" | "rejected" | "answered";
 /** Gives the moves that a person's decision makes. They land only if the approval has not changed since it was read. */
 export async function decide(scope: Scope, caller: Caller, stored: ApprovalRecord, choice: Choice): Promise<Moves> {
   const { approval, voter } = await admit(scope, caller, stored);
+  checkHasNoSteps(approval, choice);
   const decision = decisionBy(scope, caller, approval.args, choice);
   if (choice.grant) decision.grant = await checkTerms(scope, approval, choice.decision, choice.grant);
   function settle(status: Settled, last = decision) {
@@ -101,9 +102,10 @@ export async function previewEdit(
   scope: Scope,
   caller: Caller,
   stored: ApprovalRecord,
-  { args = null }: Edit,
+  { args = null, steps }: Edit,
 ): Promise<EditPreview> {
   const { approval, voter } = await admit(scope, caller, stored);
+  checkHasNoSteps(approval, { steps });
   if (approval.action_id === null)
     throw new OnceoverError("invalid_request", `${approval.id} is a question, so it has no arguments to edit.`);
   const { patch, shown, ballots } = await draftEdit(scope, caller, approval, await actionOf(scope, approval), args);
@@ -123,6 +125,11 @@ export async function previewEdit(
   };
 }
 
+function checkHasNoSteps({ id }: ApprovalRecord, { steps }: Edit): void {
+  if (steps)
+    throw new OnceoverError("invalid_request", `steps: only an edit of a plan takes it, and ${id} is no plan.`);
+}
+
 export function decisionBy(scope: Scope, caller: Caller, args: Json, choice: Choice): Decision {
   return {
     by: deciderOf(caller),
@@ -139,7 +146,7 @@ export function decisionBy(scope: Scope, caller: Caller, args: Json, choice: Cho
 /**
  * Gives the approval and the voter as they stand now. Rejects unless the approval is open and the caller may decide it.
  */
-async function admit(scope: Scope, caller: Caller, stored: ApprovalRecord) {
+export async function admit(scope: Scope, caller: Caller, stored: ApprovalRecord) {
   checkIsOpen(scope, stored);
   const tally = new Tally(scope.reader);
   const approval = await tally.count(asOf(stored, scope.clock.now()));
@@ -193,13 +200,8 @@ function checkMayRespond(caller: Voter, approval: ApprovalRecord): void {
   throw new OnceoverError("forbidden", `${cause} To stop the call, send "reject", with a comment.`);
 }
 
-function approve(
-  scope: Scope,
-  caller: Voter,
-  approval: ApprovalRecord,
-  action: ActionRecord,
-  decision: Decision,
-): Moves {
+/** Gives the approval's ballots and decisions with one more vote. Rejects if it would count on no ballot. */
+export function withVote(approval: ApprovalRecord, caller: Voter, decision: Decision) {
   const ballots = castVote(approval.ballots, caller, approval, decision.grant);
   if (ballots.every((ballot, index) => ballot === approval.ballots[index])) {
     const details = {
@@ -208,8 +210,18 @@ function approve(
     };
     throw new OnceoverError("already_decided", `Your vote on ${approval.id} is counted. It waits for others.`, details);
   }
-  const vote = { ballots, decisions: [...approval.decisions, decision] };
-  if (!isCarried(ballots)) return [moveApproval(approval, vote, decision.at)];
+  return { ballots, decisions: [...approval.decisions, decision] };
+}
+
+function approve(
+  scope: Scope,
+  caller: Voter,
+  approval: ApprovalRecord,
+  action: ActionRecord,
+  decision: Decision,
+): Moves {
+  const vote = withVote(approval, caller, decision);
+  if (!isCarried(vote.ballots)) return [moveApproval(approval, vote, decision.at)];
   const grant = grantFrom(scope, approval, action, vote);
   const outcome = grant ? { grant, grant_id: grant.id, ...vote } : vote;
   const approved = moveApproval(approval, { status: "approved", ...outcome }, decision.at);

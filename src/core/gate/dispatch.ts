@@ -36,6 +36,8 @@ export class Unclaimed {
  * still allowed, commit, and send.
  */
 export async function dispatch(scope: RunScope, sender: Sender, action: ActionRecord): Promise<unknown> {
+  // Its plan fills it in first.
+  if (action.step_state?.is_template) return undefined;
   const known = await lookUpTool(scope, action.tool);
   if (!known || known instanceof Error) return doWithout(scope, action, known);
   // A read that nobody was asked about is of no use later, so it is left to fail.
@@ -63,7 +65,7 @@ export async function dispatch(scope: RunScope, sender: Sender, action: ActionRe
  * Handles a call whose tool is gone, or whose source is down. The call waits if that is worthwhile, and otherwise
  * fails.
  */
-async function doWithout(scope: RunScope, action: ActionRecord, outage: Error | undefined): Promise<unknown> {
+export async function doWithout(scope: RunScope, action: ActionRecord, outage: Error | undefined): Promise<unknown> {
   const signIn = WantedSignIn.after(outage, scope);
   if (signIn) return signIn;
   const waiting = outage && (await waitOutOutage(scope, action, outage.message));
@@ -108,7 +110,8 @@ async function askAgain(scope: RunScope, action: ActionRecord, clearance: NewAsk
   const { approval, patch } = requestApproval(scope, { ...action, ...clearance.patch }, clearance.request);
   await scope.context.record(
     rowsOf([
-      ...(unspent ? [moveApproval(unspent, { status: "superseded" }, at)] : []),
+      // A plan's approval still stands for its other steps.
+      ...(unspent && unspent.kind !== "plan" ? [moveApproval(unspent, { status: "superseded" }, at)] : []),
       moveAction(action, { ...clearance.patch, ...patch, ...(action.outage && { outage: null, error: null }) }, at),
       openApproval(approval),
     ]),

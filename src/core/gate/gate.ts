@@ -1,7 +1,8 @@
 // The gate is the only path from a program to a tool. This file has its entry points, and the loop that takes one
 // action from its proposal to its end. A call is validated in propose.ts, judged in judge.ts, put to people in
 // approvals.ts and decide.ts, checked again in dispatch.ts, and sent in sender.ts. If its outcome is lost, recover.ts
-// finds it out. Another process makes the calls of a remote tool, by way of callers.ts.
+// finds it out. Another process makes the calls of a remote tool, by way of callers.ts. Several calls under
+// one approval are a plan, in plans/.
 
 import { isoTime, sleep } from "../../lib/clock.js";
 import { invariant } from "../../lib/errors.js";
@@ -11,11 +12,15 @@ import type { Approval, ApprovalRecord } from "../model/approval.js";
 import type { Caller } from "../model/caller.js";
 import type { Rows } from "../model/change.js";
 import type { FactBody, FactName } from "../model/fact.js";
+import type { PlanOutcome } from "../model/plan.js";
 import type { EditPreview, ResolutionReview } from "../policy/review.js";
 import { ask, expire, type Question, reconsider, withdraw } from "./approvals.js";
 import { awaitClaim, hear, type Pause, type Word } from "./callers.js";
 import { type Choice, decide, type Edit, previewEdit } from "./decide.js";
 import { dispatch, isUncountedWrite, TOOL_AWAY, Unclaimed } from "./dispatch.js";
+import { decidePlan, previewPlanEdit, reconsiderPlan } from "./plans/decide.js";
+import { type PlanProposal, runPlan } from "./plans/run.js";
+import type { Calls, Steer } from "./plans/steps.js";
 import { type Proposal, propose, storableArguments } from "./propose.js";
 import { readFor } from "./reads.js";
 import { type Resolution, recover, resolve, reviewResolution, settleOutlivingWrites } from "./recover.js";
@@ -88,6 +93,21 @@ export class Gate {
     return action;
   }
 
+  /** Has a plan approved, makes its steps in order, and says what became of each. */
+  plan(context: RunContext, proposal: PlanProposal, control?: Control): Promise<PlanOutcome> {
+    const scope = runScopeOf(this.options, context, control);
+    function told<Result extends ActionRecord | string>(result: Result): Result {
+      if (typeof result !== "string") proposal.onAction?.(result);
+      return result;
+    }
+    const calls: Calls = {
+      drive: (key, steer) => drive(scope, this.sender, { key, steer }, new WriteLane(context), 0).then(told),
+      // A plan that is withdrawn halfway has stopped too, so its undos are not withdrawn with it.
+      undo: (undo) => this.undo(context, undo).then(told),
+    };
+    return runPlan(scope, calls, proposal);
+  }
+
   /**
    * Gives the run's pinned definition with its tool set. The run may park first, if an MCP server that it needs is
    * down.
@@ -114,15 +134,16 @@ export class Gate {
   }
 
   async decide(caller: Caller, approval: ApprovalRecord, choice: Choice): Promise<Moves> {
-    return decide(await this.scopeAround(approval), caller, approval, choice);
+    return (approval.kind === "plan" ? decidePlan : decide)(await this.scopeAround(approval), caller, approval, choice);
   }
 
   async previewEdit(caller: Caller, approval: ApprovalRecord, edit: Edit): Promise<EditPreview> {
-    return previewEdit(await this.scopeAround(approval), caller, approval, edit);
+    const preview = approval.kind === "plan" ? previewPlanEdit : previewEdit;
+    return preview(await this.scopeAround(approval), caller, approval, edit);
   }
 
   async reconsider(approval: ApprovalRecord): Promise<Moves> {
-    return reconsider(await this.scopeAround(approval), approval);
+    return (approval.kind === "plan" ? reconsiderPlan : reconsider)(await this.scopeAround(approval), approval);
   }
 
   async reviewResolution(caller: Caller, action: ActionRecord): Promise<ResolutionReview> {
@@ -198,7 +219,7 @@ const PARK_FOR_PAUSES_OVER_MS = 30_000;
 async function drive(
   scope: RunScope,
   sender: Sender,
-  proposal: Proposal,
+  proposal: Pick<Proposal, "key" | "place"> & { steer?: Steer },
   lane: WriteLane,
   index: number,
 ): Promise<ActionRecord> {
@@ -217,7 +238,10 @@ async function drive(
     } else if (earlier?.open) await earlier.open;
     else if (needsLane && !lane.isTakenBy(index)) {
       await lane.enter(index, action);
-    } else await move(scope, sender, action);
+    } else {
+      const first = proposal.steer?.(action);
+      await (first ? context.busyWith(first) : move(scope, sender, action));
+    }
   }
   lane.leave(index);
   return action;

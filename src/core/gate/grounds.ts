@@ -3,7 +3,7 @@
 
 import type { ActionPatch, ActionRecord } from "../model/action.js";
 import type { Approval } from "../model/approval.js";
-import { storedUnits } from "../model/total.js";
+import { type Ledger, storedUnits } from "../model/total.js";
 import { Meter } from "../policy/limits.js";
 import type { Subject } from "../policy/policy.js";
 import { Recall } from "../policy/recall.js";
@@ -11,15 +11,22 @@ import { historiesOf } from "./histories.js";
 import { agentBehind } from "./repeats.js";
 import type { RunScope, Scope } from "./scope.js";
 
-export function groundsOf(scope: Scope, action: ActionRecord): Required<Pick<Subject, "recall" | "meter">> {
+/** `planned` has the shares of the earlier steps of the call's plan. */
+export function groundsOf(
+  scope: Scope,
+  action: ActionRecord,
+  planned?: Ledger,
+): Required<Pick<Subject, "recall" | "meter">> {
   const { run, reader, clock, port } = scope;
   const load = async () =>
     historiesOf(scope.store).now(run, action.id, await port.definitionOf(run), (scope as Partial<RunScope>).context);
   return {
     recall: new Recall(action, agentBehind(run, action.origin), load),
     // A call that is sent again has its place in the total already.
-    meter: new Meter((window) =>
-      action.shares?.list.some(({ total }) => total === window.total) ? 0 : storedUnits(reader, window, clock.now()),
+    meter: new Meter(async (window) =>
+      action.shares?.list.some(({ total }) => total === window.total)
+        ? 0
+        : (await storedUnits(reader, window, clock.now())) + (planned?.unitsIn(window, clock.now()) ?? 0),
     ),
   };
 }
@@ -32,9 +39,10 @@ export function sharesPatch({ clock }: Scope, action: ActionRecord, { meter }: S
 
 export type Grounds = Pick<Approval, "sources" | "limits">;
 
-/** A lone call has no conversation for its values to come from. */
+/** A lone call or plan has no conversation for its values to come from. */
 export async function groundsToShow({ run }: Scope, { recall, meter }: Subject): Promise<Grounds> {
   const limits = meter?.uses ?? [];
-  const sources = run.thread_id === null && run.kind === "tool" ? undefined : await recall?.sources();
+  const sources =
+    run.thread_id === null && (run.kind === "tool" || run.kind === "plan") ? undefined : await recall?.sources();
   return { ...(sources && { sources }), ...(limits.length > 0 && { limits }) };
 }

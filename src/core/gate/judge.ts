@@ -11,6 +11,7 @@ import type { PlacedHold } from "../model/placed-hold.js";
 import type { RunRecord } from "../model/run.js";
 import { sessionOf } from "../model/session.js";
 import type { Tool } from "../model/tool.js";
+import type { Ledger } from "../model/total.js";
 import { HOLD_ENTITY, type Hold, holdOn, PLACED_HOLDS, placedHoldsOn } from "../policy/hold.js";
 import {
   compileWhen,
@@ -37,6 +38,14 @@ export interface Judgement {
   must_be_first: boolean;
 }
 
+/** How a step of a plan is judged ahead of its turn. */
+export interface Foresight {
+  /** What the earlier steps will add to the totals of limits. */
+  shares: Ledger;
+  /** Gives the part of the policy that can be decided by now. */
+  narrow(stack: PolicyStack, subject: Subject): Promise<PolicyStack>;
+}
+
 /** Puts a call to the policy that applies now, with fresh business data. See `repeatOf` for `isNew` and `equalId`. */
 export async function judge(
   scope: Scope,
@@ -44,13 +53,18 @@ export async function judge(
   tool: Tool,
   isNew = false,
   equalId?: string,
+  foresight?: Foresight,
 ): Promise<Judgement> {
   const { run } = scope;
   const context = await contextOf(scope, action, tool);
   const stack = await scope.port.policyOf(run);
   const { repeat_of, ask, likelyAsk, must_be_first = false } = await repeatOf(scope, action, tool, isNew, equalId);
-  const subject = Object.assign(subjectOf(action, run, context, repeat_of), groundsOf(scope, action));
-  let verdict = await verdictIn(run, stack, subject);
+  const subject = Object.assign(
+    subjectOf(action, run, context, repeat_of),
+    groundsOf(scope, action, foresight?.shares),
+  );
+  const applied = foresight ? await foresight.narrow(stack, subject) : stack;
+  let verdict = await verdictIn(run, applied, subject);
   function askAnyway(ruleId: string, reason: string): void {
     if (verdict.then !== "deny")
       verdict = { then: "ask", asks: [...asksOf(verdict), plainAsk(stack[0], ruleId, reason)] };
@@ -61,7 +75,7 @@ export async function judge(
    */
   async function withOwnAsk({ rule_id, reason }: OwnAsk): Promise<Verdict> {
     if (verdict.then === "deny") return verdict;
-    const [askers = plainAsk(stack[0], rule_id, reason)] = asksOf(await verdictIn(run, [stack[0]], subject));
+    const [askers = plainAsk(stack[0], rule_id, reason)] = asksOf(await verdictIn(run, [applied[0]], subject));
     return { then: "ask", asks: [...asksOf(verdict), { ...askers, rule_id, reason }] };
   }
   const toolsAsk = verdict.then !== "deny" && (await askOfTool(scope, action, tool));
@@ -70,10 +84,10 @@ export async function judge(
   // itself.
   if (ask?.rule_id === REPEAT_AFTER_ERROR) askAnyway(ask.rule_id, ask.reason);
   else if (ask) verdict = await withOwnAsk(ask);
-  else if (likelyAsk && verdict.then === "ask") verdict = await withOwnAsk(likelyAsk);
+  else if (likelyAsk && (verdict.then === "ask" || foresight)) verdict = await withOwnAsk(likelyAsk);
   // A rule over large arguments can take seconds, and a stricter policy may be stored meanwhile.
   const [current] = await scope.port.policyOf(run);
-  if (current.version !== stack[0].version) return judge(scope, action, tool, isNew, equalId);
+  if (current.version !== stack[0].version) return judge(scope, action, tool, isNew, equalId, foresight);
   const holds = action.side_effect === "write" && (await scope.port.entities.all(HOLD_ENTITY.kind));
   if (holds && holds.size > 0) {
     const restore = holds.get(HOLD_ENTITY.id)?.body as Hold | undefined;

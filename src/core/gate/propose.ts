@@ -46,7 +46,11 @@ export interface Proposal {
   remote?: Pick<ActionRecord, "claim" | "findings">;
   /** The action that it reverses. Its tool need not be in the run's tool set, since the first tool named it. */
   undoes?: string;
+  cover?: Cover | undefined;
 }
+
+/** Gives the patch with which an earlier approval meets a call's asks, if it does. */
+export type Cover = (action: ActionRecord, request: Request) => Promise<ActionPatch | undefined>;
 
 /**
  * An action that is not yet recorded. It has its tool unless it was turned away, and a request if people must be asked.
@@ -60,6 +64,7 @@ interface Draft {
   place?: Place;
   /** For an undo, the action that it reverses, as that was read. */
   original?: ActionRecord;
+  cover?: Cover | undefined;
 }
 
 /**
@@ -99,7 +104,7 @@ function inOrder(draft: Draft): Draft {
   return placed;
 }
 
-async function validate(scope: Scope, proposal: Proposal, toolSet: readonly ToolSpec[]): Promise<Draft> {
+export async function validate(scope: Scope, proposal: Proposal, toolSet: readonly ToolSpec[]): Promise<Draft> {
   const listed = toolSet.find((spec) => spec.name === proposal.tool);
   const isInSet = listed !== undefined || proposal.isDeferred || proposal.undoes !== undefined;
   const tool = isInSet && !proposal.problem ? await lookUpTool(scope, proposal.tool) : undefined;
@@ -139,7 +144,7 @@ async function validate(scope: Scope, proposal: Proposal, toolSet: readonly Tool
   // If the schema makes up a value each time, such as a random id, a repeat is known by what was proposed.
   if (again?.ok && keysOf(spec, again.args).repeat_key !== keys.repeat_key)
     keys.repeat_key = digest([spec.name, action.proposed_digest]);
-  return { action: { ...action, ...checked, ...keys }, tool, original };
+  return { action: { ...action, ...checked, ...keys }, tool, original, cover: proposal.cover };
 }
 
 /**
@@ -199,7 +204,9 @@ async function applyPolicy(
     return applyPolicy(scope, { ...draft, action: { ...draft.action, ...found.patch } }, repeat_of, equalId, found);
   const shown = await show(scope, draft.action, tool, found);
   const grounds = await groundsToShow(scope, judgement.subject);
-  return { action: patched(), request: { stack, asks: verdict.asks, shown, grounds } };
+  const request = { stack, asks: verdict.asks, shown, grounds };
+  const covered = found.doubt === undefined && (await draft.cover?.(patched(), request));
+  return covered ? { action: patched(covered) } : { action: patched(), request };
 }
 
 function open(scope: Scope, { action, request, place }: Draft): Moves {

@@ -175,7 +175,7 @@ export function keysOf(spec: ToolSpec, args: Json): Required<Pick<ActionPatch, "
   return { target_key: shortDigest([spec.target_key_namespace, values]), repeat_key: shortDigest([spec.name, values]) };
 }
 
-function targetValuesOf(spec: ToolSpec, args: Json, read: (value: Json) => Json = folded): Json[] {
+export function targetValuesOf(spec: ToolSpec, args: Json, read: (value: Json) => Json = folded): Json[] {
   return spec.target_key_fields.map((field) =>
     isJsonObject(args) && Object.hasOwn(args, field) ? read(args[field] ?? null) : null,
   );

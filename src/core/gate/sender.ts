@@ -404,8 +404,10 @@ type Step = [patch: ActionPatch, verb?: ActionVerb];
 
 /** Gives the change to the action that an attempt's report justifies. */
 function stepAfter(scope: Scope, action: ActionRecord, { outcome, stray, undo }: Report): Step {
+  // The result of a plan's step goes to later steps, and not straight to the client.
+  const isRelayed = ORIGINS[action.origin].isRelayed && action.step === undefined;
   if (outcome.kind === "succeeded")
-    return [{ ...success(scope, (ORIGINS[action.origin].isRelayed && outcome.whole) || outcome.result), ...undo }];
+    return [{ ...success(scope, (isRelayed && outcome.whole) || outcome.result), ...undo }];
   const error = {
     code: outcome.error.code,
     message: scope.redact(outcome.error.message).slice(0, LONGEST_ERROR),

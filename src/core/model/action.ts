@@ -53,6 +53,7 @@ export const actionSchema = z.object({
   repeat_of: z.string().nullable(),
   /** The nearest earlier writes of its reply that must succeed before it is sent. */
   after: z.array(z.string()).optional(),
+  step: z.string().optional().describe("Its id in a plan, if it is a step of one."),
   actor: actorSchema,
   /** What the tool's `context` function gave the rules. */
   context: jsonObjectSchema.nullable(),
@@ -133,6 +134,22 @@ export interface Interruption {
 /** The result of a tool's `before`, as it was just before the call was first sent. */
 export type Before = { value: Json };
 
+/** What a plan keeps about one of its steps. */
+export interface StepState {
+  /** Its arguments are not yet the ones to send. With `is_open`, that is for want of an earlier step's result. */
+  is_template?: true;
+  is_open?: true;
+  /** It cannot be previewed until then. */
+  is_blind?: true;
+  /** The step after which its preview is to be taken again. */
+  follows?: string;
+  /** Its check failed, but may pass after an earlier step. */
+  may_mend?: true;
+  /** It joined its target's queue together with the other steps. */
+  is_queued?: true;
+  undoes_on_failure?: true;
+}
+
 export interface ActionRecord extends Action, RemoteFields {
   workspace_id: string;
   /** With `version`, names the action's facts in its run's journal. */
@@ -156,6 +173,7 @@ export interface ActionRecord extends Action, RemoteFields {
   /** The digest of the arguments as the program gave them. A replay must give the same ones. */
   proposed_digest: string;
   call_site?: CallSite;
+  step_state?: StepState;
   before?: Before | null;
   /** The call that reverses it. Read it through the gate's `undoFor`, which works out one that is missing. */
   undo?: ToolCall;

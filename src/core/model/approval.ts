@@ -3,13 +3,13 @@
 
 import { z } from "zod";
 import { jsonObjectSchema, jsonSchema, publicView, timeSchema } from "../../lib/schemas.js";
-import { callSiteSchema, splitFields } from "./action.js";
+import { type Action, callSiteSchema, splitFields } from "./action.js";
 import { overrunSchema } from "./budget.js";
 import { type Actor, actorSchema, type Proof, type Role } from "./caller.js";
 import { consequenceShape } from "./evidence.js";
 import type { FactKey, NewFact } from "./fact.js";
 import { type GrantRecord, type GrantTerms, grantTermsSchema } from "./grant.js";
-import { onFailureSchema, planStepSchema } from "./plan.js";
+import { onFailureSchema, planStepSchema, type StepTerms } from "./plan.js";
 import type { Rule } from "./rules.js";
 import { riskLevelSchema } from "./tool.js";
 import { limitUseSchema } from "./total.js";
@@ -129,11 +129,14 @@ export interface Ballot extends Ask {
 export interface ApprovalRecord extends Approval {
   workspace_id: string;
   version: number;
-  /** A question's journal key. A tool call's approval has none: its run waits on the action. */
+  /** The journal key of a question or a plan. A tool call's approval has none: its run waits on the action. */
   key: string | null;
   ballots: Ballot[];
   /** The digest of the whole evidence, and of the target as it was read. It is private, since those may hold secrets. */
   evidence_digest?: string | null | undefined;
+  /** For a plan: the terms of its steps by their ids, and the origin of their calls. */
+  step_terms?: Record<string, StepTerms>;
+  origin?: Action["origin"] | undefined;
   /** Copied from the run. */
   acts_for: boolean;
   /** This and `author` are copied from the run. A `Tally` adds `started_by` to an approval of storage format 1. */

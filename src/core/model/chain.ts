@@ -8,6 +8,7 @@ import type { JsonObject } from "../../lib/json.js";
 import { type ActionRecord, isSettled } from "./action.js";
 import { type ApprovalRecord, wantsAnswer } from "./approval.js";
 import type { AuditRecord } from "./audit.js";
+import { planIn } from "./plan.js";
 
 export const ENTRY_TYPES = ["audit", "decision", "write", "unsent", "uncertain", "outcome", "retention"] as const;
 
@@ -55,7 +56,9 @@ export function decisionContent(approval: ApprovalRecord, number: number): JsonO
   // An edit ends its approval. If others must agree, its arguments are on the next one.
   const edit = decisions.slice(approval.inherited).find((one) => one.decision === "edit");
   const isMovedOn = made === edit && digest(approval.args) !== args_digest;
-  const args = edit && made !== edit ? edit.original_args : isMovedOn ? null : approval.args;
+  // What is carried out of a plan is its steps, so they are what the entry covers.
+  const own = approval.steps ? planIn(approval) : approval.args;
+  const args = edit && made !== edit ? edit.original_args : isMovedOn ? null : own;
   return { ...who, args, args_digest, original_args, comment, value, grant: grant as JsonObject | null };
 }
 

@@ -59,6 +59,15 @@ export const planStepSchema = z.object({
 });
 export type PlanStep = z.output<typeof planStepSchema>;
 
+/** What exactly people agreed to of a step. It is private, since a digest of evidence may give away a secret. */
+export interface StepTerms {
+  evidence_digest: string | null;
+  /** Of the arguments, and of the tool's schema and meaning. */
+  call_digest: string;
+  /** The fingerprints of the step's own asks. */
+  asks: string[];
+}
+
 export const stepChangeSchema = z
   .strictObject({
     id: z.string(),

@@ -160,7 +160,7 @@ type CompiledRule = CompiledPolicy["rules"][number];
 type Applies = Awaited<ReturnType<Condition>>;
 
 /** Whether the rule matches. `use` says how much of its limit is used, if the call does not fit. */
-async function testRule(rule: CompiledRule, subject: Subject): Promise<{ applies: Applies; use?: string }> {
+export async function testRule(rule: CompiledRule, subject: Subject): Promise<{ applies: Applies; use?: string }> {
   const { condition, counting } = rule;
   const applies = condition ? await testCondition(condition, subject) : true;
   if (counting && applies === false) subject.meter?.skip(counting);

@@ -5,8 +5,10 @@ import type { AgentDefinition } from "../../catalogue/agent-config.js";
 import { type Definition, type Member, withTeam } from "../../catalogue/pins.js";
 import { type RunContext, startKey } from "../../core/engine/context.js";
 import { ReplyOrder } from "../../core/gate/order.js";
+import { turnKey } from "../../core/gate/plans/run.js";
 import type { ActionRecord } from "../../core/model/action.js";
 import type { Message, ModelTool, ToolCall } from "../../core/model/message.js";
+import { SUBMIT_PLAN } from "../../core/model/plan.js";
 import type { ToolSpec } from "../../core/model/tool.js";
 import { invariant } from "../../lib/errors.js";
 import type { JsonObject } from "../../lib/json.js";
@@ -54,7 +56,8 @@ export interface Offer {
   search?: ToolSearch;
 }
 
-const EXEC = "exec";
+/** The built-ins that call the agent's own tools. */
+const PROGRAMS = ["exec", SUBMIT_PLAN];
 
 /** One result for each call, in the order of the calls. */
 export async function makeCalls(run: AgentRun, reply: string, calls: readonly ToolCall[]): Promise<Message[]> {
@@ -72,15 +75,18 @@ export async function makeCalls(run: AgentRun, reply: string, calls: readonly To
 
   /** A cell, or a sub-agent's task, is a run of its own, and counts as done once all its writes are. */
   async function answerInOrder(order: ReplyOrder, call: ToolCall, key: string, position: number): Promise<Told> {
-    // Two cells are two programs, although one tool starts both.
-    order.enter(position, { name: call.name, kind: call.name === EXEC ? key : call.name, target_key: null });
+    // Two cells, or two plans, are two programs, although one tool starts both.
+    order.enter(position, { name: call.name, kind: PROGRAMS.includes(call.name) ? key : call.name, target_key: null });
     await order.admit(async () => {});
     // One that has started is followed to its end.
-    const earlier = context.peek(key) ? undefined : order.prerequisitesOf(position);
+    const earlier = context.peek(key) || context.peek(turnKey(key, 0)) ? undefined : order.prerequisitesOf(position);
     await earlier?.open;
     const skipped = earlier?.withdrawal.error;
     const told = skipped ? failure(`${skipped.message}\nIt was not started.`) : await answer(call, key);
-    if (order.isAwaited(position)) order.end(position, skipped ? "was skipped" : await shortfallOf(key));
+    if (!order.isAwaited(position)) return told;
+    if (skipped) order.end(position, "was skipped");
+    else if (call.name === SUBMIT_PLAN) order.end(position, told.isError ? "was not completed" : undefined);
+    else order.end(position, await shortfallOf(key));
     return told;
   }
 
@@ -132,7 +138,7 @@ function isMadeGood({ tool, error, schema_digest }: ActionRecord, later: readonl
 /** Whether a call that is no action can lead to a write. */
 function mayWrite({ tools, team = [] }: PinnedAgent, name: string): boolean {
   const hasWrite = (specs: readonly ToolSpec[] = []) => specs.some(({ side_effect }) => side_effect === "write");
-  if (name === EXEC) return hasWrite(tools);
+  if (PROGRAMS.includes(name)) return hasWrite(tools);
   // The set grows while it is read.
   const reached = new Set([name]);
   for (const next of reached) {

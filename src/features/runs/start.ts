@@ -16,16 +16,19 @@ import { budgetSchema } from "../../core/model/budget.js";
 import { type Actor, actorSchema } from "../../core/model/caller.js";
 import type { Start } from "../../core/model/change.js";
 import type { Message } from "../../core/model/message.js";
+import { planSchema } from "../../core/model/plan.js";
 import { policySchema } from "../../core/model/rules.js";
 import { type DoorNotes, ifBusySchema, newRun, type Run, runSchema } from "../../core/model/run.js";
 import { isoTime } from "../../lib/clock.js";
 import { digest } from "../../lib/digest.js";
 import { OnceoverError } from "../../lib/errors.js";
+import { toJson } from "../../lib/json.js";
 import { checkedInput, formatProblem, quote, suggest } from "../../lib/problems.js";
 import { jsonObjectSchema } from "../../lib/schemas.js";
 import { agentInput, checkRoles } from "../agents/index.js";
 import { cellLanguageSchema } from "../code-mode/contract.js";
 import { cellInput } from "../code-mode/index.js";
+import { pinPlan, planInput } from "../plans/index.js";
 import { roundtableStart } from "../roundtables/index.js";
 import { openingFacts, runnerStartShape } from "../runners/index.js";
 import { checkMayStart, workflowById, workflowIdsOf, workflowStart } from "../workflows/index.js";
@@ -42,7 +45,7 @@ const agentInputSchema = z.object({ input: messagesSchema });
 
 const TAKEN_BY = [
   ["args", ["tool"]],
-  ["why", ["tool"]],
+  ["why", ["tool", "plan"]],
   ["prompt", ["agent"]],
   ["event", ["agent"]],
   ["language", ["code"]],
@@ -65,6 +68,7 @@ const inputSchema = z
     if_busy: ifBusySchema.optional(),
     tool: z.string().optional().describe("Runs one call through the gate, with no model."),
     args: jsonObjectSchema.optional(),
+    plan: planSchema.optional().describe("Runs several calls in order, under one approval, with no model."),
     why: z.string().max(10_000).optional().describe("Why the call is wanted. Approvers are shown it."),
     code: z.string().optional().describe("Runs a cell with the workspace's tools, and no model."),
     language: cellLanguageSchema.optional().describe("Of the code. Default: javascript, which includes TypeScript."),
@@ -79,9 +83,12 @@ const inputSchema = z
   .superRefine((run, context) => {
     const refuse = (key: string | undefined, message: string) =>
       context.addIssue({ code: "custom", path: key ? [key] : [], message });
-    const programs = [run.agent, run.workflow_id, run.roundtable_id, run.tool, run.code];
+    const programs = [run.agent, run.workflow_id, run.roundtable_id, run.tool, run.code, run.plan];
     if (programs.filter((name) => name !== undefined).length !== 1)
-      return refuse(undefined, 'expected either "agent" or "tool" or "workflow_id" or "roundtable_id" or "code"');
+      return refuse(
+        undefined,
+        'expected either "agent" or "tool" or "workflow_id" or "roundtable_id" or "code" or "plan"',
+      );
     if (run.agent !== undefined && run.input === undefined && !run.event)
       refuse("input", "is required (expected text or {messages})");
     if (run.input !== undefined && run.event) refuse("event", 'expected either "input" or "event"');
@@ -93,7 +100,7 @@ const inputSchema = z
 type Input = z.output<typeof inputSchema>;
 
 export const startRun = operation("POST", "/v1/runs", {
-  summary: "Start a run of an agent, a workflow, a roundtable, a cell or one tool call",
+  summary: "Start a run of an agent, a workflow, a roundtable, a cell, a plan or one tool call",
   uses: ["catalogue", "commit", "watcher"],
   roles: STARTERS,
   actors: true,
@@ -138,7 +145,7 @@ export async function planStart(call: Call<"catalogue">, id: string, input: Inpu
   const at = isoTime(call.ambient.clock.now());
   const program = { kind, agent, tool, workflow_id, roundtable_id };
   const spec = { ...program, metadata, door, policy, budget, store, definition: definition.hash };
-  if (kind === "tool") return { run: newRun(id, spec, at, starter), definition, facts };
+  if (kind === "tool" || kind === "plan") return { run: newRun(id, spec, at, starter), definition, facts };
   if (thread_id !== undefined) await checkThread(call, thread_id, if_busy);
   const run = newRun(id, { thread_id: thread_id ?? call.ambient.newId("thr"), ...spec }, at, starter);
   return { run, definition, facts, thread: thread_id === undefined ? "new" : if_busy };
@@ -147,6 +154,9 @@ export async function planStart(call: Call<"catalogue">, id: string, input: Inpu
 async function programOf(call: Call<"catalogue">, wanted: Input) {
   const { caller, catalogue, limits } = call;
   const { agent, workflow_id, roundtable_id, tool = "", args = {}, input, prompt, event, code } = wanted;
+  if (wanted.plan) {
+    return { kind: "plan", definition: await pinPlan(call, wanted.plan), facts: planInput(toJson(wanted.plan)) };
+  }
   if (code !== undefined) {
     const facts = noteConfinement(call, cellInput({ language: wanted.language ?? "javascript", source: code }, limits));
     return { kind: "code", definition: await catalogue.pinTools(undefined, code), facts };
