@@ -272,11 +272,11 @@ class WorkspaceCatalogue implements GatePort {
   }
 
   /** The contents of an MCP server's resource. */
-  async readResource(server: string, uri: string, signal: AbortSignal): Promise<Json[]> {
+  async readResource(server: string, uri: string, signal: AbortSignal, run: RunRecord): Promise<Json[]> {
     const { servers } = await this.toolbox.current();
     const source = servers.get(server);
     if (!source) throw notFound("MCP server", server, servers.keys());
-    return source.readResource(uri, signal);
+    return source.readResource(uri, signal, run);
   }
 
   /** This and `pinTool` reject with `not_found` for an unknown name. */

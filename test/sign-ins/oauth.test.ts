@@ -1,10 +1,12 @@
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
-import { describe, expect, test } from "vitest";
+import { describe, expect, test, vi } from "vitest";
 import { EVERYTHING } from "../../src/core/model/reader.js";
 import { rotateKey } from "../../src/features/backup/rotate-key.js";
 import { callTool } from "../../src/sdk/testing.js";
+import { FULL, lacksPython, probeDesk, runnerAgent, seenBy, steps } from "../runners/fixtures.js";
 import { serveOnLoopback } from "../support/auth-server.js";
+import { listed, SERVED, says, serverOf } from "../support/mcp-dialects.js";
 import { oauthBank } from "../support/oauth-bank.js";
 import { deferred, desk, startOnceover } from "../support/onceover.js";
 import { emptyDatabase, hasPostgres } from "../support/postgres.js";
@@ -137,14 +139,35 @@ describe("an approved write", () => {
   });
 });
 
-test("a refresh token whose answer was lost is not spent again", async () => {
+test.each([
+  ["was lost", (response) => response.destroy()],
+  ["is a gateway's 502", (response) => response.writeHead(502).end()],
+  ["is a gateway's 524", (response) => response.writeHead(524).end()],
+])("a refresh token whose answer %s is not spent again", async (_, answer) => {
   const { bank, onceover } = await signedIn(ALLOW);
   let tries = 0;
-  bank.auth.intercept = (request, response) => request.url === "/token" && ++tries && response.destroy();
+  bank.auth.intercept = (request, response) => request.url === "/token" && ++tries && answer(response);
   onceover.clock.advance(HOUR_MS);
   expect(await onceover.call("bank.pay")).toMatchObject({ waiting_on: [{ kind: "sign_in" }] });
   expect(tries).toBe(1);
 });
+
+test.each(Object.keys(SERVED))(
+  "a server with %s gets one call, though a token is revoked as it is sent",
+  async (way) => {
+    const bank = await oauthBank();
+    const call = vi.fn(() => says("Paid."));
+    bank.behind = (await SERVED[way](serverOf({ "tools/list": () => ({ tools: [listed("pay")] }), call }))).config.url;
+    const onceover = await startOnceover(clerk(bank));
+    await bank.signIn(onceover);
+    const run = await onceover.ask();
+    bank.beforeCall = vi.fn().mockImplementationOnce(() => bank.revoke());
+    await onceover.decide(run);
+    expect(await onceover.actionsOf(run)).toMatchObject([{ status: "succeeded", attempt_count: 1 }]);
+    expect(call).toHaveBeenCalledOnce();
+    expect(bank.auth.grants).toEqual(["authorization_code", "refresh_token"]);
+  },
+);
 
 test("a tool that needs another scope waits for a sign-in that asks for it, and the others go on", async () => {
   const { bank, onceover } = await signedIn(ALLOW);
@@ -174,6 +197,23 @@ test("with per_member, each run uses its own member's sign-in, which goes with t
   expect(bank.calls).toEqual(["ada pay", "bob pay"]);
   await team.members.delete(team.ada.id);
   expect(await team.store.in("default").entities("sign_in", {}, EVERYTHING)).toMatchObject([{ parent: team.bob.id }]);
+});
+
+test.skipIf(lacksPython)("with per_member, no run reads a resource with another member's sign-in", async () => {
+  const bank = await oauthBank();
+  const agents = { desk: runnerAgent(FULL, { "mcp-resource-agent-read-enabled": true }) };
+  const config = probeDesk([], { ...bank.config({ per_member: true }), agents });
+  const team = await startTeam(config, { ada: "caller", bob: "caller" });
+  async function read(api, more = {}) {
+    const script = steps(["resources.read", { server_name: "bank", uri: "bank://account" }]);
+    return JSON.stringify(seenBy(await api.runs.create({ agent: "desk", ...script, wait: 60, ...more })).results);
+  }
+  await bank.signIn(team.ada, "ada");
+  expect(await read(team.bob)).toContain("needs a sign-in");
+  expect(await read(team, { actor: { id: team.ada.id } })).toContain("as themselves");
+  await bank.signIn(team.bob, "bob");
+  expect(await read(team.ada)).toContain("Of ada.");
+  expect(await read(team.bob)).toContain("Of bob.");
 });
 
 test("a state works once, for the member who began it, for a while, and with the issuer that it was for", async () => {

@@ -24,6 +24,17 @@ export async function oauthBank(settings = {}) {
     if (found?.aud !== url) return refuse(401, 'error="invalid_token"');
     if (tool === "open_vault" && !found.scopes.has("vault"))
       return refuse(403, 'error="insufficient_scope", scope="vault"');
+    if (bank.behind) {
+      const { pathname, search } = new URL(request.url);
+      const { method, signal } = request;
+      const headers = [...request.headers].filter(([name]) => name !== "content-length");
+      const body = JSON.stringify(message);
+      const reply = await fetch(new URL(pathname + search, bank.behind), { method, headers, signal, body });
+      // A stream that is cut at the end of a test is no error of this server's.
+      const { readable, writable } = new TransformStream();
+      reply.body?.pipeTo(writable, { preventAbort: true }).catch(() => {});
+      return new Response(reply.body && readable, reply);
+    }
     if (!message) return new Response(null, { status: 405 });
 
     const server = new McpServer({ name: "bank", version: "1" });
@@ -33,6 +44,9 @@ export async function oauthBank(settings = {}) {
         return { content: [{ type: "text", text: `Done, with ${token}.` }] };
       });
     }
+    server.registerResource("account", "bank://account", {}, ({ href }) => ({
+      contents: [{ uri: href, text: `Of ${found.accountId}.` }],
+    }));
     const transport = new WebStandardStreamableHTTPServerTransport({ enableJsonResponse: true });
     await server.connect(transport);
     const response = await transport.handleRequest(request, { parsedBody: message });
@@ -48,6 +62,8 @@ export async function oauthBank(settings = {}) {
     calls: [] as string[],
     beforeCall: (): unknown => {},
     refusesAfterActing: false,
+    /** The URL of another server, which then gets the requests whose token is good. */
+    behind: "",
     config: (oauth: unknown = true) => ({
       mcp_servers: { bank: { url, oauth } },
       allowed_hosts: [new URL(auth.issuer).host],

@@ -46,6 +46,12 @@ test.each([
   expect(new Set(await destinationsWith(server, "X")).size).toBe(2);
 });
 
+test("the workspace's sign-in and a member's are different destinations", () => {
+  const of = (oauth) => destinationOf({ url, oauth }, redactor([]));
+  expect(of({ per_member: true })).not.toBe(of(true));
+  expect(of({ per_member: false, client_secret: "rotated" })).toBe(of(true));
+});
+
 test.each([
   [{ url, headers: { Authorization: `Bearer ${X}` } }, "X"],
   [{ url, headers: { "X-Api-Key": X } }, "X"],

@@ -45,6 +45,21 @@ describe.each([
   });
 });
 
+test.each([{}, { inputRequests: {} }])(
+  "a call is not sent again if its server wants input and gives %j",
+  async (more) => {
+    let calls = 0;
+    const handler = createMcpHandler(serverOf(listing(listed("pay"))), { legacy: "reject" });
+    const { config } = await listenWith(async (request) => {
+      if (request.headers.get("mcp-method") !== "tools/call") return handler.fetch(request);
+      calls++;
+      const { id } = await request.json();
+      return Response.json({ jsonrpc: "2.0", id, result: { resultType: "input_required", ...more } });
+    });
+    expect([(await connect(config).call("pay")).kind, calls]).toEqual(["unconfirmed", 1]);
+  },
+);
+
 test("a process that speaks only 2026-07-28 works", async () => {
   const bank = stdioBank();
   const { source, call } = connect({ ...bank.config, env: { BANK_ONLY_2026: "1" } });

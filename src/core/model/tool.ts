@@ -9,6 +9,7 @@ import type { ActionRecord } from "./action.js";
 import type { Actor } from "./caller.js";
 import type { Preview } from "./evidence.js";
 import type { Examination } from "./examination.js";
+import type { RunRecord } from "./run.js";
 
 export const sideEffectSchema = z.enum(["read", "write"]);
 export const riskLevelSchema = z.enum(["R0", "R1", "R2", "R3"]);
@@ -157,8 +158,8 @@ export interface ToolSource {
   examine?(): Promise<Examination>;
   /** Gives the tools to a caller that can do without them. It waits only briefly for a start, and never rejects. */
   glance(): Promise<Glance>;
-  /** The contents of a resource. Rejects with `tool_unavailable` or `resource_unavailable`. */
-  readResource(uri: string, signal: AbortSignal): Promise<Json[]>;
+  /** The contents of a resource, as this run may see it. Rejects with `tool_unavailable` or `resource_unavailable`. */
+  readResource(uri: string, signal: AbortSignal, run: RunRecord): Promise<Json[]>;
   close(): Promise<void>;
   /** Lets the calls in flight finish first. */
   closeWhenIdle(): Promise<void>;

@@ -148,7 +148,7 @@ function readOnce(setting: Setting, resource: Resource): Promise<Json> {
 async function read({ runtime, context, catalogue }: Setting, resource: Resource, key: string): Promise<Json> {
   const { type, data } = await context.step(key, async (signal) => {
     try {
-      const found = await catalogue.readResource(resource.server_name, resource.uri, signal);
+      const found = await catalogue.readResource(resource.server_name, resource.uri, signal, context.run);
       const contents = storable(found, { limits: runtime.limits, redact: catalogue.redact });
       if (Array.isArray(contents)) return { type: "resource.read", data: { ...resource, contents } };
       throw new OnceoverError("too_large", "It is larger than limits.tool_result_bytes.");

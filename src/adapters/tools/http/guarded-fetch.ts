@@ -1,13 +1,15 @@
 import { lookup } from "node:dns";
 import { isIP, type LookupFunction } from "node:net";
-import { Agent, buildConnector, type RequestInit, fetch as undiciFetch } from "undici";
+import type { RequestInit } from "undici";
 import { mayConnect, parseAllowedHost } from "./address.js";
 import { AddressRefused } from "./failure.js";
 import type { Guard } from "./send.js";
+import { loadUndici } from "./undici.js";
 
 const portOf = (port: string, protocol: string) => Number(port) || (protocol === "https:" ? 443 : 80);
 
-export function openGuard(allowedHosts: readonly string[]): Guard {
+export async function openGuard(allowedHosts: readonly string[]): Promise<Guard> {
+  const { Agent, buildConnector, fetch: undiciFetch } = await loadUndici();
   const allowed = allowedHosts.flatMap((entry) => parseAllowedHost(entry) ?? []);
 
   // The socket gets the very addresses that were checked, so a name cannot resolve to another in between.

@@ -15,6 +15,7 @@ const MOST_ROUNDS = 10;
 const ROUND_PAUSE_MS = 250;
 const POLL_MS = { least: 50, usual: 1000, most: 30_000 };
 const SENT_AGAIN = "The server turned the call away until this is done. Your answer sends the call again.";
+const ASKS_NOTHING = "The server wanted more input, and did not say what. The call was not sent again.";
 
 const inputRequestsSchema = z.record(z.string(), z.object({ method: z.string(), params: jsonSchema.optional() }));
 type InputRequests = z.output<typeof inputRequestsSchema>;
@@ -75,7 +76,10 @@ export class Call {
       if (resultType === "task" && taskId) return this.asTask(taskId, () => this.pollTask(taskId));
       if (task && "task" in more) return this.asTask(task.taskId, () => this.awaitTask(task.taskId));
       if (resultType !== "input_required") return result;
-      if (!inputRequests) await delay(ROUND_PAUSE_MS, undefined, this.options);
+      const isAsking = Object.keys(inputRequests ?? {}).length > 0;
+      // With no answer and no state to add, the next request would only repeat this one.
+      if (!isAsking && typeof requestState !== "string") return errorResult(ASKS_NOTHING);
+      if (!isAsking) await delay(ROUND_PAUSE_MS, undefined, this.options);
       more = {
         ...(inputRequests && { inputResponses: await this.answerAll(inputRequests) }),
         ...(typeof requestState === "string" && { requestState }),

@@ -17,7 +17,7 @@ const MODE = /\b[a-z]+_(test|live)_/;
  * leaves out credentials, so that one can be rotated while approvals wait. `redact` finds those that have no name.
  */
 export function destinationOf(
-  { url, command, args = [], cwd = ".", env = {}, headers = {} }: Partial<McpServerConfig>,
+  { url, command, args = [], cwd = ".", env = {}, headers = {}, oauth }: Partial<McpServerConfig>,
   redact: Redact,
 ): string {
   const named = (values: Record<string, string>, spell: (name: string) => string) =>
@@ -32,6 +32,8 @@ export function destinationOf(
     cwd,
     env: named(env, (name) => name),
     headers: named(headers, (name) => name.toLowerCase()),
+    // This chooses the account that a call acts on.
+    ...(typeof oauth === "object" && oauth.per_member && { per_member: true }),
   }).slice(0, 32);
 }
 

@@ -9,7 +9,8 @@ import {
   StreamableHTTPClientTransport,
   type Transport,
 } from "@modelcontextprotocol/client";
-import { type Dispatcher, getGlobalDispatcher } from "undici";
+import type { Dispatcher } from "undici";
+import { loadUndici } from "../http/undici.js";
 import { KEY_META } from "./send.js";
 
 export type HttpKind = "http" | "sse";
@@ -17,7 +18,7 @@ export type HttpKind = "http" | "sse";
 export function httpTransport(kind: HttpKind, url: string, headers: Record<string, string>, send = fetch): Transport {
   const options: Options = {
     requestInit: { headers },
-    fetch: (to, init) => send(to, { ...init, dispatcher: PATIENT } as RequestInit),
+    fetch: async (to, init) => send(to, { ...init, dispatcher: await patientDispatcher() } as RequestInit),
   };
   return kind === "sse" ? new SseTransport(new URL(url), options) : new StreamableTransport(new URL(url), options);
 }
@@ -27,10 +28,10 @@ type SendOptions = Parameters<StreamableHTTPClientTransport["send"]>[1];
 type Request = Extract<JSONRPCMessage, { method: string; id: unknown }>;
 
 /** `fetch` drops a request after 300 s of silence. Here a call's own timeout is the only one. */
-const PATIENT: Pick<Dispatcher, "dispatch"> = {
-  dispatch: (options, handler) =>
-    getGlobalDispatcher().dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler),
-};
+async function patientDispatcher(): Promise<Pick<Dispatcher, "dispatch">> {
+  const usual = (await loadUndici()).getGlobalDispatcher();
+  return { dispatch: (options, handler) => usual.dispatch({ ...options, headersTimeout: 0, bodyTimeout: 0 }, handler) };
+}
 
 /**
  * The SDK's transport lets a request wait for its timeout after the reply stream has broken, keeps the stream of a

@@ -9,11 +9,14 @@ import { NotSent, networkCauseOf } from "../http/failure.js";
 import type { McpServerConfig } from "../tool-config.js";
 import { Link, type SourceOptions } from "./link.js";
 import { ANSWER_MS, type Upstream } from "./send.js";
+import type { Session } from "./session.js";
 import type { SignIns } from "./sign-ins.js";
 import { McpSource } from "./source.js";
 
 /** Wherever a sign-in is what is missing, its errors say so, and the gate waits for one. */
 export class OAuthSource extends McpSource {
+  private readonly members: MemberLinks | undefined;
+
   constructor(
     readonly signIns: SignIns,
     config: McpServerConfig,
@@ -33,6 +36,7 @@ export class OAuthSource extends McpSource {
       sendAs(() => signIns.lister()),
       callers,
     );
+    this.members = callers;
   }
 
   /** Rejects unless the run may call the tool just now. */
@@ -66,6 +70,12 @@ export class OAuthSource extends McpSource {
     return this.signedIn(open, () => signIns.need(member, spec.name));
   }
 
+  /** The list's session has any one member's token, so a run reads over its own member's. */
+  protected override async sessionToRead(run: RunRecord): Promise<Session> {
+    const member = holderOf(this.signIns, run);
+    return member && this.members ? this.members.sessionOf(member) : super.sessionToRead(run);
+  }
+
   private async signedIn<T>(work: () => Promise<T>, check = (): Promise<unknown> => this.signIns.lister()): Promise<T> {
     await check();
     // The work itself may have found that the sign-in has ended.
@@ -82,14 +92,18 @@ function holderOf({ isPerMember, server }: SignIns, run: RunRecord | undefined):
   throw new OnceoverError("tool_unavailable", message);
 }
 
+type MemberLinks = Upstream & { sessionOf(member: string): Promise<Session> };
+
 /** Each sign-in gets a session of its own. `OAuthSource.session` has checked that the actor is the member. */
-function memberLinks(signIns: SignIns, linkOf: (member: string) => Link): Upstream {
+function memberLinks(signIns: SignIns, linkOf: (member: string) => Link): MemberLinks {
   const links = new Map<string, Link>();
+  async function sessionOf(member: string): Promise<Session> {
+    const { serial } = (await signIns.need(member)).body;
+    return keptIn(links, serial, () => linkOf(member)).session();
+  }
   return {
-    async session({ actor }) {
-      const { serial } = (await signIns.need(actor.id)).body;
-      return keptIn(links, serial, () => linkOf(actor.id)).session();
-    },
+    sessionOf,
+    session: ({ actor }) => sessionOf(actor.id),
     close: async () => void (await Promise.all([...links.values()].map((link) => link.close()))),
   };
 }
@@ -140,8 +154,9 @@ function toolCalledBy(body: unknown): string | undefined {
 async function refusesPing(send: typeof fetch, url: Parameters<typeof fetch>[0], given: Headers): Promise<boolean> {
   const headers = new Headers([...given].filter(([name]) => !/^mcp-(method|name|param-)/.test(name)));
   const { PING } = await import("./oauth.js");
-  const init = { method: "POST", headers, body: PING, signal: AbortSignal.timeout(ANSWER_MS) };
-  const response = await send(url, init).catch(() => undefined);
+  // A redirect would take the config's own headers to another origin.
+  const init = { method: "POST", headers, body: PING, redirect: "manual" as const };
+  const response = await send(url, { ...init, signal: AbortSignal.timeout(ANSWER_MS) }).catch(() => undefined);
   await response?.body?.cancel();
   return response?.status === 401;
 }

@@ -95,6 +95,9 @@ const FINAL = [
   "invalid_request",
 ];
 
+/** These say nothing of what the server behind a gateway did. Cloudflare's begin at 520. */
+const isFromGateway = (status: number) => [408, 502, 504].includes(status) || status >= 520;
+
 /**
  * Gives nothing if the refresh token is of no more use: it was refused, or it may have been spent by a request whose
  * answer was lost. Rejects if it can be tried again.
@@ -110,8 +113,7 @@ export async function refresh(
       mayBeSpent = !couldNotConnect(error);
       throw error;
     });
-    // A gateway's timeout says nothing of the server behind it.
-    mayBeSpent = response.ok || response.status === 504;
+    mayBeSpent = response.ok || isFromGateway(response.status);
     return response;
   };
   try {

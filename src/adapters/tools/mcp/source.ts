@@ -1,4 +1,5 @@
 import type { Examination } from "../../../core/model/examination.js";
+import type { RunRecord } from "../../../core/model/run.js";
 import type { Glance, Tool, ToolContext, ToolSource, ToolSpec } from "../../../core/model/tool.js";
 import { digest } from "../../../lib/digest.js";
 import { messageOf, OnceoverError } from "../../../lib/errors.js";
@@ -108,12 +109,16 @@ export class McpSource implements ToolSource, Upstream {
     return { tools: [...this.toolsOf(listing).keys()], left_out: listing.leftOut, ...listing.session.terms };
   }
 
-  async readResource(uri: string, signal: AbortSignal): Promise<Json[]> {
-    const session = await this.link.session();
+  async readResource(uri: string, signal: AbortSignal, run: RunRecord): Promise<Json[]> {
+    const session = await this.sessionToRead(run);
     return this.tracked(session.readResource(uri, signal)).catch((error) => {
       const message = `The MCP server "${this.name}" failed: ${session.explain(error)}`;
       throw new OnceoverError("resource_unavailable", message);
     });
+  }
+
+  protected sessionToRead(_run: RunRecord): Promise<Session> {
+    return this.link.session();
   }
 
   async close(): Promise<void> {
