@@ -27,3 +27,13 @@ test.each(CLIENT_KINDS)("%s gets a plain object at the root, and the real schema
   await call("find", { id: "1", filter_name: "Ada" });
   expect(calls).toEqual([{ id: "1", "filter[name]": "Ada" }]);
 });
+
+test("a client's slips are mended before policy sees them", async () => {
+  const input_schema = { properties: { amount: { type: "number" }, note: { type: "string" } } };
+  const [pay, calls] = counting("pay", { input_schema });
+  const policy = { ...ALLOW_ALL, rules: [{ tool: "pay", when: "args.amount > 5", then: "deny" }] };
+  const { call } = await inProcess(await startOnceover({ tools: [pay], gateway: { tools: ["*"] }, policy }));
+  await call("pay", { amount: "9", note: null });
+  await call("pay", { amount: "2", note: null });
+  expect(calls).toEqual([{ amount: 2 }]);
+});

@@ -95,15 +95,18 @@ describe("the prompt cache", () => {
   });
 
   test.each([
-    [{}, 0.0245],
-    [{ cache_read: 2, cache_write: 20 }, 0.042],
-  ])("reads and writes have their own prices: %o", async (own, cost_usd) => {
+    ["claude-sonnet-5", {}, 0.0245],
+    ["claude-sonnet-5-5", {}, 0.0195],
+    ["claude-fable-5-1", {}, 0.017],
+    ["claude-sonnet-5", { cache_read: 2, cache_write: 20 }, 0.042],
+  ])("reads and writes have their own prices: %s with %o", async (name, own, cost_usd) => {
     const events = streams.anthropic({ text: "Hello" });
     const usage = { input_tokens: 200, cache_read_input_tokens: 10_000, cache_creation_input_tokens: 1000 };
     events[0] = { type: "message_start", message: { id: "m", usage } };
     const { provider } = await providerMock("anthropic", { events });
-    const prices = { "test:model": { input: 10, output: 0, ...own } };
-    const app = await startOnceover(desk([], [], { providers: { test: provider }, prices }));
+    const model = `test:${name}`;
+    const prices = { [model]: { input: 10, output: 0, ...own } };
+    const app = await startOnceover(desk([], [], { providers: { test: provider }, prices, agent: { model } }));
     expect((await app.ask()).usage).toEqual({ input_tokens: 11_200, output_tokens: 7, cost_usd });
   });
 });

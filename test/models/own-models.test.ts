@@ -75,3 +75,32 @@ test("a model that ignores the signal is still cut off", async () => {
   clock.advance(1_800_000);
   await expect(reply).rejects.toThrow(/model_call_seconds/);
 });
+
+test("a key from the environment is hidden in a package's error, and left alone in an answer", async () => {
+  const env = { AWS_SESSION_TOKEN: "session-0123456789", AWS_REGION: "eu-central-1" };
+  const quoted = Object.values(env).join(" in ");
+  const { provider } = await providerMock("anthropic", { status: 403, message: quoted }, { text: quoted });
+  const own = createAnthropic({ baseURL: provider.base_url, apiKey: env.AWS_SESSION_TOKEN });
+  const { ask, logged } = asking({ mine: { type: "ai-sdk", provider: own } }, { env, models: ["mine:m"] });
+  await expect(ask()).rejects.toThrow("[redacted] in eu-central-1");
+  expect(JSON.stringify(logged)).not.toContain(env.AWS_SESSION_TOKEN);
+  expect((await ask()).message.content).toBe(quoted);
+});
+
+test.each([
+  ["eu.anthropic.claude-3-haiku", [true, false, false]],
+  ["amazon.nova", [false, false]],
+])("%s is asked for Bedrock's cache only if it is Claude, and until it refuses", async (modelId, expected) => {
+  const marked: boolean[] = [];
+  const model = modelOf("v3", [HELLO, { type: "finish", finishReason: { unified: "stop" }, usage }]);
+  async function doStream({ prompt }) {
+    marked.push(prompt.at(-1).providerOptions?.bedrock?.cachePoint.type === "default");
+    if (!marked.at(-1)) return model.doStream();
+    throw Object.assign(new Error("Your request did not allow prompt caching."), { statusCode: 403 });
+  }
+  const provider = { ...model, modelId, doStream };
+  const { ask } = asking({ mine: { type: "ai-sdk", provider } }, { models: ["mine:label"] });
+  await ask();
+  await ask();
+  expect(marked).toEqual(expected);
+});

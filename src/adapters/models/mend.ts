@@ -1,7 +1,7 @@
 // Mends the slips that models habitually make in arguments, where a slip has only one meaning. It is done before the
 // reply is recorded, so that policy, the approver, the tool and a replay all see the same call.
 
-import type { MessageRecord, ModelRequest, ModelTool, ToolCall } from "../../core/model/message.js";
+import type { MessageRecord, ModelRequest, ToolCall } from "../../core/model/message.js";
 import {
   DEFAULT_JSON_DEPTH,
   isJsonObject,
@@ -18,18 +18,22 @@ export async function withMendedCalls(message: MessageRecord, request: ModelRequ
   const tool_calls: ToolCall[] = [];
   for (const call of message.tool_calls ?? []) {
     const tool = call.problem ? undefined : request.tools.find(({ name }) => name === call.name);
-    const args = tool ? mendArguments(call.args, tool.input_schema) : call.args;
-    // Arguments that the schema accepts are never changed, whatever they look like.
-    tool_calls.push(tool && args !== call.args && (await refuses(tool, call.args)) ? { ...call, args } : call);
+    tool_calls.push(tool ? { ...call, args: await mended(call.args, tool.input_schema) } : call);
   }
   return { ...message, tool_calls };
 }
 
+/** Arguments that the schema accepts are never changed, whatever they look like. */
+export async function mended(given: Json, schema: JsonObject): Promise<Json> {
+  const args = mendArguments(given, schema);
+  return args !== given && (await refuses(schema, given)) ? args : given;
+}
+
 const compiled = oncePer((schema: JsonObject) => compileSchema(schema));
 
-async function refuses({ input_schema }: ModelTool, args: Json): Promise<boolean> {
+async function refuses(schema: JsonObject, args: Json): Promise<boolean> {
   try {
-    return !(await compiled(input_schema).validate(args)).ok;
+    return !(await compiled(schema).validate(args)).ok;
   } catch {
     // A runner may describe a tool of its own with any schema.
     return false;

@@ -67,7 +67,9 @@ export function createModels({ providers, env, ambient, limits, stored }: Models
   }
 
   function connect(provider: SdkProvider): Attempt {
-    const loading = import("./sdk/adapter.js").then(({ sdkAttempt }) => sdkAttempt(provider, ambient, limits, lessons));
+    const loading = import("./sdk/adapter.js").then(({ sdkAttempt }) =>
+      sdkAttempt(provider, { ambient, limits, env }, lessons),
+    );
     return async (modelId, request) => (await loading)(modelId, request);
   }
 

@@ -33,7 +33,7 @@ const TABLE = {
   anthropic: { context_tokens: 200_000, most_tools: 512, property_name: USUAL_PROPERTY, has_cache_marks: true },
   google: { context_tokens: 1_000_000, most_tools: 512, property_name: GEMINI_PROPERTY },
   "openai-compatible": { most_tools: MOST_TOOLS_ANYWHERE, property_name: USUAL_PROPERTY, has_think_tags: true },
-  // Any vendor may be behind it. Packages other than Anthropic's ignore the marks.
+  // Any vendor may be behind it. Each package reads only the marks that are under its own name.
   "ai-sdk": {
     most_tools: MOST_TOOLS_ANYWHERE,
     property_name: GEMINI_PROPERTY,
@@ -70,6 +70,10 @@ export function usualContextTokens(model: string): number | undefined {
 
 /** Anthropic's prices for its five-minute cache, as shares of the price of input. Other vendors' vary by model. */
 const CLAUDE_CACHE = { read: 0.1, write: 1.25 };
+const CHEAPER_READS: [family: RegExp, share: number][] = [
+  [/(fable|mythos)-5[.-][12](?!\d)/i, 0.025],
+  [/(opus|sonnet)-5[.-]5(?!\d)/i, 0.05],
+];
 
 /** The prices, with those of the cache filled in where they are known. */
 export function withCachePrices(prices: Prices, providers: Record<string, { type: string }>): Prices {
@@ -77,7 +81,8 @@ export function withCachePrices(prices: Prices, providers: Record<string, { type
     const provider = model.slice(0, model.indexOf(":"));
     const isClaude = (providers[provider]?.type ?? provider) === "anthropic" || FAMILIES.claude.test(model);
     if (!isClaude) return [model, price];
-    const { input, cache_read = input * CLAUDE_CACHE.read, cache_write = input * CLAUDE_CACHE.write } = price;
+    const read = CHEAPER_READS.find(([family]) => family.test(model))?.[1] ?? CLAUDE_CACHE.read;
+    const { input, cache_read = input * read, cache_write = input * CLAUDE_CACHE.write } = price;
     return [model, { ...price, cache_read, cache_write }];
   });
   return Object.fromEntries(filled);

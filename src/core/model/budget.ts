@@ -35,7 +35,11 @@ export const pricesSchema = z.record(
   z.strictObject({
     input: z.number().nonnegative(),
     output: z.number().nonnegative(),
-    cache_read: z.number().nonnegative().optional().describe("Default: a tenth of input for Claude, or else input."),
+    cache_read: z
+      .number()
+      .nonnegative()
+      .optional()
+      .describe("Default: Anthropic's share of input for Claude, or else input."),
     cache_write: z.number().nonnegative().optional().describe("Default: 1.25 times input for Claude, or else input."),
   }),
 );

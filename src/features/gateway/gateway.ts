@@ -1,4 +1,5 @@
 import type { CallToolResult, Tool } from "@modelcontextprotocol/server";
+import { mended } from "../../adapters/models/mend.js";
 import { GATEWAY_WRITE } from "../../api/dependents.js";
 import { notFound } from "../../catalogue/pins.js";
 import type { Start } from "../../core/model/change.js";
@@ -64,7 +65,7 @@ export class Gateway {
     const offer = await findOffer(call, this.config, name);
     if (!offer) throw notFound("tool", name, call.wrapper ? [] : (await listOffers(call, this.config)).keys());
     const { spec } = offer;
-    const args = realArguments(spec, given);
+    const args = (await mended(realArguments(spec, given), spec.input_schema)) as JsonObject;
     const isRepeatable = spec.repeatable || this.config.repeatable.some((glob) => matchesGlob(glob, spec.name));
     const plan = (earlierRuns: string[] = []) => planRun(call, offer, args, isRepeatable ? [] : earlierRuns);
     if (spec.side_effect === "write") return this.writes.startOrJoin(call, spec.name, args, plan);

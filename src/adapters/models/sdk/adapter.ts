@@ -1,5 +1,5 @@
 import type { LanguageModelV3CallOptions, LanguageModelV3StreamPart } from "@ai-sdk/provider";
-import { type Ambient, SHORTEST_SECRET } from "../../../core/model/ambient.js";
+import { type Ambient, type Environment, SHORTEST_SECRET } from "../../../core/model/ambient.js";
 import { streamOf } from "../../../lib/redaction.js";
 import { PROFILES, saysTooLong } from "../profiles.js";
 import {
@@ -13,10 +13,10 @@ import {
 import { assistantMessage } from "../tool-calls.js";
 import { Bounds } from "./bounds.js";
 import { type Collected, collect, partsToReturn, stateToStore } from "./collect.js";
-import { knownConcessions, type Lessons, nextConcession } from "./concessions.js";
+import { BLAMES_CACHE, knownConcessions, type Lessons, nextConcession } from "./concessions.js";
 import { PACKAGES } from "./dialects.js";
 import { failureOf } from "./failures.js";
-import { openOwnModel } from "./own-model.js";
+import { openOwnModel, withoutKeys } from "./own-model.js";
 import { callOptions, type Wording, withSourceArgument } from "./request.js";
 import { answerFilter } from "./thinking.js";
 import { WireTools } from "./wire-tools.js";
@@ -25,8 +25,10 @@ import { restoreIntegers } from "./wire-values.js";
 const BAD_REQUEST = [400, 422];
 const WANTS_THINKING_BLOCK = /redacted_thinking|thinking block/;
 
+type Setting = { ambient: Ambient; limits: ModelLimits; env: Environment };
+
 /** Asks a provider through its AI SDK package. Nothing outside this folder knows of the SDK. */
-export function sdkAttempt(provider: SdkProvider, ambient: Ambient, limits: ModelLimits, lessons: Lessons): Attempt {
+export function sdkAttempt(provider: SdkProvider, { ambient, limits, env }: Setting, lessons: Lessons): Attempt {
   const { name, type } = provider;
   const { api_key: apiKey = "", base_url = "" } = provider.type === "ai-sdk" ? {} : provider;
   const profile = PROFILES[type];
@@ -35,6 +37,7 @@ export function sdkAttempt(provider: SdkProvider, ambient: Ambient, limits: Mode
   // A key from the environment is no secret of the config's, and providers quote a key that they refuse.
   const redact = (text: string) =>
     ambient.redact(apiKey.length < SHORTEST_SECRET ? text : text.replaceAll(apiKey, "[redacted]"));
+  const redactCause = type === "ai-sdk" ? (text: string) => redact(withoutKeys(text, env)) : redact;
 
   function warnOnce(model: string, warning: object): void {
     const text = redact(JSON.stringify(warning));
@@ -94,7 +97,7 @@ export function sdkAttempt(provider: SdkProvider, ambient: Ambient, limits: Mode
       return collected;
     } catch (error) {
       const { message, traits } = failureOf(connectionEnd.signal.reason ?? error, wasSent, ambient.clock.now());
-      throw new AttemptFailure(redact(message), traits);
+      throw new AttemptFailure(redactCause(message), traits);
     } finally {
       bounds.stop();
       request.signal.removeEventListener("abort", hangUp);
@@ -118,9 +121,11 @@ export function sdkAttempt(provider: SdkProvider, ambient: Ambient, limits: Mode
     if (saysTooLong(message, traits.status)) return undefined;
     const fields = { model: `${name}:${modelId}`, cause: message };
     const isBadRequest = BAD_REQUEST.includes(traits.status ?? 0);
-    // A package may refuse a schema itself, and llama.cpp does so with a 500.
+    // A package may refuse a schema itself, and llama.cpp does so with a 500. Bedrock refuses a cache with a 403.
     const mayBeOurs =
-      isBadRequest || (!traits.tokens && (traits.status === 500 || !(traits.status || traits.retryable)));
+      isBadRequest ||
+      (traits.status === 403 && BLAMES_CACHE.test(message)) ||
+      (!traits.tokens && (traits.status === 500 || !(traits.status || traits.retryable)));
     const concession = mayBeOurs && nextConcession(message, request.params, tools, concessions);
     if (concession) {
       ambient.log.warn(fields, `A model refused a request. Trying again with ${concession}`);

@@ -43,6 +43,7 @@ export function allowedParams(params: ModelParams, made: Concessions): ModelPara
 
 const UNWANTED =
   /unsupported|not (\w+ )?(support|allowed|permitted|enabled)|deprecated|unknown|unrecognized|extra_forbidden|cannot both/i;
+export const BLAMES_CACHE = /cache_control|cachePoint|prompt caching/;
 const BLAMES_SCHEMA = /schema|function_declarations|\btools(\.|\[)\d|grammar/i;
 const TOOL_POSITION = /(?:function_declarations|\btools)[.[](\d+)(?!\]\.function_declarations)/g;
 
@@ -54,7 +55,7 @@ export function nextConcession(refusal: string, params: ModelParams, tools: Wire
   }
   if (/tool.call.id.*\b9\b/i.test(refusal)) asked.push("short call ids");
   if (refusal.includes("stream_options")) asked.push("no stream_options");
-  if (refusal.includes("cache_control")) asked.push("no cache marks");
+  if (BLAMES_CACHE.test(refusal)) asked.push("no cache marks");
   for (const [name, spelling] of Object.entries(SETTINGS) as [Setting, RegExp][]) {
     if (params[name] !== undefined && spelling.test(refusal) && UNWANTED.test(refusal)) asked.push(`no ${name}`);
   }

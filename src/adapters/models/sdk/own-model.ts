@@ -1,6 +1,8 @@
 // A model from a config's own AI SDK package. In all that Onceover uses, the interface v4 is the same as v3.
 
 import type { LanguageModelV2StreamPart, LanguageModelV3, LanguageModelV3StreamPart } from "@ai-sdk/provider";
+import { type Environment, SHORTEST_SECRET } from "../../../core/model/ambient.js";
+import { Forms } from "../../../lib/redaction.js";
 import { AttemptFailure, isSdkModel, type SdkObject, versionProblem } from "../providers.js";
 import { withIntegersAsText } from "./wire-values.js";
 
@@ -26,6 +28,18 @@ export function openOwnModel(given: SdkObject, modelId: string): Pick<LanguageMo
       return { stream: stream.pipeThrough(parts, { signal: abortSignal }) };
     },
   };
+}
+
+/**
+ * Which key a package uses is not known, and AWS quotes a session's token when it refuses a signature. A variable's name
+ * is only a hint, so this is for errors, and would garble an answer.
+ */
+export function withoutKeys(text: string, env: Environment): string {
+  const forms = new Forms();
+  for (const [name, value = ""] of Object.entries(env)) {
+    if (/KEY|TOKEN|SECRET|PASSWORD/i.test(name) && value.trim().length >= SHORTEST_SECRET) forms.add(value.trim());
+  }
+  return forms.redact(text);
 }
 
 function fromV2(part: LanguageModelV2StreamPart): LanguageModelV3StreamPart {

@@ -5,12 +5,13 @@ import type {
   LanguageModelV3ProviderTool,
   LanguageModelV3ToolCallPart,
   LanguageModelV3ToolResultPart,
+  SharedV3ProviderOptions,
 } from "@ai-sdk/provider";
 import type { MessageRecord, ModelRequest, ModelTool, ToolCall } from "../../../core/model/message.js";
 import { digest } from "../../../lib/digest.js";
 import { isJsonObject, isNestedDeeperThan, toText } from "../../../lib/json.js";
-import { CALL_ID, PROFILES, SHORT_CALL_ID } from "../profiles.js";
-import type { SdkProvider } from "../providers.js";
+import { CALL_ID, FAMILIES, PROFILES, SHORT_CALL_ID } from "../profiles.js";
+import { isSdkModel, type SdkProvider } from "../providers.js";
 import { toolNamesOf, type WrittenCall } from "../tool-calls.js";
 import type { Part } from "./collect.js";
 import { allowedParams, type Concessions } from "./concessions.js";
@@ -28,7 +29,8 @@ export interface Wording {
   partsByPosition: ReadonlyMap<number, Part[]> | undefined;
 }
 
-export function callOptions({ name, type }: SdkProvider, wording: Wording): LanguageModelV3CallOptions {
+export function callOptions(provider: SdkProvider, wording: Wording): LanguageModelV3CallOptions {
+  const { name, type } = provider;
   const { modelId, request, tools, concessions } = wording;
   const isBare = wording.partsByPosition === undefined;
   const params = allowedParams(request.params, concessions);
@@ -56,7 +58,7 @@ export function callOptions({ name, type }: SdkProvider, wording: Wording): Lang
   );
   const prompt = withBareSource(wirePrompt(wording, isChat), custom);
   return {
-    prompt: caches && PROFILES[type].has_cache_marks ? withCacheMarks(prompt) : prompt,
+    prompt: caches && PROFILES[type].has_cache_marks ? withCacheMarks(prompt, cacheMark(provider, modelId)) : prompt,
     tools: (declare?.(plain) ?? plain).map((tool) => custom.get(tool.name) ?? tool),
     responseFormat: schema ? jsonMode?.(wireObject(schema)) : undefined,
     temperature: params.temperature,
@@ -83,16 +85,24 @@ function ownOptions(given: ModelRequest["params"]["provider_options"] = {}) {
 
 const CACHED = { type: "ephemeral" };
 
+/** Bedrock has a mark of its own, which most of its models other than Claude refuse. */
+function cacheMark(provider: SdkProvider, modelId: string): SharedV3ProviderOptions {
+  const own = provider.type === "ai-sdk" && (isSdkModel(provider.provider) ? provider.provider.modelId : modelId);
+  const bedrock = { cachePoint: { type: "default" } };
+  return { anthropic: { cacheControl: CACHED }, ...(own && FAMILIES.claude.test(own) && { bedrock }) };
+}
+
 /**
  * Marks the instructions, which other runs share, and the end of the prompt. The end of the request before is marked
  * too, since Anthropic looks only twenty blocks back for it.
  */
-function withCacheMarks(prompt: LanguageModelV3Prompt): LanguageModelV3Prompt {
+function withCacheMarks(
+  prompt: LanguageModelV3Prompt,
+  providerOptions: SharedV3ProviderOptions,
+): LanguageModelV3Prompt {
   const marked = [prompt.length - 1, prompt.findLastIndex(({ role }) => role === "assistant") - 1];
   return prompt.map((message, position) =>
-    message.role === "system" || marked.includes(position)
-      ? { ...message, providerOptions: { anthropic: { cacheControl: CACHED } } }
-      : message,
+    message.role === "system" || marked.includes(position) ? { ...message, providerOptions } : message,
   );
 }
 
