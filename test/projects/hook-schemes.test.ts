@@ -97,3 +97,12 @@ test("Slack gets its challenge back, and an empty 200 for a command or an intera
   }
   expect(await payloads()).toEqual([command, click]);
 });
+
+test("the API token that Slack gives a workflow's step reaches no run", async () => {
+  const { deliver, payloads } = await hooked("slack");
+  const event = { type: "function_executed", inputs: { token: "kept" } };
+  await deliver({ event_id: "one", event: { ...event, bot_access_token: "xwfp-1" } });
+  await payloads();
+  await deliver(form({ payload: JSON.stringify({ trigger_id: "two", bot_access_token: "xwfp-2" }) }));
+  expect(await payloads()).toEqual([{ event_id: "one", event }, { trigger_id: "two" }]);
+});

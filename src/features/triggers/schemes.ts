@@ -3,7 +3,7 @@ import { createHash, createHmac, timingSafeEqual } from "node:crypto";
 import type { RawRequest } from "../../api/operation.js";
 import { parseBody } from "../../api/perform.js";
 import type { Limits } from "../../core/model/limits.js";
-import { isJsonObject, type Json } from "../../lib/json.js";
+import { isJsonObject, type Json, type JsonObject } from "../../lib/json.js";
 import type { NodeOf } from "../workflows/contract.js";
 
 export type SchemeName = NodeOf<"webhook_in">["config"]["scheme"];
@@ -94,8 +94,7 @@ const slack: Scheme = {
     },
   read(request, limits) {
     const given = payloadOf(request, limits);
-    // The token is an older secret of the app's, which must not reach a journal.
-    const { token: _, ...payload } = isJsonObject(given) ? given : {};
+    const payload = withoutTokens(isJsonObject(given) ? given : {});
     const type = textAt(payload, "type");
     if (type === "url_verification" || type === "app_rate_limited" || payload.ssl_check) {
       return { handshake: { challenge: textAt(payload, "challenge") } };
@@ -108,6 +107,11 @@ const slack: Scheme = {
     };
   },
 };
+
+/** Neither may reach a journal: `token` is an older secret of the app's, and a workflow's step gets one for the API. */
+function withoutTokens({ token: _token, bot_access_token: _bot, ...rest }: JsonObject): JsonObject {
+  return isJsonObject(rest.event) ? { ...rest, event: withoutTokens(rest.event) } : rest;
+}
 
 const SCHEMES: Record<SchemeName, Scheme> = { standard, github, stripe, slack };
 
