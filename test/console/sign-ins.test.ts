@@ -7,10 +7,11 @@ test.skipIf(noBrowser)("a member turns OAuth on, and signs in from the inbox for
   const bank = await oauthBank();
   const allowed_hosts = [bank.url, bank.issuer].map((url) => new URL(url).host);
   const team = await startTeam({ allowed_hosts }, { ada: "admin" });
-  await team.mcpServers.create({ name: "bank", config: { url: bank.url } });
+  await team.mcpServers.create({ name: "bank", config: { url: bank.url, type: "http" } });
   const origin = await listen(team);
   const page = await openPage(`${origin}/mcp-servers/bank`, team.ada.token);
   const button = (name) => page.getByRole("main").or(page.locator("form")).getByRole("button", { name, exact: true });
+  expect(await page.getByLabel("Transport").inputValue()).toBe('"http"');
   await page.getByLabel("OAuth sign-in").selectOption({ label: "One for each member" });
   await button("Save").click();
   await see(button("Sign in"));
@@ -21,7 +22,7 @@ test.skipIf(noBrowser)("a member turns OAuth on, and signs in from the inbox for
   await see(page.getByText("Waiting for a sign-in to bank"));
   await see(button("Sign in"));
   await checkPage(page, "run-sign-in");
-  await page.getByRole("link", { name: "Inbox" }).click();
+  await page.getByRole("link", { name: /^Inbox ?1$/ }).click();
   await see(page.getByRole("heading", { name: "Inbox" }));
   await see(page.getByText("1 run waiting"));
   await checkPage(page, "inbox-sign-in");

@@ -1,4 +1,6 @@
+import { join } from "node:path";
 import { expect, test } from "vitest";
+import { tempFolder } from "../support/temp.js";
 import { allowing, receiver, serve } from "./support.js";
 
 const HANG_UP = [0];
@@ -6,7 +8,7 @@ const IN_USE = [409, {}, '{"error":{"code":"idempotency_key_in_use"}}'];
 const retryAfter = (status, wait) => [status, { "retry-after": String(wait) }];
 
 /** The receiver gives each answer in turn, and then the last for ever. `times` has when each request came. */
-async function keyedWrite(answers, seconds = 86_400) {
+async function keyedWrite(answers, seconds = 86_400, options = {}) {
   const times = [];
   const target = await receiver((_, response) => {
     const [status, headers, body] = answers[times.length] ?? answers.at(-1);
@@ -14,7 +16,7 @@ async function keyedWrite(answers, seconds = 86_400) {
     if (status) response.writeHead(status, headers).end(body);
     else response.destroy();
   });
-  const app = await serve(allowing(target));
+  const app = await serve(allowing(target), options);
   await app.define("tools", "it", { method: "POST", url: target.url, idempotent_for_seconds: seconds });
   const { id } = await app.post("/v1/runs", { tool: "it", args: {} });
   /** Moves the clock on whenever the action waits, until it has an outcome. */
@@ -39,6 +41,7 @@ test.each([
   ["a conflict of another kind", [HANG_UP, [409, {}, "The order is closed."]], "uncertain", 2],
   ["a stored 409", [HANG_UP, [409, { "idempotent-replayed": "true" }]], "uncertain", 2],
   ["a refusal of the first attempt", [IN_USE], "failed", 1],
+  ["a rate limit on the first attempt", [retryAfter(429, 1)], "failed", 1],
 ])("a keyed write that meets %s", async (_, answers, status, sends) => {
   const { target, outcome } = await keyedWrite(answers);
   expect([(await outcome()).status, target.requests.length]).toEqual([status, sends]);
@@ -53,6 +56,23 @@ test.each([
   await expect.poll(async () => (await app.runs.get(id)).waiting_on[0]?.kind).toBe("timer");
   expect((await outcome(60_000)).status).toBe("succeeded");
   expect(times[1] - times[0]).toBeGreaterThanOrEqual(600_000);
+});
+
+test("a restart neither shortens the wait nor changes the key", async () => {
+  const options = { file: join(tempFolder(), "onceover.db") };
+  const { app, id, target, times } = await keyedWrite([retryAfter(503, 600), [200]], 86_400, options);
+  await expect.poll(async () => (await app.runs.get(id)).waiting_on[0]?.kind).toBe("timer");
+  await app.close();
+  app.clock.advance(300_000);
+  const next = await serve(allowing(target), { ...options, clock: app.clock });
+  const advanced = async () => {
+    app.clock.advance(30_000);
+    return (await next.actionsOf({ id }))[0].status;
+  };
+  await expect.poll(advanced).toBe("succeeded");
+  expect(times[1] - times[0]).toBeGreaterThanOrEqual(600_000);
+  const [first, ...later] = target.requests.map(({ headers }) => headers["idempotency-key"]);
+  expect(later).toEqual([first]);
 });
 
 test("a wait that would outlast the key is not begun", async () => {

@@ -67,6 +67,20 @@ test.each([
   expect((await storedAction(app, await app.call("pay"))).status).toBe(status);
 });
 
+test.each([
+  [[{ id: 7 }], "succeeded"],
+  [[], "uncertain"],
+])("reconcile goes by the body %j of a response that also has headers", async (found, status) => {
+  const shop = await receiver(({ method }, response) =>
+    method === "GET" ? json(response.setHeader("etag", '"1"'), found) : response.destroy(),
+  );
+  const app = await serve({ allowed_hosts: [shop.host], policy: { write_policy: "allow_all" } });
+  await app.define("tools", "find", { method: "GET", url: shop.url });
+  await app.define("tools", "pay", { method: "POST", url: shop.url, reconcile: { tool: "find" } });
+  expect((await app.act("pay")).status).toBe(status);
+  expect(shop.requests.map(({ method }) => method)).toEqual(["POST", "GET"]);
+});
+
 test("a builder's hooks name only what builders define", async () => {
   const [payroll] = counting("payroll", { side_effect: "read" });
   const team = await startTeam({ tools: [payroll] }, { bob: "builder", root: "admin" });

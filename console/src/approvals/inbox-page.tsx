@@ -3,7 +3,7 @@ import { CheckCheck, ListFilter } from "lucide-react";
 import { useState } from "react";
 import { useSearchState } from "../app/address.ts";
 import { useToolsByName } from "../app/tool-list.ts";
-import { SignIns, useSignIns } from "../tools/sign-ins.tsx";
+import { isWanted, SignIns, useSignIns } from "../tools/sign-ins.tsx";
 import { RISKS } from "../ui/badge.tsx";
 import { Button, buttonClass } from "../ui/button.tsx";
 import { Select } from "../ui/field.tsx";
@@ -56,8 +56,6 @@ export default function InboxPage() {
     </Page>
   );
 }
-
-const isWanted = ({ waiting_runs }: { waiting_runs: number }) => waiting_runs > 0;
 
 function Waiting({ filters }: { filters: Filters }) {
   const [pages, setPages] = useState({ pending: 1, uncertain: 1 });

@@ -1,5 +1,6 @@
 import { useQuery } from "@tanstack/react-query";
 import { api } from "../app/api.ts";
+import { isWanted, useSignIns } from "../tools/sign-ins.tsx";
 import { Badge } from "../ui/badge.tsx";
 
 /** Counting stops here, so that it costs the same however many are waiting. */
@@ -24,7 +25,8 @@ export function WaitingCount() {
     queryFn: () =>
       api.actions.list({ status: "uncertain", limit }).then((page) => countOf(page.actions, page.next_cursor)),
   });
-  const count = pending.count + uncertain.count;
+  const signIns = useSignIns().data?.filter(isWanted).length ?? 0;
+  const count = pending.count + uncertain.count + signIns;
   const text = count > MOST || pending.hasMore || uncertain.hasMore ? `${Math.min(count, MOST)}+` : count;
   return count > 0 && <Badge tone={uncertain.count > 0 ? "warn" : "accent"}>{text}</Badge>;
 }

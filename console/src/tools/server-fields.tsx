@@ -30,10 +30,18 @@ export function ServerFields({ name, ...part }: Part & { name: string }) {
         <TextField
           label="URL"
           placeholder="https://crm.example.com/mcp"
-          hint="A streamable HTTP endpoint."
           className="col-span-full"
           suggestions={[]}
           {...fieldOf(part, "url")}
+        />
+        <ChoiceField
+          label="Transport"
+          placeholder="What the server turns out to speak"
+          choices={[
+            ["http", "Streamable HTTP"],
+            ["sse", "HTTP+SSE"],
+          ]}
+          {...fieldOf(part, "type")}
         />
         <HeadersField part={partOf(part, "headers")} />
         <OAuthFields part={part} />
@@ -48,7 +56,7 @@ export function ServerFields({ name, ...part }: Part & { name: string }) {
         ))}
       </FieldGroup>
       <Overrides server={name} part={partOf(part, "tools")} />
-      <UnknownKeys part={part} known={["url", "headers", "oauth", "tools", ...Object.keys(TRUST)]} />
+      <UnknownKeys part={part} known={["url", "type", "headers", "oauth", "tools", ...Object.keys(TRUST)]} />
     </>
   );
 }

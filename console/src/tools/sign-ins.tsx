@@ -16,6 +16,8 @@ export const refreshSignIns = () => refresh("runs", "tools");
 export const useSignIns = () =>
   useQuery({ queryKey: ["runs", "sign-ins"], queryFn: async () => (await api.signIns.list()).sign_ins });
 
+export const isWanted = ({ waiting_runs }: SignIn) => waiting_runs > 0;
+
 /** The sign-ins to MCP servers that `where` picks, each with its buttons. Shows nothing if there is none. */
 export function SignIns({ where }: { where?: (signIn: SignIn) => boolean }) {
   const shown = useSignIns().data?.filter(where ?? Boolean) ?? [];
