@@ -8,8 +8,8 @@ export const allowing = (tool = "billing.*"): OnceoverConfig => ({
   policy: { rules: [{ tool, then: "allow" }] },
 });
 
-export const eventually = <Value>(look: () => Value | Promise<Value>) =>
-  vi.waitFor(look, { timeout: 10_000, interval: 10 });
+export const eventually = <Value>(look: () => Value | Promise<Value>, timeout = 10_000) =>
+  vi.waitFor(look, { timeout, interval: 10 });
 
 /** An instance, and a guard for the app "billing" that reaches it over HTTP. */
 export async function startGuarded(config: OnceoverConfig = {}, options: StartOptions = {}) {
@@ -37,12 +37,12 @@ export async function startGuarded(config: OnceoverConfig = {}, options: StartOp
       return [by.tool({ name: "refund", ...rest, execute: counted }), effects] as const;
     },
     /** The only pending approval, once there is one. */
-    asked: () =>
+    asked: (timeout?: number) =>
       eventually(async () => {
         const { approvals } = await onceover.approvals.list({ status: "pending" });
         expect(approvals).toHaveLength(1);
         return approvals[0];
-      }),
+      }, timeout),
     reaches: (id: string, status: string) =>
       eventually(async () => expect((await onceover.actions.get(id)).status).toBe(status)),
   };

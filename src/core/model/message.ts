@@ -2,7 +2,7 @@
 
 import { z } from "zod";
 import { OnceoverError } from "../../lib/errors.js";
-import type { Json, JsonObject } from "../../lib/json.js";
+import { type Json, type JsonObject, stringifyJson } from "../../lib/json.js";
 import { jsonObjectSchema, jsonSchema, publicView } from "../../lib/schemas.js";
 
 const toolCallSchema = z.object({
@@ -145,3 +145,8 @@ export type Script = (
   messages: Message[],
   call: { model: string; tools: readonly ModelTool[]; signal: AbortSignal },
 ) => ScriptedReply | Promise<ScriptedReply>;
+
+/** What a model is told along with the result of a call that a person edited. */
+export function tellEdit({ args }: { args: Json }): string {
+  return `A person changed this call's arguments to ${stringifyJson(args)}. Do not retry the original call.`;
+}

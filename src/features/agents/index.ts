@@ -42,7 +42,6 @@ export {
   type Told,
   tellAction,
   tellAnswer,
-  tellEdit,
   tellEnding,
   tellWrites,
   writesUnder,

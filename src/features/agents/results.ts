@@ -1,6 +1,6 @@
 import { type ActionRecord, UNCONFIRMED } from "../../core/model/action.js";
 import type { Approval } from "../../core/model/approval.js";
-import type { Message, ToolCall } from "../../core/model/message.js";
+import { type Message, type ToolCall, tellEdit } from "../../core/model/message.js";
 import { EVERYTHING, type Subtree, type WorkspaceReader } from "../../core/model/reader.js";
 import type { Ending, RunRecord } from "../../core/model/run.js";
 import { stringifyJson, toText } from "../../lib/json.js";
@@ -28,10 +28,6 @@ export function resultMessage(call: ToolCall, { text, isError }: Told, mostChara
 export function tellAction(action: ActionRecord): Told {
   const told = tellOutcome(action);
   return action.original_args === null ? told : { ...told, text: `${tellEdit(action)}\n${told.text}` };
-}
-
-export function tellEdit({ args }: ActionRecord): string {
-  return `A person changed this call's arguments to ${stringifyJson(args)}. Do not retry the original call.`;
 }
 
 function tellOutcome({ status, result, error, in_doubt, resolution, attempt_count }: ActionRecord): Told {

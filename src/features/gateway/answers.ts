@@ -1,10 +1,11 @@
 import { type CallToolResult, isCallToolResult } from "@modelcontextprotocol/server";
 import { type Call, need } from "../../api/operation.js";
 import { type ActionRecord, isSettled } from "../../core/model/action.js";
+import { tellEdit } from "../../core/model/message.js";
 import { hasEnded, isWorking, type RunRecord } from "../../core/model/run.js";
 import { systemClock } from "../../lib/clock.js";
 import { isBeyondDoubles, isJsonObject, type Json, someLeaf, toText } from "../../lib/json.js";
-import { accountOf, tellAction, tellEdit, tellEnding } from "../agents/index.js";
+import { accountOf, tellAction, tellEnding } from "../agents/index.js";
 import { latestOf, viewRun } from "../runs/index.js";
 import { NOTICE_KEY, WAIT_TOOL } from "./contract.js";
 import type { GatewayCall } from "./offers.js";

@@ -25,12 +25,21 @@ const optionsSchema = z.strictObject({
 /** Recovery takes a moment, and its verdict is worth more to the caller than "pending". */
 const RECOVERY_MS = 5000;
 
+/** For the tools of a framework. */
+export interface Watch {
+  /** Given the call whenever it has moved on. */
+  onStep?: (call: GuardedCall) => void;
+  /** Claims nothing, and gives undefined as soon as there is no more to wait for. */
+  onlyAsks?: boolean;
+}
+
 export async function callGuarded(
   connection: Connection,
   app: string,
   tool: PreparedTool,
   given: unknown,
   options: GuardCallOptions,
+  { onStep, onlyAsks }: Watch = {},
 ): Promise<unknown> {
   const { signal, wait_seconds = Number.POSITIVE_INFINITY, ...about } = checkedInput(optionsSchema, options);
   const untilMs = Date.now() + wait_seconds * 1000;
@@ -40,11 +49,14 @@ export async function callGuarded(
   const context = { idempotency_key: "", run_id: "", action_id: "", attempt: 1, actor, signal };
   const findings = await tool.findings(parse, args.args, context);
   const claim_id = crypto.randomUUID();
-  const proposal = { app, tool: await tool.declaration(), ...args, ...about, findings, claim_id };
+  const proposal = { app, tool: await tool.declaration(), ...args, ...about, findings, ...(!onlyAsks && { claim_id }) };
   const call = await persist(connection, { untilMs: 0, signal, isClaim: true }, (api, one) =>
     api.propose(proposal, one),
   );
-  return new Caller(connection, tool, parse, { untilMs, signal }, claim_id, findings).follow(call);
+  const caller = new Caller(connection, tool, parse, { untilMs, signal }, claim_id, findings);
+  if (!onlyAsks) return caller.follow(call, onStep);
+  if (call.next === "wait") await caller.wait(call);
+  return undefined;
 }
 
 class Caller {
@@ -61,13 +73,15 @@ class Caller {
     private findings: Findings,
   ) {}
 
-  async follow(first: GuardedCall): Promise<unknown> {
+  async follow(first: GuardedCall, onStep?: Watch["onStep"]): Promise<unknown> {
     let call = first;
+    onStep?.(call);
     while (call.next !== "done") {
       const next: GuardedCall | undefined = await this[call.next](call);
       if (this.own && "result" in this.own) return this.own.result;
       if (!next) throw this.unreported(call);
       call = next;
+      onStep?.(call);
     }
     if (call.status === "succeeded") return call.result;
     const thrown = this.own && "error" in this.own ? this.own.error : undefined;
@@ -86,7 +100,7 @@ class Caller {
     return Object.assign(new GuardError("uncertain", { ...call, error }), { cause: thrown });
   }
 
-  private async wait(call: GuardedCall): Promise<GuardedCall> {
+  async wait(call: GuardedCall): Promise<GuardedCall> {
     const { connection } = this;
     if (call.url && call.url !== this.announced) connection.announce?.(call.tool, call.url);
     this.announced = call.url;

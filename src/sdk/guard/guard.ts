@@ -3,6 +3,8 @@ import { OnceoverError } from "../../lib/errors.js";
 import { quote } from "../../lib/problems.js";
 import { callGuarded } from "./call.js";
 import { connect, type GuardOptions } from "./connect.js";
+import type { GuardToolsOptions } from "./frameworks/framed.js";
+import { guardTools, type Overrides } from "./frameworks/tools.js";
 import { type GuardedFunction, type GuardedTool, PreparedTool, type Untyped } from "./tool.js";
 
 export interface Guard {
@@ -11,6 +13,8 @@ export interface Guard {
     tool: GuardedTool<Args, Result> & { input_schema: { "~standard": { types?: { input: Input } | undefined } } },
   ): GuardedFunction<Input, Result>;
   tool<Args = Untyped, Result = unknown>(tool: GuardedTool<Args, Result>): GuardedFunction<Args, Result>;
+  /** Gives guarded copies of the tools of the AI SDK, LangChain or the OpenAI Agents SDK, in the same shape. */
+  tools<Tools extends object>(tools: Tools, overrides?: NoInfer<Overrides<Tools>>, options?: GuardToolsOptions): Tools;
 }
 
 /** Long enough to join an equal read that is under way. Nobody waits for an approval of one. */
@@ -35,5 +39,10 @@ export function createGuard(options: GuardOptions): Guard {
       tools.set(definition.name, tool);
       return (args: unknown = {}, given = {}) => callGuarded(connection, options.app, tool, args, given);
     },
+    tools: (given, overrides, settings) =>
+      guardTools(given, overrides, settings, {
+        prepare: (definition) => new PreparedTool(definition, read),
+        call: (...call) => callGuarded(connection, options.app, ...call),
+      }),
   };
 }

@@ -76,6 +76,8 @@ export interface Arguments {
 }
 
 export class PreparedTool {
+  /** For a tool whose input is not JSON, and whose schema cannot make it. */
+  parseWith: Arguments["parse"] | undefined;
   private readonly declared: Declaration;
   private schema: Promise<CompiledSchema> | undefined;
 
@@ -123,6 +125,7 @@ export class PreparedTool {
     // JSON does not tell 5n from 5, so arguments that nobody has changed are passed on as they came.
     const [kept, text] = [copyJson(given), canonicalJson(asGiven)];
     const schema = await this.compiled();
+    if (this.parseWith) return { args: asGiven, parse: this.parseWith };
     if (!schema || !isStandard)
       return { args: asGiven, parse: async (args) => copyJson(canonicalJson(args) === text ? kept : args) };
     const validation = await schema.validateArguments(asGiven);
