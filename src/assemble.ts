@@ -11,7 +11,6 @@ import { type CatalogueOptions, createCatalogues } from "./catalogue/catalogue.j
 import { Engine, type EngineOptions } from "./core/engine/engine.js";
 import { Gate } from "./core/gate/gate.js";
 import type { Actor, Caller, GivenActor } from "./core/model/caller.js";
-import type { HttpHandler } from "./http/request.js";
 import { OnceoverError } from "./lib/errors.js";
 import { startTelemetry } from "./telemetry/telemetry.js";
 
@@ -122,12 +121,14 @@ export async function assemble(parts: Parts): Promise<Onceover> {
     await Promise.all([closeCatalogues(), ...running.map((work) => work.close?.()), telemetry.close(), store.close()]);
   }
 
-  let http: Promise<HttpHandler> | undefined;
-  async function loadHttp(): Promise<HttpHandler> {
+  let http: ReturnType<typeof loadHttp> | undefined;
+  async function loadHttp() {
     const { createHttpHandler } = await import("./http/app.js");
     const basePath = config.base_path.replace(/\/$/, "");
     return createHttpHandler({
       basePath,
+      publicUrl: config.public_url,
+      trustedProxies: config.trusted_proxies,
       mayCompress: isServer,
       services,
       checkReady,

@@ -23,7 +23,7 @@ const SECTIONS: ConfigSection[] = FEATURES.map(({ config }) => config);
 /** The order of the reference and of errors. A key that is not here comes last. */
 const ORDER =
   `providers tools mcp_servers agents plugins workflows roundtables policy gateway guarded_apps telemetry channels prices
-  limits allowed_hosts retention_days audit_retention_days public_url base_path`.split(/\s+/);
+  limits allowed_hosts retention_days audit_retention_days auth trusted_proxies public_url base_path`.split(/\s+/);
 
 /** The whole config: the catalogue's keys, and those of each feature. */
 export const configSchema = z.strictObject(

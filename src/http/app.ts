@@ -13,6 +13,7 @@ import { messageOf, OnceoverError } from "../lib/errors.js";
 import { quote, suggest } from "../lib/problems.js";
 import type { McpDoor } from "./mcp/door.js";
 import { addConsole, addDocsPage } from "./pages.js";
+import { forwardingBy } from "./proxies.js";
 import {
   admitCaller,
   CUT_OFF,
@@ -24,11 +25,12 @@ import {
   readInput,
 } from "./request.js";
 import { type EventStream, json, OUR_FAULT, sseResponse } from "./response.js";
+import { addSignIn } from "./sign-in.js";
 
 type Env = { Bindings: Origin };
 
 /** The HTTP door: parse, call a service, format. No rule lives here. */
-export function createHttpHandler(options: HttpOptions): HttpHandler {
+export function createHttpHandler(options: HttpOptions): HttpHandler<Omit<Origin, "site">> {
   const { services, basePath } = options;
   const { ambient, accounts } = services;
   const app = new Hono<Env>({ strict: false }).basePath(basePath);
@@ -60,6 +62,7 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     return next();
   });
   addRoutes(true);
+  addSignIn(app, options);
   // Before the body is read, and before a stranger can learn which routes exist.
   app.use("/v1/*", async ({ req, env }, next) => {
     await admitCaller(accounts.credentials, req, env);
@@ -100,7 +103,12 @@ export function createHttpHandler(options: HttpOptions): HttpHandler {
     ambient.log.error({ route: req.routePath, stack }, "A request failed");
     return errorResponse(new OnceoverError("internal_error", OUR_FAULT));
   });
-  return async (request, origin) => app.fetch(request, origin);
+  const readForwarding = forwardingBy(options.trustedProxies);
+  const publicUrl = options.publicUrl === undefined ? undefined : new URL(options.publicUrl);
+  return async (request, { address: peer, actor }) => {
+    const { address, forwardedHost } = readForwarding(request.headers, peer);
+    return app.fetch(request, { address, actor, site: { basePath, publicUrl, forwardedHost } });
+  };
 }
 
 async function serve(

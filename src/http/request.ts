@@ -9,10 +9,13 @@ import type { GatewayConfig } from "../features/gateway/contract.js";
 import { messageOf, OnceoverError } from "../lib/errors.js";
 import { isJsonObject, type Json, type JsonObject, parseJson } from "../lib/json.js";
 import { quote } from "../lib/problems.js";
+import { type Site, sessionIn } from "./cookie.js";
 
 /** What every door is built from. */
 export interface HttpOptions {
   basePath: string;
+  publicUrl: string | undefined;
+  trustedProxies: readonly string[];
   /** False inside an app, whose own server decides. Next.js drops `Content-Encoding` and keeps the bytes. */
   mayCompress: boolean;
   services: Services;
@@ -24,7 +27,7 @@ export interface HttpOptions {
   admitRequest(): Promise<void> | undefined;
 }
 
-export type HttpHandler = (request: Request, origin: Origin) => Promise<Response>;
+export type HttpHandler<Known = Origin> = (request: Request, origin: Known) => Promise<Response>;
 
 /** The reason for every end of a request. Made once, since the default takes a stack trace each time. */
 export const CUT_OFF = new OnceoverError("invalid_request", "The request was cut off.");
@@ -99,6 +102,7 @@ export interface Origin {
   address?: string | undefined;
   /** The app has itself checked that the request is this user's. It then needs no credential. */
   actor?: Actor | undefined;
+  site: Site;
 }
 
 interface Admitted {
@@ -110,13 +114,17 @@ interface Admitted {
 export async function admitCaller(
   credentials: Credentials,
   request: HonoRequest,
-  { actor }: Origin,
+  { actor, site }: Origin,
   isOpen = false,
 ): Promise<Admitted> {
   if (actor) return { caller: withActor({ ...(await credentials.operator()), actor }, request) };
   if (isOpen) return { caller: NOBODY };
-  const identity = await credentials.identify(/^Bearer +(\S+) *$/i.exec(request.header("authorization") ?? "")?.[1]);
+  const identity = await credentials.identify(bearerOf(request) ?? sessionIn(request, site));
   return { caller: withActor(identity.caller, request), watch: (onLapse) => credentials.watch(identity, onLapse) };
+}
+
+export function bearerOf(request: HonoRequest): string | undefined {
+  return /^Bearer +(\S+) *$/i.exec(request.header("authorization") ?? "")?.[1];
 }
 
 function withActor(caller: Caller, request: HonoRequest): Caller {

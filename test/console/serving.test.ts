@@ -60,9 +60,13 @@ describe.skipIf(noBrowser)("the shell", () => {
     await page.getByRole("link", { name: "Go to the inbox" }).click();
     await see(page.getByText("Nothing is waiting"));
     await checkPage(page, "inbox-empty");
-    expect(await page.context().cookies()).toEqual([]);
+    const cookies = await page.context().cookies();
+    expect(cookies).toMatchObject([{ httpOnly: true, sameSite: "Strict", path: "/desk" }]);
+    const token = cookies[0].value;
+    expect(await page.evaluate(() => JSON.stringify([localStorage, sessionStorage, document.cookie]))).not.toContain(
+      "oo_",
+    );
 
-    const token = await page.evaluate(() => localStorage.getItem("onceover:/desk:token"));
     const statusOfMe = async () =>
       (await fetch(`${url}/v1/auth/me`, { headers: { authorization: `Bearer ${token}` } })).status;
     expect(await statusOfMe()).toBe(200);

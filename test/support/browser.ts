@@ -38,9 +38,10 @@ export async function listen(onceover: Pick<Onceover, "fetch">) {
 
 /**
  * A page of its own, in the file's one browser, signed in if a token or key is given. Build first: `npm test` does.
- * The test fails on a script error, a breach of the content security policy, or a request to another origin.
+ * The test fails on a script error, a breach of the content security policy, or a request to another origin
+ * than its own and `others`.
  */
-export async function openPage(url: string, token?: string) {
+export async function openPage(url: string, token?: string, others: string[] = []) {
   const context = await (await sharedBrowser()).newContext({ viewport: WIDE, locale: "en-GB", timezoneId: "UTC" });
   const page = Object.assign(await context.newPage(), { faults: [] as unknown[] });
   page.setDefaultTimeout(30_000);
@@ -51,7 +52,8 @@ export async function openPage(url: string, token?: string) {
       page.faults.push(message.text());
   });
   page.on("request", (request) => {
-    if (new URL(request.url()).origin !== new URL(url).origin) page.faults.push(`A request to ${request.url()}`);
+    if (![new URL(url).origin, ...others].includes(new URL(request.url()).origin))
+      page.faults.push(`A request to ${request.url()}`);
   });
   onTestFinished(async () => {
     await context.close();

@@ -13,12 +13,11 @@ export { OnceoverError };
 export const serverUrl = location.origin + basePath;
 
 export async function signedFetch(url: string, init: RequestInit): Promise<Response> {
-  const token = session.get();
-  const headers = { ...init.headers, ...(token && { authorization: `Bearer ${token}` }) };
-  const response = await fetch(url, { ...init, headers });
+  const sentIn = session.get();
+  const response = await fetch(url, init);
   // A wrong password is a 401 too, and says nothing of the session.
   const isAboutSession = !/\/v1\/auth\/(login|register)$/.test(url);
-  if (response.status === 401 && isAboutSession && token === session.get()) dropSession();
+  if (response.status === 401 && isAboutSession && sentIn && sentIn === session.get()) dropSession();
   return response;
 }
 

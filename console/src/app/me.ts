@@ -19,6 +19,9 @@ export function useHasRole(roles: readonly Role[]): boolean {
   return roles.includes(useMe().user.role);
 }
 
+/** How people sign in to this server. */
+export const useAuthOptions = () => useQuery({ queryKey: ["auth-options"], queryFn: () => api.auth.options() });
+
 export function useMembers() {
   return useQuery({
     queryKey: ["members", "every"],

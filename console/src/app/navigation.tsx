@@ -2,21 +2,15 @@ import { Link, useLocation } from "@tanstack/react-router";
 import { LogOut, Monitor, Moon, Sun } from "lucide-react";
 import { Button } from "../ui/button.tsx";
 import { cx } from "../ui/cx.ts";
-import { api, serverUrl } from "./api.ts";
+import { serverUrl } from "./api.ts";
 import { areas, type NavItem } from "./area.ts";
 import { useMe } from "./me.ts";
-import { dropSession } from "./session.ts";
+import { signOut } from "./session.ts";
 import { theme } from "./theme.ts";
 
 const THEMES = { light: Sun, dark: Moon, system: Monitor };
 
 const groupOf = (item: NavItem | undefined) => Math.floor((item?.order ?? 0) / 100);
-
-async function signOut(): Promise<void> {
-  // A key has no session to end, and a server that is down must not keep anyone signed in here.
-  await api.auth.logout().catch(() => {});
-  dropSession();
-}
 
 export function Navigation({ onGo }: { onGo?: () => void }) {
   const { user, workspace } = useMe();

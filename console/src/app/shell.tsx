@@ -18,9 +18,10 @@ const SwitchDialog = lazy(() => import("./switch-dialog.tsx"));
 
 /** Signing in happens at the address that was asked for, so a link leads where it should afterwards. */
 export function Root() {
-  const token = session.useValue();
+  const current = session.useValue();
   const isInvited = invite.useValue() !== null;
-  return <Suspense>{token && !isInvited ? <SignedIn key={token} /> : <SignedOut />}</Suspense>;
+  if (current === undefined) return <Loading />;
+  return <Suspense>{current && !isInvited ? <SignedIn key={current} /> : <SignedOut />}</Suspense>;
 }
 
 function SignedIn() {

@@ -7,7 +7,7 @@ import { Text } from "../ui/text.tsx";
 import { Details } from "../ui/value.tsx";
 import { serverUrl } from "./api.ts";
 import { type Me, useMe } from "./me.ts";
-import { dropSession, offered } from "./session.ts";
+import { offered, takeOffer } from "./session.ts";
 
 const nameOf = ({ user, workspace }: Me) => <Text>{`${user.email ?? "The owner"}, in ${workspace.name}`}</Text>;
 
@@ -35,7 +35,7 @@ export default function SwitchDialog({ token }: { token: string }) {
         </Loaded>
         <Actions>
           <Button onClick={stay}>Stay as I am</Button>
-          <Button variant="primary" disabled={!other.data} onClick={dropSession}>
+          <Button variant="primary" disabled={!other.data} onClick={takeOffer}>
             Switch
           </Button>
         </Actions>

@@ -1,9 +1,8 @@
 import { useMutation } from "@tanstack/react-query";
 import { useState } from "react";
-import { createClient } from "../../../src/sdk/client.ts";
-import { api, serverUrl } from "../app/api.ts";
+import { api } from "../app/api.ts";
 import { type Me, useMe } from "../app/me.ts";
-import { session, signIn } from "../app/session.ts";
+import { endSession, signIn } from "../app/session.ts";
 import { withFields } from "../editor/problems.ts";
 import { Section } from "../editor/section.tsx";
 import { Badge } from "../ui/badge.tsx";
@@ -18,7 +17,7 @@ import { ROLE_WORDS } from "./role-field.tsx";
 import { SettingsPage } from "./settings-page.tsx";
 
 export default function AccountPage() {
-  const { user, workspace, workspaces } = useMe();
+  const { user, workspace, workspaces, is_oidc } = useMe();
   const [next, setNext] = useState<Me["workspace"]>();
   return (
     <SettingsPage tab="Account">
@@ -33,7 +32,9 @@ export default function AccountPage() {
             ]}
           />
         </div>
-        {user.email ? (
+        {is_oidc ? (
+          <Notice>You use single sign-on. A change to your groups there shows here once you sign in again.</Notice>
+        ) : user.email ? (
           <Password email={user.email} />
         ) : (
           <Notice>
@@ -111,12 +112,10 @@ function Password({ email }: { email: string }) {
 function SwitchDialog({ email, workspace, onClose }: { email: string; workspace: Me["workspace"]; onClose(): void }) {
   const [password, setPassword] = useState("");
   const logIn = useMutation({
-    mutationFn: () => api.auth.login({ email, password, workspace: workspace.id }),
-    onSuccess({ access_token }) {
-      const before = createClient({ url: serverUrl, api_key: session.get() ?? "" });
-      signIn(access_token);
-      // Only now, or the end of the old session would sign this page out.
-      before.auth.logout().catch(() => {});
+    async mutationFn() {
+      const { access_token } = await api.auth.login({ email, password, workspace: workspace.id });
+      await endSession();
+      await signIn(access_token);
     },
   });
   return (

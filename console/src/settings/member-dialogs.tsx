@@ -108,6 +108,11 @@ export function MemberDialog({ member, known, onClose }: Props & { member: Membe
       <FormDialog title={member.email} submit="Save" onSubmit={update.mutate} {...{ mutation, onClose }}>
         <PlaceFields {...{ place, known }} error={errorOf("groups")} onChange={setPlace} />
         <p className="text-xs text-muted">Taking away a right or a group also revokes the grants that they gave.</p>
+        {member.oidc && (
+          <p className="text-xs text-muted">
+            They use single sign-on. Their next sign-in sets their groups again, and their role if groups give roles.
+          </p>
+        )}
       </FormDialog>
       {update.conflict}
     </>

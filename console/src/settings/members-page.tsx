@@ -42,15 +42,16 @@ function Members() {
     </Button>
   );
   function row(member: Member) {
-    const { id, email, role, groups, created_at } = member;
+    const { id, email, role, groups, created_at, oidc, is_suspended } = member;
     const note = (
       <>
-        {inGroups(groups)}Joined <RelativeTime at={created_at} />
+        {inGroups(groups)}
+        {oidc && "Single sign-on · "}Joined <RelativeTime at={created_at} />
       </>
     );
     return (
       <Row key={id} title={id === user.id ? `${email} (you)` : email} note={note}>
-        <Badge tone={ADMINS.includes(role) ? "accent" : "neutral"}>{humanize(role)}</Badge>
+        <Badge tone={ADMINS.includes(role) ? "accent" : "neutral"}>{is_suspended ? "No access" : humanize(role)}</Badge>
         {isAdmin && includesRole(user.role, role) && (
           <>
             <Button
@@ -68,6 +69,7 @@ function Members() {
             >
               {id === user.id ? "You are" : "They are"} signed out at once. This also ends that member's API keys,
               invites, own secrets and grants.
+              {oidc && " They can join again while your sign-in provider gives them a role."}
             </ConfirmButton>
           </>
         )}

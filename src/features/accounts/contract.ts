@@ -25,7 +25,8 @@ export const groupsSchema = z
 export interface Account {
   id: string;
   email: string;
-  password_hash: string;
+  /** Absent if single sign-on made it. */
+  password_hash?: string;
   /** In the order joined. */
   workspace_ids: string[];
 }
@@ -40,7 +41,22 @@ export const userSchema = z.object({
   groups: z.array(z.string()),
 });
 
-export const memberSchema = userSchema.extend({ email: z.string(), created_at: timeSchema });
+export const memberSchema = userSchema.extend({
+  email: z.string(),
+  created_at: timeSchema,
+  oidc: z
+    .object({
+      issuer: z.string(),
+      subject: z.string(),
+      had_password: z.boolean().describe("They were a member with a password before."),
+    })
+    .optional()
+    .describe("Who they are at the provider, once they have used single sign-on."),
+  is_suspended: z
+    .literal(true)
+    .optional()
+    .describe("The provider no longer gives them a role, so they have no access."),
+});
 export type StoredMember = z.output<typeof memberSchema>;
 
 export const apiKeySchema = z.object({
@@ -78,4 +94,14 @@ export interface Credential {
   can_act_as: boolean;
   app?: string;
   expires_at_ms: number | null;
+  /** Of the key whose link opened this session. The session has that key's rights, and ends with it. */
+  key_hash?: string;
+  /** Single sign-on opened this session. */
+  is_oidc?: true;
 }
+
+/** Stands in for an email that the provider has not verified. No mail reaches it, and no rule means it. */
+export const UNVERIFIED_DOMAIN = "@unverified.invalid";
+
+/** Why a single sign-on failed. The console has the words for each. */
+export type OidcRefusal = "expired" | "denied" | "provider" | "no_role" | "no_invite" | "bad_invite" | "email_taken";

@@ -23,6 +23,8 @@ const PREFIXES = { session: "oo_session_", api_key: "oo_key_", invite: "oo_invit
 interface Identity {
   caller: Caller;
   hash: string;
+  /** Of the key that the session stands for. */
+  keyHash?: string;
   expiresAtMs: number | null;
 }
 
@@ -31,8 +33,9 @@ const OPERATOR = "operator";
 
 const unauthorized = (message: string) => new OnceoverError("unauthorized", message);
 
-function restsOn({ hash, caller }: Identity, { workspace_id, kind, id }: EntityKey): boolean {
-  return kind === "credential" ? id === hash : workspace_id === caller.workspace_id && id === caller.member.id;
+function restsOn({ hash, keyHash, caller }: Identity, { workspace_id, kind, id }: EntityKey): boolean {
+  if (kind === "credential") return id === hash || id === keyHash;
+  return workspace_id === caller.workspace_id && id === caller.member.id;
 }
 
 /** Tells whose a token is. A known token costs one hash and no read. */
@@ -47,6 +50,7 @@ export class Credentials {
     private readonly store: Store,
     private readonly clock: Clock,
     operatorKey: string | undefined,
+    private readonly allowsPasswords: boolean,
   ) {
     this.operatorHash = operatorKey === undefined ? undefined : hashToken(operatorKey);
     store.watch(({ source, entities }) => (source === "gap" ? this.forgetAll() : this.forget(entities)));
@@ -57,7 +61,7 @@ export class Credentials {
     if (!token) throw unauthorized(`Send "Authorization: Bearer <API key or access token>". ${this.hint()}`);
     const hash = hashToken(token);
     const identity = await this.find(hash === this.operatorHash ? OPERATOR : hash);
-    if (!identity && token.startsWith(PREFIXES.session)) throw unauthorized("This session has ended. Log in again.");
+    if (!identity && isSessionToken(token)) throw unauthorized("This session has ended. Log in again.");
     if (!identity) throw unauthorized(`That API key is not known. ${this.hint()}`);
     if (identity.expiresAtMs !== null && identity.expiresAtMs <= this.clock.now()) {
       throw unauthorized("This session has expired. Log in again.");
@@ -105,7 +109,12 @@ export class Credentials {
   private async read(hash: string): Promise<Identity | undefined> {
     const credential = (await credentialsIn(this.store).get(hash))?.body;
     if (!credential) return undefined;
-    const { kind, id, workspace_id, member_id, expires_at_ms, app, ...most } = credential;
+    const { kind, id, workspace_id, member_id, expires_at_ms, app, key_hash, ...most } = credential;
+    if (key_hash !== undefined) {
+      const key = await (key_hash === this.operatorHash ? this.readOperator() : this.read(key_hash));
+      return key && { caller: key.caller, hash, keyHash: key_hash, expiresAtMs: expires_at_ms };
+    }
+    if (kind === "session" && !this.allowsPasswords && !credential.is_oidc) return undefined;
     const member = await findMember(this.store, workspace_id, member_id);
     if (!member || kind === "invite") return undefined;
     const role = lesserRole(most.role, member.role);
@@ -181,6 +190,7 @@ export async function nextWorkspace(store: Store, id: string): Promise<Entity<Wo
 /** The default workspace's first owner is a member even before anyone has signed up as them. */
 export async function findMember(store: Store, workspaceId: string, id: string): Promise<Member | undefined> {
   const stored = (await membersOf(store, workspaceId).get(id))?.body;
+  if (stored?.is_suspended) return undefined;
   if (stored) return { id, email: stored.email, role: stored.role, groups: stored.groups };
   return workspaceId === DEFAULT_WORKSPACE && id === DEFAULT_OWNER.id ? DEFAULT_OWNER : undefined;
 }
@@ -190,6 +200,8 @@ export async function credentialsOf(store: Store, workspace_id: string, memberId
   const all = await credentialsIn(store).list({ parent: memberId });
   return all.filter(({ body }) => body.workspace_id === workspace_id && (id === undefined || body.id === id));
 }
+
+export const isSessionToken = (token: string): boolean => token.startsWith(PREFIXES.session);
 
 export const hashToken = (token: string): string => hash("sha256", token);
 

@@ -1,6 +1,7 @@
 import { createHmac, randomBytes } from "node:crypto";
 import { feature } from "../../api/feature.js";
 import { RateLimits } from "../../api/overload.js";
+import { accountsConfig, type OidcConfig } from "./config.js";
 import type { Signup } from "./contract.js";
 import { Credentials, SETUP_USED, setupIn } from "./directory.js";
 import { inviteOperations } from "./invites.js";
@@ -10,7 +11,10 @@ import { PASSWORD_COST, SignInLimit } from "./passwords.js";
 import { register } from "./register.js";
 import { sessionOperations } from "./sessions.js";
 
+export { endBrowserSession, openBrowserSession } from "./browser-sessions.js";
 export { type Credentials, credentialsIn, findMember, invitesOf, membersOf } from "./directory.js";
+export { OidcRefused, signInWithOidc } from "./oidc-members.js";
+export { OidcProvider } from "./oidc-provider.js";
 
 declare module "../../api/feature.js" {
   interface Host {
@@ -35,7 +39,8 @@ export const accountsFeature = feature({
     ...memberOperations,
     ...keyOperations,
   },
-  open(services, { apiKey, signup = "invite", passwordCost = PASSWORD_COST }) {
+  config: accountsConfig,
+  open(services, { config: { auth }, apiKey, signup = "invite", passwordCost = PASSWORD_COST }) {
     const { store, ambient, limits } = services;
     // Worked out from the operator's key, so that it is the same at each start and is stored nowhere.
     const setup = createHmac("sha256", apiKey ?? randomBytes(32))
@@ -43,8 +48,10 @@ export const accountsFeature = feature({
       .digest("hex");
     services.accounts = {
       signup,
+      allowsPasswords: auth.passwords,
+      oidc: auth.oidc,
       passwordCost,
-      credentials: new Credentials(store, ambient.clock, apiKey),
+      credentials: new Credentials(store, ambient.clock, apiKey, auth.passwords),
       signIns: new SignInLimit(ambient.clock, limits.sign_in_failures),
       rates: new RateLimits(ambient.clock, limits),
       setupToken: async () => ((await setupIn(store).get(SETUP_USED)) ? undefined : `oo_setup_${setup}`),
@@ -54,6 +61,8 @@ export const accountsFeature = feature({
 
 interface Accounts {
   signup: Signup;
+  allowsPasswords: boolean;
+  oidc: OidcConfig | undefined;
   passwordCost: number;
   credentials: Credentials;
   signIns: SignInLimit;

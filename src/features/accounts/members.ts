@@ -40,7 +40,7 @@ export const memberOperations = {
   }),
   "members.update": operation("PATCH", "/v1/members/{id}", {
     summary: "Change a member's role or groups",
-    uses: ["commit", "store"],
+    uses: ["accounts", "commit", "store"],
     roles: ADMINS,
     input: z
       .strictObject({ role: roleSchema.optional(), groups: groupsSchema.optional(), ...baseVersionShape })
@@ -55,7 +55,8 @@ export const memberOperations = {
         checkBaseVersion(`The member ${member.body.email}`, versionOf(member), base_version);
         if (role && role !== "owner") await checkOwnerRemains(call, member);
         const body = { ...member.body, role: role ?? member.body.role, groups: groups ?? member.body.groups };
-        const remove = losesRights(member.body, body) ? await grantsGivenBy(call, member.id) : [];
+        if (role) delete body.is_suspended;
+        const remove = await grantsLost(call, member.body, body);
         return { put: [workspace, changedEntity(member, body)], remove };
       });
       return viewOf(await needMember(call));
@@ -63,7 +64,7 @@ export const memberOperations = {
   }),
   "members.delete": deletion("/v1/members/{id}", {
     summary: "Remove a member, with their sessions, keys, invites, secrets and grants",
-    uses: ["store"],
+    uses: ["accounts", "store"],
     roles: ADMINS,
     async plan(call) {
       const { store, id } = call;
@@ -92,9 +93,11 @@ export const memberOperations = {
   }),
 };
 
-function losesRights(before: StoredMember, after: StoredMember): boolean {
+/** Whoever loses a right or a group loses the grants that they gave. */
+export async function grantsLost(call: Call, before: StoredMember, after: StoredMember): Promise<Entity[]> {
   const kept = new Set(after.groups.map((group) => group.toLowerCase()));
-  return !includesRole(after.role, before.role) || before.groups.some((group) => !kept.has(group.toLowerCase()));
+  const keepsAll = includesRole(after.role, before.role) && before.groups.every((one) => kept.has(one.toLowerCase()));
+  return keepsAll ? [] : grantsGivenBy(call, before.id);
 }
 
 async function grantsGivenBy({ reader }: Call, memberId: string): Promise<Entity<GrantRecord>[]> {
@@ -108,9 +111,20 @@ async function needMember({ store, caller, id }: Call<"store">): Promise<Entity<
   throw unknownId("member", id);
 }
 
-async function checkOwnerRemains({ store }: Call<"store">, leaving: Entity<StoredMember>): Promise<void> {
-  if (leaving.body.role !== "owner") return;
-  const members = await membersOf(store, leaving.workspace_id).list();
-  if (members.some(({ id, body }) => body.role === "owner" && id !== leaving.id)) return;
+/** An owner who has only a password, where those are off, cannot stand in for one who can sign in. */
+export async function isLastOwner(
+  { accounts, store }: Call<"accounts" | "store">,
+  { workspace_id, body: leaving }: Entity<StoredMember>,
+): Promise<boolean> {
+  if (leaving.role !== "owner") return false;
+  const canSignIn = ({ oidc }: StoredMember) => accounts.allowsPasswords || oidc?.issuer === leaving.oidc?.issuer;
+  const members = await membersOf(store, workspace_id).list();
+  return !members.some(
+    ({ id, body }) => body.role === "owner" && id !== leaving.id && (!leaving.oidc || canSignIn(body)),
+  );
+}
+
+async function checkOwnerRemains(call: Call<"accounts" | "store">, leaving: Entity<StoredMember>): Promise<void> {
+  if (!(await isLastOwner(call, leaving))) return;
   throw new OnceoverError("conflict", "This is the workspace's last owner. Make someone else an owner first.");
 }

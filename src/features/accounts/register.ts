@@ -21,7 +21,7 @@ import {
   workspaceShelf,
 } from "./directory.js";
 import { hashPassword } from "./passwords.js";
-import { authorIn, checkPassword, openSession, signedIn, signedInSchema } from "./sessions.js";
+import { authorIn, checkPassword, checkPasswordsAreOn, openSession, signedIn, signedInSchema } from "./sessions.js";
 
 const inputSchema = z.strictObject({
   email: emailSchema,
@@ -39,6 +39,7 @@ export const register = operation("POST", "/v1/auth/register", {
   output: signedInSchema,
   creates: true,
   async handle(call, input) {
+    checkPasswordsAreOn(call);
     const { ambient, store } = call;
     if (input.invite === undefined) call.accounts.rates.countSignUp(call.address);
     const id = ambient.newId("ses");
@@ -95,7 +96,7 @@ function accountSource(call: Call<"accounts" | "commit" | "store">, { email, pas
 }
 
 /** Where someone who registers goes, and the rows that use up what let them in. */
-interface Admission {
+export interface Admission {
   workspace_id: string;
   role: Role;
   groups: string[];
@@ -107,7 +108,11 @@ interface Admission {
 
 const forbidden = (message: string) => new OnceoverError("forbidden", message);
 
-async function admit(call: Call<"accounts" | "store">, email: string, invite: string | undefined): Promise<Admission> {
+export async function admit(
+  call: Call<"accounts" | "store">,
+  email: string,
+  invite: string | undefined,
+): Promise<Admission> {
   if (invite === undefined) return toOwnWorkspace(call, email);
   const setupToken = await call.accounts.setupToken();
   const isSetup = setupToken !== undefined && hashToken(invite) === hashToken(setupToken);

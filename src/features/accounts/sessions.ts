@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { auditEntry, commitOnce, type EntityRows } from "../../api/commit-once.js";
 import { type Call, operation } from "../../api/operation.js";
-import { type Caller, ROLES } from "../../core/model/caller.js";
+import { type Caller, DEFAULT_WORKSPACE, ROLES } from "../../core/model/caller.js";
 import type { Rows } from "../../core/model/change.js";
 import { changedEntity, type Entity } from "../../core/model/entity.js";
 import { isoTime } from "../../lib/clock.js";
@@ -11,6 +11,7 @@ import { quote } from "../../lib/problems.js";
 import { timeSchema } from "../../lib/schemas.js";
 import {
   type Account,
+  type Credential,
   emailSchema,
   newPasswordSchema,
   passwordSchema,
@@ -23,6 +24,7 @@ import {
   credentialsIn,
   credentialsOf,
   hasExpired,
+  membersOf,
   newCredential,
   nextWorkspace,
   tokenSource,
@@ -62,14 +64,20 @@ export const sessionOperations = {
     }),
     output: signedInSchema,
     async handle(call, { email, password, workspace }) {
+      checkPasswordsAreOn(call);
       const proven = await checkPassword(call, email, password);
       const id = call.ambient.newId("ses");
       const tokenOf = tokenSource(call, "session");
       const sessionId = await commitOnce(call, id, async () => {
         const account = await accountsIn(call.store).get(email);
-        if (account?.body.password_hash !== proven.password_hash) throw wrongPassword();
+        if (!account || account.body.password_hash !== proven.password_hash) throw wrongPassword();
         const { id: member_id, workspace_ids } = account.body;
-        const workspace_id = workspace_ids.find((one) => one === (workspace ?? one));
+        const wanted = workspace_ids.filter((one) => one === (workspace ?? one));
+        const barred = (await mustUseOidc(call, member_id)) ? DEFAULT_WORKSPACE : undefined;
+        const workspace_id = wanted.find((one) => one !== barred);
+        if (workspace_id === undefined && wanted.length > 0) {
+          throw new OnceoverError("forbidden", "This account now uses single sign-on. Sign in that way.");
+        }
         if (workspace_id === undefined) {
           const which = workspace === undefined ? "any workspace" : `the workspace ${quote(workspace)}`;
           throw new OnceoverError("forbidden", `This account is not a member of ${which}. Ask for an invite.`, {
@@ -102,24 +110,47 @@ export const sessionOperations = {
   }),
   "auth.me": operation("GET", "/v1/auth/me", {
     summary: "Say who is calling, and with what role",
-    uses: ["store"],
+    uses: ["accounts", "store"],
     roles: ROLES,
-    output: z.object({ user: userSchema, workspace: workspaceSchema, workspaces: z.array(workspaceSchema) }),
-    async handle({ caller: { workspace_id, member, proof }, store }) {
+    output: z.object({
+      user: userSchema,
+      workspace: workspaceSchema,
+      workspaces: z.array(workspaceSchema),
+      is_oidc: z.literal(true).optional().describe("They sign in only with single sign-on."),
+    }),
+    async handle(call) {
+      const { store } = call;
+      const { workspace_id, member, proof } = call.caller;
       const workspaceOf = async (id: string) => (await nextWorkspace(store, id)).body;
       // A key belongs to one workspace, and is not told of its maker's others.
       const account = proof?.kind === "session" ? await accountsIn(store).get(member.email ?? "") : undefined;
       const workspaces = await Promise.all((account?.body.workspace_ids ?? [workspace_id]).map(workspaceOf));
-      return { user: member, workspace: await workspaceOf(workspace_id), workspaces };
+      const isOidc = workspace_id === DEFAULT_WORKSPACE && (await mustUseOidc(call, member.id));
+      return {
+        user: member,
+        workspace: await workspaceOf(workspace_id),
+        workspaces,
+        ...(isOidc && { is_oidc: true as const }),
+      };
     },
   }),
   "auth.options": operation("GET", "/v1/auth/options", {
-    summary: "Say whether registering takes an invite",
+    summary: "Say how people sign in, and whether registering takes an invite",
     open: true,
     uses: ["accounts"],
     roles: ROLES,
-    output: z.object({ signup: signupSchema }),
-    handle: async ({ accounts }) => ({ signup: accounts.signup }),
+    output: z.object({
+      signup: signupSchema,
+      passwords: z.boolean(),
+      oidc: z.boolean(),
+      is_set_up: z.boolean().describe("The setup link has been used."),
+    }),
+    handle: async ({ accounts }) => ({
+      signup: accounts.signup,
+      passwords: accounts.allowsPasswords,
+      oidc: accounts.oidc !== undefined,
+      is_set_up: (await accounts.setupToken()) === undefined,
+    }),
   }),
   "auth.changePassword": operation("POST", "/v1/auth/password", {
     summary: "Change your own password, and end your other sessions",
@@ -128,6 +159,7 @@ export const sessionOperations = {
     input: z.strictObject({ current_password: passwordSchema, password: newPasswordSchema }),
     output: replySchema,
     async handle(call, { current_password, password }) {
+      checkPasswordsAreOn(call);
       const { accounts, caller, store } = call;
       const { id, email } = caller.member;
       const { proof } = caller;
@@ -140,7 +172,7 @@ export const sessionOperations = {
         proven ??= await checkPassword(call, email, current_password, notCurrent);
         password_hash ??= await hashPassword(password, accounts.passwordCost);
         const account = await accountsIn(store).get(email);
-        if (account?.body.password_hash !== proven.password_hash) throw notCurrent();
+        if (!account || account.body.password_hash !== proven.password_hash) throw notCurrent();
         return {
           ...withPassword(call, account, password_hash, {}),
           remove: (await sessionsOf(call, id)).filter(({ body }) => body.id !== proof.id),
@@ -168,10 +200,10 @@ export const sessionOperations = {
       }
       const { id } = (await needAccount(call, email)).body;
       const password_hash = await hashPassword(password, passwordCost);
-      await commitOnce(call, id, async () => ({
-        ...withPassword(call, await needAccount(call, email), password_hash, { email }),
-        remove: await sessionsOf(call, id),
-      }));
+      await commitOnce(call, id, async () => {
+        const { put = [], ...rows } = withPassword(call, await needAccount(call, email), password_hash, { email });
+        return { ...rows, put: [...put, ...(await unlinked(call, id))], remove: await sessionsOf(call, id) };
+      });
       // No fingerprint covers a password, so a repeat with another one is caught here.
       const stored = call.request && (await needAccount(call, email)).body.password_hash;
       if (stored && !(await isPassword(password, stored, passwordCost))) throw anotherPassword();
@@ -179,6 +211,31 @@ export const sessionOperations = {
     },
   }),
 };
+
+export function checkPasswordsAreOn({ accounts }: Call<"accounts">): void {
+  if (accounts.allowsPasswords) return;
+  throw new OnceoverError("forbidden", "Passwords are turned off on this server. Use single sign-on, or an API key.");
+}
+
+/**
+ * A password would let a member keep groups that the provider has taken away. Only an owner keeps theirs, for when the
+ * provider is down. One that was set outside the workspace never counts: anyone may have registered that email.
+ */
+async function mustUseOidc({ accounts, store }: Call<"accounts" | "store">, id: string): Promise<boolean> {
+  const member = (await membersOf(store, DEFAULT_WORKSPACE).get(id))?.body;
+  if (!member?.oidc) return false;
+  return (
+    !accounts.allowsPasswords || !member.oidc.had_password || (accounts.oidc !== undefined && member.role !== "owner")
+  );
+}
+
+/** Frees a member from their subject, so that a lost provider does not lose the account. */
+async function unlinked({ store }: Call<"store">, id: string): Promise<Entity[]> {
+  const member = await membersOf(store, DEFAULT_WORKSPACE).get(id);
+  if (!member?.body.oidc) return [];
+  const { oidc: _link, ...body } = member.body;
+  return [changedEntity(member, body, { parent: null })];
+}
 
 async function needAccount({ store }: Call<"store">, email: string): Promise<Entity<Account>> {
   const account = await accountsIn(store).get(email);
@@ -234,12 +291,13 @@ async function sessionsOf({ store }: Call<"store">, accountId: string) {
 export async function openSession(
   call: Call<"store">,
   token: string,
-  session: { id: string; workspace_id: string; member_id: string },
+  session: Pick<Credential, "id" | "workspace_id" | "member_id" | "key_hash" | "is_oidc">,
+  lastsMs = SESSION_MS,
 ): Promise<EntityRows> {
   const nowMs = call.ambient.clock.now();
   const rights = { role: "owner", can_act_as: false } as const;
   return {
-    put: [newCredential(call, token, { kind: "session", ...session, ...rights, expires_at_ms: nowMs + SESSION_MS })],
+    put: [newCredential(call, token, { kind: "session", ...session, ...rights, expires_at_ms: nowMs + lastsMs })],
     remove: (await sessionsOf(call, session.member_id)).filter(({ body }) => hasExpired(body, nowMs)),
   };
 }

@@ -4,6 +4,7 @@ import type { ApprovalRecord } from "../../core/model/approval.js";
 import { type Caller, DEFAULT_WORKSPACE } from "../../core/model/caller.js";
 import type { LineKind } from "../../core/model/evidence-text.js";
 import { reviewOf } from "../../core/policy/review.js";
+import { UNVERIFIED_DOMAIN } from "../accounts/contract.js";
 import { membersOf } from "../accounts/index.js";
 import type { ChannelEvent, ChannelOf } from "./contract.js";
 import { type Channel, isAction, isApproval, linkTo, type Subject, TIMEOUT_MS, type Transport } from "./outbox.js";
@@ -23,7 +24,7 @@ export function emailTransport(channel: Channel, config: ChannelOf<"email">): Tr
       let deferral: unknown;
       let refusal: unknown;
       for (const { body: member } of await membersOf(store, DEFAULT_WORKSPACE).list()) {
-        if (sent_to.includes(member.id)) continue;
+        if (sent_to.includes(member.id) || member.is_suspended || member.email.endsWith(UNVERIFIED_DOMAIN)) continue;
         const caller: Caller = { workspace_id: DEFAULT_WORKSPACE, member, via: "api" };
         const theirs = await concernOf(channel, caller, event, subjects);
         if (theirs.length === 0) continue;

@@ -30,14 +30,22 @@ export function parseAllowedHost(entry: string): AllowedHost | undefined {
   return /^([\w-]+\.)*[a-z_][\w-]*\.?$/i.test(host) ? { name: plainName(host), port } : undefined;
 }
 
+export function isInRanges(address: string, entries: readonly AllowedHost[]): boolean {
+  return (
+    ipaddr.isValid(address) && entries.some((entry) => "range" in entry && isIn(ipaddr.process(address), entry.range))
+  );
+}
+
+const isIn = (ip: Address, range: [Address, number]) => ip.kind() === range[0].kind() && ip.match(range);
+
 /** A public address is open to all. Any other must be listed. */
 export function mayConnect({ host, address, port }: Destination, allowed: readonly AllowedHost[]): boolean {
   if (!ipaddr.isValid(address)) return false;
   // `process` unwraps an IPv4 address that is written as IPv6.
   const ip = ipaddr.process(address);
-  const isIn = (range: [Address, number]) => ip.kind() === range[0].kind() && ip.match(range);
-  if (ip.range() === "unicast" && (ip.kind() === "ipv4" || isIn(GLOBAL_IPV6))) return true;
+  if (ip.range() === "unicast" && (ip.kind() === "ipv4" || isIn(ip, GLOBAL_IPV6))) return true;
   return allowed.some(
-    (entry) => (entry.port ?? port) === port && ("name" in entry ? entry.name === plainName(host) : isIn(entry.range)),
+    (entry) =>
+      (entry.port ?? port) === port && ("name" in entry ? entry.name === plainName(host) : isIn(ip, entry.range)),
   );
 }
