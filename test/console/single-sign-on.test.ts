@@ -49,7 +49,7 @@ describe.skipIf(noBrowser)("signing in", () => {
     await bob.goto(`${url}/approvals/${id}`);
     // The provider still knows him.
     await button(bob, "Continue with single sign-on").click();
-    await see(bob.getByText("This is for someone else to decide"));
+    await see(bob.getByText("You cannot decide this."));
     expect(await button(bob, "Approve").count()).toBe(0);
     const vote = (route) =>
       fetch(route, { method: "POST", body: '{"decision":"approve"}' }).then((reply) => reply.status);

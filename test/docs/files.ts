@@ -9,6 +9,7 @@ import { PAGES, ROOT, readersFolder, save } from "./pages.js";
 const env = {
   HOME: "/home/reader",
   CRM_TOKEN: "a-token",
+  OIDC_CLIENT_SECRET: "a-secret",
   SLACK_TOKEN: "a-token",
   SLACK_SECRET: "a-secret",
   SLACK_CHANNEL: "C0123",
