@@ -21,7 +21,7 @@ const IN_PATH = [
   [/debug/, "@@runner@@"],
   [/projects\/\{id\}\/run/, "@@project@@"],
   [/me\/secrets/, "@@mySecrets@@"],
-  [/mcp-servers/, "@@mcpServers@@"],
+  [/mcp-servers|sign-ins/, "@@mcpServers@@"],
   [/api-keys/, "@@key@@"],
   [/models/, "desk"],
   [/channels/, "slack"],
