@@ -16,6 +16,8 @@ export const GATEWAY_WRITE = "gateway_write";
 export const GUARD_CALL = "guard_call";
 /** Says which thread a guarded app's session stands for. */
 export const GUARD_SESSION = "guard_session";
+/** Says which run last set out to undo an action or a run. */
+export const UNDO_RUN = "undo_run";
 
 /**
  * The kinds of entity that go when their parent, a thread or a root run, loses each of these. Those that tell a
@@ -24,7 +26,7 @@ export const GUARD_SESSION = "guard_session";
 const KINDS = {
   thread: [RUNNER_STATE, CHAT, CONVERSATION, GUARD_SESSION, SESSION_WRITE],
   journals: [RUNNER_STATE],
-  records: [RUNNER_STATE, COMPLETION, GATEWAY_WRITE, GUARD_CALL],
+  records: [RUNNER_STATE, COMPLETION, GATEWAY_WRITE, GUARD_CALL, UNDO_RUN],
 };
 
 export async function dependents(reader: WorkspaceReader, of: keyof typeof KINDS, parent: string): Promise<Entity[]> {

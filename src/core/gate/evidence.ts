@@ -42,15 +42,16 @@ export async function examine(scope: Scope, action: ActionRecord, tool: Tool): P
   const verdict = tool.check ? await runHook(scope, action, tool, withBefore(tool.check, found)) : null;
   if (verdict instanceof Error) found.doubt = `The tool could not check this call: ${verdict.message}`;
   else if (verdict !== null) found.refusal = storable(verdict, scope) as string;
-  const change = action.undoes && !action.in_doubt ? await changeSince(scope, action.undoes) : undefined;
+  const change = action.undoes && !action.in_doubt ? await changeSince(scope, action.undoes, action) : undefined;
   return change ? { ...found, ...change, doubt: [found.doubt ?? [], change.doubt].flat().join(" ") } : found;
 }
 
 /** Says so if an action's target is not known to be as the action left it. */
-async function changeSince(scope: Scope, id: string): Promise<{ doubt: string; changed_to?: string } | undefined> {
+async function changeSince(scope: Scope, id: string, { findings }: ActionRecord) {
   const made = await scope.reader.action(id);
   if (!made?.before) return undefined;
-  const now = await targetNow(scope, made);
+  const reported = findings?.undone_target;
+  const now = made.after_digest && reported && "value" in reported ? String(reported.value) : await targetNow(scope, made);
   if (now === undefined) return { doubt: `It is not known whether the target has changed since ${id}.` };
   if (now === made.after_digest) return undefined;
   return { doubt: `The target has changed since ${id}. Undoing that call may lose the later change.`, changed_to: now };
@@ -58,7 +59,8 @@ async function changeSince(scope: Scope, id: string): Promise<{ doubt: string; c
 
 /** What to compare with an action's `after_digest`, if both can be known. */
 export async function targetNow(scope: Scope, made: ActionRecord): Promise<string | undefined> {
-  const tool = made.after_digest && (await currentTool(scope, made.tool));
+  // Only its app can read a guarded call's target.
+  const tool = made.after_digest && !made.findings?.before && (await currentTool(scope, made.tool));
   return typeof tool === "object" ? digestOfTarget(scope, made, tool) : undefined;
 }
 

@@ -305,7 +305,7 @@ export async function reviewResolution(scope: Scope, caller: Caller, action: Act
  * Gives the asks that the call had to meet, with no votes yet. `voter` is set only if the caller may resolve the
  * action.
  */
-async function rightsOver({ reader, run }: Scope, caller: Caller, action: ActionRecord) {
+export async function rightsOver({ reader, run }: Pick<Scope, "reader" | "run">, caller: Caller, action: ActionRecord) {
   const id = action.approval_id ?? action.authorized_by?.approval_id;
   const approval = id ? await reader.approval(id) : undefined;
   const needed = action.consent?.ballots ?? approval?.ballots ?? [];

@@ -24,8 +24,9 @@ export async function noteUndo(scope: Scope, action: ActionRecord, tool: Tool, r
 }
 
 /** The same for a remote tool, whose caller worked the undo out. */
-export function reportedUndo(scope: Scope, action: ActionRecord, undo: ToolCall | null): ActionPatch {
-  return action.can_undo ? patchFor(checked(scope, undo)) : {};
+export function reportedUndo(scope: Scope, action: ActionRecord, undo: (ToolCall & { after?: string }) | null) {
+  const patch = action.can_undo ? patchFor(checked(scope, undo && { tool: undo.tool, args: undo.args })) : {};
+  return patch.undo && undo?.after ? { ...patch, after_digest: undo.after } : patch;
 }
 
 const patchFor = (undo: ToolCall | string): ActionPatch =>

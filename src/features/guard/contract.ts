@@ -7,6 +7,7 @@
 //   POST /v1/guard/calls/{id}/report      say what came of it
 //   POST /v1/guard/calls/{id}/reconcile   say whether an interrupted attempt happened
 //   GET  /v1/guard/calls                  find a call by its key, or list a session's
+//   GET  /v1/guard/undos                  find the undos that people have asked for, to propose them
 //
 // Each request is safe to repeat. Each reply is the call as it stands, and its `next` says what the caller must do.
 
@@ -49,6 +50,7 @@ export const findingsSchema = z
     before: finding(jsonSchema).describe("The call's target as it is now. A change in it asks again."),
     preview: finding(jsonSchema).describe("Text, or {title, fields, diffs, links, files}."),
     original_preview: finding(jsonSchema).describe("In a claim of an edited call: the preview of original_args."),
+    undone_target: finding(z.string()).describe("For an undo: what its `after` would be now."),
     context: finding(jsonObjectSchema),
     needs_approval: finding(z.boolean()),
   })
@@ -85,6 +87,7 @@ export const proposalSchema = z.strictObject({
   why: z.string().max(10_000).optional().describe("Shown to approvers."),
   session: z.string().min(1).max(1024).optional().describe('Calls of one session are one "run" to grants and repeats.'),
   actor: actorSchema.optional(),
+  undo_id: z.string().min(1).optional().describe("Of a listed undo. It stands for the key, the session and the actor."),
   ...claimShape,
   claim_id: claimShape.claim_id.optional().describe("Also claims the call, if it may go at once."),
 });
@@ -109,13 +112,28 @@ export const reportSchema = z.strictObject({
     ),
   result: jsonSchema.optional(),
   undo: z
-    .strictObject({ tool: declarationSchema.shape.name, args: jsonObjectSchema })
+    .strictObject({
+      tool: declarationSchema.shape.name,
+      args: jsonObjectSchema,
+      after: z.string().max(64).optional().describe("A digest of what `before` reads now that the call is made."),
+    })
     .nullable()
     .optional()
     .describe("For a success: the call of this app that would reverse it, or null if there is none."),
   error: z.string().optional().describe("What went wrong, unless it succeeded."),
 });
 export type Report = z.output<typeof reportSchema>;
+
+export const wantedUndoSchema = z.object({
+  id: z.string(),
+  tool: z.string().describe("Without the app's name."),
+  args: jsonObjectSchema,
+  undoes: actionSchema
+    .pick({ id: true, run_id: true, tool: true, actor: true })
+    .extend({ args: jsonObjectSchema, idempotency_key: z.string() })
+    .describe("The call that it reverses."),
+});
+export type WantedUndo = z.output<typeof wantedUndoSchema>;
 
 export const reconciliationSchema = z.strictObject({
   attempt: z.int().min(1).describe("The call's attempt_count, when it asked."),

@@ -60,8 +60,12 @@ async function readUntil<Value>(
 }
 
 /** The action of a run that has just started, once the gate has judged it. */
-export async function judged(call: Exchange, runId: string): Promise<ActionRecord> {
-  const read = async () => ({ run: await call.reader.run(runId), action: await actionOf(call.reader, { id: runId }) });
+export async function judged(
+  call: Exchange,
+  runId: string,
+  find = (): Promise<ActionRecord | undefined> => actionOf(call.reader, { id: runId }),
+): Promise<ActionRecord> {
+  const read = async () => ({ run: await call.reader.run(runId), action: await find() });
   const isEnough = ({ run, action }: Awaited<ReturnType<typeof read>>) => Boolean(action || !run || hasEnded(run));
   const { run, action } = await readUntil(call, runId, PATIENCE_MS / 1000, read, isEnough);
   if (action) return action;

@@ -8,6 +8,7 @@ import { appNameSchema } from "./contract.js";
 import { guardOperations } from "./operations.js";
 
 export { earlierCallSchema, earlierCalls } from "./sessions.js";
+export { undoInApp } from "./undos.js";
 
 /** The tool's functions are the app's own. */
 const overrideSchema = toolOverrideSchema.omit({

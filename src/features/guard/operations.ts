@@ -25,10 +25,12 @@ import {
   proposalSchema,
   reconciliationSchema,
   reportSchema,
+  wantedUndoSchema,
 } from "./contract.js";
 import { answer, EXCHANGE_USES, judged, tell, viewCall } from "./exchange.js";
 import { actionOf, threadOf } from "./sessions.js";
 import { runOfKey, startOrJoin, withoutSecrets } from "./start.js";
+import { proposeUndo, wantedUndos } from "./undos.js";
 
 const waitShape = {
   wait: z
@@ -79,7 +81,9 @@ export const guardOperations = {
     input: proposalSchema.extend(waitShape),
     async handle(call, { wait, ...proposal }) {
       checkMayUse(call.caller, proposal.app, "act");
-      const action = await judged(call, await startOrJoin(call, { key: call.idempotency_key, ...proposal }));
+      const action = proposal.undo_id
+        ? await proposeUndo(call, proposal.undo_id, proposal)
+        : await judged(call, await startOrJoin(call, { key: call.idempotency_key, ...proposal }));
       if (action.status === "uncertain") await tell(call, action.id, { type: "back" });
       return answer(call, action, wait, proposal.claim_id);
     },
@@ -145,6 +149,18 @@ export const guardOperations = {
       const said = happened === null ? { error: call.catalogue.redact(error) } : found;
       await tell(call, action.id, { type: "reconcile", attempt, answer: said });
       return answer(call, action, wait);
+    },
+  }),
+  undos: operation("GET", "/v1/guard/undos", {
+    summary: "List the undos that wait for an app. Propose each with its undo_id",
+    uses: ["commit"],
+    roles: shared.roles,
+    apps: true,
+    input: z.strictObject({ app: appNameSchema }),
+    output: z.object({ undos: z.array(wantedUndoSchema) }),
+    async handle(call, { app }) {
+      checkMayUse(call.caller, app, "act");
+      return { undos: await wantedUndos(call, app) };
     },
   }),
   list: operation("GET", "/v1/guard/calls", {

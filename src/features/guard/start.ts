@@ -38,19 +38,25 @@ export function withoutSecrets({ catalogue }: Call<"catalogue">, findings: Findi
   return mapLeaves(findings as Json, (leaf) => (typeof leaf === "string" ? catalogue.redact(leaf) : leaf)) as Findings;
 }
 
+export function pinProposed({ catalogue }: Call<"catalogue">, { app, findings, tool: declared }: Proposal) {
+  const { can_reconcile, can_undo, ...tool } = declared;
+  const functions = [...Object.keys(findings), ...(can_reconcile ? ["reconcile"] : []), ...(can_undo ? ["undo"] : [])];
+  return catalogue.pinGuarded({ app, tool, functions: functions.sort() });
+}
+
+/** What the caller sent along with the call. */
+export function remoteOf(call: Call<"catalogue">, { claim_id, lease_seconds, findings }: Proposal) {
+  const claim = claim_id === undefined ? null : newClaim(claim_id, lease_seconds, call.ambient.clock.now());
+  return { claim, findings: withoutSecrets(call, findings) };
+}
+
 /** Gives the id of the call's run. The key and the run land in one commit, so of racing twins one starts it. */
 export async function startOrJoin(call: Call<"catalogue" | "commit">, proposal: Proposal): Promise<string> {
   const { reader, ambient, catalogue } = call;
   const { workspace_id } = call.caller;
-  const { app, args, key, why, session, claim_id, lease_seconds } = proposal;
-  const { can_reconcile, can_undo, ...tool } = proposal.tool;
+  const { app, tool, args, key, why, session } = proposal;
   const starter = starterOf(call, proposal.actor);
-  const functions = [
-    ...Object.keys(proposal.findings),
-    ...(can_reconcile ? ["reconcile"] : []),
-    ...(can_undo ? ["undo"] : []),
-  ].sort();
-  const { spec, ...definition } = await catalogue.pinGuarded({ app, tool, functions });
+  const { spec, ...definition } = await pinProposed(call, proposal);
   const call_digest = digest([tool.name, proposal.given_args ?? args]);
   const actor_id = starter.acts_for ? starter.actor.id : null;
   // Rules may look at what a session has read, so each session makes its own reads.
@@ -71,8 +77,7 @@ export async function startOrJoin(call: Call<"catalogue" | "commit">, proposal: 
     const nowMs = ambient.clock.now();
     const door = { app, ...(session !== undefined && { session }), ...(why && { why: catalogue.redact(why) }) };
     const program = { kind: "tool", tool: spec.name, definition: definition.hash, thread_id, door };
-    const claim = claim_id === undefined ? null : newClaim(claim_id, lease_seconds, nowMs);
-    const facts = loneCallInput(args, "guard", { claim, findings: withoutSecrets(call, proposal.findings) });
+    const facts = loneCallInput(args, "guard", remoteOf(call, proposal));
     const run = newRun(id, program, isoTime(nowMs), starter);
     const start = { run, definition, facts, ...(thread_id && { thread: "beside" as const }) };
     const conflict = await call.commit({ workspace_id, start, put }, "refusable");

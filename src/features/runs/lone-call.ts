@@ -13,16 +13,16 @@ declare module "../../core/model/fact.js" {
     "call.input": {
       type: "input";
       data: { args: Json; origin?: Origin };
-      internal?: Partial<Confined> & Pick<Proposal, "remote">;
+      internal?: Partial<Confined> & Pick<Proposal, "remote" | "undoes">;
     };
   }
 }
 
 const INPUT_KEY: FactKey<"call.input"> = "input";
 
-export function loneCallInput(args: Json, origin?: Origin, remote?: Proposal["remote"]): Start["facts"] {
+export function loneCallInput(args: Json, origin?: Origin, remote?: Proposal["remote"], undoes?: string): Start["facts"] {
   const data = { args, ...(origin && { origin }) };
-  return [{ key: INPUT_KEY, type: "input", data, ...(remote && { internal: { remote } }) }];
+  return [{ key: INPUT_KEY, type: "input", data, ...(remote && { internal: { remote, ...(undoes && { undoes }) } }) }];
 }
 
 /** One tool call with no model. The run's output is the call's result, and any other end fails the run. */
@@ -33,8 +33,8 @@ export function loneCallProgram({ gate }: Runtime): Program {
     if (unavailable) return { status: "failed", error: unavailable };
     const args = context.peek(INPUT_KEY)?.data.args ?? {};
     const origin = context.peek(INPUT_KEY)?.data.origin ?? "api";
-    const remote = context.peek(INPUT_KEY)?.internal?.remote;
-    const [action] = await gate.call(context, [{ key: "call", tool: run.tool ?? "", args, origin, remote }]);
+    const { remote, undoes } = context.peek(INPUT_KEY)?.internal ?? {};
+    const [action] = await gate.call(context, [{ key: "call", tool: run.tool ?? "", args, origin, remote, undoes }]);
     if (action.status === "answered") return { status: "failed", error: answeredError(action) };
     return action.error ? { status: "failed", error: action.error } : { output: action.result };
   };
