@@ -1,10 +1,10 @@
-import { isCancel, select, text } from "@clack/prompts";
+import { isCancel, multiselect, select, text } from "@clack/prompts";
 import type { Api } from "../app.js";
 import type { Action } from "../core/model/action.js";
 import type { Approval } from "../core/model/approval.js";
+import type { StepChange } from "../core/model/plan.js";
 import { messageOf, OnceoverError } from "../lib/errors.js";
-import type { Json } from "../lib/json.js";
-import { visibleJson } from "../lib/text.js";
+import { visibleJson, visibleLine } from "../lib/text.js";
 import { jsonObject, jsonOrText } from "./arguments.js";
 import { note, print } from "./output.js";
 import type { Connection } from "./reach/connect.js";
@@ -12,6 +12,7 @@ import { approvalCard, choicesOf, editCard, isForm, uncertainCard, type Waiting 
 import { CUT_MARK, valueLine } from "./view/format.js";
 
 export type Choice = Parameters<Api["approvals"]["decide"]>[1];
+export type Edit = Parameters<Api["approvals"]["preview"]>[1];
 type Resolution = Parameters<Api["actions"]["resolve"]>[1];
 
 /** Thrown out of a prompt by Ctrl-C or Escape. */
@@ -44,17 +45,21 @@ export async function askNext({ api, stop }: Connection, waiting: Waiting, putOf
 }
 
 /** Shows the call that an edit would make. Gives the edit if the person then agrees to it. */
-export function confirmEdit({ api, stop }: Connection, approval: Approval, args: Json): Promise<Choice | undefined> {
+export function confirmEdit({ api, stop }: Connection, approval: Approval, change: Edit): Promise<Choice | undefined> {
   return new Prompts(stop)
-    .edit(api, approval, args)
+    .edit(api, approval, change)
     .catch((error) => (error instanceof Dismissed ? undefined : Promise.reject(error)));
 }
+
+const stepOptions = ({ steps = [] }: Approval) =>
+  steps.flatMap(({ id, tool, is_struck }) => (is_struck ? [] : { value: id, label: `${id}: ${visibleLine(tool)}` }));
 
 /** Each method gives undefined for "later". */
 class Prompts {
   constructor(private readonly signal: AbortSignal) {}
 
   async decision(api: Api, approval: Approval): Promise<Choice | undefined> {
+    if (approval.kind === "plan") return this.planDecision(api, approval);
     const picked = await this.menu((isFull) => approvalCard(approval, isFull), "Run this call?", {
       approve: "Approve",
       reject: "Reject",
@@ -67,16 +72,41 @@ class Prompts {
     if (picked !== "edit") return undefined;
     const read = (typed: string) => jsonObject("That", typed);
     const args = read(await this.line("Arguments, as JSON", read, visibleJson(approval.args)));
-    return (await this.edit(api, approval, args)) ?? this.decision(api, approval);
+    return (await this.edit(api, approval, { args })) ?? this.decision(api, approval);
+  }
+
+  private async planDecision(api: Api, approval: Approval): Promise<Choice | undefined> {
+    const labels = { approve: "Approve", reject: "Reject", strike: "Strike steps out", edit: "Edit a step" };
+    const picked = await this.menu((isFull) => approvalCard(approval, isFull), "Carry out this plan?", labels);
+    if (picked === "approve") return { decision: picked };
+    if (picked !== "strike" && picked !== "edit") return picked && this.rejection();
+    const steps = picked === "strike" ? await this.strikes(approval) : await this.stepEdit(approval);
+    return (await this.edit(api, approval, { steps })) ?? this.planDecision(api, approval);
+  }
+
+  private async strikes(approval: Approval): Promise<StepChange[]> {
+    const message = "Which steps? Space marks one.";
+    const ids = await multiselect({ message, options: stepOptions(approval), signal: this.signal });
+    if (isCancel(ids)) throw new Dismissed();
+    return (ids as string[]).map((id) => ({ id, strike: true }));
+  }
+
+  private async stepEdit(approval: Approval): Promise<StepChange[]> {
+    const id = await select({ message: "Which step?", options: stepOptions(approval), signal: this.signal });
+    const step = approval.steps?.find((one) => one.id === id);
+    if (!step) throw new Dismissed();
+    const read = (typed: string) => jsonObject("That", typed);
+    return [{ id: step.id, args: read(await this.line("Arguments, as JSON", read, visibleJson(step.args))) }];
   }
 
   /** A tool with no preview has nothing to show but what was just typed. */
-  async edit(api: Api, { id, tool }: Approval, args: Json): Promise<Choice | undefined> {
-    const edit = await api.approvals.preview(id, { args });
-    const choice = { decision: "edit" as const, args, preview: edit.preview };
-    if (edit.preview === null && edit.preview_error === null && !edit.evidence) return choice;
-    const card = (isFull: boolean) => editCard(tool ?? "", edit, isFull);
-    return (await this.menu(card, "Run the edited call?", { approve: "Approve with changes" })) && choice;
+  async edit(api: Api, approval: Approval, change: Edit): Promise<Choice | undefined> {
+    const edit = await api.approvals.preview(approval.id, change);
+    const choice = { decision: "edit" as const, ...change, ...(!edit.steps && { preview: edit.preview }) };
+    if (edit.preview === null && edit.preview_error === null && !edit.evidence && !edit.steps) return choice;
+    const card = (isFull: boolean) => editCard(approval, edit, isFull);
+    const message = edit.steps ? "Carry out the edited plan?" : "Run the edited call?";
+    return (await this.menu(card, message, { approve: "Approve with changes" })) && choice;
   }
 
   async answer(question: Approval): Promise<Choice | undefined> {

@@ -2,8 +2,9 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Run } from "../core/model/run.js";
 import type { CellResult } from "../features/code-mode/contract.js";
 import type { RunEvent } from "../features/runs/contract.js";
+import { isJsonObject, toText } from "../lib/json.js";
 import { visible, visibleJson, visibleLine } from "../lib/text.js";
-import { canAsk, note, paint, print } from "./output.js";
+import { canAsk, EXIT, note, paint, print } from "./output.js";
 import { whatWaits } from "./pages.js";
 import type { Connection } from "./reach/connect.js";
 import { resultLines, type Waiting, waitingCards } from "./view/cards.js";
@@ -62,6 +63,16 @@ export async function follow(connection: Connection, start: Start): Promise<Foll
   }
 }
 
+/** The exit code of a command that has started a run, and followed it this far. */
+export const EXIT_BY_STATUS = {
+  done: EXIT.done,
+  failed: EXIT.failed,
+  cancelled: EXIT.failed,
+  waiting: EXIT.waiting,
+  queued: EXIT.interrupted,
+  running: EXIT.interrupted,
+};
+
 /** The run that a decision has set going: followed from the decision's own event, or else as it is now. */
 export async function afterDecision(
   connection: Connection,
@@ -81,6 +92,9 @@ function report(connection: Connection, run: Followed): Followed {
     print(typeof output === "string" ? visible(output) : visibleJson(output));
   }
   if (kind === "code" && output !== null) for (const line of resultLines(output as CellResult)) print(line);
+  // A plan or an undo that failed has the same words in its error.
+  if ((kind === "plan" || kind === "undo") && status === "done" && isJsonObject(output))
+    print(visible(toText(output.summary ?? "")));
   for (const card of waitingCards(run, connection.hint)) print(`\n${card}`);
   const ending = status === "failed" ? status : "was cancelled";
   if (status === "done") print(paint("dim", `\nRun ${id} is done.${run.thread_id ? ` Thread: ${run.thread_id}` : ""}`));
@@ -93,7 +107,7 @@ function report(connection: Connection, run: Followed): Followed {
   return run;
 }
 
-function waitingFor({ waiting_on, approvals, uncertain }: Followed): string {
+function waitingFor({ kind: program, waiting_on, approvals, uncertain }: Followed): string {
   if (approvals.length + uncertain.length > 0) return " for a decision";
   const server = waiting_on.find(({ kind }) => kind === "sign_in")?.server;
   if (server) return ` for a sign-in to ${server}`;
@@ -102,7 +116,8 @@ function waitingFor({ waiting_on, approvals, uncertain }: Followed): string {
     const what = outage.model ? `the model ${visibleLine(outage.model)}` : "an MCP server that is down";
     return ` for ${what}, and tries again at ${outage.retry_at}`;
   }
-  if (waiting_on.some(({ kind }) => kind === "tool")) return " for the MCP client whose wrapper runs the tool";
+  const runner = program === "undo" ? "the app or the MCP client that" : "the MCP client whose wrapper";
+  if (waiting_on.some(({ kind }) => kind === "tool")) return ` for ${runner} runs the tool`;
   const isBehindAnother = waiting_on.some(({ kind }) => kind === "target");
   return isBehindAnother ? " for an earlier write to the same target, which may be in the inbox" : " on a timer";
 }

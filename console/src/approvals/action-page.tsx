@@ -14,7 +14,8 @@ import { Loaded, Notice } from "../ui/states.tsx";
 import { spellHidden, Text } from "../ui/text.tsx";
 import { Details, FoldedText, Value } from "../ui/value.tsx";
 import { authorityOf, ruleName } from "./authority.ts";
-import { EvidenceView } from "./evidence.tsx";
+import { EvidenceView, UndoNote } from "./evidence.tsx";
+import { ActionLink, UndoButton } from "./undo.tsx";
 import { Resolution, Votes } from "./votes.tsx";
 
 const BACK = <BackLink to="/actions">Actions</BackLink>;
@@ -62,8 +63,9 @@ function ActionView({ action }: { action: Action }) {
       description={
         <span className="flex flex-wrap gap-1.5">
           <StatusBadge status={status} />
+          {action.undone_by && <Badge tone="accent">Undone</Badge>}
           <Badge>{humanize(action.side_effect)}</Badge>
-          {action.side_effect === "write" && <RiskBadge risk={action.risk_level} canUndo={action.can_undo} />}
+          {action.side_effect === "write" && <RiskBadge risk={action.risk_level} canUndo={action.can_undo || !!action.undone_by} />}
         </span>
       }
       actions={
@@ -72,6 +74,9 @@ function ActionView({ action }: { action: Action }) {
             <Link to="/" className={buttonClass()}>
               Go to the inbox
             </Link>
+          )}
+          {status === "succeeded" && action.can_undo && !action.undo_action_id && (
+            <UndoButton of="actions" id={action.id} />
           )}
           <Link to="/runs/$runId" params={{ runId: action.run_id }} className={buttonClass()}>
             Open its run
@@ -84,6 +89,7 @@ function ActionView({ action }: { action: Action }) {
           <FoldedText>{error.message}</FoldedText>
         </Notice>
       )}
+      <UndoState action={action} />
       <div className="card divide-y">
         <Section title={sent_at ? "What was sent" : "What was proposed"}>
           <Value value={action.args} />
@@ -108,7 +114,7 @@ function ActionView({ action }: { action: Action }) {
           <p className="font-medium">
             <Text>{authorityOf(action, approvals.data?.[0]?.decisions ?? [], nameOf)}</Text>
           </p>
-          <Loaded query={approvals}>{(all) => all.map((one) => <Decisions key={one.id} approval={one} />)}</Loaded>
+          <Loaded query={approvals}>{(all) => all.map((one) => <Decisions key={one.id} approval={one} actionId={action.id} />)}</Loaded>
           <Resolution action={action} dated />
         </Section>
         {action.context && (
@@ -136,6 +142,27 @@ function ActionView({ action }: { action: Action }) {
   );
 }
 
+function UndoState({ action }: { action: Action }) {
+  const { status, undoes, undone_by, undo_action_id, can_undo, no_undo_reason } = action;
+  return (
+    <>
+      {undoes && (
+        <Notice>
+          This is the undo of <ActionLink id={undoes}>an earlier call</ActionLink>.
+        </Notice>
+      )}
+      {undo_action_id ? (
+        <Notice>
+          {undone_by ? "It has been undone." : "Its undo is under way, or may have happened."}{" "}
+          <ActionLink id={undo_action_id}>Open the undo</ActionLink>
+        </Notice>
+      ) : (
+        status === "succeeded" && !can_undo && no_undo_reason && <UndoNote of={action} />
+      )}
+    </>
+  );
+}
+
 const ORIGINS: Record<string, string> = { api: "The API", mcp: "An MCP client" };
 
 /** An approval and those that it replaced, newest first. */
@@ -145,7 +172,8 @@ async function approvalsUpTo(id: string | null): Promise<Approval[]> {
   return [approval, ...(await approvalsUpTo(approval.replaces))];
 }
 
-function Decisions({ approval }: { approval: Approval }) {
+function Decisions({ approval, actionId }: { approval: Approval; actionId: string }) {
+  const step = approval.steps?.find(({ action_id }) => action_id === actionId);
   const isEarlier = approval.status === "superseded";
   return (
     <div className={isEarlier ? "space-y-2 rounded-lg border p-3" : "space-y-2"}>
@@ -156,7 +184,7 @@ function Decisions({ approval }: { approval: Approval }) {
           ["Preview", approval.preview && <FoldedText key="preview">{approval.preview}</FoldedText>],
         ]}
       />
-      <EvidenceView of={{ evidence: approval.evidence }} />
+      <EvidenceView of={{ evidence: (step ?? approval).evidence }} />
       <Votes approval={approval} dated />
     </div>
   );

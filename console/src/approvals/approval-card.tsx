@@ -1,6 +1,7 @@
 import { Link } from "@tanstack/react-router";
 import { useState } from "react";
 import { Badge, RiskBadge } from "../ui/badge.tsx";
+import { plural } from "../ui/format.ts";
 import { ErrorState, Notice } from "../ui/states.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { FoldedText, Value } from "../ui/value.tsx";
@@ -14,8 +15,11 @@ import { EvidenceView, UndoNote } from "./evidence.tsx";
 import { GrantDialog } from "./grant-dialog.tsx";
 import { Grounds } from "./grounds.tsx";
 import { Outcome } from "./outcome.tsx";
+import { PlanSteps } from "./plan-steps.tsx";
 import { cameTooLate, type Reviewed, useApproval, useDecide } from "./queries.ts";
 import { RejectDialog, RespondDialog } from "./reply-dialogs.tsx";
+import { UndoOf } from "./undo.tsx";
+import { usePlanEdit } from "./use-plan-edit.ts";
 
 const DIALOGS = { edit: EditDialog, grant: GrantDialog, reject: RejectDialog, respond: RespondDialog };
 
@@ -39,9 +43,10 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   const copies: Reviewed[] = [fetched.data, given, decide.data].filter((copy) => copy !== undefined);
   const approval = copies.reduce((best, copy) => (progressOf(copy) > progressOf(best) ? copy : best));
   const { kind, tool, preview, risk_level, repeat_of, args, status, code } = approval;
+  const planEdit = usePlanEdit(approval);
   const isOpen = status === "pending";
   // A model's own question has a tool too, but its arguments only repeat the question.
-  const hasCall = kind === "tool_call" || (tool !== null && approval.tool_call_id === null);
+  const hasCall = kind === "tool_call" || (kind === "question" && tool !== null && approval.tool_call_id === null);
   const isBrief = !isOpen && (decide.isSuccess || inPlace) && !isAlone;
   const wasBeaten = !isOpen && cameTooLate(decide.error);
   const Dialog = dialog && DIALOGS[dialog];
@@ -53,7 +58,9 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
 
   const meta = (
     <>
-      {risk_level ? (
+      {kind === "plan" ? (
+        <Badge tone="accent">Plan of {plural(planEdit.steps.filter(({ is_struck }) => !is_struck).length, "step")}</Badge>
+      ) : risk_level ? (
         <RiskBadge risk={risk_level} canUndo={approval.can_undo} />
       ) : (
         <Badge tone="accent">{approval.budget ? "Budget" : "Question"}</Badge>
@@ -68,7 +75,7 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   );
   const footer = (
     <>
-      {isOpen ? <Choices approval={approval} decide={decide} onOpen={open} /> : <Outcome approval={approval} />}
+      {isOpen ? <Choices approval={approval} decide={decide} onOpen={open} planEdit={planEdit} /> : <Outcome approval={approval} />}
       {wasBeaten ? (
         <Notice tone="warn">It was settled before your decision arrived, so yours changed nothing.</Notice>
       ) : (
@@ -80,7 +87,7 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
       )}
     </>
   );
-  const title = <FoldedText>{preview || `Call ${tool}`}</FoldedText>;
+  const title = <FoldedText>{preview || (kind === "plan" ? "Carry out a plan" : `Call ${tool}`)}</FoldedText>;
   if (isBrief) return <Card title={title} footer={footer} isOpen={false} />;
   const aside = (
     <>
@@ -92,7 +99,9 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   return (
     <Card title={title} meta={meta} aside={aside} footer={footer} isOpen={isOpen}>
       {isOpen && approval.undecidable && <Undecidable why={approval.undecidable} />}
-      {repeat_of && <RepeatWarning of={repeat_of} args={args} />}
+      {approval.undoes && <UndoOf id={approval.undoes} reasons={approval.reasons} />}
+      {kind === "plan" && <PlanSteps approval={approval} edit={planEdit} />}
+      {repeat_of && repeat_of !== approval.undoes && <RepeatWarning of={repeat_of} args={args} />}
       <EvidenceView of={approval} />
       {hasCall && (
         <div className="rounded-lg bg-page px-3 py-2.5">
@@ -100,7 +109,7 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
         </div>
       )}
       {kind === "tool_call" && <UndoNote of={approval} />}
-      <Grounds approval={approval} />
+      {kind !== "plan" && <Grounds approval={approval} />}
     </Card>
   );
 }

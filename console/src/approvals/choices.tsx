@@ -9,6 +9,7 @@ import { humanize } from "../ui/format.ts";
 import { Text } from "../ui/text.tsx";
 import { focusCard } from "./card-parts.tsx";
 import type { Choice, DecisionProps, Reviewed } from "./queries.ts";
+import type { PlanEdit } from "./use-plan-edit.ts";
 
 export type DialogName = "edit" | "grant" | "reject" | "respond";
 
@@ -30,12 +31,14 @@ export function Choices({
   approval,
   decide,
   onOpen,
-}: Omit<DecisionProps, "onClose"> & { onOpen(name: DialogName): void }) {
+  planEdit,
+}: Omit<DecisionProps, "onClose"> & { onOpen(name: DialogName): void; planEdit: PlanEdit }) {
   const { user } = useMe();
   const { review, kind, budget, decisions } = approval;
   const may = review?.may ?? [];
   const answers = may.includes("respond") ? quickAnswers(approval) : [];
   const isCall = kind === "tool_call";
+  const isQuestion = kind === "question";
   const mayGrant = may.includes("approve") && (review?.asks ?? []).every(isGrantable);
   const hasVoted = !may.includes("approve") && decisions.some(({ by, has_lapsed }) => by === user.id && !has_lapsed);
 
@@ -67,7 +70,18 @@ export function Choices({
           </p>
         )
       )}
-      {may.includes("approve") && (
+      {planEdit.isChanged && (
+        <Button
+          variant="primary"
+          icon={Check}
+          className="max-sm:flex-1"
+          {...sending({ decision: "edit", steps: planEdit.changes })}
+          disabled={decide.isPending || !planEdit.preview.data}
+        >
+          Approve with changes
+        </Button>
+      )}
+      {may.includes("approve") && !planEdit.isChanged && (
         <Button
           variant="primary"
           icon={Check}
@@ -93,11 +107,11 @@ export function Choices({
         </Button>
       )}
       {may.includes("reject") && !answers.some((value) => toText(value).toLowerCase() === "reject") && (
-        <Button variant={isCall || budget ? "danger" : "ghost"} {...opening("reject", "r")}>
-          {isCall ? "Reject" : budget ? "Stop the run" : "Decline to answer"}
+        <Button variant={!isQuestion || budget ? "danger" : "ghost"} {...opening("reject", "r")}>
+          {!isQuestion ? "Reject" : budget ? "Stop the run" : "Decline to answer"}
         </Button>
       )}
-      {may.includes("edit") && <Button {...opening("edit", "e")}>Edit</Button>}
+      {isCall && may.includes("edit") && <Button {...opening("edit", "e")}>Edit</Button>}
       {isCall && (may.includes("respond") || mayGrant) && (
         <div className="flex justify-center max-sm:w-full sm:-mr-3 sm:ml-auto">
           {may.includes("respond") && (

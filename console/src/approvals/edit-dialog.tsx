@@ -78,9 +78,20 @@ function useEditPreview(id: string, args: Json | undefined) {
   });
 }
 
-function NewCall({ edit }: { edit: Reply<typeof api.approvals.preview> }) {
-  const { preview, preview_error, repeat_of, args, asks, is_enough } = edit;
+type Edited = { edit: Reply<typeof api.approvals.preview> };
+
+/** Whom an edit waits for, if the editor's own vote is not enough. */
+export function StillNeeds({ edit: { asks, is_enough } }: Edited) {
   const needs = asks.filter(({ votes, quorum }) => votes < quorum).map(wordAsk);
+  return is_enough ? null : (
+    <Notice>
+      <Text>{`It will then wait for ${needs.join(", and ")}.`}</Text>
+    </Notice>
+  );
+}
+
+function NewCall({ edit }: Edited) {
+  const { preview, preview_error, repeat_of, args } = edit;
   return (
     <>
       {preview && <About approval={{ preview, tool: null }} lead="After your changes" />}
@@ -92,11 +103,7 @@ function NewCall({ edit }: { edit: Reply<typeof api.approvals.preview> }) {
         </Notice>
       )}
       {repeat_of && <RepeatWarning of={repeat_of} args={args} />}
-      {!is_enough && (
-        <Notice>
-          <Text>{`It will then wait for ${needs.join(", and ")}.`}</Text>
-        </Notice>
-      )}
+      <StillNeeds edit={edit} />
     </>
   );
 }

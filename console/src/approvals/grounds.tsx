@@ -6,7 +6,7 @@ import type { Reviewed } from "./queries.ts";
 const MOST_MARKS = 8;
 
 /** Where a call's addresses and ids came from, and how much of its limits is used. */
-export function Grounds({ approval }: { approval: Reviewed }) {
+export function Grounds({ approval }: { approval: Pick<Reviewed, "args" | "sources" | "limits"> }) {
   const marks = markedSources(approval);
   return (
     <>

@@ -56,7 +56,7 @@ export function RespondDialog({ approval, decide, onClose }: DecisionProps) {
   const [value, setValue] = useState<Json | undefined>(
     schema?.type === "object" ? {} : schema?.type === "array" ? [] : undefined,
   );
-  const isCall = kind === "tool_call";
+  const isCall = kind !== "question";
   return (
     <FormDialog
       title={isCall ? "Respond in the tool's place" : "Answer"}

@@ -2,6 +2,7 @@ import { Link } from "@tanstack/react-router";
 import { useParam, useSearchState } from "../app/address.ts";
 import type { Run } from "../app/api.ts";
 import { READERS, useHasRole, useNames } from "../app/me.ts";
+import { UndoRunButton } from "../approvals/undo.tsx";
 import { SignIns } from "../tools/sign-ins.tsx";
 import { BackLink } from "../ui/back-link.tsx";
 import { StatusBadge } from "../ui/badge.tsx";
@@ -21,6 +22,7 @@ import { JournalView } from "./journal-view.tsx";
 import { hasEnded, kindName, useActorName, useRunName } from "./names.ts";
 import { Needs } from "./needs.tsx";
 import { RunError } from "./run-error.tsx";
+import { StepOutcomes } from "./step-outcomes.tsx";
 import { LENSES, Timeline } from "./timeline.tsx";
 import { waitText } from "./wording.ts";
 
@@ -70,6 +72,7 @@ function RunView({ run }: { run: Run }) {
               Show the rounds
             </Link>
           )}
+          <UndoRunButton run={run} />
           <CancelButton run={run} />
         </>
       }
@@ -80,6 +83,7 @@ function RunView({ run }: { run: Run }) {
           {run.waiting_on.some(({ server }) => server) && (
             <SignIns where={({ server }) => run.waiting_on.some((wait) => wait.server === server)} />
           )}
+          <StepOutcomes run={run} />
           <Needs run={run} />
           <div className="flex flex-wrap justify-between gap-2">
             <Segments

@@ -5,7 +5,7 @@ import type { Json, Run } from "../app/api.ts";
 import { useNames } from "../app/me.ts";
 import { authorityOf } from "../approvals/authority.ts";
 import { Resolution, Votes } from "../approvals/votes.tsx";
-import { StatusBadge } from "../ui/badge.tsx";
+import { Badge, StatusBadge } from "../ui/badge.tsx";
 import { formatTime, humanize, plural } from "../ui/format.ts";
 import { Markdown } from "../ui/markdown.tsx";
 import { spellHidden, Text } from "../ui/text.tsx";
@@ -101,6 +101,7 @@ function CallRow({ step }: { step: StepOf<"call"> }) {
   const title = (
     <>
       <Name>{action.tool}</Name>
+      {action.undoes && <Badge tone="accent">Undo</Badge>}
       <StatusBadge status={action.status} />
     </>
   );
@@ -133,7 +134,7 @@ function DecisionRow({ step }: { step: StepOf<"decision"> }) {
   const { kind, status, preview, tool, reasons } = step.approval;
   const title = (
     <>
-      <Name>{kind === "question" ? "Question" : `Approval of ${tool}`}</Name>
+      <Name>{kind === "question" ? "Question" : `Approval of ${kind === "plan" ? "the plan" : tool}`}</Name>
       <StatusBadge status={status} />
     </>
   );

@@ -42,6 +42,10 @@ const UNTOLD = new Set<FactType>([
   "turn.ended",
   "runner.called",
   "runner.opening",
+  "undo.ended",
+  "undo.found",
+  "undo.proposed",
+  "undo.reached",
 ]);
 
 /** Sums a run's facts into steps, in the order that they happened. A fact of an unknown type becomes a note. */

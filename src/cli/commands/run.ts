@@ -2,8 +2,8 @@ import { createReadStream, existsSync } from "node:fs";
 import type { Api } from "../../app.js";
 import type { CellLanguage } from "../../features/code-mode/contract.js";
 import { jsonObject, readStandardInput, readText } from "../arguments.js";
-import { follow } from "../follow.js";
-import { EXIT, printJson, usageError } from "../output.js";
+import { EXIT_BY_STATUS, follow } from "../follow.js";
+import { printJson, usageError } from "../output.js";
 import type { Place } from "../reach/address.js";
 import { withConnection } from "../reach/connect.js";
 
@@ -15,15 +15,6 @@ interface Options extends Place {
   tool?: string;
   args?: string;
 }
-
-const EXIT_BY_STATUS = {
-  done: EXIT.done,
-  failed: EXIT.failed,
-  cancelled: EXIT.failed,
-  waiting: EXIT.waiting,
-  queued: EXIT.interrupted,
-  running: EXIT.interrupted,
-};
 
 export async function run(words: string[], options: Options): Promise<number> {
   const wanted = await wantedRun(words, options);

@@ -1,4 +1,5 @@
 import type { RunStatus } from "../../core/model/run.js";
+import { isJsonObject, toText } from "../../lib/json.js";
 import { visible, visibleLine } from "../../lib/text.js";
 import { doneWith, paint, print } from "../output.js";
 import { allPages, whatWaits, wholeAction } from "../pages.js";
@@ -53,6 +54,8 @@ export function show(id: string, options: Place & { full?: boolean }): Promise<n
     if (facts.length === 0) {
       print(`Its journal was not kept. Its result: ${cut(visible(run.answer ?? run.error?.message ?? "none"), most)}`);
     }
+    if ((run.kind === "plan" || run.kind === "undo") && run.status === "done" && isJsonObject(run.output))
+      print(`\n${visible(toText(run.output.summary ?? ""))}`);
     for (const card of waitingCards(waiting, hint, options.full)) print(`\n${card}`);
     return doneWith({ ...run, ...waiting, facts });
   });

@@ -3,6 +3,8 @@ import { type Approval, wantsAnswer } from "../../core/model/approval.js";
 import type { Consequence, Diff } from "../../core/model/evidence.js";
 import { hostOf, linesOf, undoLine } from "../../core/model/evidence-text.js";
 import { markedSources, wordUse } from "../../core/model/grounds.js";
+import type { PlanStep } from "../../core/model/plan.js";
+import { failureLine, ownReasons, referenceLines } from "../../core/model/plan-text.js";
 import type { EditPreview } from "../../core/policy/review.js";
 import type { CellResult } from "../../features/code-mode/contract.js";
 import { isJsonObject, type Json, type JsonObject, toText } from "../../lib/json.js";
@@ -99,7 +101,7 @@ function fieldLines({ answer_schema }: Approval): string[] {
 }
 
 export function approvalCard(approval: Approval, isFull = false): string {
-  const { id, kind, tool, preview, risk_level, repeat_of, chain, decisions, expires_at } = approval;
+  const { id, kind, tool, preview, risk_level, chain, decisions, expires_at } = approval;
   const most = isFull ? Infinity : MOST;
   const leftMs = Date.parse(expires_at) - Date.now();
   const votes = decisions
@@ -124,40 +126,85 @@ export function approvalCard(approval: Approval, isFull = false): string {
     ]);
   }
   const reasons = approval.reasons.map((reason) => prose(reason, most));
+  if (kind === "plan") {
+    return card(`${paint("yellow", "Plan")} ${id}`, [
+      ["Title", preview && paint("bold", prose(preview, most))],
+      ...planRows(approval, isFull),
+      ...rowsUnder("Code", approval.code ? sourceLines(approval.code, isFull) : []),
+      ...rowsUnder("Why ask", reasons),
+      ...common,
+    ]);
+  }
   return card(`${paint("yellow", "Approval")} ${id}`, [
+    ["Undoes", approval.undoes],
     ["Tool", `${paint("bold", visibleLine(tool ?? ""))}${risk_level ? ` (risk ${risk_level})` : ""}`],
     ["Preview", preview && prose(preview, most)],
     ...evidenceRows(approval, isFull),
     ...argumentRows(approval.args, most),
     undoRow(approval, most),
     ...rowsUnder("Code", approval.code ? sourceLines(approval.code, isFull) : []),
-    ...rowsUnder(
-      "Sources",
-      markedSources(approval).map(({ path, words }) => paint("yellow", cut(visibleLine(`${path} ${words}.`), most))),
-    ),
-    ...rowsUnder(
-      "Limits",
-      (approval.limits ?? []).flatMap((use) =>
-        approval.reasons.some((reason) => reason.includes(wordUse(use))) ? [] : visibleLine(wordUse(use)),
-      ),
-    ),
+    ...groundsRows(approval, most),
     ...rowsUnder("Why ask", reasons),
-    ["Repeat", repeat_of && paint("red", `This may repeat ${repeat_of}, a recent or open call like it.`)],
+    repeatRow(approval),
     ...common,
   ]);
 }
 
-/** The call that an edit would make. */
-export function editCard(tool: string, edit: EditPreview, isFull = false): string {
+/** An undo is meant to follow the call that it reverses. */
+function repeatRow({ repeat_of, undoes }: Pick<Approval, "repeat_of" | "undoes">): Row {
+  const isRepeat = repeat_of !== null && repeat_of !== undoes;
+  return ["Repeat", isRepeat && paint("red", `This may repeat ${repeat_of}, a recent or open call like it.`)];
+}
+
+function groundsRows(call: Approval | PlanStep, most: number): Row[] {
+  const sources = markedSources(call).map(({ path, words }) => cut(visibleLine(`${path} ${words}.`), most));
+  const uses = (call.limits ?? []).map(wordUse).filter((use) => !call.reasons.some((reason) => reason.includes(use)));
+  return [
+    ...rowsUnder("Sources", sources.map((line) => paint("yellow", line))),
+    ...rowsUnder("Limits", uses.map(visibleLine)),
+  ];
+}
+
+function planRows(plan: Pick<Approval, "steps" | "on_failure" | "reasons">, isFull: boolean): Row[] {
   const most = isFull ? Infinity : MOST;
+  const steps = (plan.steps ?? []).flatMap((step, index): Row[] => {
+    const name = `${step.id}: ${visibleLine(step.tool)}`;
+    if (step.is_struck) return [[`Step ${index + 1}`, paint("dim", `${name} is struck out, and is not made.`)]];
+    const marks = `risk ${step.risk_level}${step.original_args === null ? "" : ", edited"}`;
+    const warn = (line: string) => paint("yellow", prose(line, most));
+    return [
+      [`Step ${index + 1}`, `${paint("bold", name)} (${marks})`],
+      ["Preview", step.preview && prose(step.preview, most)],
+      ...evidenceRows(step, isFull),
+      ...argumentRows(step.args, most),
+      ...rowsUnder("Not known", referenceLines(step).map(warn)),
+      undoRow(step, most),
+      ...groundsRows(step, most),
+      ...rowsUnder("Note", ownReasons(step, plan).map(warn)),
+      repeatRow(step),
+    ];
+  });
+  return [...steps, ["On failure", failureLine(plan)]];
+}
+
+/** The call or the plan that an edit would make. */
+export function editCard({ tool, on_failure }: Approval, edit: EditPreview, isFull = false): string {
+  const most = isFull ? Infinity : MOST;
+  if (edit.steps) {
+    return card(paint("yellow", "Edited plan"), [
+      ...planRows({ ...edit, on_failure }, isFull),
+      ...rowsUnder("Why ask", edit.reasons.map((reason) => prose(reason, most))),
+      ["Then", edit.is_enough ? "It is carried out." : "It waits for others to approve."],
+    ]);
+  }
   return card(paint("yellow", "Edited call"), [
-    ["Tool", paint("bold", visibleLine(tool))],
+    ["Tool", paint("bold", visibleLine(tool ?? ""))],
     ["Preview", edit.preview && prose(edit.preview, most)],
     ["No preview", edit.preview_error && paint("red", prose(edit.preview_error, most))],
     ...evidenceRows(edit, isFull),
     ...argumentRows(edit.args, most),
     edit.can_undo || edit.no_undo_reason ? undoRow(edit, most) : ["", null],
-    ["Repeat", edit.repeat_of && paint("red", `This may repeat ${edit.repeat_of}, a recent or open call like it.`)],
+    repeatRow(edit),
     ["Then", edit.is_enough ? "It is sent." : "It waits for others to approve."],
   ]);
 }
@@ -177,7 +224,11 @@ function approvalCommands(approval: Approval): Row[] {
   const { id } = approval;
   const needsAnswer = wantsAnswer(approval);
   const accept: Row = needsAnswer ? ["Answer", `approve ${id} --value ANSWER`] : ["Approve", `approve ${id}`];
-  return [accept, [needsAnswer ? "Decline" : "Reject", `reject ${id}`]];
+  const changes: Row[] = [
+    ["Strike", `approve ${id} --strike STEP`],
+    ["Edit", `approve ${id} --step STEP --args JSON`],
+  ];
+  return [accept, ...(approval.kind === "plan" ? changes : []), [needsAnswer ? "Decline" : "Reject", `reject ${id}`]];
 }
 
 function uncertainCommands({ id, attempt_count }: Action): Row[] {

@@ -20,6 +20,10 @@ const HIDDEN: FactType[] = [
   "runner.prompt",
   "state.restored",
   "state.saved",
+  "undo.ended",
+  "undo.found",
+  "undo.proposed",
+  "undo.reached",
 ];
 
 type Entry = [label: string, text: string] | undefined;
@@ -55,11 +59,12 @@ function entryOf(fact: JournalFact, sums: Map<string, object>, most: number): En
   if (HIDDEN.includes(type)) return undefined;
   if (type === "cell.step")
     return data.texts.length > 0 ? ["printed", cut(visible(data.texts.join("\n")), most)] : undefined;
+  if (type === "undo.wanted") return ["undo", `${data.action_id} waits for the app ${data.app}`];
   if (type === "cell.stored") return ["stored", cut(valueLine(data.key), most)];
   if (type === "node.started") return ["node", valueLine(data.node)];
   if (type === "node.ended") return data.error && ["node failed", cut(visibleJson(data.error), most)];
   if (type === "run.created")
-    return ["started", valueLine(data.agent ?? data.tool ?? data.workflow_id ?? data.roundtable_id ?? "")];
+    return ["started", valueLine(data.agent ?? data.tool ?? data.workflow_id ?? data.roundtable_id ?? data.kind)];
   if (type === "run.done" || type === "run.failed" || type === "run.cancelled")
     return [verb, cut(visible(data.error?.message ?? ""), most)];
   return runnerEntry(fact, most);
@@ -79,7 +84,8 @@ function actionEntry(isNew: boolean, verb: string, action: Action, most: number)
   const sent = `attempt ${attempt_count}${basis && `, allowed by ${basis}`}`;
   if (isNew) {
     const fate = error ? `\n${verb}: ${detail}` : verb === "dispatched" ? `\n${sent}` : "";
-    return ["call", `${callLine(tool, args, most)} ${paint("dim", id)}${fate}`];
+    const reversed = action.undoes ? `\nIt undoes ${action.undoes}.` : "";
+    return ["call", `${callLine(tool, args, most)} ${paint("dim", id)}${reversed}${fate}`];
   }
   if (verb === "dispatched") return ["sent", `${name}, ${sent}`];
   if (resolution && ["ready", "succeeded", "abandoned"].includes(verb)) {

@@ -2,6 +2,8 @@ import type { ApprovalRecord } from "../../core/model/approval.js";
 import type { Consequence } from "../../core/model/evidence.js";
 import { hostOf, type LineKind, linesOf, undoLine } from "../../core/model/evidence-text.js";
 import { markedSources } from "../../core/model/grounds.js";
+import type { PlanStep } from "../../core/model/plan.js";
+import { failureLine, ownReasons, referenceLines } from "../../core/model/plan-text.js";
 import { asOf } from "../../core/policy/votes.js";
 import { stringifyJson, toText } from "../../lib/json.js";
 import { headOf, visible, visibleLine } from "../../lib/text.js";
@@ -45,8 +47,10 @@ export const textOf = ({ text, url }: Line) => (url ? `${text} ${url}` : text);
 
 /** Plain text. `isWhole` is false if any of it was cut or hidden. `tame` is applied to what others wrote. */
 export function describe({ ambient }: Channel, subject: Subject, tame = (text: string) => text) {
-  const evidence = isApproval(subject) && subject.evidence;
-  let isWhole = !evidence || (!evidence.is_cut && evidence.diffs.length <= MOST_ITEMS);
+  const calls = isApproval(subject) ? [subject, ...(subject.steps ?? [])] : [];
+  let isWhole =
+    calls.length <= 1 + MOST_STEPS &&
+    calls.every(({ evidence }) => !evidence || (!evidence.is_cut && evidence.diffs.length <= MOST_ITEMS));
   const fields = fieldsOf(isApproval(subject) ? asOf(subject, ambient.clock.now()) : subject);
   const lines = fields.flatMap(([label, given, { kinds, link } = {}]): Line[] => {
     if (!given) return [];
@@ -75,6 +79,7 @@ type Field = [
 ];
 
 const MOST_ITEMS = 10;
+const MOST_STEPS = 20;
 
 function evidenceFields({ evidence, context }: Consequence): Field[] {
   const { fields = {}, diffs = [], links = [], files = [], notes = [] } = evidence ?? {};
@@ -113,29 +118,52 @@ function fieldsOf(subject: Subject): Field[] {
   return [["Run of", agent ?? workflow_id ?? roundtable_id ?? tool ?? kind], ["Error", error?.message], actor];
 }
 
+type Called = ApprovalRecord | PlanStep;
+
+const repeatField = ({ repeat_of, undoes }: Called): Field => ["Repeats", repeat_of === undoes ? null : repeat_of];
+
+function callFields(call: Called): Field[] {
+  const sources = markedSources(call).slice(0, MOST_ITEMS);
+  return [
+    ["Tool", `${call.tool} (risk ${call.risk_level})`],
+    ["Arguments", stringifyJson(call.args)],
+    ["Preview", call.preview],
+    ...evidenceFields(call),
+    ["Undo", undoLine(call)],
+    ["Sources", sources.map(({ path, words }) => visibleLine(`${path} ${words}.`)).join("\n")],
+  ];
+}
+
+function planFields(plan: ApprovalRecord): Field[] {
+  const { preview, steps = [] } = plan;
+  const shown = steps.slice(0, MOST_STEPS).flatMap((step, index): Field[] => {
+    const label = `Step ${index + 1} of ${steps.length}`;
+    if (step.is_struck) return [[label, `${step.id} is struck out, and is not made.`]];
+    return [
+      [label, step.id + (step.original_args === null ? "" : " (edited)")],
+      ...callFields(step),
+      ["Not known", referenceLines(step).map(visibleLine).join("\n")],
+      ["Note", ownReasons(step, plan).join("\n")],
+      repeatField(step),
+    ];
+  });
+  const more = steps.length > MOST_STEPS ? `${steps.length - MOST_STEPS} more steps are in the console.` : null;
+  return [["Plan", preview], ["On failure", failureLine(plan)], ...shown, ["Left out", more]];
+}
+
 function approvalFields(approval: ApprovalRecord, actor: Field): Field[] {
-  const { kind, tool, risk_level, args, preview, reasons, chain, repeat_of, ballots, expires_at } = approval;
+  const { kind, preview, reasons, chain, ballots, expires_at } = approval;
   const needs = ballots.map(({ approvers, quorum, escalate, is_escalated }) => {
     const names = [...(approvers ?? ["any approver"]), ...((is_escalated && escalate?.approvers) || [])];
     return `${quorum > 1 ? `${quorum} of ` : ""}${names.join(" or ")}`;
   });
-  const call: Field[] = [
-    ["Tool", `${tool} (risk ${risk_level})`],
-    ["Arguments", stringifyJson(args)],
-    ["Preview", preview],
-    ...evidenceFields(approval),
-    ["Undo", undoLine(approval)],
-    [
-      "Sources",
-      markedSources(approval)
-        .slice(0, MOST_ITEMS)
-        .map(({ path, words }) => visibleLine(`${path} ${words}.`))
-        .join("\n"),
-    ],
-    ["Why", reasons.join("\n")],
-    ["Repeats", repeat_of],
-  ];
-  const asked: Field[] = kind === "question" ? [["Question", preview]] : call;
+  const why: Field = ["Why", reasons.join("\n")];
+  const asked: Field[] =
+    kind === "question"
+      ? [["Question", preview]]
+      : kind === "plan"
+        ? [...planFields(approval), why]
+        : [["Undoes", approval.undoes], ...callFields(approval), why, repeatField(approval)];
   return [
     ...asked,
     ["Agent", chain.join(" → ")],

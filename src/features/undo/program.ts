@@ -3,7 +3,7 @@
 import type { Runtime } from "../../api/runtime.js";
 import type { Program, RunContext } from "../../core/engine/context.js";
 import { whyNotUndoable } from "../../core/model/action.js";
-import type { Start } from "../../core/model/change.js";
+import type { Confined, Start } from "../../core/model/change.js";
 import type { FactKey } from "../../core/model/fact.js";
 import { undoInApp } from "../guard/index.js";
 import type { UndoneStep, UndoOutcome } from "./contract.js";
@@ -13,7 +13,7 @@ export type Write = { id: string; tool: string; target_key: string | null };
 
 declare module "../../core/model/fact.js" {
   interface FactTypes {
-    "undo.input": { type: "input"; data: { undoes: string }; internal: { writes: Write[] } };
+    "undo.input": { type: "input"; data: { undoes: string; writes: Write[] }; internal?: Confined };
     /** How a write stood when its turn came. `app` is set if it is a guarded app's. */
     "undo.reached": {
       data: { action_id: string; undone_by: string | null; reason: string | null };
@@ -25,7 +25,7 @@ declare module "../../core/model/fact.js" {
 const INPUT_KEY: FactKey<"undo.input"> = "input";
 
 export function undoInput(undoes: string, writes: Write[]): Start["facts"] {
-  return [{ key: INPUT_KEY, type: "input", data: { undoes }, internal: { writes } }];
+  return [{ key: INPUT_KEY, type: "input", data: { undoes, writes } }];
 }
 
 export function undoProgram(runtime: Runtime): Program {
@@ -33,7 +33,7 @@ export function undoProgram(runtime: Runtime): Program {
     const steps: UndoneStep[] = [];
     const stuck = new Map<string | null, string>();
     let overtaken: string | undefined;
-    for (const write of context.peek(INPUT_KEY)?.internal.writes ?? []) {
+    for (const write of context.peek(INPUT_KEY)?.data.writes ?? []) {
       const later = overtaken ?? stuck.get(write.target_key);
       const { is_taken, ...step } = later
         ? notPossible(`The later write ${later} must be undone first.`)
