@@ -14,6 +14,25 @@ const SCRIPTED_RUNS = [
 // A real model costs money, so none is called until you ask.
 const FIRST_RUNS = isScripted ? SCRIPTED_RUNS : [{ tool: "refund", args: { order_id: "1044", amount: 85 } }];
 
+const PLAN = {
+  title: "Settle the complaint about order 1045",
+  on_failure: "undo",
+  steps: [
+    { id: "refund", tool: "refund", args: { order_id: "1045", amount: 89 } },
+    {
+      id: "tell",
+      tool: "tell_customer",
+      args: { order_id: "1045", text: "We are sorry. Your refund is number {{ steps.refund.refund_id }}." },
+    },
+  ],
+};
+
+/** A rule lets this refund through, and its undo then waits for a person. */
+async function refundByMistake(api) {
+  const run = await api.runs.create({ tool: "refund", args: { order_id: "1046", amount: 16 }, wait: 10 });
+  if (run.status === "done") await api.runs.undo(run.id, { why: "It was meant for another order.", wait: 10 });
+}
+
 /** The link has a key of its own, which can be deleted. It is kept, so that an open page outlives a restart. */
 async function linkKey(api, url, file) {
   const kept = existsSync(file) && readFileSync(file, "utf8").trim();
@@ -30,6 +49,8 @@ export async function prepareConsole(folder = DEFAULT_DATA_FOLDER) {
   const api = createClient({ url, api_key });
   if ((await api.runs.list({ limit: 1 })).runs.length === 0) {
     for (const run of FIRST_RUNS) await api.runs.create({ ...run, wait: 10 });
+    await api.runs.create({ plan: PLAN, wait: 10 });
+    await refundByMistake(api);
   }
   return `${url}/#token=${await linkKey(api, url, join(folder, "link-key"))}`;
 }

@@ -62,11 +62,33 @@ const refund = defineTool({
 
   // A refund that has not shown up after this long never will, so only then may it be sent again.
   settles_within_seconds: 2,
+
+  // The call that reverses a refund. It is made only if someone asks for the undo, and takes the gate too.
+  undo: ({ order_id }, made) => (made?.refund_id ? { tool: "cancel_refund", args: { order_id, refund_id: made.refund_id } } : null),
+});
+
+const cancelRefund = defineTool({
+  name: "cancel_refund",
+  description: "Cancel a refund before it is paid out.",
+  input_schema: z.strictObject({ order_id: orderId, refund_id: z.int() }),
+  preview: ({ order_id, refund_id }) => `Cancel refund ${refund_id} of order ${order_id} (${describeOrder(order_id).item})`,
+  execute({ order_id, refund_id }) {
+    if (!orders.cancelRefund(order_id, refund_id)) throw new ToolError(`Order ${order_id} has no open refund ${refund_id}.`);
+    return describeOrder(order_id);
+  },
+});
+
+const tellCustomer = defineTool({
+  name: "tell_customer",
+  description: "Send a message to an order's customer.",
+  input_schema: z.strictObject({ order_id: orderId, text: z.string() }),
+  preview: ({ order_id }) => `Write to the customer of order ${order_id}`,
+  execute: ({ order_id, text }) => orders.message(order_id, text),
 });
 
 export default defineConfig({
   providers: { demo: { type: "scripted", script } },
-  tools: [getOrder, refund],
+  tools: [getOrder, refund, cancelRefund, tellCustomer],
   // By default the server logs a line of JSON for each run.
   telemetry: { log_runs: false },
   agents: {

@@ -29,7 +29,7 @@ export function RejectDialog({ approval, decide, onClose }: DecisionProps) {
     ? ["Stop the run", "Stop the run"]
     : approval.kind === "question"
       ? ["Decline to answer", "Decline"]
-      : ["Reject this call", "Reject"];
+      : [approval.kind === "plan" ? "Reject this plan" : "Reject this call", "Reject"];
   return (
     <FormDialog
       title={title}
@@ -56,7 +56,7 @@ export function RespondDialog({ approval, decide, onClose }: DecisionProps) {
   const [value, setValue] = useState<Json | undefined>(
     schema?.type === "object" ? {} : schema?.type === "array" ? [] : undefined,
   );
-  const isCall = kind !== "question";
+  const isCall = kind === "tool_call";
   return (
     <FormDialog
       title={isCall ? "Respond in the tool's place" : "Answer"}

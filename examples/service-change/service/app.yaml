@@ -1,0 +1,3 @@
+name: billing
+login_by: username
+port: 8080

@@ -1,0 +1,2 @@
+schema: 6
+pool: 5

@@ -1,0 +1,2 @@
+queue: invoices
+match_by: username
