@@ -23,6 +23,7 @@ import { runsFeature } from "./features/runs/index.js";
 import { secretsFeature } from "./features/secrets/index.js";
 import { signInsFeature } from "./features/sign-ins/index.js";
 import { triggersFeature } from "./features/triggers/index.js";
+import { undoFeature } from "./features/undo/index.js";
 import { workflowsFeature } from "./features/workflows/index.js";
 
 /** All that Onceover does beyond its core. */
@@ -47,6 +48,7 @@ export const FEATURES = [
   gatewayFeature,
   mcpServersFeature,
   guardFeature,
+  undoFeature,
   notificationsFeature,
   retentionFeature,
   backupFeature,

@@ -54,8 +54,8 @@ export async function readConfigFile(file: string): Promise<FileRead & { baseDir
   return { ...(await parse(reader, text, file)), baseDir: dirname(resolve(file)) };
 }
 
-/** The same for a workflow, a manifest or a list of MCP servers, which is never code. */
-export async function readDataFile(file: string, kind: "workflow" | "manifest" | "server list"): Promise<FileRead> {
+/** The same for a workflow, a plan, a manifest or a list of MCP servers, which is never code. */
+export async function readDataFile(file: string, kind: "workflow" | "plan" | "manifest" | "server list"): Promise<FileRead> {
   const reader = READERS.get(extname(file).toLowerCase());
   const text = await readText(file, kind);
   if (!reader || reader === readModule)

@@ -88,9 +88,12 @@ describe.skipIf(noBrowser)("the inbox of a real server", () => {
     const [, link] = await start();
     const page = await openPage(link);
     await see(cardOf(page, "3 calls of refund"));
-    expect([await page.getByRole("article").count(), new URL(page.url()).hash]).toEqual([2, ""]);
+    expect([await page.getByRole("article").count(), new URL(page.url()).hash]).toEqual([4, ""]);
+    await see(cardOf(page, "Settle the complaint").getByText("text takes a value from step refund"));
+    await button(cardOf(page, "Oven gloves"), "Approve").click();
+    await expect.poll(() => openOrders(shop.path(".onceover/orders.db")).find("1046").refunded_cents).toBe(0);
     await button(cardOf(page, "Stand mixer"), "Approve").click();
-    await see(page.getByRole("link", { name: "Done" }));
+    await see(cardOf(page, "Stand mixer").getByRole("link", { name: "Done" }));
     expect(openOrders(shop.path(".onceover/orders.db")).find("1044").refunded_cents).toBe(8500);
 
     const [url, api_key] = link.split("/#token=");

@@ -61,6 +61,28 @@ test("the terminal, Slack and mail show the evidence as text", async () => {
   ).toEqual(["reject"]);
 });
 
+test("Slack and mail show each step of a plan, and Slack approves only one that it shows whole", async () => {
+  const [slack, mail] = [await slackWorkspace(), await mailReceiver()];
+  const channels = { chat: slack.config, mail: mail.config };
+  const config = { tools: [deploy], channels, public_url: "https://onceover.example.com" };
+  const team = await startTeam(config, { finance: "approver" });
+  const first = { id: "first", tool: "deploy", args: {} };
+  const propose = (args) => team.runs.create({ plan: { title: "Ship", steps: [first, { tool: "deploy", args }] } });
+  await propose({ build: "{{ steps.first.ok }}" });
+  await soon(slack.messages).toHaveLength(1);
+  await soon(() => mail.got.length).toBeGreaterThan(0);
+  const [message] = await slack.messages();
+  for (const text of [message.blocks[1].text.text, mail.got[0].text]) {
+    for (const part of ["Plan: Ship", "Step 2 of 2", "-pool: 5", "build takes a value from step first", "not undone"])
+      expect(text).toContain(part);
+  }
+  expect(buttonsOf(message).map(({ action_id }) => action_id)).toEqual(["approve", "reject"]);
+  await propose({ lines: 500 });
+  await soon(slack.messages).toHaveLength(2);
+  const long = (await slack.messages()).find(({ ts }) => ts !== message.ts);
+  expect(buttonsOf(long).map(({ action_id }) => action_id)).toEqual(["reject"]);
+});
+
 test.skipIf(noBrowser)(
   "the console's card has the fields, the diff, the link's host, the context and the undo",
   async () => {

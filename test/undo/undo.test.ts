@@ -1,10 +1,10 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { describe, expect, test } from "vitest";
-import { checkData } from "../../src/features/backup/index.js";
+import { checkRuns } from "../../src/features/backup/index.js";
 import { ToolError } from "../../src/index.js";
 import { noteTools } from "../evidence/fixtures.js";
 import { filesystemServer } from "../support/mcp-servers.js";
-import { CACHE_MODES, counting, desk, startOnceover } from "../support/onceover.js";
+import { CACHE_MODES, collect, counting, desk, startOnceover } from "../support/onceover.js";
 import { emptyDatabase, hasPostgres } from "../support/postgres.js";
 import { startTeam } from "../support/team.js";
 import { ALLOW_ALL, bookings, callsOf, WAIT } from "./fixtures.js";
@@ -28,7 +28,7 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
     expect(await app.actions.get(id)).toMatchObject({ can_undo: false, undone_by: undo.id });
     await expect(app.actions.undo(id)).rejects.toThrow(`It has been undone, by ${undo.id}`);
     expect(released).toEqual([{ seat: "1" }]);
-    expect(await CHECK).toEqual([]);
+    expect((await collect(checkRuns(app.store))).flat()).toEqual([]);
   });
 
   test("a run is undone in reverse, never past an uncertain undo, and what is left is listed", async () => {

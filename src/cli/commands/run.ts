@@ -1,6 +1,8 @@
 import { createReadStream, existsSync } from "node:fs";
 import type { Api } from "../../app.js";
+import { planSchema } from "../../core/model/plan.js";
 import type { CellLanguage } from "../../features/code-mode/contract.js";
+import { check, inKnownCase } from "../../lib/problems.js";
 import { jsonObject, readStandardInput, readText } from "../arguments.js";
 import { EXIT_BY_STATUS, follow } from "../follow.js";
 import { printJson, usageError } from "../output.js";
@@ -13,6 +15,7 @@ interface Options extends Place {
   roundtable?: string;
   thread?: string;
   tool?: string;
+  plan?: string;
   args?: string;
 }
 
@@ -29,10 +32,21 @@ export async function run(words: string[], options: Options): Promise<number> {
 }
 
 function wantedRun(words: string[], options: Options) {
+  if (options.plan !== undefined) return planRun(options.plan, words, options);
   if (options.roundtable !== undefined) return roundtableRun(words, options);
   if (options.tool !== undefined) return toolRun(words, options);
   if (options.workflow !== undefined) return workflowRun(words, options);
   return options.agent === undefined && isCodeFile(words[0] ?? "") ? codeRun(words, options) : agentRun(words, options);
+}
+
+async function planRun(file: string, words: string[], { agent, workflow, roundtable, tool, args, thread }: Options) {
+  if (words.length > 0 || (agent ?? workflow ?? roundtable ?? tool ?? args ?? thread) !== undefined)
+    throw usageError("--plan takes a file in JSON or YAML, and no agent, tool, input or thread.");
+  const { readDataFile, sourceError } = await import("../../catalogue/config-file.js");
+  const { input, source } = await readDataFile(file, "plan");
+  const plan = check(planSchema, inKnownCase(planSchema, input));
+  if (!plan.ok) throw sourceError(source, plan.problems);
+  return { plan: plan.value };
 }
 
 async function codeRun([path = "", ...more]: string[], { args, thread }: Options) {

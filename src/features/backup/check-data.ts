@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from "node:util";
-import { type ActionRecord, isSettled, publicAction, replayAction } from "../../core/model/action.js";
+import { type ActionRecord, isSettled, publicAction, replayAction, withUndo } from "../../core/model/action.js";
 import { type Approval, type ApprovalRecord, publicApproval } from "../../core/model/approval.js";
 import { STATISTICS, statisticCounter, statisticMoves } from "../../core/model/counter.js";
 import { type FactRecord, isAbout } from "../../core/model/fact.js";
@@ -130,7 +130,7 @@ async function problemsOf(reader: WorkspaceReader, run: RunRecord): Promise<stri
     ? [facts.length > 0 && "it was forgotten, but has facts"]
     : [
         ...journalProblems(run, facts),
-        ...disagreements(actions, sums(actionFacts, replayAction), publicAction),
+        ...disagreements(actions, await withUndos(reader, actions, sums(actionFacts, replayAction)), publicAction),
         ...disagreements<Approval>(approvals, sums(approvalFacts, replayApproval), publicApproval),
       ];
   return [...ofRow, ...ofJournal].filter((problem) => problem !== false);
@@ -154,6 +154,17 @@ function sums<Row, Fact extends { data: { id: string } }>(
   const rows = new Map<string, Row>();
   for (const fact of facts) rows.set(fact.data.id, add(rows.get(fact.data.id), fact));
   return rows;
+}
+
+/** What became of an action's undo is in the undo's own facts. */
+async function withUndos(reader: WorkspaceReader, rows: ActionRecord[], summed: Map<string, ActionRecord>) {
+  for (const { id, undo_action_id } of rows) {
+    const sum = summed.get(id);
+    if (!sum || undo_action_id === undefined) continue;
+    const undo = undo_action_id === null ? undefined : await reader.action(undo_action_id);
+    summed.set(id, undo?.undoes === id ? withUndo(sum, undo) : { ...sum, undo_action_id: null });
+  }
+  return summed;
 }
 
 function disagreements<Row extends ActionRecord | Approval>(

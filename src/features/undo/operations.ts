@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { commitOnce } from "../../api/commit-once.js";
+import { auditEntry, commitOnce } from "../../api/commit-once.js";
 import { UNDO_RUN } from "../../api/dependents.js";
 import { type Call, DECIDERS, need, operation, waitShape } from "../../api/operation.js";
 import { pin } from "../../catalogue/pins.js";
@@ -119,7 +119,8 @@ async function start(
     const starter = { workspace_id, started_by: member.id, actor: source.actor, acts_for: source.acts_for };
     const run = newRun(id, spec, isoTime(ambient.clock.now()), starter);
     const put = [nextEntity(latest, key, id, { parent: id })];
-    return { start: { run, definition, facts: undoInput(call.id, writes) }, put };
+    const audit = [auditEntry(call, caller, { operation: call.name, target: id, details: { undoes: call.id } })];
+    return { start: { run, definition, facts: undoInput(call.id, writes) }, put, audit };
   }
   const runId = await commitOnce(call, () => id, plan);
   return viewRun(reader, await settledRun(call, { id: runId, root_run_id: runId }, wait));
