@@ -64,16 +64,19 @@ const refund = defineTool({
   settles_within_seconds: 2,
 
   // The call that reverses a refund. It is made only if someone asks for the undo, and takes the gate too.
-  undo: ({ order_id }, made) => (made?.refund_id ? { tool: "cancel_refund", args: { order_id, refund_id: made.refund_id } } : null),
+  undo: ({ order_id }, made) =>
+    made?.refund_id ? { tool: "cancel_refund", args: { order_id, refund_id: made.refund_id } } : null,
 });
 
 const cancelRefund = defineTool({
   name: "cancel_refund",
   description: "Cancel a refund before it is paid out.",
   input_schema: z.strictObject({ order_id: orderId, refund_id: z.int() }),
-  preview: ({ order_id, refund_id }) => `Cancel refund ${refund_id} of order ${order_id} (${describeOrder(order_id).item})`,
+  preview: ({ order_id, refund_id }) =>
+    `Cancel refund ${refund_id} of order ${order_id} (${describeOrder(order_id).item})`,
   execute({ order_id, refund_id }) {
-    if (!orders.cancelRefund(order_id, refund_id)) throw new ToolError(`Order ${order_id} has no open refund ${refund_id}.`);
+    if (!orders.cancelRefund(order_id, refund_id))
+      throw new ToolError(`Order ${order_id} has no open refund ${refund_id}.`);
     return describeOrder(order_id);
   },
 });

@@ -55,7 +55,10 @@ export async function readConfigFile(file: string): Promise<FileRead & { baseDir
 }
 
 /** The same for a workflow, a plan, a manifest or a list of MCP servers, which is never code. */
-export async function readDataFile(file: string, kind: "workflow" | "plan" | "manifest" | "server list"): Promise<FileRead> {
+export async function readDataFile(
+  file: string,
+  kind: "workflow" | "plan" | "manifest" | "server list",
+): Promise<FileRead> {
   const reader = READERS.get(extname(file).toLowerCase());
   const text = await readText(file, kind);
   if (!reader || reader === readModule)

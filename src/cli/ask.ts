@@ -45,9 +45,13 @@ export async function askNext({ api, stop }: Connection, waiting: Waiting, putOf
 }
 
 /** Shows the call that an edit would make. Gives the edit if the person then agrees to it. */
-export function confirmEdit({ api, stop }: Connection, approval: Approval, change: Edit): Promise<Choice | undefined> {
+export function confirmEdit(
+  { api, stop }: Connection,
+  approval: Approval,
+  args: Edit["args"],
+): Promise<Choice | undefined> {
   return new Prompts(stop)
-    .edit(api, approval, change)
+    .edit(api, approval, { args })
     .catch((error) => (error instanceof Dismissed ? undefined : Promise.reject(error)));
 }
 
@@ -104,7 +108,7 @@ class Prompts {
     const edit = await api.approvals.preview(approval.id, change);
     const choice = { decision: "edit" as const, ...change, ...(!edit.steps && { preview: edit.preview }) };
     if (edit.preview === null && edit.preview_error === null && !edit.evidence && !edit.steps) return choice;
-    const card = (isFull: boolean) => editCard(approval, edit, isFull);
+    const card = (isFull: boolean) => editCard(approval.tool ?? "", edit, isFull, approval.on_failure);
     const message = edit.steps ? "Carry out the edited plan?" : "Run the edited call?";
     return (await this.menu(card, message, { approve: "Approve with changes" })) && choice;
   }

@@ -78,6 +78,8 @@ export const ROUTE_TABLE = {
   "approvals.decide": [[...APPROVERS, "caller"], { ...OWN, on: "approval", body: APPROVE }],
   "actions.list": [ROLES, { ...OWN, lists: "action" }],
   "actions.get": [ROLES, { ...OWN, on: "action" }],
+  "actions.undo": [[...APPROVERS, "caller"], { ...OWN, on: "undoable", status: 201, body: {} }],
+  "runs.undo": [[...APPROVERS, "caller"], { ...OWN, on: "undoableRun", status: 201, body: {} }],
   "actions.resolve": [APPROVERS, { on: "action", body: { outcome: "abandon" } }],
   "threads.list": [ROLES, { ...OWN, lists: "thread" }],
   "threads.get": [ROLES, { ...OWN, on: "thread" }],
@@ -181,6 +183,7 @@ export const ROUTE_TABLE = {
   // Of the callers, only a key that was made for the app may.
   "guard.propose": [ADMINS, { body: { app: "billing", tool: { name: "refund" }, args: {} } }],
   "guard.list": [READERS, { query: "?app=billing&session=desk", lists: "guarded" }],
+  "guard.undos": [ADMINS, { query: "?app=billing" }],
   "guard.get": [READERS, { on: "guarded" }],
   "guard.claim": [ADMINS, { on: "guarded", body: CLAIM }],
   "guard.heartbeat": [ADMINS, { on: "guarded", body: CLAIM }],

@@ -9,7 +9,7 @@ import { CLAIM, CONFIGS, FLOW, ROLES, ROUTE_TABLE, SAID, TABLE } from "./route-t
 
 async function startWalk() {
   const tools = [
-    { name: "refund", execute: () => ({}) },
+    { name: "refund", execute: () => ({}), undo: () => ({ tool: "refund", args: { amount: 0 } }) },
     { name: "wire", execute: () => Promise.reject(new Error("The reply was lost.")) },
   ];
   const rules = [
@@ -43,6 +43,11 @@ async function workflow(given, executable = FLOW) {
   return { ...made, id, workflow_id: made.id, version: 1 };
 }
 
+async function refunded({ starter, name }) {
+  const { waiting_on } = await starter.runs.create({ tool: "refund", args: { name }, wait: 60 });
+  return starter.approvals.decide(waiting_on[0].id, { decision: "approve", wait: 60 });
+}
+
 /** Each makes a fresh thing, and gives the path's parameters. Runs are `starter`'s, and personal things `holder`'s. */
 const THINGS = {
   ...Object.fromEntries(Object.keys(CONFIGS).map((group) => [group, storing(group)])),
@@ -50,6 +55,8 @@ const THINGS = {
   approval: async ({ starter }) => ({ id: (await ask(starter)).approval_id }),
   action: async ({ starter, name }) =>
     (await starter.runs.create({ tool: "wire", args: { name }, wait: 60 })).waiting_on[0],
+  undoable: async (given) => ({ id: (await refunded(given)).action_id }),
+  undoableRun: async (given) => ({ id: (await refunded(given)).run_id }),
   thread: async ({ starter }) => ({ id: (await starter.runs.cancel((await ask(starter)).id)).thread_id }),
   async grant({ starter }) {
     const choice = { decision: "approve", grant: { calls: 1, when: "args.amount == 1" }, wait: 60 };

@@ -65,7 +65,10 @@ async function survive(warmRuns, crashAt, where) {
     status: "done",
   });
   const undos = run.output.steps.map(({ undo_action_id }) => undo_action_id).toReversed();
-  expect(run.writes.map(({ undone_by }) => undone_by), where).toEqual(undos);
+  expect(
+    run.writes.map(({ undone_by }) => undone_by),
+    where,
+  ).toEqual(undos);
   await world.store.close();
   return points;
 }

@@ -109,17 +109,22 @@ test("writes through the filesystem server are undone byte for byte, after the j
   expect(await app.actionsOf(made)).toMatchObject([1, 2].map(() => ({ undone_by: expect.any(String) })));
 });
 
-test.for(["SQLite", "two PostgreSQL nodes"])("on %s, racing undos of a run and its action make one", async (where, t) => {
-  if (where !== "SQLite" && !hasPostgres) t.skip();
-  const { tools, released } = bookings();
-  const file = where === "SQLite" ? ":memory:" : await emptyDatabase();
-  const one = await startOnceover({ tools, ...ALLOW_ALL }, { file });
-  const other = where === "SQLite" ? one : await startOnceover({ tools, ...ALLOW_ALL }, { file });
-  for (const seat of ["1", "2", "3", "4"]) {
-    const made = await one.call("book", { seat });
-    const { id } = await onlyAction(other, made);
-    await Promise.allSettled([one, other].flatMap((app) => [app.runs.undo(made.id, WAIT), app.actions.undo(id, WAIT)]));
-    for (const app of [one, other]) await expect.poll(async () => (await app.actions.get(id)).undone_by).toBeTruthy();
-  }
-  expect(released.map(({ seat }) => seat)).toEqual(["1", "2", "3", "4"]);
-});
+test.for(["SQLite", "two PostgreSQL nodes"])(
+  "on %s, racing undos of a run and its action make one",
+  async (where, t) => {
+    if (where !== "SQLite" && !hasPostgres) t.skip();
+    const { tools, released } = bookings();
+    const file = where === "SQLite" ? ":memory:" : await emptyDatabase();
+    const one = await startOnceover({ tools, ...ALLOW_ALL }, { file });
+    const other = where === "SQLite" ? one : await startOnceover({ tools, ...ALLOW_ALL }, { file });
+    for (const seat of ["1", "2", "3", "4"]) {
+      const made = await one.call("book", { seat });
+      const { id } = await onlyAction(other, made);
+      await Promise.allSettled(
+        [one, other].flatMap((app) => [app.runs.undo(made.id, WAIT), app.actions.undo(id, WAIT)]),
+      );
+      for (const app of [one, other]) await expect.poll(async () => (await app.actions.get(id)).undone_by).toBeTruthy();
+    }
+    expect(released.map(({ seat }) => seat)).toEqual(["1", "2", "3", "4"]);
+  },
+);

@@ -65,7 +65,9 @@ function ActionView({ action }: { action: Action }) {
           <StatusBadge status={status} />
           {action.undone_by && <Badge tone="accent">Undone</Badge>}
           <Badge>{humanize(action.side_effect)}</Badge>
-          {action.side_effect === "write" && <RiskBadge risk={action.risk_level} canUndo={action.can_undo || !!action.undone_by} />}
+          {action.side_effect === "write" && (
+            <RiskBadge risk={action.risk_level} canUndo={action.can_undo || !!action.undone_by} />
+          )}
         </span>
       }
       actions={
@@ -114,7 +116,9 @@ function ActionView({ action }: { action: Action }) {
           <p className="font-medium">
             <Text>{authorityOf(action, approvals.data?.[0]?.decisions ?? [], nameOf)}</Text>
           </p>
-          <Loaded query={approvals}>{(all) => all.map((one) => <Decisions key={one.id} approval={one} actionId={action.id} />)}</Loaded>
+          <Loaded query={approvals}>
+            {(all) => all.map((one) => <Decisions key={one.id} approval={one} actionId={action.id} />)}
+          </Loaded>
           <Resolution action={action} dated />
         </Section>
         {action.context && (

@@ -59,7 +59,9 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   const meta = (
     <>
       {kind === "plan" ? (
-        <Badge tone="accent">Plan of {plural(planEdit.steps.filter(({ is_struck }) => !is_struck).length, "step")}</Badge>
+        <Badge tone="accent">
+          Plan of {plural(planEdit.steps.filter(({ is_struck }) => !is_struck).length, "step")}
+        </Badge>
       ) : risk_level ? (
         <RiskBadge risk={risk_level} canUndo={approval.can_undo} />
       ) : (
@@ -75,7 +77,11 @@ export function ApprovalCard({ approval: given, inPlace, isAlone }: Props) {
   );
   const footer = (
     <>
-      {isOpen ? <Choices approval={approval} decide={decide} onOpen={open} planEdit={planEdit} /> : <Outcome approval={approval} />}
+      {isOpen ? (
+        <Choices approval={approval} decide={decide} onOpen={open} planEdit={planEdit} />
+      ) : (
+        <Outcome approval={approval} />
+      )}
       {wasBeaten ? (
         <Notice tone="warn">It was settled before your decision arrived, so yours changed nothing.</Notice>
       ) : (

@@ -52,7 +52,9 @@ export function StepDialog({ approval, step, edit, onClose }: Props) {
     >
       <About approval={step} lead="Before your changes" />
       <SchemaForm schema={schema} label="Arguments" value={args} onChange={setArgs} />
-      <p className="text-muted">The card then shows what the edited step would do. Nothing is sent until you approve.</p>
+      <p className="text-muted">
+        The card then shows what the edited step would do. Nothing is sent until you approve.
+      </p>
     </FormDialog>
   );
 }

@@ -23,7 +23,13 @@ const UNDOS = {
 function linesOf({ kind, output }: Run): Line[] {
   if (output === null) return [];
   if (kind === "undo")
-    return (output as UndoOutcome).steps.map((one) => ({ ...one, name: one.tool, undo: one.status, status: undefined, cause: one.reason }));
+    return (output as UndoOutcome).steps.map((one) => ({
+      ...one,
+      name: one.tool,
+      undo: one.status,
+      status: undefined,
+      cause: one.reason,
+    }));
   if (kind !== "plan") return [];
   return (output as PlanOutcome).steps.map(({ id, tool, action_id, status, error, undo }) => ({
     name: `${id}: ${tool}`,

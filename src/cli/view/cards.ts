@@ -160,7 +160,10 @@ function groundsRows(call: Approval | PlanStep, most: number): Row[] {
   const sources = markedSources(call).map(({ path, words }) => cut(visibleLine(`${path} ${words}.`), most));
   const uses = (call.limits ?? []).map(wordUse).filter((use) => !call.reasons.some((reason) => reason.includes(use)));
   return [
-    ...rowsUnder("Sources", sources.map((line) => paint("yellow", line))),
+    ...rowsUnder(
+      "Sources",
+      sources.map((line) => paint("yellow", line)),
+    ),
     ...rowsUnder("Limits", uses.map(visibleLine)),
   ];
 }
@@ -188,17 +191,20 @@ function planRows(plan: Pick<Approval, "steps" | "on_failure" | "reasons">, isFu
 }
 
 /** The call or the plan that an edit would make. */
-export function editCard({ tool, on_failure }: Approval, edit: EditPreview, isFull = false): string {
+export function editCard(tool: string, edit: EditPreview, isFull = false, on_failure?: Approval["on_failure"]): string {
   const most = isFull ? Infinity : MOST;
   if (edit.steps) {
     return card(paint("yellow", "Edited plan"), [
       ...planRows({ ...edit, on_failure }, isFull),
-      ...rowsUnder("Why ask", edit.reasons.map((reason) => prose(reason, most))),
+      ...rowsUnder(
+        "Why ask",
+        edit.reasons.map((reason) => prose(reason, most)),
+      ),
       ["Then", edit.is_enough ? "It is carried out." : "It waits for others to approve."],
     ]);
   }
   return card(paint("yellow", "Edited call"), [
-    ["Tool", paint("bold", visibleLine(tool ?? ""))],
+    ["Tool", paint("bold", visibleLine(tool))],
     ["Preview", edit.preview && prose(edit.preview, most)],
     ["No preview", edit.preview_error && paint("red", prose(edit.preview_error, most))],
     ...evidenceRows(edit, isFull),

@@ -51,7 +51,8 @@ async function changeSince(scope: Scope, id: string, { findings }: ActionRecord)
   const made = await scope.reader.action(id);
   if (!made?.before) return undefined;
   const reported = findings?.undone_target;
-  const now = made.after_digest && reported && "value" in reported ? String(reported.value) : await targetNow(scope, made);
+  const now =
+    made.after_digest && reported && "value" in reported ? String(reported.value) : await targetNow(scope, made);
   if (now === undefined) return { doubt: `It is not known whether the target has changed since ${id}.` };
   if (now === made.after_digest) return undefined;
   return { doubt: `The target has changed since ${id}. Undoing that call may lose the later change.`, changed_to: now };

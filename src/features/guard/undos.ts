@@ -85,7 +85,14 @@ export async function wantedUndos(call: Call<"commit">, app: string): Promise<Wa
     if (!run || !original?.undo || (hasEnded(run) && !undo)) remove.push(row);
     else if (!body.is_proposed || (undo && needOf(undo, ambient.clock.now()))) {
       const { run_id, actor, idempotency_key } = original;
-      const undoes = { id: original.id, run_id, actor, idempotency_key, tool: own(original.tool), args: original.args as JsonObject };
+      const undoes = {
+        id: original.id,
+        run_id,
+        actor,
+        idempotency_key,
+        tool: own(original.tool),
+        args: original.args as JsonObject,
+      };
       undos.push({ id, tool: own(original.undo.tool), args: original.undo.args as JsonObject, undoes });
     }
   }

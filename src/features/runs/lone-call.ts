@@ -20,7 +20,12 @@ declare module "../../core/model/fact.js" {
 
 const INPUT_KEY: FactKey<"call.input"> = "input";
 
-export function loneCallInput(args: Json, origin?: Origin, remote?: Proposal["remote"], undoes?: string): Start["facts"] {
+export function loneCallInput(
+  args: Json,
+  origin?: Origin,
+  remote?: Proposal["remote"],
+  undoes?: string,
+): Start["facts"] {
   const data = { args, ...(origin && { origin }) };
   return [{ key: INPUT_KEY, type: "input", data, ...(remote && { internal: { remote, ...(undoes && { undoes }) } }) }];
 }

@@ -84,5 +84,7 @@ async function undoOne(runtime: Runtime, context: RunContext, id: string): Promi
 function summaryOf(steps: readonly UndoneStep[]): string {
   const left = steps.filter(({ status }) => status !== "undone");
   const count = `Undone: ${steps.length - left.length} of ${steps.length} ${steps.length === 1 ? "write" : "writes"}.`;
-  return [count, ...left.map(({ tool, action_id, reason }) => `Not undone: ${tool} (${action_id}). ${reason}`)].join("\n");
+  return [count, ...left.map(({ tool, action_id, reason }) => `Not undone: ${tool} (${action_id}). ${reason}`)].join(
+    "\n",
+  );
 }
