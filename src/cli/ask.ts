@@ -12,7 +12,7 @@ import { approvalCard, choicesOf, editCard, isForm, uncertainCard, type Waiting 
 import { CUT_MARK, valueLine } from "./view/format.js";
 
 export type Choice = Parameters<Api["approvals"]["decide"]>[1];
-export type Edit = Parameters<Api["approvals"]["preview"]>[1];
+export type Edit = NonNullable<Parameters<Api["approvals"]["preview"]>[1]>;
 type Resolution = Parameters<Api["actions"]["resolve"]>[1];
 
 /** Thrown out of a prompt by Ctrl-C or Escape. */
