@@ -7,6 +7,7 @@ import pg from "pg";
 export const ONCEOVER = { name: "Onceover", module: "onceover" };
 export const LANGGRAPH = { name: "LangGraph JS", module: "langgraph" };
 export const LANGGRAPH_DELTAS = { ...LANGGRAPH, name: "LangGraph JS, delta channel", savesDeltas: true };
+export const LANGGRAPH_GUARD = { name: "LangGraph JS with the guard", module: "langgraph-guard" };
 export const MASTRA = { name: "Mastra workflow", module: "mastra" };
 export const MASTRA_AGENT = { name: "Mastra agent", module: "mastra-agent" };
 export const DBOS = { name: "DBOS", module: "dbos" };

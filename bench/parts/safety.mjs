@@ -1,11 +1,14 @@
 import assert from "node:assert/strict";
 import { BARE_ENV, callInChild, startChild } from "../child.mjs";
-import { ONCEOVER, SYSTEMS, withStores } from "../field.mjs";
+import { LANGGRAPH, LANGGRAPH_GUARD, ONCEOVER, SYSTEMS, withStores } from "../field.mjs";
 import { table } from "../report.mjs";
 
 const SIDE = new URL("safety-side.mjs", import.meta.url);
 // Mastra recovers a run once its lease is up, which by default takes 15 seconds.
 const ENV = { ...BARE_ENV, MASTRA_AGENT_THREAD_LEASE_TTL_MS: "1000" };
+
+const SIDES = SYSTEMS.flatMap((side) => (side === LANGGRAPH ? [side, LANGGRAPH_GUARD] : side));
+const isOurs = (name) => name === ONCEOVER.name || name === LANGGRAPH_GUARD.name;
 
 const effectsIn = (count) => `${count} effect${count === 1 ? "" : "s"}`;
 
@@ -15,7 +18,7 @@ async function killAndRecover({ name, options }, actsFirst) {
   assert.equal(await child.exited, "SIGKILL", `${name} was not killed in its tool`);
   const { effects, isDone, asksPerson } = await callInChild(SIDE, "recover", options, [], ENV);
   assert.ok(isDone || asksPerson, `${name} did not recover`);
-  if (name === ONCEOVER.name) assert.equal(effects, Number(actsFirst), "Onceover sent the call again");
+  if (isOurs(name)) assert.equal(effects, Number(actsFirst), "Onceover sent the call again");
   return `${effectsIn(effects)}; ${isDone ? "finishes" : "asks a person"}`;
 }
 
@@ -26,7 +29,7 @@ async function approveTwice({ name, options }, runs) {
     `a run of ${name} did not finish`,
   );
   const counts = trials.map(({ effects }) => effects);
-  if (name === ONCEOVER.name) assert.deepEqual(counts, Array(runs).fill(1), "Onceover did not act once");
+  if (isOurs(name)) assert.deepEqual(counts, Array(runs).fill(1), "Onceover did not act once");
   const share = (count) => `${effectsIn(count)} in ${counts.filter((each) => each === count).length} of ${runs} runs`;
   return [...new Set(counts)].map(share).join("; ");
 }
@@ -38,7 +41,7 @@ export async function safety({ folder, quick }) {
     "Two approvals at once": (side) => approveTwice(side, quick ? 3 : 20),
   };
   // Nothing here is timed, so all the trials go at once, each with a store of its own.
-  const trials = SYSTEMS.flatMap((side) => Object.keys(faults).map((fault) => ({ ...side, fault })));
+  const trials = SIDES.flatMap((side) => Object.keys(faults).map((fault) => ({ ...side, fault })));
   const results = await withStores(trials, folder, (sides) =>
     Promise.all(sides.map(async (side) => ({ name: side.name, cell: await faults[side.options.fault](side) }))),
   );

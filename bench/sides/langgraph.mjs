@@ -29,15 +29,16 @@ async function saverFor(folder, url) {
   return saver;
 }
 
-export async function open({ folder, url, receiver, model = instantModel, tool, maxSteps = 10, savesDeltas }) {
+export async function open({ folder, url, receiver, model = instantModel, tool, runTool, maxSteps = 10, savesDeltas }) {
   const checkpointer = await saverFor(folder, url);
   const graph = new StateGraph(Annotation.Root({ messages: messagesChannel(savesDeltas) }))
     .addNode("model", async ({ messages }) => {
       const { text = "", tool_calls } = await model(messages);
       return { messages: [{ role: "assistant", content: text, tool_calls }] };
     })
-    .addNode("tool", async ({ messages }) => {
+    .addNode("tool", async ({ messages }, config) => {
       const [call] = messages.at(-1).tool_calls;
+      if (runTool) return { messages: [{ role: "tool", tool_call_id: call.id, content: await runTool(call, config) }] };
       // A resumed node starts again from its top, so the effect must follow the interrupt.
       const isApproved = tool === "allowed" || interrupt(call) === "approve";
       const result = isApproved ? await receiver.execute(call.args) : "Rejected.";

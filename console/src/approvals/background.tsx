@@ -43,6 +43,8 @@ export function Background({ approvals }: { approvals: Reviewed[] }) {
       ) ?? [],
   ).replaceAll("\n", ", ");
   const texts = {
+    App: lines(({ app = "" }) => [app]),
+    "Reason given": lines(({ why = "" }) => [why]),
     Requested: lines(({ chain, actor }) => [
       `${chain.length > 0 ? `By ${chain.join(" → ")}, for` : "For"} ${actor.email ?? nameOf(actor.id)}`,
     ]),

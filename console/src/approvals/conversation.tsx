@@ -2,13 +2,15 @@ import { useQuery } from "@tanstack/react-query";
 import { ChevronRight } from "lucide-react";
 import { useState } from "react";
 import type { Message } from "../../../src/core/model/message.ts";
-import { type Approval, api, readAll } from "../app/api.ts";
+import { api, readAll } from "../app/api.ts";
+import { EarlierCalls } from "../guard/calls.tsx";
 import { cx } from "../ui/cx.ts";
 import { plural } from "../ui/format.ts";
 import { Markdown } from "../ui/markdown.tsx";
 import { Loaded } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { FoldedText, Unfold, useFold } from "../ui/value.tsx";
+import type { Reviewed } from "./queries.ts";
 
 const LATEST = 8;
 
@@ -19,8 +21,18 @@ async function messagesOf(runId: string): Promise<Message[]> {
   return facts.filter(({ type }) => type === "message").map(({ data }) => data as Message);
 }
 
-/** It is read only once it is opened. */
-export function Conversation({ approval, startsOpen = false }: { approval: Approval; startsOpen?: boolean }) {
+interface Props {
+  approval: Reviewed;
+  startsOpen?: boolean;
+}
+
+/** What led to the approval. */
+export function Conversation(props: Props) {
+  return props.approval.app === undefined ? <RunMessages {...props} /> : <EarlierCalls approval={props.approval} />;
+}
+
+/** They are read only once they are opened. */
+function RunMessages({ approval, startsOpen = false }: Props) {
   const [isOpen, setOpen] = useState(startsOpen);
   const runIds = [...new Set([approval.root_run_id, approval.run_id])];
   const query = useQuery({

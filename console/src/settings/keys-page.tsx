@@ -55,7 +55,7 @@ export default function KeysPage() {
   );
 }
 
-function KeyRow({ id, name, role, can_act_as, member_id, created_at }: ApiKey) {
+function KeyRow({ id, name, role, app, can_act_as, member_id, created_at }: ApiKey) {
   const { user } = useMe();
   const maker = useMembers().data?.find((member) => member.id === member_id);
   const note = (
@@ -66,7 +66,7 @@ function KeyRow({ id, name, role, can_act_as, member_id, created_at }: ApiKey) {
   return (
     <Row title={<Text>{name}</Text>} note={note}>
       {can_act_as && <Badge tone="warn">Acts as users</Badge>}
-      <Badge>{humanize(role)}</Badge>
+      <Badge>{app === undefined ? humanize(role) : `Guards ${app}`}</Badge>
       {(member_id === user.id || includesRole(user.role, maker?.role ?? "owner")) && (
         <ConfirmButton verb="Revoke" what={name} isSmall act={() => api.apiKeys.delete(id).then(() => refresh("keys"))}>
           Whatever uses this key stops working at once.
@@ -80,12 +80,14 @@ function KeyDialog({ onClose }: { onClose(): void }) {
   const own = useMe().user.role;
   const isAdmin = useHasRole(ADMINS);
   const [key, setKey] = useState({ name: "", role: includesRole(own, "caller") ? "caller" : own, can_act_as: false });
+  const [typedApp, setApp] = useState("");
+  const app = typedApp.trim();
   const create = useMutation({
-    mutationFn: () => api.apiKeys.create(key),
+    mutationFn: () => api.apiKeys.create(app ? { ...key, role: "caller", app } : key),
     gcTime: 0,
     onSuccess: () => void refresh("keys"),
   });
-  const { mutation, errorOf } = withFields(create, ["name"]);
+  const { mutation, errorOf } = withFields(create, ["name", "app"]);
   if (create.data) {
     return (
       <ShownOnce title="Your new key" label="API key" value={create.data.key} onClose={onClose}>
@@ -103,7 +105,16 @@ function KeyDialog({ onClose }: { onClose(): void }) {
           onChange={({ target }) => setKey({ ...key, name: target.value })}
         />
       </Field>
-      <RoleField role={key.role} onChange={(role) => setKey({ ...key, role })} />
+      {isAdmin && (
+        <Field
+          label="Guarded app"
+          hint="Optional. The key can then guard that app's calls, and do nothing else."
+          error={errorOf("app")}
+        >
+          <Input autoComplete="off" value={typedApp} onChange={({ target }) => setApp(target.value)} />
+        </Field>
+      )}
+      {!app && <RoleField role={key.role} onChange={(role) => setKey({ ...key, role })} />}
       {isAdmin && (
         <Checkbox
           label="It may act as your app's users"
