@@ -80,7 +80,7 @@ function audited(call: Call, target: string, { author = call.caller, details: ow
   return Object.assign(rows, { put, audit: [...(rows.audit ?? []), entry] });
 }
 
-async function earlierResult({ reader, request }: Call): Promise<string | undefined> {
+export async function earlierResult({ reader, request }: Call): Promise<string | undefined> {
   const earlier = request && (await reader.request(request.key));
   if (earlier && earlier.fingerprint !== request.fingerprint) {
     throw new OnceoverError(

@@ -8,6 +8,7 @@ const ANY_DATA = ["--data <place>", "the data folder (default: .onceover), or a 
 const SERVER_URL = ["--url <url>", "a running server (or ONCEOVER_URL)"] as const;
 const API_KEY = ["--api-key <key>", "a key for that server (or ONCEOVER_API_KEY)"] as const;
 const APPROVAL_ID = ["<id>", "an approval, or a run whose first approval is the only one pending"] as const;
+const MORE_IDS = ["[more...]", "further approvals, of any runs; each stands or fails alone"] as const;
 const COMMENT = ["--comment <text>", "a remark, kept with the decision"] as const;
 const NO_WAIT = ["--no-wait", "do not follow the run afterwards"] as const;
 const FULL = ["--full", "show long values whole"] as const;
@@ -116,6 +117,7 @@ export function buildProgram(): Command {
 
   clientCommand("approve", "approve a call, or answer a question")
     .argument(...APPROVAL_ID)
+    .argument(...MORE_IDS)
     .option("--args <json>", "run the call with these arguments instead")
     .option("--preview", "with --args: show what the edited call would do, and decide nothing")
     .option("--value <text>", "the answer to a question, or a result in place of the call")
@@ -127,13 +129,14 @@ export function buildProgram(): Command {
     .option("--grant-seconds <n>", "end the grant after this many seconds", wholeNumber(1, 315_360_000))
     .option(...COMMENT)
     .option(...NO_WAIT)
-    .action(async (id, options) => exit(await (await import("./commands/decide.js")).approve(id, options)));
+    .action(async (id, more, options) => exit(await (await import("./commands/decide.js")).approve(id, more, options)));
 
   clientCommand("reject", "reject a call, or decline a question")
     .argument(...APPROVAL_ID)
+    .argument(...MORE_IDS)
     .option("--comment <text>", "the reason, which the model is told")
     .option(...NO_WAIT)
-    .action(async (id, options) => exit(await (await import("./commands/decide.js")).reject(id, options)));
+    .action(async (id, more, options) => exit(await (await import("./commands/decide.js")).reject(id, more, options)));
 
   clientCommand("resolve", "say what became of an uncertain action")
     .argument("<id>", "the action's id")
@@ -200,6 +203,11 @@ export function buildProgram(): Command {
       ),
     )
     .action(async (file, options) => exit(await (await import("./commands/policy.js")).testPolicy(file, options)));
+
+  clientCommand("suggest", "propose allow rules from past decisions", policy)
+    .option(...SINCE)
+    .option(...UNTIL)
+    .action(async (options) => exit(await (await import("./commands/policy.js")).suggestRules(options)));
 
   const tools = command("tools", "store HTTP tools");
   clientCommand("import", "preview the tools of an OpenAPI or Swagger document, and then store them", tools)

@@ -75,6 +75,7 @@ export const ROUTE_TABLE = {
   "approvals.list": [ROLES, { ...OWN, lists: "approval" }],
   "approvals.get": [ROLES, { ...OWN, on: "approval" }],
   "approvals.preview": [[...APPROVERS, "caller"], { ...OWN, on: "approval", body: { args: {} } }],
+  "approvals.decideMany": [[...APPROVERS, "caller"], { body: { decisions: [{ approval_id: "apr_none", ...APPROVE }] } }],
   "approvals.decide": [[...APPROVERS, "caller"], { ...OWN, on: "approval", body: APPROVE }],
   "actions.list": [ROLES, { ...OWN, lists: "action" }],
   "actions.get": [ROLES, { ...OWN, on: "action" }],
@@ -138,6 +139,7 @@ export const ROUTE_TABLE = {
   "signIns.delete": [ROLES, { on: "mcpServers", status: 404 }],
   "policy.get": [READERS],
   "policy.set": [ADMINS, { body: { rules: [] } }],
+  "policy.suggest": [READERS],
   "policy.test": [READERS, { body: { policy: {} } }],
 
   "projects.create": [BUILDERS, { status: 201, body: { name: "Desk" } }],

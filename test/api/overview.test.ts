@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { startShop } from "../gate/fixtures.js";
 import { callTool, turns } from "../../src/sdk/testing.js";
 import { counting, desk, startOnceover } from "../support/onceover.js";
 
@@ -73,4 +74,26 @@ test("threads are listed once each, under the start of their first message", asy
   expect(await onceover.threads.list({ cursor: page.next_cursor })).toMatchObject(rest);
   expect(await onceover.threads.list({ actor: "owner" })).toMatchObject(rest);
   expect((await onceover.as({ id: "u1" }).threads.list({ actor: "owner" })).threads).toEqual([]);
+});
+
+test("it counts questions per hundred writes, rejections apart from failures, and rules that always get a yes", async () => {
+  const rules = [
+    { id: "tiny", when: "args.amount < 5", then: "allow" },
+    { id: "large", when: "args.amount > 100", then: "ask" },
+    { id: "huge", when: "args.amount > 1000", then: "ask" },
+  ];
+  const app = await startShop({ policy: { rules } });
+  const refund = (amount, n = 0) => app.call("refund", { order: `A-${n}`, amount });
+  for (let n = 0; n < 10; n++) for (const amount of [50, 2000]) await app.decide(await refund(amount, n));
+  await app.decide(await refund(200), { decision: "reject" });
+  for (const amount of [1, 2, 3, "invalid"]) await refund(amount);
+  const overview = await app.overview();
+  expect(overview).toMatchObject({ runs: { failed: 2 }, rejected_runs: 1, has_unpriced: false });
+  expect(overview.writes).toEqual({ count: 25, asked: 21, questions_per_hundred: 84 });
+  expect(overview.always_approved.map(({ rule_id, approved }) => `${rule_id} ${approved}`).sort()).toEqual([
+    "huge 10",
+    "write_policy:confirm_all_writes 10",
+  ]);
+  await app.runs.create({ agent: "desk", input: "Go.", wait: 60 });
+  expect((await app.overview()).has_unpriced).toBe(true);
 });

@@ -73,7 +73,7 @@ const uses = ({ store, reader: r, commit, start, propose, move, end, park }) => 
   ...lists(r),
   ...reads(r),
   ["position", () => Promise.all([r.feed(0), r.feedEnd()])],
-  ["id", () => Promise.all([r.runTotals(SPAN), r.approvalTotals(SPAN)])],
+  ["id", () => Promise.all([r.runTotals(SPAN), r.approvalTotals(SPAN), r.writeTotals(SPAN), r.hasUnpricedRun(SPAN)])],
   ["name", () => commit({ counts: [{ counter: "c", delta: 1, ceiling: 1 }] })],
   ["id name", () => commit({ put: [GRANT] }).then(() => commit({ remove: [GRANT] }))],
   ["name", () => r.counts()],

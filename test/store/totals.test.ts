@@ -46,7 +46,7 @@ describe.each(STORES)("totals on $name", ({ open }) => {
       ask("approved", 5000, { atMs: 1000 }),
     );
     const { counts, waits } = await reader.approvalTotals(SPAN);
-    expect(waits).toEqual({ count: 10, median_ms: 5, p90_ms: 9 });
+    expect(waits).toEqual({ count: 10, median_ms: 5.5, p90_ms: 9 });
     expect(counts.map(({ tool, status, edited, count }) => `${tool} ${status} ${edited} ${count}`).sort()).toEqual(
       ["approved false 7", "approved true 1", "expired false 1", "rejected false 1"].map((row) => `p"a\0y ${row}`),
     );
@@ -72,7 +72,7 @@ describe.each(STORES)("totals on $name", ({ open }) => {
     });
     expect([sum(await reader.runTotals(SPAN)), hasTurned]).toEqual([4100, true]);
     const { counts, waits } = await reader.approvalTotals(SPAN);
-    expect([sum(counts), waits]).toEqual([4100, { count: 4100, median_ms: 2050, p90_ms: 3690 }]);
+    expect([sum(counts), waits]).toEqual([4100, { count: 4100, median_ms: 2050.5, p90_ms: 3690 }]);
   });
 
   test("two filters that seldom meet find every row once, in either order and over pages", async () => {

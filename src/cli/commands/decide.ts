@@ -14,6 +14,7 @@ import type { Place } from "../reach/address.js";
 import { type Connection, withConnection } from "../reach/connect.js";
 import { editCard, isForm } from "../view/cards.js";
 import { callLine, cut, paintStatus } from "../view/format.js";
+import { decideMany } from "./decide-many.js";
 
 interface Options extends Place {
   args?: string;
@@ -27,7 +28,8 @@ interface Options extends Place {
   wait: boolean;
 }
 
-export function approve(id: string, options: Options): Promise<number> {
+export function approve(id: string, more: string[], options: Options): Promise<number> {
+  if (more.length > 0) return decideMany([id, ...more], "approve", options);
   const { value } = options;
   if (options.args !== undefined && value !== undefined) {
     throw usageError("--args runs the call and --value answers in its place. Give one of them.");
@@ -67,7 +69,10 @@ function grantOf({ grantCalls, grantWhen, grantScope, grantSeconds, args, value 
   return { calls: grantCalls, when: grantWhen, scope: grantScope, seconds: grantSeconds };
 }
 
-export const reject = (id: string, options: Options) => decide(id, options, async () => ({ decision: "reject" }));
+export function reject(id: string, more: string[], options: Options): Promise<number> {
+  if (more.length > 0) return decideMany([id, ...more], "reject", options);
+  return decide(id, options, async () => ({ decision: "reject" }));
+}
 
 /** It gives nothing if the person thinks better of it. */
 type Choose = (approval: Approval, connection: Connection) => Promise<Choice | undefined>;

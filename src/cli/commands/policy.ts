@@ -1,8 +1,9 @@
+import { stringify } from "yaml";
 import type { Api } from "../../app.js";
 import { readConfigFile, sourceError } from "../../catalogue/config-file.js";
 import { policySchema } from "../../core/model/rules.js";
 import { policyProblems } from "../../core/policy/problems.js";
-import type { Report } from "../../features/policy/index.js";
+import type { Report, Suggestion } from "../../features/policy/index.js";
 import { OnceoverError } from "../../lib/errors.js";
 import { isJsonObject } from "../../lib/json.js";
 import { check, inKnownCase, type Problem, under } from "../../lib/problems.js";
@@ -84,4 +85,29 @@ function backtestLines(report: Report, replaces: keyof typeof PARTS): string[] {
       return `  ${id}  ${DEEDS[decision].padEnd(8)}  ${call}  ${paint("dim", `allowed by ${visibleLine(rule_id)}`)}`;
     }),
   ];
+}
+
+const CALLS_SHOWN = 3;
+
+export function suggestRules({ since, until, ...place }: Omit<Options, "replaces">): Promise<number> {
+  return withConnection(place, "inspect", async ({ api }) => {
+    const reply = await api.policy.suggest({ since, until });
+    for (const suggestion of reply.suggestions) print(`${suggestionLines(suggestion).join("\n")}\n`);
+    print(
+      reply.suggestions.length > 0
+        ? '# None allows a call that a person stopped, changed or undid. Adopt one in the console, or put it under "rules".'
+        : "No rule to suggest. One takes at least 10 like calls from 5 runs, which people all approved as they were.",
+    );
+    return doneWith(reply);
+  });
+}
+
+/** YAML, so that it can be pasted into a policy. */
+function suggestionLines({ rule, saved, approved, calls }: Suggestion): string[] {
+  const remarks = [
+    `It would have saved ${count(saved, "question")}. People approved ${approved} such calls, most lately:`,
+    ...calls.slice(0, CALLS_SHOWN).map(({ action_id, summary }) => `  ${action_id}  ${visibleLine(summary)}`),
+  ];
+  const lines = stringify([rule], { lineWidth: 0 }).trimEnd().split("\n");
+  return [...remarks.map((remark) => paint("dim", `# ${remark}`)), ...lines.map(visibleLine)];
 }

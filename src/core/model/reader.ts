@@ -218,7 +218,7 @@ export interface RunTotal extends Usage {
 export interface ApprovalTotals {
   /** Approvals of tool calls. Questions have no tool, and are left out. */
   counts: { tool: string; status: ApprovalStatus; edited: boolean; count: number }[];
-  /** Of the approvals and questions that a person settled. The percentiles are by nearest rank. */
+  /** Of the approvals and questions that a person settled. The 90th percentile is by nearest rank. */
   waits: { count: number; median_ms: number | null; p90_ms: number | null };
 }
 
@@ -229,6 +229,10 @@ export interface ApprovalTotals {
 export interface Totals {
   runTotals(span: Span): Promise<RunTotal[]>;
   approvalTotals(span: Span): Promise<ApprovalTotals>;
+  /** The writes that were proposed, and those of them that people were asked about. */
+  writeTotals(span: Span): Promise<{ count: number; asked: number }>;
+  /** Whether a run, at any depth, used tokens and has no cost. */
+  hasUnpricedRun(span: Span): Promise<boolean>;
 }
 
 export interface LiveRecord {

@@ -1,6 +1,7 @@
 import { feature } from "../../api/feature.js";
 import { actionOperations, listRunActions } from "./actions.js";
 import { approvalOperations } from "./approvals.js";
+import { decideMany } from "./decide-many.js";
 import { grantOperations } from "./grants.js";
 import { UndecidableWatch } from "./undecidable.js";
 
@@ -12,7 +13,13 @@ declare module "../../api/operation.js" {
 }
 
 export const approvalsFeature = feature({
-  operations: { "runs.actions": listRunActions, ...approvalOperations, ...actionOperations, ...grantOperations },
+  operations: {
+    "runs.actions": listRunActions,
+    ...approvalOperations,
+    "approvals.decideMany": decideMany,
+    ...actionOperations,
+    ...grantOperations,
+  },
   async start(services, { isReadOnly }) {
     if (isReadOnly) return;
     const watch = new UndecidableWatch(services);

@@ -6,6 +6,7 @@ import type { ApprovalTotals, RunTotal, Span } from "../../core/model/reader.js"
 import { isoTime } from "../../lib/clock.js";
 import { OnceoverError } from "../../lib/errors.js";
 import { type Figures, overviewSchema, type ToolFigures } from "./contract.js";
+import { alwaysApproved, rejectedRuns } from "./records.js";
 
 const DAY_SECONDS = 86_400;
 const MOST_DAYS = 366;
@@ -29,12 +30,29 @@ export const getOverview = operation("GET", "/v1/overview", {
     for (const span of bucketsOf(period, bucket_seconds * 1000)) {
       const inSpan = await reader.runTotals(span);
       runs.push(...inSpan);
-      buckets.push(figuresOf(span, inSpan, await reader.approvalTotals(span)));
+      const rejected = inSpan.some(({ status }) => status === "failed") ? await rejectedRuns(reader, span) : 0;
+      buckets.push(
+        figuresOf(span, inSpan, await reader.approvalTotals(span), await reader.writeTotals(span), rejected),
+      );
       // SQLite answers on this thread, so runs and requests may go on between buckets.
       await setImmediate();
     }
     const approvals = await reader.approvalTotals(period);
-    return { ...figuresOf(period, runs, approvals), buckets, tools: toolsOf(approvals) };
+    const sum = (of: (bucket: Figures) => number) => buckets.reduce((total, bucket) => total + of(bucket), 0);
+    const writes = { count: sum(({ writes }) => writes.count), asked: sum(({ writes }) => writes.asked) };
+    return {
+      ...figuresOf(
+        period,
+        runs,
+        approvals,
+        writes,
+        sum(({ rejected_runs }) => rejected_runs),
+      ),
+      buckets,
+      tools: toolsOf(approvals),
+      has_unpriced: await reader.hasUnpricedRun(period),
+      ...(await alwaysApproved(reader, period)),
+    };
   },
 });
 
@@ -54,7 +72,13 @@ function bucketsOf({ since_ms, until_ms }: Span, bucketMs: number): Span[] {
   });
 }
 
-function figuresOf(span: Span, totals: RunTotal[], { waits }: ApprovalTotals): Figures {
+function figuresOf(
+  span: Span,
+  totals: RunTotal[],
+  { waits }: ApprovalTotals,
+  { count, asked }: { count: number; asked: number },
+  rejected_runs: number,
+): Figures {
   const runs = { queued: 0, running: 0, waiting: 0, done: 0, failed: 0, cancelled: 0 };
   const usage: Figures["usage"] = { input_tokens: 0, output_tokens: 0, cost_usd: null };
   for (const { status, count, input_tokens, output_tokens, cost_usd } of totals) {
@@ -69,7 +93,16 @@ function figuresOf(span: Span, totals: RunTotal[], { waits }: ApprovalTotals): F
     median_seconds: seconds(waits.median_ms),
     p90_seconds: seconds(waits.p90_ms),
   };
-  return { since: isoTime(span.since_ms), until: isoTime(span.until_ms), runs, usage, decisions };
+  const writes = { count, asked, questions_per_hundred: count === 0 ? null : Math.round((1000 * asked) / count) / 10 };
+  return {
+    since: isoTime(span.since_ms),
+    until: isoTime(span.until_ms),
+    runs,
+    rejected_runs,
+    usage,
+    writes,
+    decisions,
+  };
 }
 
 /** An approval that was withdrawn or replaced says nothing of what people think of the tool. */

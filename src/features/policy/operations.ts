@@ -84,7 +84,7 @@ const policyViewSchema = z.object({
   ...warningsShape,
 });
 
-const storedPolicy = ({ reader }: Call) => reader.entity<Policy>(POLICY_ENTITY.kind, POLICY_ENTITY.id);
+export const storedPolicy = ({ reader }: Call) => reader.entity<Policy>(POLICY_ENTITY.kind, POLICY_ENTITY.id);
 
 async function viewPolicy(call: Call<"catalogue">) {
   const { version } = await call.catalogue.policy();

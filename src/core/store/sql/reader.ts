@@ -10,7 +10,7 @@ import type { RequestRecord, UsedKey } from "../../model/change.js";
 import { statisticsOf } from "../../model/counter.js";
 import type { Entity } from "../../model/entity.js";
 import type { FactKey, FactName, FactRecord, FactType } from "../../model/fact.js";
-import type { ApprovalTotals, RunTotal, Span, Subtree } from "../../model/reader.js";
+import type { ApprovalTotals, RunTotal, Span, Subtree, Totals } from "../../model/reader.js";
 import type { Backlog, Store } from "../store.js";
 import { chainReader } from "./chain.js";
 import { counterRanges } from "./counters.js";
@@ -293,10 +293,16 @@ const APPROVAL_COUNTS = sql`SELECT tool, status, edited, count(*) AS count
 
 const APPROVAL_WAITS = sql`SELECT string_agg(CAST(decided_after_ms AS text), ',') AS ms FROM ${inSpan("approvals")}`;
 
+const WRITE_TOTALS = sql`SELECT count(*) AS count, count(NULLIF(was_asked, 0)) AS asked
+  FROM ${inSpan("actions")} AND ${unindexed("side_effect")} = 'write'`;
+
+const UNPRICED_RUNS = sql`SELECT count(*) AS count
+  FROM ${inSpan("runs")} AND cost_usd IS NULL AND input_tokens + output_tokens > 0`;
+
 /** Totals are read in slices of this many rows. */
 const SLICE_ROWS = 4000;
 const sliceEnd = (table: string) => sql`SELECT id FROM ${inSpan(table)} ORDER BY id LIMIT 1 OFFSET ${`${SLICE_ROWS}`}`;
-const SLICE_ENDS = { run: sliceEnd("runs"), apr: sliceEnd("approvals") };
+const SLICE_ENDS = { run: sliceEnd("runs"), apr: sliceEnd("approvals"), act: sliceEnd("actions") };
 
 /** Each slice is sorted. Sorting them all together would hold the event loop. */
 function waitsOf(slices: Float64Array[]): ApprovalTotals["waits"] {
@@ -304,14 +310,14 @@ function waitsOf(slices: Float64Array[]): ApprovalTotals["waits"] {
     slices.reduce((sum, slice) => sum + leastEnough(0, slice.length, (at) => (slice[at] as number) > ms), 0);
   const longest = Math.max(...slices.map((slice) => slice.at(-1) ?? 0));
   const count = countUpTo(longest);
-  const percentile = (percent: number) =>
-    count === 0 ? null : leastEnough(0, longest, (ms) => 100 * countUpTo(ms) >= percent * count);
-  return { count, median_ms: percentile(50), p90_ms: percentile(90) };
+  if (count === 0) return { count, median_ms: null, p90_ms: null };
+  const ranked = (rank: number) => leastEnough(0, longest, (ms) => countUpTo(ms) >= rank);
+  return { count, median_ms: (ranked(count / 2) + ranked((count + 1) / 2)) / 2, p90_ms: ranked((9 * count) / 10) };
 }
 
 type CountRow = Omit<ApprovalTotals["counts"][number], "edited"> & { edited: number };
 
-function totals(db: Queries, workspace: string): Pick<Tables, "runTotals" | "approvalTotals"> {
+function totals(db: Queries, workspace: string): Totals {
   /** Gives the parameters of each slice. SQLite answers on this thread, so runs and requests go on between slices. */
   async function* slicesOf(prefix: keyof typeof SLICE_ENDS, { since_ms, until_ms }: Span) {
     const until = firstIdAt(prefix, until_ms);
@@ -328,6 +334,23 @@ function totals(db: Queries, workspace: string): Pick<Tables, "runTotals" | "app
       const found: RunTotal[] = [];
       for await (const slice of slicesOf("run", span)) found.push(...(await db.all<RunTotal>(RUN_TOTALS, ...slice)));
       return found;
+    },
+
+    async writeTotals(span) {
+      const found = { count: 0, asked: 0 };
+      for await (const slice of slicesOf("act", span)) {
+        const [row] = await db.all<typeof found>(WRITE_TOTALS, ...slice);
+        found.count += row?.count ?? 0;
+        found.asked += row?.asked ?? 0;
+      }
+      return found;
+    },
+
+    async hasUnpricedRun(span) {
+      for await (const slice of slicesOf("run", span)) {
+        if ((await db.all<{ count: number }>(UNPRICED_RUNS, ...slice))[0]?.count) return true;
+      }
+      return false;
     },
 
     async approvalTotals(span) {
