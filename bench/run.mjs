@@ -11,7 +11,9 @@ const WITH_PEERS = ["cycle", "http", "steps", "thread", "streams", "startup", "s
 const ALONE = ["cluster", "plugin", "gateway", "guard", "cells", "rules", "scale"];
 // These compare Onceover with nothing else, and are for those who work on it. They are printed, and never published.
 const INTERNAL = ["profile", "growth", "memory", "inbox", "overview", "roundtable"];
-const PARTS = ["airline", ...WITH_PEERS, ...ALONE, ...INTERNAL];
+// These count, and time nothing.
+const COUNTED = ["questions", "suggestions"];
+const PARTS = ["airline", ...COUNTED, ...WITH_PEERS, ...ALONE, ...INTERNAL];
 
 const options = new Command("npm run bench --")
   .addOption(new Option("--only <parts...>", "run only these").choices(PARTS))
@@ -46,7 +48,7 @@ async function measure(name) {
 
 if (options.quick) console.log("A quick run: too short for its figures to be relied on.\n");
 // The airline part names its own machine, so a run of it alone leaves the page's as it is.
-if (names.some((name) => name !== "airline")) {
+if (names.some((name) => name !== "airline" && !COUNTED.includes(name))) {
   report("machine", { text: describeMachine(scratch), isSkipped: names.every((name) => INTERNAL.includes(name)) });
 }
 const failed = [];

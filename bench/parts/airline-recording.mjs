@@ -2,6 +2,9 @@
 import { readFileSync } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 
+export const NOT_MEASURED =
+  "Not measured. Download `historical_trajectories/gpt-4o-airline.json` from https://github.com/sierra-research/tau-bench, and give its path with `--airline`.";
+
 export const isWrite = ({ name }) => /^(book|cancel|update|send)_/.test(name);
 export const isRefusal = (result) => result.startsWith("Error");
 export const isSameCall = (one, other) => one.name === other.name && isDeepStrictEqual(one.args, other.args);
@@ -17,7 +20,7 @@ export function readConversations(path) {
   }
 }
 
-function conversationOf({ traj: [system, ...messages], info }) {
+function conversationOf({ traj: [system, ...messages], info, task_id }) {
   if (system.role !== "system") throw new Error("a conversation does not begin with a system message");
   // A call's id may come again later in a conversation, so its result is found by its place.
   const calls = messages.flatMap(({ tool_calls }, at) =>
@@ -28,12 +31,34 @@ function conversationOf({ traj: [system, ...messages], info }) {
     }),
   );
   const rightCalls = info.task.actions.map(({ name, kwargs }) => ({ name, args: kwargs }));
-  return { instructions: system.content, messages, calls, rightCalls };
+  return { task: task_id, instructions: system.content, messages, calls, rightCalls };
 }
 
 /** Conversations with the same instructions are with one agent. */
 export const agentOf = (conversations, number) =>
   `desk-${conversations.findIndex(({ instructions }) => instructions === conversations[number].instructions)}`;
+
+export const namesOf = (conversations) => [...new Set(conversations.flatMap(({ calls }) => calls.map(({ name }) => name)))];
+
+/** The config's `agents`. Their model is of the provider "recorded". */
+export function agentsOf(conversations) {
+  const tools = namesOf(conversations);
+  return Object.fromEntries(
+    conversations.map(({ instructions }, number) => [agentOf(conversations, number), { model: "recorded:model", instructions, tools }]),
+  );
+}
+
+/** What the customer says. The last message may be a goodbye that the model never saw. */
+export const linesOf = ({ messages }) => messages.slice(0, -1).flatMap(({ role, content }) => (role === "user" ? [content] : []));
+
+/** A recorded message of the model's, as a script's reply. */
+export function replyAt(messages, at) {
+  const { content, tool_calls } = messages[at] ?? { content: "The recording ends here." };
+  return {
+    text: content,
+    tool_calls: tool_calls?.map(({ id, function: call }) => ({ id, name: call.name, args: call.arguments })),
+  };
+}
 
 /** The bytes of all that was said: each message, call's arguments and result. The instructions are left out. */
 export function textBytesOf(conversations) {

@@ -1,10 +1,9 @@
 // The server's config: the desk's agent, whose model replies as recorded. Policy and limits are the defaults.
 import { ToolError } from "../../dist/bundle/index.js";
-import { agentOf, isRefusal, isWrite, readConversations } from "./airline-recording.mjs";
+import { agentsOf, isRefusal, isWrite, namesOf, readConversations, replyAt } from "./airline-recording.mjs";
 
 const { AIRLINE_FILE, BOOKING_URL } = process.env;
 const conversations = readConversations(AIRLINE_FILE);
-const names = [...new Set(conversations.flatMap(({ calls }) => calls.map(({ name }) => name)))];
 
 let begun = 0;
 
@@ -17,11 +16,7 @@ function script(given) {
     ({ role, content }, place) => role !== messages[place]?.role || !content.includes(messages[place].content ?? ""),
   );
   if (at >= 0) throw new Error(`Message ${at + 1} is not as recorded: ${shown[at].content}`);
-  const { content, tool_calls } = messages[shown.length] ?? { content: "The recording ends here." };
-  return {
-    text: content,
-    tool_calls: tool_calls?.map(({ id, function: call }) => ({ id, name: call.name, args: call.arguments })),
-  };
+  return replyAt(messages, shown.length);
 }
 
 const toolOf = (name) => ({
@@ -38,11 +33,6 @@ const toolOf = (name) => ({
 
 export default {
   providers: { recorded: { type: "scripted", script } },
-  tools: names.map(toolOf),
-  agents: Object.fromEntries(
-    conversations.map(({ instructions }, number) => [
-      agentOf(conversations, number),
-      { model: "recorded:model", instructions, tools: names },
-    ]),
-  ),
+  tools: namesOf(conversations).map(toolOf),
+  agents: agentsOf(conversations),
 };

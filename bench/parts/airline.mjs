@@ -14,14 +14,14 @@ import {
   isRight,
   isSameCall,
   isWrite,
+  linesOf,
+  NOT_MEASURED,
   readConversations,
   textBytesOf,
 } from "./airline-recording.mjs";
 
 const TITLE = "### Recorded airline conversations";
 const CONFIG = fileURLToPath(new URL("airline.config.mjs", import.meta.url));
-const NOT_MEASURED =
-  "Not measured. Download `historical_trajectories/gpt-4o-airline.json` from https://github.com/sierra-research/tau-bench, and give its path with `--airline`.";
 
 export async function airline({ folder, quick, airlineFile }) {
   if (!airlineFile) return { text: `${TITLE}\n\n${NOT_MEASURED}`, isSkipped: true };
@@ -82,12 +82,11 @@ export async function play(file, data, config = CONFIG) {
 }
 
 /** Says the customer's lines on one thread, and approves all that is asked. Gives the number of turns. */
-async function converse(api, booking, agent, number, { messages }) {
+async function converse(api, booking, agent, number, conversation) {
   const customer = api.as({ id: `${number}` });
-  // The last line may be a goodbye that the model never saw.
-  const lines = messages.slice(0, -1).filter(({ role }) => role === "user");
+  const lines = linesOf(conversation);
   let run;
-  for (const { content: input } of lines) {
+  for (const input of lines) {
     run = await customer.runs.create({ agent, input, thread_id: run?.thread_id, wait: 60 });
     while (run.waiting_on[0]?.kind === "approval") {
       const { id, tool, args } = await api.approvals.get(run.waiting_on[0].id);
