@@ -1,7 +1,17 @@
 // Plays recorded conversations in this process, with a stand-in approver that knows the right writes.
 import { createOnceover, ToolError } from "../../dist/bundle/index.js";
 import { CLOCK } from "./airline-policy.mjs";
-import { agentOf, agentsOf, isRefusal, isRight, isSameCall, isWrite, linesOf, namesOf, replyAt } from "./airline-recording.mjs";
+import {
+  agentOf,
+  agentsOf,
+  isRefusal,
+  isRight,
+  isSameCall,
+  isWrite,
+  linesOf,
+  namesOf,
+  replyAt,
+} from "./airline-recording.mjs";
 
 /** The timetable: where each flight number flies, as the booking system's own replies have it. */
 function routesOf(conversations) {
@@ -76,14 +86,20 @@ export async function openDesk(conversations, { data, rules = [], checks = false
         await onceover.approvals.decide(approval.id, { decision });
         run = await onceover.runs.get(run.id, { wait: 60 });
       }
-      if (run.status !== "done") throw new Error(`In conversation ${number}, a turn is ${run.status}: ${run.error?.message}`);
+      if (run.status !== "done")
+        throw new Error(`In conversation ${number}, a turn is ${run.status}: ${run.error?.message}`);
       for (const action of (await onceover.runs.actions(run.id, { limit: 1000 })).actions) {
         const call = recorded(action);
         if (!isWrite(call)) continue;
         const denial = action.status === "denied" ? action.error.message : "";
         if (denial.includes("could not be evaluated")) throw new Error(`In conversation ${number}: ${denial}`);
         const deniedBy = /^Denied by (\S+):/.exec(denial)?.[1];
-        writes.push({ kind: kindOf(call), wasAsked: action.approval_id !== null, wasMade: playing.made.has(call), deniedBy });
+        writes.push({
+          kind: kindOf(call),
+          wasAsked: action.approval_id !== null,
+          wasMade: playing.made.has(call),
+          deniedBy,
+        });
       }
     }
     const due = conversation.calls.filter(isWrite).length;

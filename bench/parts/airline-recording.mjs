@@ -38,18 +38,24 @@ function conversationOf({ traj: [system, ...messages], info, task_id }) {
 export const agentOf = (conversations, number) =>
   `desk-${conversations.findIndex(({ instructions }) => instructions === conversations[number].instructions)}`;
 
-export const namesOf = (conversations) => [...new Set(conversations.flatMap(({ calls }) => calls.map(({ name }) => name)))];
+export const namesOf = (conversations) => [
+  ...new Set(conversations.flatMap(({ calls }) => calls.map(({ name }) => name))),
+];
 
 /** The config's `agents`. Their model is of the provider "recorded". */
 export function agentsOf(conversations) {
   const tools = namesOf(conversations);
   return Object.fromEntries(
-    conversations.map(({ instructions }, number) => [agentOf(conversations, number), { model: "recorded:model", instructions, tools }]),
+    conversations.map(({ instructions }, number) => [
+      agentOf(conversations, number),
+      { model: "recorded:model", instructions, tools },
+    ]),
   );
 }
 
 /** What the customer says. The last message may be a goodbye that the model never saw. */
-export const linesOf = ({ messages }) => messages.slice(0, -1).flatMap(({ role, content }) => (role === "user" ? [content] : []));
+export const linesOf = ({ messages }) =>
+  messages.slice(0, -1).flatMap(({ role, content }) => (role === "user" ? [content] : []));
 
 /** A recorded message of the model's, as a script's reply. */
 export function replyAt(messages, at) {

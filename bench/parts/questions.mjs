@@ -38,7 +38,9 @@ export async function questions({ folder, airlineFile }) {
     const counts = ["wrong", "refused", "right"].map((one) => figure(countOf(denied, ({ kind }) => kind === one)));
     return denied.length > 0 ? [[`\`${id}\``, ...counts]] : [];
   });
-  const [right, wrong, refused] = ["right", "wrong", "refused"].map((one) => countOf(plain, ({ kind }) => kind === one));
+  const [right, wrong, refused] = ["right", "wrong", "refused"].map((one) =>
+    countOf(plain, ({ kind }) => kind === one),
+  );
   return [
     TITLE,
     `${conversations.length} conversations, with ${right} right writes, ${wrong} wrong ones, and ${refused} that the booking system refuses.`,

@@ -25,7 +25,11 @@ function refundsOf(seed, count, unseen) {
     const args = { order: `A-${n}`, amount: Math.round(5 * 60 ** random()), reason: REASONS[Math.floor(3 * random())] };
     const is_flagged = random() < 0.05;
     const [ofLarge, ofAny] = [random(), random()];
-    return { args, context: { is_flagged }, isWrong: is_flagged || (args.amount > 100 && ofLarge < 0.3) || ofAny < unseen };
+    return {
+      args,
+      context: { is_flagged },
+      isWrong: is_flagged || (args.amount > 100 && ofLarge < 0.3) || ofAny < unseen,
+    };
   });
 }
 
@@ -54,7 +58,13 @@ async function score(name, { onceover, play }, numbers) {
     const writes = [];
     for (const number of numbers.slice(half)) writes.push(...(await play(number)));
     const wrong = countOf(writes, ({ kind }) => kind === "wrong");
-    const counts = [rules.length, writes.length, writes.length - countOf(writes, isAsked), wrong, countOf(writes, isWrongUnasked)];
+    const counts = [
+      rules.length,
+      writes.length,
+      writes.length - countOf(writes, isAsked),
+      wrong,
+      countOf(writes, isWrongUnasked),
+    ];
     return { name, counts, rules };
   } finally {
     await onceover.close();
@@ -69,24 +79,36 @@ export async function suggestions({ folder, quick, airlineFile }) {
     const conversations = readConversations(airlineFile);
     const inFile = [...conversations.keys()];
     const byTask = inFile.toSorted((one, other) => conversations[one].task - conversations[other].task);
-    for (const [name, numbers] of [["Airline, in the file's order", inFile], ["Airline, in order of task", byTask]]) {
+    for (const [name, numbers] of [
+      ["Airline, in the file's order", inFile],
+      ["Airline, in order of task", byTask],
+    ]) {
       rows.push(await score(name, await openDesk(conversations, { data: data() }), numbers));
     }
   }
-  for (const [name, unseen] of [["Refund desk", 0], ["Refund desk, with 2% wrong at random", 0.02]]) {
+  for (const [name, unseen] of [
+    ["Refund desk", 0],
+    ["Refund desk, with 2% wrong at random", 0.02],
+  ]) {
     const scores = [];
     for (const seed of quick ? [1] : SEEDS) {
       const refunds = refundsOf(seed, quick ? 100 : 400, unseen);
       scores.push(await score(name, await openRefundDesk(refunds, data()), [...refunds.keys()]));
     }
     const [first] = scores;
-    rows.push({ ...first, counts: first.counts.map((_, at) => scores.reduce((sum, { counts }) => sum + counts[at], 0)) });
+    rows.push({
+      ...first,
+      counts: first.counts.map((_, at) => scores.reduce((sum, { counts }) => sum + counts[at], 0)),
+    });
   }
   const text = [
     "### Suggestions, on calls that they were not learnt from",
-    table(HEAD, rows.map(({ name, counts }) => [name, ...counts.map((count) => figure(count))])),
+    table(
+      HEAD,
+      rows.map(({ name, counts }) => [name, ...counts.map((count) => figure(count))]),
+    ),
     ...(airlineFile ? [] : [`The airline's conversations: ${NOT_MEASURED}`]),
   ].join("\n\n");
-  if (process.env.SHOW) console.error(JSON.stringify(rows,null,0));
+  if (process.env.SHOW) console.error(JSON.stringify(rows, null, 0));
   return { text, isSkipped: !airlineFile };
 }

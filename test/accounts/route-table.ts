@@ -75,7 +75,10 @@ export const ROUTE_TABLE = {
   "approvals.list": [ROLES, { ...OWN, lists: "approval" }],
   "approvals.get": [ROLES, { ...OWN, on: "approval" }],
   "approvals.preview": [[...APPROVERS, "caller"], { ...OWN, on: "approval", body: { args: {} } }],
-  "approvals.decideMany": [[...APPROVERS, "caller"], { body: { decisions: [{ approval_id: "apr_none", ...APPROVE }] } }],
+  "approvals.decideMany": [
+    [...APPROVERS, "caller"],
+    { body: { decisions: [{ approval_id: "apr_none", ...APPROVE }] } },
+  ],
   "approvals.decide": [[...APPROVERS, "caller"], { ...OWN, on: "approval", body: APPROVE }],
   "actions.list": [ROLES, { ...OWN, lists: "action" }],
   "actions.get": [ROLES, { ...OWN, on: "action" }],

@@ -8,7 +8,11 @@ async function waiting(count, shop = {}) {
   const app = await startShop(shop);
   const runs = [];
   for (let n = 0; n < count; n++) runs.push(await app.call("refund", order(n, n + 1)));
-  return { ...app, ids: runs.map((run) => run.waiting_on[0].id), ended: () => Promise.all(runs.map(({ id }) => app.runs.wait(id))) };
+  return {
+    ...app,
+    ids: runs.map((run) => run.waiting_on[0].id),
+    ended: () => Promise.all(runs.map(({ id }) => app.runs.wait(id))),
+  };
 }
 
 const approving = (approval_id) => ({ approval_id, decision: "approve" });
@@ -44,14 +48,14 @@ test("each decision stands or fails alone, and is audited as its own", async () 
 test("racing requests decide each approval once, and a retry under one key gets the same report", async () => {
   const app = await waiting(25);
   const decisions = app.ids.map(approving);
-  const send = (idempotency_key) => app.approvals.decideMany({ decisions, idempotency_key });
+  const send = (idempotency_key) => app.approvals.decideMany({ decisions }, { idempotency_key });
   const [one, other] = await Promise.all([send("a"), send("b")]);
   expect(one.results.map(({ ok }, at) => ok !== other.results[at].ok)).toEqual(app.ids.map(() => true));
   expect((await send("a")).results.map(({ ok }) => ok)).toEqual(one.results.map(({ ok }) => ok));
   await app.ended();
   expect(app.refunds).toHaveLength(25);
-  const reused = { decisions: decisions.toReversed(), idempotency_key: one.results[0].ok ? "a" : "b" };
-  await expect(app.approvals.decideMany(reused)).rejects.toMatchObject({ code: "idempotency_conflict" });
+  const reused = [{ decisions: decisions.toReversed() }, { idempotency_key: one.results[0].ok ? "a" : "b" }];
+  await expect(app.approvals.decideMany(...reused)).rejects.toMatchObject({ code: "idempotency_conflict" });
 });
 
 test("an app's user learns nothing of another's approval", async () => {
@@ -61,7 +65,7 @@ test("an app's user learns nothing of another's approval", async () => {
 });
 
 test("the command takes several ids, and the decisions lead to a rule that can be pasted", async () => {
-  const shop = quickDesk();
+  const shop = quickDesk({ policy: { rules: [] } });
   const ids = [];
   for (let n = 10; n < 22; n++) ids.push((await shop.json(["run", `pay ${n}`])).waiting_on[0].id);
   expect((await shop.cli(["policy", "suggest"])).stdout).toContain("No rule to suggest.");

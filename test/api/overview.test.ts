@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
-import { startShop } from "../gate/fixtures.js";
 import { callTool, turns } from "../../src/sdk/testing.js";
+import { startShop } from "../gate/fixtures.js";
 import { counting, desk, startOnceover } from "../support/onceover.js";
 
 const HOUR_MS = 3_600_000;

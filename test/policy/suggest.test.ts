@@ -48,6 +48,16 @@ test.each([
   expect(await app.whens()).toEqual([]);
 });
 
+test("a rule stops short of a call that was approved and then undone", async () => {
+  const undo = ({ order }) => ({ tool: "reclaim", args: { order } });
+  const app = await history(small(20), { tools: [counting("pay", { undo })[0], counting("reclaim")[0]] });
+  const [before] = await app.rules();
+  const { actions } = await app.actions.list({ tool: "pay" });
+  await app.decide(await app.actions.undo(actions.find(({ args }) => args.amount === 33).id, { wait: 60 }));
+  expect(await app.whens()).toEqual(["args.amount > 0 && args.amount <= 32"]);
+  expect((await app.policy.test({ policy: { rules: [before] } })).overruled).toMatchObject([{ decision: "undo" }]);
+});
+
 test("no rule rests on a handful of calls, on calls that nobody decided, or on one large amount", async () => {
   const app = await history([...small(9), ...times(5, (n) => [{ order: `P-${n}`, amount: 20 }])]);
   expect(await app.whens()).toEqual([]);

@@ -10,7 +10,7 @@ import { Value } from "../ui/value.tsx";
 
 export type Report = Reply<typeof api.policy.test>;
 
-const DID = { reject: "Rejected", edit: "Edited", respond: "Answered instead" };
+const DID = { reject: "Rejected", edit: "Edited", respond: "Answered instead", undo: "Undone" };
 
 /** What a policy would have made of past calls. */
 export function Backtest({ report }: { report: Report }) {

@@ -14,7 +14,7 @@ import { withConnection } from "../reach/connect.js";
 import { callLine, count } from "../view/format.js";
 
 const PARTS = { all: "the whole policy", file: "the config file's policy", stored: "the stored policy" };
-const DEEDS = { reject: "rejected", edit: "edited", respond: "answered" };
+const DEEDS = { reject: "rejected", edit: "edited", respond: "answered", undo: "undone" };
 
 type Input = Parameters<Api["policy"]["test"]>[0];
 
@@ -96,7 +96,7 @@ export function suggestRules({ since, until, ...place }: Omit<Options, "replaces
     print(
       reply.suggestions.length > 0
         ? '# None allows a call that a person stopped, changed or undid. Adopt one in the console, or put it under "rules".'
-        : "No rule to suggest. One takes at least 10 like calls from 5 runs, which people all approved as they were.",
+        : "No rule to suggest. One takes at least 10 like calls from 5 runs, which people all approved as they were, and which no ask rule matches.",
     );
     return doneWith(reply);
   });

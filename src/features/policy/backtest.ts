@@ -17,7 +17,7 @@ import { judgedActions, judgeWith, overruling, replayStart, wasRefused } from ".
 
 const overruledSchema = z.object({
   /** What the person did. */
-  decision: z.enum(["reject", "edit", "respond"]),
+  decision: z.enum(["reject", "edit", "respond", "undo"]),
   /** The proposed rule that would have allowed it. */
   rule_id: z.string(),
   action: listedActionSchema,
@@ -39,7 +39,9 @@ const reportSchema = z.object({
   newly_denied: z.int(),
   newly_allowed: z.int().describe("Denied then, and allowed now."),
   overruled_count: z.int(),
-  overruled: z.array(overruledSchema).describe("Calls it would allow that a person stopped or changed, newest first."),
+  overruled: z
+    .array(overruledSchema)
+    .describe("Calls it would allow that a person stopped, changed or undid, newest first."),
   unevaluated: z.array(unevaluatedSchema).describe("The rules that failed closed, and so asked or denied."),
   warnings: z.array(z.string()).describe("The rules that do not do what they seem to, each with a better one."),
   next_cursor: nextCursorSchema,

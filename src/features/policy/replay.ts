@@ -126,10 +126,11 @@ export const wasRefused = ({ error, approval_id }: ActionRecord) =>
 const isUntried = (action: ActionRecord) => action.attempt_count === 0 && action.error?.code !== CHECK_FAILED;
 
 /** What a person did to stop, change or reverse the call. */
-export function overruling({ status, original_args }: ActionRecord) {
+export function overruling({ status, original_args, undone_by }: ActionRecord) {
   if (status === "rejected") return "reject";
   if (status === "answered") return "respond";
-  return original_args === null ? undefined : "edit";
+  if (original_args !== null) return "edit";
+  return undone_by ? "undo" : undefined;
 }
 
 /** The calls before a period fill the windows of its limits, so a replay starts this early. */

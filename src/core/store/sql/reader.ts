@@ -294,7 +294,7 @@ const APPROVAL_COUNTS = sql`SELECT tool, status, edited, count(*) AS count
 const APPROVAL_WAITS = sql`SELECT string_agg(CAST(decided_after_ms AS text), ',') AS ms FROM ${inSpan("approvals")}`;
 
 const WRITE_TOTALS = sql`SELECT count(*) AS count, count(NULLIF(was_asked, 0)) AS asked
-  FROM ${inSpan("actions")} AND ${unindexed("side_effect")} = 'write'`;
+  FROM ${inSpan("actions")} AND ${unindexed("side_effect")} <> 'read'`;
 
 const UNPRICED_RUNS = sql`SELECT count(*) AS count
   FROM ${inSpan("runs")} AND cost_usd IS NULL AND input_tokens + output_tokens > 0`;
