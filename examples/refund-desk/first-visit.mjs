@@ -2,8 +2,8 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { createClient } from "onceover/client";
-import { findServer } from "../../dist/cli/reach/address.js";
-import { DEFAULT_DATA_FOLDER, keyFileIn } from "../../dist/core/store/data-folder.js";
+import { DEFAULT_DATA_FOLDER } from "../../dist/core/store/data-folder.js";
+import { findServer, keyFileIn } from "../../dist/lib/local-server.js";
 import { isScripted } from "./model.mjs";
 
 const SCRIPTED_RUNS = [

@@ -144,7 +144,8 @@ class Caller {
         this.own = { result };
         const context = this.contextOf(call, call.attempt_count);
         const undo = await this.tool.undoOf(args, result, context, this.findings.before);
-        return { outcome: "succeeded", result: result as Outcome["result"], undo };
+        const after = undo ? await this.tool.targetDigest(call.args as JsonObject, context) : undefined;
+        return { outcome: "succeeded", result: result as Outcome["result"], undo: undo && { ...undo, after } };
       } catch (error) {
         this.own = { error };
         const isProved = !hasBegun || (isDefinite(error, definition) && !signal.aborted);

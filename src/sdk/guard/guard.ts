@@ -6,6 +6,7 @@ import { connect, type GuardOptions } from "./connect.js";
 import type { GuardToolsOptions } from "./frameworks/framed.js";
 import { guardTools, type Overrides } from "./frameworks/tools.js";
 import { type GuardedFunction, type GuardedTool, PreparedTool, type Untyped } from "./tool.js";
+import { watchForUndos } from "./undos.js";
 
 export interface Guard {
   /** Gives a function that asks Onceover first, and then runs `execute` here, once, with the approved arguments. */
@@ -33,15 +34,22 @@ export function createGuard(options: GuardOptions): Guard {
       throw new Error(`${quote(name)} is not a tool of this guard with the side_effect "read".`);
     return callGuarded(connection, options.app, tool, args, { signal, wait_seconds: READ_SECONDS });
   }
+  let isWatching = false;
+  function prepare(definition: GuardedTool): PreparedTool {
+    const tool = new PreparedTool(definition, read);
+    if (definition.undo && !isWatching) watchForUndos(connection, options.app, tools);
+    isWatching ||= definition.undo !== undefined;
+    return tool;
+  }
   return {
     tool(definition: GuardedTool) {
-      const tool = new PreparedTool(definition, read);
+      const tool = prepare(definition);
       tools.set(definition.name, tool);
       return (args: unknown = {}, given = {}) => callGuarded(connection, options.app, tool, args, given);
     },
     tools: (given, overrides, settings) =>
       guardTools(given, overrides, settings, {
-        prepare: (definition) => new PreparedTool(definition, read),
+        prepare,
         call: (...call) => callGuarded(connection, options.app, ...call),
       }),
   };

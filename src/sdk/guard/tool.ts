@@ -9,6 +9,7 @@ import {
   type Findings,
 } from "../../features/guard/contract.js";
 import { systemClock, timeOrAbort } from "../../lib/clock.js";
+import { digest } from "../../lib/digest.js";
 import { isToolError, messageOf, messageWithCauses, OnceoverError } from "../../lib/errors.js";
 import { canonicalJson, copyJson, isJsonObject, type JsonObject, toJson } from "../../lib/json.js";
 import type { CompiledSchema } from "../../lib/json-schema/schema.js";
@@ -186,6 +187,17 @@ export class PreparedTool {
       process.emitWarning(`The undo of ${definition.name} failed, so this call has none. ${messageWithCauses(error)}`);
       return null;
     });
+  }
+
+  /** A digest of what `before` reads now, which tells later whether a call's target has changed. */
+  async targetDigest(args: JsonObject, context: Omit<Context, "signal">): Promise<string | undefined> {
+    const { before } = this.definition;
+    if (!before) return undefined;
+    const look = async (whole: HookContext) => {
+      const { parse } = await this.argumentsOf(args);
+      return digest(await readTarget(before, args, await parse(args), whole)).slice(0, 32);
+    };
+    return this.inTime(look, { ...context, signal: AbortSignal.timeout(UNDO_MS) }).catch(() => undefined);
   }
 
   /** Runs one of the tool's functions, and rejects if it outlasts the tool's timeout. */
