@@ -12,6 +12,8 @@ import { walk } from "./walk.js";
 
 /** Blocks that need more than this file has, such as a real client, and the tests that take them from their page. */
 const CHECKED_BY = {
+  "README.md diff": "test/guard/examples.test.ts",
+  "docs/frameworks.md diff": "test/guard/examples.test.ts",
   "docs/chat.md js": "test/chat/guide.ts",
   "docs/code-mode.md python": "test/code-mode/example.test.ts",
   "docs/embedding.md ts": "test/embedding/guide.test.ts",

@@ -33,3 +33,8 @@ test.each(AGENTS.flatMap((name) => [name, `${name}-pause`]))(
   },
   90_000,
 );
+
+test.each(["README.md", "docs/frameworks.md"])("the lines that %s adds are those of the example", (page) => {
+  const [, diff = ""] = /```diff\n(.*?)```/s.exec(readFileSync(join(import.meta.dirname, "../..", page), "utf8")) ?? [];
+  expect(diff.match(/(?<=^\+).*/gm)).toEqual(readFileSync(pathOf("langgraph"), "utf8").match(/^.*guard.*$/gim));
+});

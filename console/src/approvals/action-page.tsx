@@ -4,6 +4,7 @@ import type { ReactNode } from "react";
 import { useParam } from "../app/address.ts";
 import { type Action, type Approval, api } from "../app/api.ts";
 import { useNames } from "../app/me.ts";
+import { SessionOf } from "../guard/calls.tsx";
 import { useActorName } from "../runs/names.ts";
 import { BackLink } from "../ui/back-link.tsx";
 import { Badge, RiskBadge, StatusBadge } from "../ui/badge.tsx";
@@ -134,6 +135,7 @@ function ActionView({ action }: { action: Action }) {
               ["Settled", settled_at && formatTime(settled_at)],
               ["Attempts", action.attempt_count],
               ["Came from", ORIGINS[action.origin] ?? humanize(action.origin)],
+              ["Session", action.origin === "guard" && <SessionOf key="session" action={action} />],
               ["Repeats", earlier],
               ["Judged by", authorized_by && spellHidden(ruleName(authorized_by.rule_id))],
               ["Policy version", authorized_by && code(authorized_by.policy_version)],

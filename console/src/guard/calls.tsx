@@ -17,7 +17,13 @@ export function Calls({ calls }: { calls: Call[] }) {
     <ol className="space-y-4 border-l-2 pl-3">
       {calls.map(({ id, tool, status, created_at, why, args, result, error, omitted = {} }) => {
         const shown = (key: string, value: Call["args"]) =>
-          key in omitted ? "Too long to show here." : value !== null && <Value value={value} />;
+          key in omitted
+            ? "Too long to show here."
+            : value !== null && (
+                <div className="rounded-lg bg-page px-2.5 py-1.5">
+                  <Value value={value} />
+                </div>
+              );
         return (
           <li key={id} className="space-y-1.5">
             <p className="flex flex-wrap items-center gap-x-2 gap-y-1 text-xs text-muted">

@@ -1,14 +1,14 @@
 import type { Action } from "../../core/model/action.js";
 import { type Approval, wantsAnswer } from "../../core/model/approval.js";
 import type { Consequence, Diff } from "../../core/model/evidence.js";
-import { hostOf, linesOf, undoLine } from "../../core/model/evidence-text.js";
+import { type EarlierCall, earlierLine, hostOf, linesOf, undoLine } from "../../core/model/evidence-text.js";
 import { markedSources, wordUse } from "../../core/model/grounds.js";
 import type { PlanStep } from "../../core/model/plan.js";
 import { failureLine, ownReasons, referenceLines } from "../../core/model/plan-text.js";
 import type { EditPreview } from "../../core/policy/review.js";
 import type { CellResult } from "../../features/code-mode/contract.js";
 import { isJsonObject, type Json, type JsonObject, toText } from "../../lib/json.js";
-import { visible, visibleJson, visibleLine } from "../../lib/text.js";
+import { clip, visible, visibleJson, visibleLine } from "../../lib/text.js";
 import { paint } from "../output.js";
 import { ago, CUT_MARK, count, cut, duration, type Hint, hang, valueLine } from "./format.js";
 
@@ -83,6 +83,14 @@ function undoRow(call: Parameters<typeof undoLine>[0], most: number): Row {
   return ["Undo", line && prose(line, most)];
 }
 
+const MOST_EARLIER = 5;
+
+/** They are background, so a cut in them does not count as an unseen part of the call. */
+function earlierLines(calls: EarlierCall[], isFull: boolean): string[] {
+  const lines = calls.map((call) => visibleLine(earlierLine(call)));
+  return isFull ? lines : lines.slice(-MOST_EARLIER).map((line) => clip(line, MOST_IN_A_LINE));
+}
+
 export function choicesOf({ answer_schema }: Approval): Json[] | undefined {
   return Array.isArray(answer_schema?.enum) ? answer_schema.enum : undefined;
 }
@@ -100,7 +108,7 @@ function fieldLines({ answer_schema }: Approval): string[] {
   });
 }
 
-export function approvalCard(approval: Approval, isFull = false): string {
+export function approvalCard(approval: Approval & { earlier_calls?: EarlierCall[] }, isFull = false): string {
   const { id, kind, tool, preview, risk_level, chain, decisions, expires_at } = approval;
   const most = isFull ? Infinity : MOST;
   const leftMs = Date.parse(expires_at) - Date.now();
@@ -139,6 +147,10 @@ export function approvalCard(approval: Approval, isFull = false): string {
     ["Undoes", approval.undoes],
     ["Tool", `${paint("bold", visibleLine(tool ?? ""))}${risk_level ? ` (risk ${risk_level})` : ""}`],
     ["Preview", preview && prose(preview, most)],
+    ["App", approval.app && visibleLine(approval.app)],
+    ["Session", approval.session && cut(visibleLine(approval.session), most)],
+    ["Reason", approval.why && prose(approval.why, most)],
+    ...rowsUnder("Earlier", earlierLines(approval.earlier_calls ?? [], isFull)),
     ...evidenceRows(approval, isFull),
     ...argumentRows(approval.args, most),
     undoRow(approval, most),

@@ -1,6 +1,7 @@
 // How evidence is put into words, the same in every place that shows it. This file imports only types, so the console
 // loads no schemas with it.
 
+import { type Json, stringifyJson } from "../../lib/json.js";
 import type { Consequence, Diff } from "./evidence.js";
 
 export type LineKind = "added" | "removed" | "same" | "heading";
@@ -20,3 +21,9 @@ export function undoLine({ can_undo, no_undo_reason, risk_level }: Consequence &
   if (can_undo) return "It can be undone.";
   return risk_level === "R0" && !no_undo_reason ? null : `It cannot be undone. ${no_undo_reason ?? ""}`.trim();
 }
+
+/** What a card tells of a call that came earlier in a guarded app's session. */
+export type EarlierCall = { tool: string; status: string; args: Json; omitted?: object | undefined };
+
+export const earlierLine = ({ tool, status, args, omitted = {} }: EarlierCall) =>
+  `${tool} (${status}) ${"args" in omitted ? "…" : stringifyJson(args)}`;

@@ -2,6 +2,7 @@ import { changedEntity, type Entity, nextEntity } from "../../core/model/entity.
 import { Tally } from "../../core/policy/votes.js";
 import { isoTime } from "../../lib/clock.js";
 import { messageOf } from "../../lib/errors.js";
+import { earlierCalls } from "../guard/index.js";
 import { CHANNEL_HEALTH, type ChannelHealth } from "./contract.js";
 import {
   awaitsPeople,
@@ -66,7 +67,7 @@ export class Courier {
       await this.change(claimed, failed(error));
       return;
     }
-    const subjects = await this.subjectsOf(message);
+    const subjects = await Promise.all((await this.subjectsOf(message)).map((one) => this.withEarlierCalls(one)));
     if (subjects.length === 0 || (!message.posted && this.isTooOld(claimed, subjects))) {
       await this.change(claimed, async (current) => ({ put: [], remove: [current] }));
       return;
@@ -85,6 +86,11 @@ export class Courier {
   }
 
   /** People are not told of what no longer needs them. A program is, so that its record is whole. */
+  private async withEarlierCalls(subject: Subject): Promise<Subject> {
+    if (!isApproval(subject) || subject.session === undefined) return subject;
+    return { ...subject, earlier_calls: await earlierCalls(this.channel.reader, subject) };
+  }
+
   private async subjectsOf({ event, ids, posted }: Message): Promise<Subject[]> {
     const { reader, config } = this.channel;
     const kind = event === "run.failed" ? "run" : event === "action.uncertain" ? "action" : "approval";

@@ -1,5 +1,5 @@
 import { createTransport } from "nodemailer";
-import { ADMINS, isVisible } from "../../api/operation.js";
+import { ADMINS, confinementOf, isVisible } from "../../api/operation.js";
 import type { ApprovalRecord } from "../../core/model/approval.js";
 import { type Caller, DEFAULT_WORKSPACE } from "../../core/model/caller.js";
 import type { LineKind } from "../../core/model/evidence-text.js";
@@ -90,7 +90,9 @@ async function concernOf(
     return mayAgree(subject, nowMs) && !(event === "approval.escalated" && mayAgree(subject, 0));
   });
   // They all belong to one tree, which a member sees whole or not at all.
-  return theirs[0] && (await isVisible(channel.reader, caller, theirs[0])) ? theirs : [];
+  if (!theirs[0] || !(await isVisible(channel.reader, caller, theirs[0]))) return [];
+  // A session may have calls for other people.
+  return confinementOf(caller) ? theirs.map((one) => ({ ...one, earlier_calls: [] })) : theirs;
 }
 
 /** A mail is plain text. One with a diff has the same lines as HTML too, for their colours. */

@@ -3,6 +3,7 @@ import type { ActionRecord } from "../../core/model/action.js";
 import type { ApprovalRecord } from "../../core/model/approval.js";
 import { DEFAULT_WORKSPACE } from "../../core/model/caller.js";
 import { type Entity, newEntity } from "../../core/model/entity.js";
+import type { EarlierCall } from "../../core/model/evidence-text.js";
 import type { WorkspaceReader } from "../../core/model/reader.js";
 import type { RunRecord } from "../../core/model/run.js";
 import { type ChannelConfig, type ChannelEvent, outboxKindOf } from "./contract.js";
@@ -60,7 +61,8 @@ export async function save({ commit }: Channel, put: Entity[], remove: Entity[] 
 }
 
 /** What a message is about, as it is now. */
-export type Subject = ApprovalRecord | ActionRecord | RunRecord;
+export type Subject = Asked | ActionRecord | RunRecord;
+export type Asked = ApprovalRecord & { earlier_calls?: EarlierCall[] };
 
 export const isApproval = (subject: Subject): subject is ApprovalRecord => "ballots" in subject;
 export const isAction = (subject: Subject): subject is ActionRecord => "attempt_count" in subject;

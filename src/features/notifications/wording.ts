@@ -1,14 +1,14 @@
 import type { ApprovalRecord } from "../../core/model/approval.js";
 import type { Consequence } from "../../core/model/evidence.js";
-import { hostOf, type LineKind, linesOf, undoLine } from "../../core/model/evidence-text.js";
+import { earlierLine, hostOf, type LineKind, linesOf, undoLine } from "../../core/model/evidence-text.js";
 import { markedSources } from "../../core/model/grounds.js";
 import type { PlanStep } from "../../core/model/plan.js";
 import { failureLine, ownReasons, referenceLines } from "../../core/model/plan-text.js";
 import { asOf } from "../../core/policy/votes.js";
 import { stringifyJson, toText } from "../../lib/json.js";
-import { headOf, visible, visibleLine } from "../../lib/text.js";
+import { clip, headOf, visible, visibleLine } from "../../lib/text.js";
 import type { ChannelEvent } from "./contract.js";
-import { type Channel, isAction, isApproval, type Subject } from "./outbox.js";
+import { type Asked, type Channel, isAction, isApproval, type Subject } from "./outbox.js";
 
 const MOST_FIELD_CHARACTERS = 1200;
 const CUT = "… [cut]";
@@ -52,6 +52,7 @@ export function describe({ ambient }: Channel, subject: Subject, tame = (text: s
     calls.length <= 1 + MOST_STEPS &&
     calls.every(({ evidence }) => !evidence || (!evidence.is_cut && evidence.diffs.length <= MOST_ITEMS));
   const fields = fieldsOf(isApproval(subject) ? asOf(subject, ambient.clock.now()) : subject);
+  if (isApproval(subject)) fields.push(...requestFields(subject, (text) => ambient.redact(text)));
   const lines = fields.flatMap(([label, given, { kinds, link } = {}]): Line[] => {
     if (!given) return [];
     // Before the cut, which could leave half of a secret.
@@ -149,6 +150,22 @@ function planFields(plan: ApprovalRecord): Field[] {
   });
   const more = steps.length > MOST_STEPS ? `${steps.length - MOST_STEPS} more steps are in the console.` : null;
   return [["Plan", preview], ["On failure", failureLine(plan)], ...shown, ["Left out", more]];
+}
+
+const MOST_EARLIER = 3;
+const MOST_IN_A_LINE = 120;
+const MOST_OF_A_REASON = 400;
+
+/** Who asks and why. It is background, and is shortened here so that it never takes a message's buttons away. */
+function requestFields(approval: Asked, redact: (text: string) => string): Field[] {
+  const { app, why, earlier_calls = [] } = approval;
+  const lineOf = (text: string, most: number) => clip(visibleLine(redact(text)), most);
+  const earlier = earlier_calls.slice(-MOST_EARLIER).map((call) => lineOf(earlierLine(call), MOST_IN_A_LINE));
+  return [
+    ["App", app],
+    ["Reason given", why && lineOf(why, MOST_OF_A_REASON)],
+    ["Earlier calls", earlier.join("\n")],
+  ];
 }
 
 function approvalFields(approval: ApprovalRecord, actor: Field): Field[] {
