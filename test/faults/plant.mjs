@@ -2,6 +2,7 @@
 import { spawnSync } from "node:child_process";
 import { register } from "node:module";
 import { simulateLimits } from "./limits.mjs";
+import { simulatePlans } from "./plans.mjs";
 import { FAULTS } from "./planted.mjs";
 import { simulate } from "./simulation.mjs";
 
@@ -19,8 +20,9 @@ if (!Object.hasOwn(FAULTS, name)) {
 
 register("./planted.mjs", import.meta.url, { data: name });
 const product = await import("./built.mjs");
+const play = name.startsWith("a limit") ? simulateLimits : name.startsWith("a plan") ? simulatePlans : simulate;
 for (let seed = 1; seed <= MOST_SEEDS; seed++) {
-  const { failure } = await (name.startsWith("a limit") ? simulateLimits : simulate)(product, seed);
+  const { failure } = await play(product, seed);
   if (!failure) continue;
   console.log(`${name}: caught by seed ${seed}: ${failure.split("\n")[1].trim()}`);
   process.exit(0);

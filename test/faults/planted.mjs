@@ -17,6 +17,13 @@ export const FAULTS = {
     "isSettled(action) && !mayHaveHappened(action)",
     'action.status === "uncertain"',
   ],
+  // Those that start with "a plan" are played against plans.mjs.
+  "a plan keeps its targets while it waits for another": ["if (holding.length > 0)", "if (false)"],
+  "a plan goes on past a step that failed": [
+    "made.push(action);",
+    'made.push(action); if (action.status === "failed") continue;',
+  ],
+  "a plan undoes its first step first": ["action of made.toReversed()", "action of made"],
   "a run parks on an unseen signal": ["run.signals !== driver.signals", "false"],
   "a vote outlasts its voter's rights": ["await this.counts(vote, ballot, run)", "true"],
   "one person retries for a quorum": ['given.outcome !== "retry" || ballots.length === 0', "true"],

@@ -1,14 +1,15 @@
-// npm run simulate -- COUNT [FIRST_SEED]. One seed alone also prints its trace. With --limits, it plays the
-// histories of limits.mjs.
+// npm run simulate -- COUNT [FIRST_SEED]. One seed alone also prints its trace. With --limits or --plans, it
+// plays the histories of limits.mjs or plans.mjs.
 import * as product from "./built.mjs";
 import { simulateLimits } from "./limits.mjs";
+import { simulatePlans } from "./plans.mjs";
 import { simulate } from "./simulation.mjs";
 
 const REPORT_EVERY = 5000;
 
 const given = process.argv.slice(2);
-const play = given.includes("--limits") ? simulateLimits : simulate;
-const [count = 1000, first = 1] = given.filter((word) => word !== "--limits").map(Number);
+const play = given.includes("--limits") ? simulateLimits : given.includes("--plans") ? simulatePlans : simulate;
+const [count = 1000, first = 1] = given.filter((word) => !["--limits", "--plans"].includes(word)).map(Number);
 if (![count, first].every((number) => Number.isInteger(number) && number > 0 && number < 2 ** 31)) {
   console.error("Expected positive whole numbers: npm run simulate -- COUNT [FIRST_SEED]");
   process.exit(2);

@@ -156,12 +156,21 @@ export interface ChatCall {
 }
 
 const REPLACED: Outcome = { kind: "replaced", message: "This call changed before it was sent. Its new form follows." };
+
+function planOutcome(status: Approval["status"]): Outcome {
+  if (status === "approved") return { kind: "output", output: status };
+  if (status === "superseded") return REPLACED;
+  return { kind: status === "rejected" ? status : "error", message: `The plan was ${status}.` };
+}
+
 /** The name shown for a question that no tool asked, such as whether to pass a budget. */
 const QUESTION = "question";
 
 /** Follows a run's actions. A sub-agent's or a cell's are shown only once they need a person. */
 class Calls {
   private readonly open = new Map<string, { base: string; call: ChatCall }>();
+  /** A plan's approval is shown as a call, and its steps as calls of their own. */
+  private readonly plans = new Set<string | null>();
 
   constructor(private readonly runId: string) {}
 
@@ -169,7 +178,7 @@ class Calls {
     const { id, tool, args, status, approval_id } = action;
     const before = this.open.get(id);
     if (!before && action.run_id !== this.runId && approval_id === null && status !== "uncertain") return;
-    const base = approval_id ?? before?.base ?? id;
+    const base = (this.plans.has(approval_id) ? null : approval_id) ?? before?.base ?? id;
     const isSame = before?.base === base && canonicalJson(before.call.args) === canonicalJson(args);
     const call = isSame ? before.call : { id: before?.base === base ? `${base}-edited` : base, tool, args };
     if (before && !isSame) yield { ...before.call, outcome: REPLACED };
@@ -185,7 +194,9 @@ class Calls {
 
   *onApproval(approval: Approval): Generator<ChatCall> {
     const { id, kind, tool, args, preview, status } = approval;
-    if (kind !== "question" || status === "pending") return;
+    if (kind === "plan") this.plans.add(id);
+    if (kind === "tool_call" || status === "pending") return;
+    if (kind === "plan") return yield { id, tool: tool ?? "", args, outcome: planOutcome(status) };
     const { text, isError } = status === "approved" ? { text: status, isError: false } : tellAnswer(approval);
     const outcome: Outcome = isError
       ? { kind: status === "rejected" ? "rejected" : "error", message: text }

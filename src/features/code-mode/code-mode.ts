@@ -28,7 +28,7 @@ const languageOf = ({ agent }: PinnedAgent) => agent.code_language ?? "javascrip
 /** `exec` starts a cell as a child run, and `wait` follows one that `exec` left before its end. */
 export const codeMode: BuiltIn = {
   toolMode: "code",
-  tools: (definition) => [execTool(definition.tools, languageOf(definition)), WAIT],
+  tools: (definition) => [execTool(definition.tools, languageOf(definition), definition.agent.plans), WAIT],
   answer: (call) =>
     call.call.name === WAIT.name ? withInput(waitInputSchema, call, wait) : withInput(execInputSchema, call, exec),
   beforeAnswer,

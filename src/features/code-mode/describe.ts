@@ -50,13 +50,16 @@ export const WAIT: ModelTool = {
   input_schema: jsonSchemaOf(waitInputSchema),
 };
 
-export function execTool(tools: readonly ToolSpec[], language: CellLanguage): ModelTool {
+const PLANS =
+  "\n- await tools.submit_plan(plan) takes what the tool submit_plan does. It gives {steps: [{id, status, result}]}, or raises ToolError if the plan stops.";
+
+export function execTool(tools: readonly ToolSpec[], language: CellLanguage, hasPlans = false): ModelTool {
   const dialect = DIALECTS[language];
   const { opening, commentMark, together } = dialect;
   const description = `${opening}
 - You see only what you print or pass to text(value).
 - Variables end with the cell. store(key, value) and load(key) keep JSON for later cells.
-- A call may wait for a person's approval, and the cell then goes on. Calls in one ${together} are approved together.
+- A call may wait for a person's approval, and the cell then goes on. Calls in one ${together} are approved together.${hasPlans ? PLANS : ""}
 - A call that is rejected or fails raises ToolError. Nothing is undone: the result's "calls" lists every write after an error, and otherwise those that did not go as you wrote them or outlasted a timer or a failure. A timeout withdraws no call.
 - exec returns when the cell ends. To return sooner and use wait, or to cap the output, make the first line:
 ${commentMark} @exec: {"yield_time_ms": 10000, "max_output_tokens": 1000}

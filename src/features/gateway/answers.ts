@@ -2,10 +2,12 @@ import { type CallToolResult, isCallToolResult } from "@modelcontextprotocol/ser
 import { type Call, need } from "../../api/operation.js";
 import { type ActionRecord, isSettled } from "../../core/model/action.js";
 import { tellEdit } from "../../core/model/message.js";
+import type { PlanOutcome } from "../../core/model/plan.js";
 import { hasEnded, isWorking, type RunRecord } from "../../core/model/run.js";
 import { systemClock } from "../../lib/clock.js";
 import { isBeyondDoubles, isJsonObject, type Json, someLeaf, toText } from "../../lib/json.js";
 import { accountOf, tellAction, tellEnding } from "../agents/index.js";
+import { tellPlan } from "../plans/index.js";
 import { latestOf, viewRun } from "../runs/index.js";
 import { NOTICE_KEY, WAIT_TOOL } from "./contract.js";
 import type { GatewayCall } from "./offers.js";
@@ -91,7 +93,11 @@ function actionAnswer(action: ActionRecord): CallToolResult {
   return { ...alsoInStructure(answer, notices), content: [...notices.map(textPart), ...answer.content] };
 }
 
-async function runAnswer({ reader }: GatewayCall, run: RunRecord): Promise<CallToolResult> {
+async function runAnswer({ reader, limits }: GatewayCall, run: RunRecord): Promise<CallToolResult> {
+  if (run.kind === "plan" && run.output !== null) {
+    const told = tellPlan(run.output as PlanOutcome, limits.tool_result_characters);
+    return told.isError ? errorAnswer(told.text) : { content: [textPart(told.text)], ...structured(run.output) };
+  }
   const { text, isError } = await tellEnding(reader, run, run);
   if (isError) return errorAnswer(text);
   const { wentWell, record } = await accountOf(reader, run, run);

@@ -8,6 +8,7 @@ export const gatewaySchema = z.strictObject({
     .array(z.string().min(1))
     .default([])
     .describe("What clients may call: globs of tools, and exact names of agents and workflows."),
+  plans: z.boolean().optional().describe("Offers submit_plan, for several calls of those tools under one approval."),
   wrappers: z
     .array(wrapperNameSchema)
     .default([])

@@ -4,17 +4,19 @@ import { GATEWAY_WRITE } from "../../api/dependents.js";
 import { notFound } from "../../catalogue/pins.js";
 import type { Start } from "../../core/model/change.js";
 import { changedEntity, nextEntity } from "../../core/model/entity.js";
+import type { PlanInput } from "../../core/model/plan.js";
 import { doorNotesOf, type RunRecord } from "../../core/model/run.js";
 import { matchesGlob } from "../../core/policy/policy.js";
 import { digest } from "../../lib/digest.js";
 import { invariant, messageOf, OnceoverError } from "../../lib/errors.js";
-import type { Json, JsonObject } from "../../lib/json.js";
+import { type Json, type JsonObject, toJson } from "../../lib/json.js";
 import { quote } from "../../lib/problems.js";
+import { planInput } from "../plans/index.js";
 import { loneCallInput, planStart } from "../runs/index.js";
 import { answerFor, secondsOver, standingOf, waitForRun } from "./answers.js";
 import { type GatewayConfig, WAIT_TOOL } from "./contract.js";
 import { listedTool, realArguments } from "./listed.js";
-import { clientOf, findOffer, type GatewayCall, listOffers, type Offer } from "./offers.js";
+import { clientOf, findOffer, type GatewayCall, listOffers, type Offer, offeredPlan } from "./offers.js";
 
 const MOST_EARLIER_RUNS = 20;
 
@@ -65,7 +67,8 @@ export class Gateway {
     const offer = await findOffer(call, this.config, name);
     if (!offer) throw notFound("tool", name, call.wrapper ? [] : (await listOffers(call, this.config)).keys());
     const { spec } = offer;
-    const args = (await mended(realArguments(spec, given), spec.input_schema)) as JsonObject;
+    const read = (await mended(realArguments(spec, given), spec.input_schema)) as JsonObject;
+    const args = offer.kind === "plan" ? (toJson(await offeredPlan(call, this.config, read)) as JsonObject) : read;
     const isRepeatable = spec.repeatable || this.config.repeatable.some((glob) => matchesGlob(glob, spec.name));
     const plan = (earlierRuns: string[] = []) => planRun(call, offer, args, isRepeatable ? [] : earlierRuns);
     if (spec.side_effect === "write") return this.writes.startOrJoin(call, spec.name, args, plan);
@@ -91,6 +94,11 @@ async function planRun(
   };
   if (kind === "tool")
     return { ...(await planStart(call, id, { tool: name, metadata }, door)), facts: loneCallInput(args, "mcp") };
+  if (kind === "plan")
+    return {
+      ...(await planStart(call, id, { plan: args as PlanInput, metadata }, door)),
+      facts: planInput(args, "mcp"),
+    };
   const validation = await validate(args);
   if (!validation.ok) {
     throw new OnceoverError("invalid_arguments", `The arguments are not valid for ${name}: ${validation.problem}.`);

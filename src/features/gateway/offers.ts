@@ -3,14 +3,19 @@ import { compileTool } from "../../adapters/tools/compile.js";
 import { WEBHOOK_OUT } from "../../adapters/tools/tool-config.js";
 import { type Call, confinementOf } from "../../api/operation.js";
 import { isOffered, isWrapped } from "../../catalogue/toolbox.js";
+import { outlineOf, problemsOf, wordProblems } from "../../core/gate/plans/outline.js";
+import { type PlanInput, planSchema, SUBMIT_PLAN } from "../../core/model/plan.js";
 import type { ToolView } from "../../core/model/tool.js";
 import { matchesGlob } from "../../core/policy/policy.js";
 import { digest } from "../../lib/digest.js";
+import { OnceoverError } from "../../lib/errors.js";
 import type { JsonObject } from "../../lib/json.js";
+import { check, type Problem } from "../../lib/problems.js";
+import { PLAN_TOOL } from "../plans/index.js";
 import type { Workflow } from "../workflows/contract.js";
 import { closedKeysOf, MESSAGES, workflowById } from "../workflows/index.js";
 import { type GatewayConfig, WAIT_TOOL } from "./contract.js";
-import { shortened } from "./listed.js";
+import { realArguments, shortened } from "./listed.js";
 
 /** A request from an MCP client. */
 export interface GatewayCall extends Call<"catalogue" | "commit" | "links" | "store" | "watcher"> {
@@ -26,7 +31,7 @@ export function clientOf({ caller: { workspace_id, member, actor, proof }, wrapp
 
 /** Something that a client may call. */
 export interface Offer extends Pick<ToolView, "spec" | "validate"> {
-  kind: "tool" | "agent" | "workflow";
+  kind: "tool" | "agent" | "workflow" | "plan";
 }
 
 const MESSAGE = { type: "string", description: "What to ask or tell it." };
@@ -59,6 +64,7 @@ export async function listOffers(
   }
   // Most clients list only once, and an empty list is of no use to them.
   if (offers.length === 0 && isStarting) return listOffers(call, config, true);
+  if (config.plans && !offers.some(({ spec }) => spec.name === SUBMIT_PLAN)) offers.push(planOffer());
   const { aliasOf } = toolNamesOf(offers.map(({ spec }) => spec));
   const named = offers.map((offer) => [shortened(aliasOf(offer.spec.name)), offer] as const);
   return new Map(named.filter(([name]) => name !== WAIT_TOOL.name));
@@ -81,6 +87,32 @@ export async function findOffer(call: GatewayCall, config: GatewayConfig, name: 
   const program = isNamed ? await programOffer(call, name) : undefined;
   return program ?? (await listOffers(call, config)).get(shortened(name));
 }
+
+const planOffer = (): Offer => ({ kind: "plan", ...compileTool(PLAN_TOOL) });
+
+/** Gives a client's plan with the real names of its tools. Rejects, with every problem, unless it is valid and all are offered. */
+export async function offeredPlan(call: GatewayCall, config: GatewayConfig, given: JsonObject): Promise<PlanInput> {
+  const checked = check(planSchema, given);
+  if (!checked.ok) throw refusal(checked.problems);
+  const offers = [...(await listOffers(call, config, true))].filter(([, { kind }]) => kind === "tool");
+  const find = (name: string) => offers.find(([alias, { spec }]) => alias === name || spec.name === name)?.[1];
+  const steps = checked.value.steps.map((step) => {
+    const spec = find(step.tool)?.spec;
+    return spec ? { ...step, tool: spec.name, args: realArguments(spec, step.args ?? {}) } : step;
+  });
+  const plan = { ...checked.value, steps };
+  const names = offers.map(([, { spec }]) => spec.name);
+  const problems = await problemsOf(outlineOf(plan), {
+    names,
+    find: async (name) => find(name),
+    redact: call.catalogue.redact,
+  });
+  if (problems.length > 0) throw refusal(problems);
+  return plan;
+}
+
+const refusal = (problems: Problem[]) =>
+  new OnceoverError("invalid_arguments", `The plan was refused, and no step was made.\n${wordProblems(problems)}`);
 
 const toolOffer = ({ spec, validate }: ToolView): Offer => ({ kind: "tool", spec, validate });
 

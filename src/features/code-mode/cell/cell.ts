@@ -1,6 +1,8 @@
 import type { Delivery } from "../../../adapters/sandbox/sandbox.js";
+import type { Definition } from "../../../catalogue/pins.js";
 import type { Program, RunContext } from "../../../core/engine/context.js";
 import { numberedFacts } from "../../../core/engine/driver.js";
+import { SUBMIT_PLAN } from "../../../core/model/plan.js";
 import { invariant } from "../../../lib/errors.js";
 import { execOptionsOf } from "../contract.js";
 import { Errands } from "./errands.js";
@@ -12,11 +14,13 @@ import { type ToolTable, toolTable } from "./tool-table.js";
 /** Runs a piece of code whose only door is the gate. The run's output is the cell's result, even if it failed. */
 export function cellProgram(runtime: CellRuntime): Program {
   return async (context) => {
-    const { tools, unavailable } = await runtime.gate.definitionOf(context);
+    const { tools, unavailable, agent }: Definition = await runtime.gate.definitionOf(context);
     if (unavailable) return { status: "failed", error: unavailable };
     const input = context.peek(INPUT_KEY)?.data;
     invariant(input, "the cell has no source");
-    return runCell(runtime, context, input, toolTable(tools, input.language));
+    const table = toolTable(tools, input.language);
+    // An agent's cell can do what the agent can.
+    return runCell(runtime, context, input, table, !table.has(SUBMIT_PLAN) && (!agent || agent.plans === true));
   };
 }
 
@@ -24,9 +28,15 @@ export function cellProgram(runtime: CellRuntime): Program {
  * Hands the cell one answer at a time, and records each step before anything that it asked for is begun. Steps that
  * are in the journal are followed without a process: one is started only when there is a new step to work out.
  */
-async function runCell(runtime: CellRuntime, context: RunContext, input: CellInput, table: ToolTable) {
-  const errands = new Errands(runtime, context, input.language, table);
-  const interpreter = new Interpreter(runtime, context, input, table);
+async function runCell(
+  runtime: CellRuntime,
+  context: RunContext,
+  input: CellInput,
+  table: ToolTable,
+  hasPlans: boolean,
+) {
+  const errands = new Errands(runtime, context, input.language, table, hasPlans);
+  const interpreter = new Interpreter(runtime, context, input, table, hasPlans);
   const run_id = context.run.id;
 
   async function advance(delivery: Delivery | undefined, nowMs: number) {

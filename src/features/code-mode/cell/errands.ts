@@ -1,10 +1,13 @@
 import type { Delivery } from "../../../adapters/sandbox/sandbox.js";
 import type { RunContext } from "../../../core/engine/context.js";
 import { SlotPool } from "../../../core/gate/order.js";
-import { Withdrawal } from "../../../core/gate/scope.js";
+import type { PlanProposal } from "../../../core/gate/plans/run.js";
+import { type Slot, Withdrawal } from "../../../core/gate/scope.js";
 import { type ActionRecord, versionKey } from "../../../core/model/action.js";
+import { type PlanOutcome, SUBMIT_PLAN } from "../../../core/model/plan.js";
 import { sleep } from "../../../lib/clock.js";
 import { invariant } from "../../../lib/errors.js";
+import { toJson } from "../../../lib/json.js";
 import { tellAction } from "../../agents/index.js";
 import type { CellLanguage } from "../contract.js";
 import type { CellRuntime } from "./interpreter.js";
@@ -24,6 +27,8 @@ type Call = Extract<Ask, { kind: "call" }>;
 export class Errands {
   readonly withdrawal = new Withdrawal();
   private readonly calls = new Map<number, Promise<ActionRecord>>();
+  private readonly plans = new Map<number, Promise<PlanOutcome>>();
+  private readonly madeByPlans: ActionRecord[] = [];
   /** When each call settled that the cell has not been told of, earliest first. */
   private readonly settledAt = new Map<number, number>();
   /** Latest first. */
@@ -36,6 +41,7 @@ export class Errands {
     private readonly context: RunContext,
     private readonly language: CellLanguage,
     private readonly table: ToolTable,
+    private readonly hasPlans: boolean,
   ) {}
 
   begin({ asks, now_ms }: StepRecord): void {
@@ -44,7 +50,10 @@ export class Errands {
       else if (ask.kind === "cancel_sleep") this.dropSleep(ask.id);
     }
     const calls = asks.filter((ask) => ask.kind === "call");
-    if (calls.length > 0) this.propose(calls);
+    const isPlan = ({ name }: Call) => this.hasPlans && name === SUBMIT_PLAN;
+    const plain = calls.filter((call) => !isPlan(call));
+    if (plain.length > 0) this.propose(plain);
+    for (const call of calls.filter(isPlan)) this.submit(call);
   }
 
   /** The id of whichever comes back first. `stepKey` is where the step that follows will be recorded. */
@@ -66,7 +75,10 @@ export class Errands {
 
   async answer(id: number, now_ms: number): Promise<Delivery> {
     const action = await this.calls.get(id);
+    const plan = await this.plans.get(id);
     this.settledAt.delete(id);
+    if (plan?.error) return { id, now_ms, error: { code: plan.error.code, message: plan.summary } };
+    if (plan) return { id, now_ms, result: toJson(plan) };
     if (!action) this.dropSleep(id);
     if (!action) return { id, now_ms };
     if (hasResult(action)) return { id, now_ms, result: action.result };
@@ -86,11 +98,38 @@ export class Errands {
       const action = await Promise.race([settled, this.context.wait(key).then(() => undefined)]);
       if (action || this.context.peek(key)?.data.side_effect === "write") actions.push(await settled);
     }
-    return actions;
+    await Promise.all(this.plans.values());
+    return [...actions, ...this.madeByPlans];
+  }
+
+  private submit({ id, args, line }: Call): void {
+    const { language, withdrawal, context } = this;
+    const proposal: PlanProposal = {
+      key: callKey(id),
+      plan: args,
+      origin: "code",
+      tool_call_id: `${context.run.id}/${id}`,
+      call_site: { language, line },
+      nameOf: (name) => this.table.get(name)?.name ?? name,
+      onAction: (action) => this.madeByPlans.push(action),
+    };
+    const outcome = this.runtime.gate.plan(context, proposal, { withdrawal });
+    this.plans.set(id, outcome);
+    this.onceSettled(id, outcome);
+  }
+
+  /** A rejection is thrown when the call is answered. */
+  private onceSettled(id: number, work: Promise<unknown>, slot?: Slot): void {
+    const onSettled = () => {
+      slot?.close();
+      this.settledAt.set(id, this.runtime.ambient.clock.now());
+      this.wake();
+    };
+    work.then(onSettled, onSettled);
   }
 
   private propose(calls: Call[]): void {
-    const { gate, ambient } = this.runtime;
+    const { gate } = this.runtime;
     const { language, withdrawal } = this;
     const slots = calls.map(() => this.slots.slot());
     const proposals = calls.map(({ id, name, args, line }) => ({
@@ -105,13 +144,7 @@ export class Errands {
     for (const [index, { id }] of calls.entries()) {
       const action = actions[index];
       invariant(action, "the gate gave no action");
-      const onSettled = () => {
-        slots[index]?.close();
-        this.settledAt.set(id, ambient.clock.now());
-        this.wake();
-      };
-      // A rejection is thrown when the call is answered.
-      action.then(onSettled, onSettled);
+      this.onceSettled(id, action, slots[index]);
       this.calls.set(id, action);
     }
   }

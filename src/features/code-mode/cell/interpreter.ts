@@ -3,6 +3,7 @@ import { withoutSecrets } from "../../../adapters/credentials.js";
 import type { CellOutcome, Delivery, FailureKind, Sandbox, Session, Step } from "../../../adapters/sandbox/sandbox.js";
 import type { Runtime } from "../../../api/runtime.js";
 import type { RunContext } from "../../../core/engine/context.js";
+import { SUBMIT_PLAN } from "../../../core/model/plan.js";
 import { messageOf, OnceoverError } from "../../../lib/errors.js";
 import { canonicalJson, type Json } from "../../../lib/json.js";
 import type { Redact } from "../../../lib/redaction.js";
@@ -33,6 +34,7 @@ export class Interpreter {
     private readonly context: RunContext,
     private readonly input: CellInput,
     private readonly table: ToolTable,
+    private readonly hasPlans: boolean,
   ) {}
 
   /** Every recorded step comes through here, whoever worked it out. */
@@ -88,7 +90,7 @@ export class Interpreter {
       source,
       seed,
       now_ms,
-      tools: [...this.table.keys()],
+      tools: [...this.table.keys(), ...(this.hasPlans ? [SUBMIT_PLAN] : [])],
       load: (key: string) => this.load(key),
       searchTools: (query: string) => searchTools(this.table, query),
       limits: {

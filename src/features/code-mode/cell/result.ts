@@ -60,7 +60,8 @@ function withTally(outcome: CellOutcome, actions: readonly ActionRecord[], hasDi
   const hasWritten = actions.some(({ side_effect, attempt_count }) => side_effect === "write" && attempt_count > 0);
   // An error that imitates a tally is followed by the real one.
   if (outcome.ok || !(hasWritten || hasDiverged || /its calls:/i.test(outcome.error.message))) return outcome;
-  const warning = hasWritten ? " Nothing was undone, so do not repeat the writes that were made." : "";
+  const undone = actions.some(({ undoes }) => undoes) ? "Only a plan's own steps were undone" : "Nothing was undone";
+  const warning = hasWritten ? ` ${undone}, so do not repeat the writes that were made.` : "";
   const message = `${outcome.error.message}\nIts calls: ${tally(actions)}.${warning}`;
   return { ok: false, error: { ...outcome.error, message } };
 }
