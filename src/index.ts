@@ -7,6 +7,7 @@ export type { Approval } from "./core/model/approval.js";
 export type { Actor, Role } from "./core/model/caller.js";
 export type { Fact } from "./core/model/fact.js";
 export type { Message } from "./core/model/message.js";
+export type { PlanInput, PlanOutcome } from "./core/model/plan.js";
 export type { Run } from "./core/model/run.js";
 export type { HookContext, ToolContext } from "./core/model/tool.js";
 export type { RunEvent, WorkspaceEvent } from "./features/runs/contract.js";

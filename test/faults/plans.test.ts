@@ -93,7 +93,8 @@ async function attend(life, effects) {
     else if (effects.has(wait.id))
       await api.actions.resolve(wait.id, { outcome: "happened", result: effects.get(wait.id) });
     // The refusal of a retry says nothing of the first attempt, so only a person can give that step up.
-    else if ((await api.actions.get(wait.id)).attempt_count > 1) await api.actions.resolve(wait.id, { outcome: "abandon" });
+    else if ((await api.actions.get(wait.id)).attempt_count > 1)
+      await api.actions.resolve(wait.id, { outcome: "abandon" });
     else await api.actions.resolve(wait.id, { outcome: "retry", attempt: 1 });
   }
   throw new Error("The run never ended.");

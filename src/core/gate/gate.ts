@@ -238,10 +238,7 @@ async function drive(
     } else if (earlier?.open) await earlier.open;
     else if (needsLane && !lane.isTakenBy(index)) {
       await lane.enter(index, action);
-    } else {
-      const first = proposal.steer?.(action);
-      await (first ? context.busyWith(first) : move(scope, sender, action));
-    }
+    } else await (proposal.steer?.(action) ?? move(scope, sender, action));
   }
   lane.leave(index);
   return action;

@@ -61,6 +61,8 @@ export type PlanStep = z.output<typeof planStepSchema>;
 
 /** What exactly people agreed to of a step. It is private, since a digest of evidence may give away a secret. */
 export interface StepTerms {
+  /** These two are of the target as it was before the plan, whatever was shown of it after earlier steps. */
+  preview: string | null;
   evidence_digest: string | null;
   /** Of the arguments, and of the tool's schema and meaning. */
   call_digest: string;

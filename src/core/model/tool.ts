@@ -125,6 +125,8 @@ export interface Tool {
   undo?(result: Json, ...call: Parameters<Hook<unknown>>): Promise<ToolCall | null>;
   /** Says why, if it is known before the call that `undo` cannot reverse it. */
   whyNoUndo?(args: Json, before: Json | undefined): string | undefined;
+  /** What `before` will read once the call has been made, if that can be told. A plan shows its later steps with it. */
+  after?(args: Json, before: Json): Json | undefined;
   /** Tools of its own server that its hooks may read with, although the server's annotations are not trusted. */
   known_reads?: readonly string[];
   /** Names what a write locks, if the tool declares no target. Unlike a target, it makes no write another's repeat. */

@@ -29,6 +29,7 @@ export interface FileHooks<Args = never, Before = never> {
   before?(args: Args, read: Read): Promise<Before>;
   /** `before` is undefined if it could not be read. */
   preview(args: Args, before: Before | undefined): Preview;
+  after?(args: Args, before: Before): Before | undefined;
   whyNoUndo(args: Args, before: Before): string | undefined;
   undo(args: Args, before: Before): ToolCall | null;
   pathOf(args: Args): string;
@@ -75,6 +76,7 @@ const writeFile: FileHooks<{ path: string; content: string }, Entry> = {
     if (before?.kind === "text") return { title: `Overwrite ${path}`, diffs: [{ path, before: before.text, after }] };
     return { title: `Write ${path}`, fields: before && { "No diff": NOT_TEXT[before.kind] ?? "" } };
   },
+  after: ({ content }, { kind }) => (kind === "folder" ? undefined : { kind: "text", text: content }),
   whyNoUndo: (_, { kind }) =>
     kind === "missing" ? "It makes a new file, and this server cannot delete one." : NOT_TEXT[kind],
   undo: putBack,
@@ -98,6 +100,11 @@ const editFile: FileHooks<{ path: string; edits: Edit[]; dryRun?: boolean }, Ent
         "No diff": `The text that edit ${after + 1} replaces is not in the file, so the server will refuse this call.`,
       },
     };
+  },
+  after({ edits, dryRun }, before) {
+    if (dryRun) return before;
+    const text = before.kind === "text" && afterEdits(before.text, edits);
+    return typeof text === "string" ? { kind: "text", text } : undefined;
   },
   whyNoUndo: ({ dryRun }, { kind }) => (dryRun ? "It changes nothing." : NOT_TEXT[kind]),
   undo: putBack,
@@ -160,6 +167,7 @@ export function withFileHooks(
     ...(before && { before: (args, { read }) => before(args, (name, ...rest) => read(`${server}.${name}`, ...rest)) }),
     preview: async (args, context, ...rest) =>
       withOwnPreview(hooks.preview(args, context.before), await tool.preview?.(args, context, ...rest)),
+    ...(hooks.after && { after: hooks.after }),
     whyNoUndo: (args, found) => hooks.whyNoUndo(args, found ?? null),
     async undo(_result, args, context) {
       const call = hooks.undo(args, context.before);

@@ -7,13 +7,15 @@ import { type PlanStep, planIn, SUBMIT_PLAN } from "../../model/plan.js";
 import { fingerprint } from "../../policy/votes.js";
 import { newApproval } from "../approvals.js";
 import type { Scope } from "../scope.js";
-import type { Draft, StepDraft } from "./draft.js";
+import type { Draft } from "./draft.js";
+import type { StepDraft } from "./drafter.js";
 import type { Outline } from "./outline.js";
 
 /** In characters, for the evidence of all the steps together. */
 const EVIDENCE_ROOM = 2_000_000;
 
-const COVERS_UNDO = "If a step does not succeed, the steps before it are undone. This approval covers that too.";
+const COVERS_UNDO =
+  "If a step does not succeed, the steps before it are undone. This approval covers that too, unless a target has changed by then or a rule wants other approvers.";
 
 /** Each distinct ask of the steps, once. Of equal ones, the shortest timeout holds. */
 export function asksIn({ steps }: Draft): Ask[] {
@@ -105,7 +107,7 @@ export function planApproval(
 export function isAsShown(approval: ApprovalRecord, { step, terms }: StepDraft): boolean {
   const shown = approval.steps?.find(({ id }) => id === step.id);
   const agreed = approval.step_terms?.[step.id];
-  if (!shown || !agreed || shown.preview !== step.preview || (shown.can_undo && !step.can_undo)) return false;
+  if (!shown || !agreed || agreed.preview !== terms.preview || (shown.can_undo && !step.can_undo)) return false;
   return agreed.evidence_digest === terms.evidence_digest && agreed.call_digest === terms.call_digest;
 }
 

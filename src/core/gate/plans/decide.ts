@@ -14,7 +14,8 @@ import { admit, type Choice, decisionBy, type Edit, withVote } from "../decide.j
 import { withEditorsRights } from "../reads.js";
 import type { Scope } from "../scope.js";
 import { asksIn, contentOf, isAsShown, nextAskKey, outlineIn, planApproval } from "./approval.js";
-import { type Draft, draftPlan, INVALID_PLAN, type PlanSource, Refusal } from "./draft.js";
+import { type Draft, draftPlan, INVALID_PLAN, Refusal } from "./draft.js";
+import type { PlanSource } from "./drafter.js";
 import { idsOf, type Outline, outlineOf } from "./outline.js";
 
 const STILL_PENDING = "The approval is still pending.";

@@ -183,7 +183,7 @@ function actionsOf(scope: RunScope, proposal: PlanProposal, key: string, draft: 
         approval_id: approval.id,
         decided_by: decidersWith(action, approval.decisions),
         consent: {
-          ...consentOf({ ...step, evidence_digest: terms.evidence_digest, ballots: approval.ballots }),
+          ...consentOf({ ...terms, args: step.args, ballots: approval.ballots }),
           asks: approval.step_terms?.[step.id]?.asks ?? [],
         },
       }),

@@ -25,6 +25,7 @@ import { examine, isSameShown, type Shown, show } from "../evidence.js";
 import { SKIPPED } from "../order.js";
 import { keysOf, proposedDigestOf } from "../repeats.js";
 import { type RunScope, recordMove, waitAside } from "../scope.js";
+import { WantedSignIn } from "../sign-in.js";
 import { currentTool, isKeptExactly, lookUpTool, validArguments } from "../tools.js";
 import { undoFor } from "../undo.js";
 import { wordChange } from "./approval.js";
@@ -118,20 +119,19 @@ export class Steps {
 
   private steer(action: ActionRecord, later: string[]): Promise<unknown> | undefined {
     const { status, lock, target_key, step_state, outage } = action;
-    const { control, clock } = this.scope;
+    const { context, control, clock } = this.scope;
     // A plan that waits for people, or for a target that it did not queue for with the others, first gives up those that
     // it has. Its later steps then take theirs one at a time, so it never holds one while it waits for another.
     const queuesAlone = lock === null ? status === "ready" && target_key !== null : !step_state?.is_queued;
     if (status === "pending" || status === "uncertain" || queuesAlone) {
       const holding = later.map((id) => this.latest(id)).filter((one) => one.lock !== null);
-      if (holding.length > 0)
-        return this.record(
-          holding.map((one) => [one, { lock: null }]),
-          "target_released",
-        );
+      const releases = holding.map((one): [ActionRecord, ActionPatch] => [one, { lock: null }]);
+      if (holding.length > 0) return context.busyWith(this.record(releases, "target_released"));
     }
     const isDue = !control.withdrawal?.isDue && lock !== "wanted" && clock.now() >= (outage?.retry_at_ms ?? 0);
-    return step_state?.is_template && isDue ? this.fillIn(action) : undefined;
+    if (!step_state?.is_template || !isDue) return undefined;
+    const signIn = (step: unknown) => step instanceof WantedSignIn && step.wait(this.scope, nextKey(action), action.id);
+    return context.busyWith(this.fillIn(action)).then(signIn);
   }
 
   /** Gives a step its real values. The dispatch then judges them, as it does any call's. */
