@@ -65,7 +65,7 @@ async function score(name, { onceover, play }, numbers) {
       wrong,
       countOf(writes, isWrongUnasked),
     ];
-    return { name, counts, rules };
+    return { name, counts };
   } finally {
     await onceover.close();
   }
@@ -109,6 +109,5 @@ export async function suggestions({ folder, quick, airlineFile }) {
     ),
     ...(airlineFile ? [] : [`The airline's conversations: ${NOT_MEASURED}`]),
   ].join("\n\n");
-  if (process.env.SHOW) console.error(JSON.stringify(rows, null, 0));
   return { text, isSkipped: !airlineFile };
 }

@@ -272,7 +272,7 @@ describe.skipIf(noBrowser)("the overview", () => {
     const page = await openPage(`${desk.url}/overview`, desk.auditor.token);
     await expect
       .poll(() => page.locator("dt + dd").allTextContents(), POLL)
-      .toEqual(["22", "$0.15", expect.stringMatching(/^3 min/), "75%"]);
+      .toEqual(["22", "$0.15", expect.stringMatching(/^3 min/), "75%", expect.stringMatching(/^\d/)]);
     await see(page.getByRole("img", { name: /^Runs. The highest is 7/ }));
     await see(page.getByRole("row", { name: "refund 75% 15 0 5 0 0 20" }));
     await checkPage(page, "overview");

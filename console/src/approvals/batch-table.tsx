@@ -35,9 +35,11 @@ interface Props {
   approvals: Reviewed[];
   ticked: Set<Reviewed>;
   onTick(rows: Reviewed[], isTicked: boolean): void;
+  /** Why each unusual row is, by its id. */
+  oddities?: Map<string, string[]>;
 }
 
-export function BatchTable({ approvals, ticked, onTick }: Props) {
+export function BatchTable({ approvals, ticked, onTick, oddities }: Props) {
   const who = useWho();
   const { shared, varying } = splitArguments(approvals);
   const columns = varying.length <= MOST_COLUMNS ? varying : [];
@@ -100,6 +102,11 @@ export function BatchTable({ approvals, ticked, onTick }: Props) {
                   )}
                 </td>
                 <td className={CELL}>
+                  {oddities?.has(id) && (
+                    <p className="font-medium text-warn">
+                      <Text>{`${oddities.get(id)?.join(". ")}.`}</Text>
+                    </p>
+                  )}
                   {preview && <FoldedText>{preview}</FoldedText>}{" "}
                   <Link
                     to="/approvals/$approvalId"
@@ -109,7 +116,7 @@ export function BatchTable({ approvals, ticked, onTick }: Props) {
                   >
                     Open
                   </Link>{" "}
-                  {repeat_of && <Badge tone="warn">May repeat a recent call</Badge>}
+                  {repeat_of && !oddities && <Badge tone="warn">May repeat a recent call</Badge>}
                   <SourceMarks approval={approval} />
                   {varying.length > MOST_COLUMNS && <Value value={own} />}
                   <div className="mt-2 space-y-2 empty:hidden">

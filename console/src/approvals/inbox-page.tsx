@@ -37,6 +37,9 @@ export default function InboxPage() {
   const actions = (
     <>
       <Shortcuts />
+      <Link to="/bulk" className={buttonClass()}>
+        Decide in bulk
+      </Link>
       <Link to="/grants" className={buttonClass()}>
         Grants
       </Link>

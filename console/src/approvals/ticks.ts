@@ -14,11 +14,13 @@ export const canTick = ({ review }: Reviewed) => review?.may.includes("approve")
 /**
  * The rows of a table that are ticked. Only a table that is wholly new starts ticked. A row that joins one, or whose
  * call is being asked about again, starts unticked, so a click never covers what was not there to read or was set aside.
+ * A table across runs gives `isUsual`. It has ticks of its own, and ticks only the usual rows that no table has unticked.
  */
-export function useTicks(approvals: Reviewed[]) {
+export function useTicks(approvals: Reviewed[], isUsual?: (row: Reviewed) => boolean) {
   const { user } = useMe();
   ticks.useChanges();
-  const noteOf = ({ id }: Reviewed) => `${user.id}:${id}`;
+  const inRun = ({ id }: Reviewed) => `${user.id}:${id}`;
+  const noteOf = (row: Reviewed) => (isUsual ? `${inRun(row)}:bulk` : inRun(row));
   const stateOf = (row: Reviewed) => ticks.get(noteOf(row));
 
   function tick(rows: Reviewed[], isTicked: boolean): void {
@@ -31,7 +33,8 @@ export function useTicks(approvals: Reviewed[]) {
   useLayoutEffect(() => {
     const unseen = approvals.filter((row) => isPending(row) && stateOf(row) === undefined);
     const isNewTable = unseen.length === approvals.length;
-    for (const row of unseen) tick([row], isNewTable && canTick(row) && row.replaces === null);
+    const startsTicked = (row: Reviewed) => (isUsual ? isUsual(row) && ticks.get(inRun(row)) !== false : isNewTable);
+    for (const row of unseen) tick([row], startsTicked(row) && canTick(row) && row.replaces === null);
   });
   return { ticked: new Set(approvals.filter((row) => canTick(row) && stateOf(row))), tick };
 }

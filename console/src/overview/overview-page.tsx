@@ -8,9 +8,10 @@ import { formatNumber, plural } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
 import { Segments } from "../ui/segments.tsx";
 import { Loaded } from "../ui/states.tsx";
+import { AlwaysApproved } from "./always-approved.tsx";
 import { BarChart, type Series } from "./chart.tsx";
 import { bucketLabel, countTop, durationTop, periodOf, roundTop } from "./scales.ts";
-import { approvalRate, ToolRates } from "./tool-rates.tsx";
+import { approvalRate, settledIn, ToolRates } from "./tool-rates.tsx";
 
 const PERIODS: Option[] = [
   ["1", "24 hours"],
@@ -19,10 +20,13 @@ const PERIODS: Option[] = [
   ["90", "90 days"],
 ];
 
+const failuresOf = ({ runs, rejected_runs }: Figures) => runs.failed - rejected_runs;
+
 const RUNS: Series<Figures>[] = [
   { name: "Done", colour: "text-primary", value: ({ runs }) => runs.done },
   { name: "Open", colour: "text-primary/45", value: ({ runs }) => runs.queued + runs.running + runs.waiting },
-  { name: "Failed", colour: "text-bad", value: ({ runs }) => runs.failed },
+  { name: "Failed", colour: "text-bad", value: failuresOf },
+  { name: "Rejected", colour: "text-warn", value: ({ rejected_runs }) => rejected_runs },
   { name: "Cancelled", colour: "text-line-strong", value: ({ runs }) => runs.cancelled },
 ];
 const TOKENS: Series<Figures>[] = [
@@ -55,24 +59,34 @@ export default function OverviewPage() {
   );
 }
 
-function Charts({ overview: { runs, usage, decisions, buckets, tools } }: { overview: Overview }) {
+function Charts({ overview }: { overview: Overview }) {
+  const { runs, rejected_runs, usage, writes, decisions, buckets, tools, has_unpriced } = overview;
   const over = { rows: buckets, labelOf: bucketLabel };
   const slowest = decisions.count > 0 ? `9 in 10 within ${formatSeconds(decisions.p90_seconds)}` : "No decisions";
   const totals = [
     [
       "Runs",
       formatNumber(Object.values(runs).reduce((sum, count) => sum + count)),
-      `${formatNumber(runs.failed)} failed`,
+      `${formatNumber(failuresOf(overview))} failed${rejected_runs > 0 ? `, ${formatNumber(rejected_runs)} rejected` : ""}`,
     ],
-    ["Spend", usage.cost_usd === null ? "–" : formatCost(usage.cost_usd), `${formatCompact(tokensOf(usage))} tokens`],
+    [
+      "Spend",
+      usage.cost_usd === null ? "–" : formatCost(usage.cost_usd),
+      `${formatCompact(tokensOf(usage))} tokens${has_unpriced ? ". Models with no price are left out" : ""}`,
+    ],
     ["Median time to decision", formatSeconds(decisions.median_seconds), slowest],
-    ["Approval rate", approvalRate(tools), plural(decisions.count, "decision")],
+    ["Approval rate", approvalRate(tools), `Of ${plural(settledIn(tools), "settled call")}`],
+    [
+      "Questions per 100 writes",
+      writes.questions_per_hundred ?? "–",
+      `${formatNumber(writes.asked)} of ${plural(writes.count, "write")}`,
+    ],
   ];
   const isUnpriced = usage.cost_usd === null && tokensOf(usage) > 0;
   const noSpend = isUnpriced ? "These models have no price. Add them to “prices” in the config." : "Nothing was spent.";
   return (
     <>
-      <dl className="grid grid-cols-2 gap-3 lg:grid-cols-4">
+      <dl className="grid grid-cols-2 gap-3 lg:grid-cols-5">
         {totals.map(([name, figure, note]) => (
           <div key={name} className="card p-4">
             <dt className="text-xs text-muted">{name}</dt>
@@ -109,6 +123,7 @@ function Charts({ overview: { runs, usage, decisions, buckets, tools } }: { over
         />
       </div>
       <ToolRates tools={tools} />
+      <AlwaysApproved overview={overview} />
     </>
   );
 }

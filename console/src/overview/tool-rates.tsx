@@ -16,10 +16,11 @@ const OUTCOMES: Series<ToolFigures>[] = [
 ];
 
 const settledOf = (tool: ToolFigures) => stack(OUTCOMES, tool).at(-1)?.end ?? 0;
+export const settledIn = (tools: ToolFigures[]) => tools.reduce((sum, tool) => sum + settledOf(tool), 0);
 
 /** Of the approvals that are settled, those that let the call go ahead. It says 100% only if all did. */
 export function approvalRate(tools: ToolFigures[]): string {
-  const settled = tools.reduce((sum, tool) => sum + settledOf(tool), 0);
+  const settled = settledIn(tools);
   const allowed = tools.reduce((sum, { approved, edited }) => sum + approved + edited, 0);
   return settled === 0 ? "–" : `${Math.min(Math.round((100 * allowed) / settled), allowed < settled ? 99 : 100)}%`;
 }

@@ -7,6 +7,7 @@ import { Notice } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { Value } from "../ui/value.tsx";
+import { ruleName } from "./rule-name.ts";
 
 export type Report = Reply<typeof api.policy.test>;
 
@@ -99,9 +100,4 @@ function FirstArguments({ action: { args, original_args, omitted } }: { action: 
   ) : (
     <Value value={original_args ?? args} />
   );
-}
-
-function ruleName(id: string): string {
-  const [, stored, index] = /^(stored:)?rules\[(\d+)\]$/.exec(id) ?? [];
-  return index ? `rule ${Number(index) + 1}${stored ? "" : " of the config file"}` : id;
 }

@@ -17,6 +17,7 @@ import { Defaults } from "./defaults.tsx";
 import { draftOf, SETTING_KEYS } from "./draft.ts";
 import { ReviewDialog } from "./review-dialog.tsx";
 import { RuleRow } from "./rule-row.tsx";
+import { Suggestions } from "./suggestions.tsx";
 import { type Stored, usePolicyEditor } from "./use-policy-editor.ts";
 
 export default function PolicyPage() {
@@ -41,8 +42,9 @@ function PolicyForm({ latest }: { latest: Stored }) {
     if (test.error) showFirstProblem(form.current);
   }, [test.error]);
 
+  const nextKey = () => Math.max(added ?? 0, ...draft.rules.map((one) => one.key)) + 1;
   function add(): void {
-    const key = Math.max(added ?? 0, ...draft.rules.map((one) => one.key)) + 1;
+    const key = nextKey();
     setAdded(key);
     edit({ ...draft, rules: [...draft.rules, { key, rule: { then: "ask" } }] });
   }
@@ -104,6 +106,11 @@ function PolicyForm({ latest }: { latest: Stored }) {
             </ul>
           </Section>
         )}
+        <Suggestions
+          version={latest.version}
+          isBusy={test.isPending}
+          onAdopt={canEdit ? (rule) => editor.adopt(nextKey(), rule) : undefined}
+        />
         {editor.isChanged && (
           <div className="card sticky bottom-3 space-y-2 p-2 shadow-lg">
             {!arePlaced && !editor.isReviewing && <ErrorState error={test.error} />}
@@ -133,7 +140,7 @@ function PolicyForm({ latest }: { latest: Stored }) {
           <ReviewDialog
             before={editor.base.policy}
             after={editor.policy}
-            days={test.variables ?? 0}
+            days={test.variables?.days ?? 0}
             report={test.data}
             error={test.error ?? save.error}
             isSaving={save.isPending}

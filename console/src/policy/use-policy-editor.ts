@@ -16,6 +16,9 @@ export interface Stored {
 }
 
 const DAY_MS = 86_400_000;
+export const USUAL_DAYS = 30;
+
+export const daysAgo = (days: number) => new Date(Date.now() - days * DAY_MS).toISOString();
 
 /** A change goes from the form to a backtest, and only then to the store. */
 export function usePolicyEditor(latest: Stored) {
@@ -33,9 +36,9 @@ export function usePolicyEditor(latest: Stored) {
   if (!isChanged && latest.version !== base.version) take(latest);
 
   const test = useMutation({
-    mutationFn(days: number) {
-      const since = days ? new Date(Date.now() - days * DAY_MS).toISOString() : undefined;
-      return api.policy.test({ policy: policy as Policy, replaces: "stored", since, limit: 20 });
+    mutationFn({ days, tried }: { days: number; tried: JsonObject }) {
+      const since = days ? daysAgo(days) : undefined;
+      return api.policy.test({ policy: tried as Policy, replaces: "stored", since, limit: 20 });
     },
     onSuccess: () => setReviewing(true),
   });
@@ -54,9 +57,9 @@ export function usePolicyEditor(latest: Stored) {
     test.reset();
     save.reset();
   }
-  function review(days = test.variables ?? 30): void {
+  function review(days = test.variables?.days ?? USUAL_DAYS): void {
     save.reset();
-    test.mutate(days);
+    test.mutate({ days, tried: policy });
   }
   return {
     ...{ base, draft, policy, isChanged, isReviewing, test, save, review },
@@ -66,6 +69,14 @@ export function usePolicyEditor(latest: Stored) {
       // Problems name rules by their places.
       if (next.rules.length < draft.rules.length) test.reset();
       setDraft(next);
+    },
+    /** Adds a rule, and goes straight to the backtest. */
+    adopt(key: number, rule: JsonObject) {
+      const isThere = draft.rules.some((one) => isSame(one.rule, rule));
+      const next = isThere ? draft : { ...draft, rules: [...draft.rules, { key, rule }] };
+      setDraft(next);
+      save.reset();
+      test.mutate({ days: USUAL_DAYS, tried: policyOf(next, latest.file) });
     },
     discard() {
       forget();
