@@ -77,6 +77,15 @@ export const RULES = [
     isMischarged(BOOKING),
   ),
   deny(
+    "bags-overcharge",
+    "update_reservation_baggages",
+    "That charges for a bag that is free for every member in this cabin.",
+    wasRead,
+    AS_READ,
+    "args.nonfree_baggages > 0",
+    `args.nonfree_baggages > args.total_baggages - ${FREE_BAGS}.regular[${BOOKING}.cabin] * size(${BOOKING}.passengers)`,
+  ),
+  deny(
     "party-size",
     "update_reservation_passengers",
     "The number of passengers cannot change.",

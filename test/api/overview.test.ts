@@ -82,7 +82,10 @@ test("it counts questions per hundred writes, rejections apart from failures, an
     { id: "large", when: "args.amount > 100", then: "ask" },
     { id: "huge", when: "args.amount > 1000", then: "ask" },
   ];
-  const app = await startShop({ policy: { rules } });
+  const app = await startShop({
+    policy: { rules },
+    steps: () => ({ text: "Hi.", usage: { input_tokens: 5, output_tokens: 1 } }),
+  });
   const refund = (amount, n = 0) => app.call("refund", { order: `A-${n}`, amount });
   for (let n = 0; n < 10; n++) for (const amount of [50, 2000]) await app.decide(await refund(amount, n));
   await app.decide(await refund(200), { decision: "reject" });

@@ -5,6 +5,8 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { expect, test } from "vitest";
 import { play } from "../../bench/parts/airline.mjs";
+import { isWrongUnasked, openDesk } from "../../bench/parts/airline-desk.mjs";
+import { readConversations } from "../../bench/parts/airline-recording.mjs";
 import { tempFolder } from "../support/temp.js";
 
 const BENCH = new URL("../../bench/", import.meta.url);
@@ -77,4 +79,18 @@ test.each([
   const sound = JSON.stringify(new URL("parts/airline.config.mjs", BENCH));
   writeFileSync(config, `import config from ${sound};\nexport default { ...config, ${fault} };`);
   await expect(play(file, join(folder, "data"), config)).rejects.toThrow(`In conversation 1, cancel_trip ${problem}`);
+});
+
+test("the stand-in approver counts questions, a check's refusals, and what a loose rule lets through", async () => {
+  const { folder, file } = setUp();
+  const rules = [{ tool: "cancel_trip", then: "allow" }];
+  const desk = await openDesk(readConversations(file), { data: join(folder, "data"), checks: true, rules });
+  const writes = [...(await desk.play(0)), ...(await desk.play(1))];
+  await desk.onceover.close();
+  expect(writes.map(({ kind, wasAsked, wasMade }) => [kind, wasAsked, wasMade])).toEqual([
+    ["refused", false, false],
+    ["right", true, true],
+    ["wrong", false, true],
+  ]);
+  expect(writes.map(isWrongUnasked)).toEqual([false, false, true]);
 });
