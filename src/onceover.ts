@@ -6,6 +6,7 @@ import { checkConfig, type OnceoverConfig } from "./config.js";
 import { DEFAULT_DATA_FOLDER, ensureStoredKey, serverKeySchema } from "./core/store/data-folder.js";
 import { folderOf, isDatabaseUrl, isDataPlace, MEMORY, openStore, passwordsIn } from "./core/store/open.js";
 import { type Signup, signupSchema } from "./features/accounts/contract.js";
+import { auditConfig } from "./features/audit/index.js";
 import { claimData } from "./features/backup/index.js";
 import { type Clock, idSource, shiftedClock, systemClock } from "./lib/clock.js";
 import { OnceoverError } from "./lib/errors.js";
@@ -100,6 +101,7 @@ export async function openOnceover(
     const redact = redactor([...secrets, ...(apiKey ? [apiKey] : []), ...passwordsIn(data)]);
     const ambient = { clock, log, observers: [], redact, random: Math.random, newId: idSource(clock, Math.random) };
     await claimData(store, ambient, isCommand);
+    await auditConfig(store, config, ambient, isCommand);
     return await assemble({
       config,
       ambient,

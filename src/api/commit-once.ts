@@ -1,3 +1,4 @@
+import { withoutSecrets } from "../adapters/credentials.js";
 import { SECRET_ORIGINS } from "../catalogue/secret-origins.js";
 import type { AuditEntry, AuditRecord } from "../core/model/audit.js";
 import type { Caller } from "../core/model/caller.js";
@@ -5,8 +6,9 @@ import type { Change, Rows } from "../core/model/change.js";
 import type { Entity } from "../core/model/entity.js";
 import { isoTime } from "../lib/clock.js";
 import { OnceoverError } from "../lib/errors.js";
-import type { JsonObject } from "../lib/json.js";
+import type { Json, JsonObject } from "../lib/json.js";
 import { type Call, deletedSchema, type Operation, operation, type Resource } from "./operation.js";
+import { CHANGES_BY_KIND } from "./setting-changes.js";
 
 // Each round has a winner, so this is how many requests may race for one row.
 const MOST_ROUNDS = 200;
@@ -43,7 +45,7 @@ export async function commitOnce(
     }
     const result_id = typeof resultId === "string" ? resultId : resultId();
     const request = call.request && { ...call.request, result_id };
-    const change = { workspace_id, request, ...audited(call, result_id, rows) };
+    const change = { workspace_id, request, ...(rows.start ? rows : await audited(call, result_id, rows)) };
     if ((await call.commit(change, "refusable")) === null) return result_id;
   }
   throw new OnceoverError("conflict", "Other requests kept changing the same thing. Nothing was changed; try again.");
@@ -71,10 +73,25 @@ export function deletion<const Path extends string, const Used extends Resource 
   });
 }
 
+/** The commit lands only on the version before the plan's, so what this reads is what the change replaces. */
+async function settingChanges(call: Call & Partial<Call<"catalogue">>, target: string, { put, remove }: Rows) {
+  const isSubject = ({ workspace_id, kind, id }: Entity) =>
+    id === target && workspace_id === call.caller.workspace_id && kind in CHANGES_BY_KIND;
+  const after = put?.find(isSubject);
+  const before = after ? await call.reader.entity(after.kind, after.id) : remove?.find(isSubject);
+  const changes = CHANGES_BY_KIND[(after ?? before)?.kind ?? ""]?.(before?.body as Json, after?.body as Json);
+  if (!changes?.length) return undefined;
+  return call.catalogue ? withoutSecrets(changes, call.catalogue.redact) : changes;
+}
+
 /** The id of the audit entry also serves as the incarnation of whatever the change makes. */
-function audited(call: Call, target: string, { author = call.caller, details: own, ...rows }: Plan): Plan {
-  if (rows.start) return rows;
-  const details = { ...describeChange(call, author, target, rows), ...own };
+async function audited(
+  call: Call,
+  target: string,
+  { author = call.caller, details: own, ...rows }: Plan,
+): Promise<Plan> {
+  const changes = await settingChanges(call, target, rows);
+  const details = { ...describeChange(call, author, target, rows), ...(changes && { changes }), ...own };
   const entry = auditEntry(call, author, { operation: call.name, target, details });
   const put = (rows.put ?? []).map((entity) => (entity.version === 0 ? { ...entity, incarnation: entry.id } : entity));
   return Object.assign(rows, { put, audit: [...(rows.audit ?? []), entry] });
@@ -119,7 +136,8 @@ export function auditEntry(
     at: isoTime(ambient.clock.now()),
     ...event,
     by: member.id,
-    email: member.email,
+    // The server's key is the same member as the first owner, but anyone who runs the server may have it.
+    email: proof?.kind === "operator" ? null : member.email,
     via,
     api_key_id: proof?.kind === "api_key" ? proof.id : null,
     actor_id: actor?.id ?? null,

@@ -110,6 +110,7 @@ export const ROUTE_TABLE = {
   "apiKeys.delete": [ROLES, { on: "key" }],
   "audit.head": [ADMINS],
   "audit.export": [ADMINS],
+  "formerMembers.list": [READERS],
   "audit.list": [ADMINS, { lists: "invite" }],
 
   "wrappers.list": [READERS, { lists: "wrapper" }],

@@ -108,6 +108,10 @@ test("a workspace turns a plugin off or picks a version for itself alone", async
   await expect(team.plugins.set("test", "prob", {})).rejects.toMatchObject({ status: 404 });
 
   await team.plugins.set("test", "probe", { enabled: false });
+  expect((await team.audit.list({ operation: "plugins.set" })).entries[0].details.changes).toEqual([
+    { what: "enabled", from: true, to: false },
+    { what: "version", from: "1.9.0", to: null },
+  ]);
   expect([await versionsOf(team), await versionsOf(stranger)]).toEqual([[], ["1.10.0"]]);
   expect((await team.ask()).error).toEqual({
     code: "plugin_unavailable",

@@ -1,5 +1,5 @@
 import { useQuery } from "@tanstack/react-query";
-import { createContext, use } from "react";
+import { createContext, use, useMemo } from "react";
 import { api, type Reply, type Role, readAll } from "./api.ts";
 
 export type Me = Reply<typeof api.auth.me>;
@@ -31,12 +31,30 @@ export function useMembers() {
   });
 }
 
+/** Those who were removed, and have not come back. Their ids are still on what they did. */
+export function useFormerMembers(): { id: string; email: string }[] {
+  const { data: members } = useMembers();
+  const { data: removed = [] } = useQuery({
+    queryKey: ["members", "former"],
+    enabled: useHasRole(READERS),
+    staleTime: 60_000,
+    queryFn: async () => (await readAll(api.formerMembers.list)).flatMap(({ members }) => members),
+  });
+  return useMemo(() => {
+    const byId = new Map(removed.map((one) => [one.id, one]));
+    for (const { id } of members ?? []) byId.delete(id);
+    return [...byId.values()];
+  }, [removed, members]);
+}
+
 /** Turns a member's id, or `actor:` and an id, into what a person would call them. */
 export function useNames(): (id: string) => string {
   const { user } = useMe();
   const { data: members } = useMembers();
+  const former = useFormerMembers();
   return (id) =>
     members?.find((member) => member.id === id)?.email ??
+    former.find((member) => member.id === id && id !== "owner")?.email ??
     (id === user.id ? user.email : null) ??
     (id === "owner" ? "the owner" : id.replace(/^actor:/, ""));
 }

@@ -3,18 +3,13 @@ import { memo, useState } from "react";
 import type { Fact } from "../../../src/core/model/fact.ts";
 import { type Run, stringifyJson } from "../app/api.ts";
 import { Button } from "../ui/button.tsx";
+import { download } from "../ui/download.ts";
 import { plural } from "../ui/format.ts";
 import { Loaded } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { JsonText } from "../ui/value.tsx";
 import { useJournal } from "./journal.ts";
 import { Latest } from "./latest.tsx";
-
-function download(name: string, facts: Fact[]): void {
-  const href = URL.createObjectURL(new Blob([stringifyJson({ facts }, 2)], { type: "application/json" }));
-  Object.assign(document.createElement("a"), { href, download: name }).click();
-  URL.revokeObjectURL(href);
-}
 
 export function JournalView({ run }: { run: Run }) {
   return (
@@ -23,7 +18,11 @@ export function JournalView({ run }: { run: Run }) {
         <>
           <div className="mb-2 flex items-center justify-between text-muted">
             {plural(facts.length, "fact")}, with times in UTC
-            <Button size="small" icon={Download} onClick={() => download(`${run.id}.json`, facts)}>
+            <Button
+              size="small"
+              icon={Download}
+              onClick={() => download(`${run.id}.json`, [stringifyJson({ facts }, 2)], "application/json")}
+            >
               Download
             </Button>
           </div>

@@ -1,14 +1,15 @@
 import type { Run } from "../app/api.ts";
 import { useRoundtables, useWorkflows } from "../app/lists.ts";
-import { useMembers, useNames } from "../app/me.ts";
+import { useFormerMembers, useMembers, useNames } from "../app/me.ts";
 import { titleOf } from "../roundtables/table.ts";
 import type { Option } from "../ui/filters.tsx";
 import { humanize } from "../ui/format.ts";
 
 export function useMemberOptions(): Option[] {
   const { data = [] } = useMembers();
+  const former = useFormerMembers();
   return [
-    ...data.filter(({ id }) => id !== "owner").map(({ id, email }): Option => [id, email]),
+    ...[...data, ...former].filter(({ id }) => id !== "owner").map(({ id, email }): Option => [id, email]),
     ["owner", "the owner"],
   ];
 }

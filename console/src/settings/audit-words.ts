@@ -1,4 +1,6 @@
 import { ROUTES } from "#routes";
+import type { SettingChange } from "../../../src/core/model/audit.ts";
+import { isJsonObject, type Json } from "../app/api.ts";
 
 const THINGS: Record<string, string> = {
   agents: "an agent",
@@ -30,6 +32,7 @@ const PHRASES: Record<string, string> = {
   "actions.resolve": "Settled an uncertain action",
   "grants.revoke": "Revoked a grant",
   "workflows.restore": "Restored a workflow",
+  "config.change": "Started with a changed config",
   "hold.place": "Placed a hold",
   "hold.lift": "Lifted a hold",
   "runs.cancel": "Cancelled a run",
@@ -55,3 +58,26 @@ export const OPERATIONS = [...new Set([...Object.keys(PHRASES), ...Object.keys(R
   .map((name): [string, string] => [name, wordsFor(name)])
   .filter(([name, words]) => name !== words)
   .sort(([, one], [, other]) => one.localeCompare(other));
+
+function wordValue(value: Json): string {
+  if (Array.isArray(value)) return value.map(wordValue).join(", ") || "none";
+  if (!isJsonObject(value)) return value === true ? "yes" : value === false ? "no" : String(value ?? "not set");
+  const fields = Object.entries(value).map(([name, inner]) => `${name.replaceAll("_", " ")} ${wordValue(inner)}`);
+  return fields.join("; ");
+}
+
+export function wordChange({ what, from, to }: SettingChange): string {
+  if (from === undefined || to === undefined) return / was \w+$/.test(what) ? `The ${what}` : `Changed: ${what}`;
+  if (what.startsWith("rule") && (from === null || to === null))
+    return `${from === null ? "Added" : "Removed"} a rule: ${wordValue(from ?? to)}`;
+  // Of a rule, only what differs.
+  const part = (one: Json, other: Json) =>
+    isJsonObject(one) && isJsonObject(other)
+      ? wordValue(
+          Object.entries(one)
+            .filter(([name, inner]) => wordValue(inner) !== wordValue(other[name] ?? null))
+            .map(([name, inner]) => ({ [name]: inner })),
+        )
+      : wordValue(one);
+  return `${what.startsWith("rule") ? what : what.replaceAll("_", " ")}: ${part(from, to)} → ${part(to, from)}`;
+}

@@ -42,7 +42,8 @@ export default function HoldPage() {
                     title={<Text>{wordScope(hold)}</Text>}
                     note={
                       <>
-                        Placed by <Text>{nameOf(hold.placed_by)}</Text> <RelativeTime at={hold.placed_at} />
+                        Placed by <Text>{hold.placed_by ? nameOf(hold.placed_by) : "the server's key"}</Text>{" "}
+                        <RelativeTime at={hold.placed_at} />
                       </>
                     }
                   />

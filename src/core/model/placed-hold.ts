@@ -10,7 +10,7 @@ export interface HoldScope {
 export interface PlacedHold extends HoldScope {
   id: string;
   reason: string | null;
-  placed_by: string;
+  placed_by: string | null;
   placed_at: string;
 }
 

@@ -1,8 +1,10 @@
 import { feature } from "../../api/feature.js";
 import { Heads } from "./heads.js";
-import { exportChain, getHead, listAudit } from "./operations.js";
+import { listAudit, listFormerMembers } from "./log.js";
+import { exportChain, getHead } from "./operations.js";
 
 export { checkChain } from "./check-chain.js";
+export { auditConfig } from "./config-changes.js";
 export { headUnderNewKey } from "./heads.js";
 export { type Flaw, Verifier } from "./verifier.js";
 
@@ -13,7 +15,12 @@ declare module "../../api/operation.js" {
 }
 
 export const auditFeature = feature({
-  operations: { "audit.list": listAudit, "audit.head": getHead, "audit.export": exportChain },
+  operations: {
+    "formerMembers.list": listFormerMembers,
+    "audit.list": listAudit,
+    "audit.head": getHead,
+    "audit.export": exportChain,
+  },
   open(services, host) {
     services.heads = new Heads(services, host);
     return undefined;

@@ -20,7 +20,7 @@ const placedSchema = z.object({
   tool: z.string().nullable(),
   app: z.string().nullable(),
   reason: z.string().nullable(),
-  placed_by: z.string().describe("A member's id."),
+  placed_by: z.string().nullable().describe("A member's id, or null for the server's own key."),
   placed_at: timeSchema,
 });
 
@@ -119,7 +119,7 @@ export const putHold = operation("PUT", "/v1/hold", {
             id: ambient.newId("hld"),
             ...scope,
             reason,
-            placed_by: caller.member.id,
+            placed_by: caller.proof?.kind === "operator" ? null : caller.member.id,
             placed_at: isoTime(ambient.clock.now()),
           };
       const key = { workspace_id: caller.workspace_id, ...PLACED_HOLDS };

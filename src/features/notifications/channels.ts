@@ -4,8 +4,9 @@ import { Sweeper } from "../../core/engine/engine.js";
 import { DEFAULT_WORKSPACE } from "../../core/model/caller.js";
 import { messageOf } from "../../lib/errors.js";
 import { Collector } from "./collector.js";
-import type { ChannelConfig } from "./contract.js";
+import { type ChannelConfig, DAILY_HEAD } from "./contract.js";
 import { Courier } from "./courier.js";
+import { queueDailyHead } from "./daily-head.js";
 import { type Channel, outboxKind, type Transport } from "./outbox.js";
 
 /** Many commits in a row then cost one read of the feed. */
@@ -54,6 +55,10 @@ export async function openChannels(
     stops.push(stopWatching, collecting.stop.bind(collecting), sending.stop.bind(sending));
     void collecting.now();
     void sending.now();
+    if (!(channel.config.events as string[]).includes(DAILY_HEAD)) return;
+    const daily: Sweeper = new Sweeper(ambient, async () => daily.at(await track(queueDailyHead(channel, services))));
+    stops.push(daily.stop.bind(daily));
+    void daily.now();
   }
 
   const starts: (() => void)[] = [];

@@ -11,16 +11,20 @@ const FOR_PEOPLE = [
   "run.failed",
 ] as const;
 const FOR_PROGRAMS = [...FOR_PEOPLE, "approval.settled"] as const;
-export type ChannelEvent = (typeof FOR_PROGRAMS)[number];
+/** Only a channel that lists it hears it. */
+export const DAILY_HEAD = "audit.head";
+export type ChannelEvent = (typeof FOR_PROGRAMS)[number] | typeof DAILY_HEAD;
 
 const secretSchema = z.string().trim().min(1);
 const keySchema = z.base64().min(24);
 
 const commonShape = {
   events: z
-    .array(z.enum(FOR_PEOPLE))
+    .array(z.enum([...FOR_PEOPLE, DAILY_HEAD]))
     .default([...FOR_PEOPLE])
-    .describe("What the channel hears. A rule that names the channel reaches it regardless. Default: all."),
+    .describe(
+      "What the channel hears. A rule that names the channel reaches it regardless. Default: all but audit.head.",
+    ),
   remind_seconds: secondsSchema
     .min(60)
     .nullable()
@@ -73,9 +77,9 @@ export const channelSchema = z.discriminatedUnion("type", [
       .describe("The signing key: whsec_ and then base64."),
     ...commonShape,
     events: z
-      .array(z.enum(FOR_PROGRAMS))
+      .array(z.enum([...FOR_PROGRAMS, DAILY_HEAD]))
       .default([...FOR_PROGRAMS])
-      .describe("As for other channels, and also approval.settled. Default: all."),
+      .describe("As for other channels, and also approval.settled. Default: all but audit.head."),
   }),
 ]);
 export type ChannelConfig = z.output<typeof channelSchema>;

@@ -68,7 +68,7 @@ export class Courier {
       return;
     }
     const subjects = await Promise.all((await this.subjectsOf(message)).map((one) => this.withEarlierCalls(one)));
-    if (subjects.length === 0 || (!message.posted && this.isTooOld(claimed, subjects))) {
+    if ((subjects.length === 0 && !message.daily) || (!message.posted && this.isTooOld(claimed, subjects))) {
       await this.change(claimed, async (current) => ({ put: [], remove: [current] }));
       return;
     }

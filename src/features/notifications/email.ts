@@ -7,6 +7,7 @@ import { reviewOf } from "../../core/policy/review.js";
 import { UNVERIFIED_DOMAIN } from "../accounts/contract.js";
 import { membersOf } from "../accounts/index.js";
 import type { ChannelEvent, ChannelOf } from "./contract.js";
+import { wordHead } from "./daily-head.js";
 import { type Channel, isAction, isApproval, linkTo, type Subject, TIMEOUT_MS, type Transport } from "./outbox.js";
 import { describe, type Line, textOf, titleOf } from "./wording.js";
 
@@ -19,7 +20,8 @@ export function emailTransport(channel: Channel, config: ChannelOf<"email">): Tr
   const mailer = createTransport({ url: config.smtp_url, ...timeouts });
   const domain = /@([^@>]+)>?$/.exec(config.from)?.[1];
   return {
-    async send({ id, message: { event, root_run_id, sent_to: before = [] }, subjects, progress }) {
+    async send({ id, message: { event, root_run_id, sent_to: before = [], daily, at_ms }, subjects, progress }) {
+      const head = daily && wordHead(daily, at_ms);
       const sent_to = [...before];
       let deferral: unknown;
       let refusal: unknown;
@@ -27,20 +29,20 @@ export function emailTransport(channel: Channel, config: ChannelOf<"email">): Tr
         if (sent_to.includes(member.id) || member.is_suspended || member.email.endsWith(UNVERIFIED_DOMAIN)) continue;
         const caller: Caller = { workspace_id: DEFAULT_WORKSPACE, member, via: "api" };
         const theirs = await concernOf(channel, caller, event, subjects);
-        if (theirs.length === 0) continue;
+        if (head ? !ADMINS.includes(member.role) : theirs.length === 0) continue;
         const mail = (body: { text: string; html?: string }) =>
           mailer.sendMail({
             from: config.from,
             to: { name: "", address: member.email },
             messageId: `<${id}.${member.id}@${domain}>`,
-            subject: titleOf(event, theirs),
+            subject: head?.title ?? titleOf(event, theirs),
             ...body,
             headers: { "Auto-Submitted": "auto-generated" },
           });
         try {
-          await mail(bodyOf(channel, root_run_id, theirs)).catch((error) => {
+          await mail(head ? { text: `${head.text}\n` } : bodyOf(channel, root_run_id, theirs)).catch((error) => {
             // A server may refuse a text for its size, or take it for spam.
-            if (error.command !== "DATA" || ![552, 554].includes(error.responseCode)) throw error;
+            if (head || error.command !== "DATA" || ![552, 554].includes(error.responseCode)) throw error;
             return mail({ text: `Open: ${channel.links.page(`/runs/${root_run_id}`)}\n` });
           });
         } catch (error) {

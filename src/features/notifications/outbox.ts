@@ -6,6 +6,7 @@ import { type Entity, newEntity } from "../../core/model/entity.js";
 import type { EarlierCall } from "../../core/model/evidence-text.js";
 import type { WorkspaceReader } from "../../core/model/reader.js";
 import type { RunRecord } from "../../core/model/run.js";
+import type { Head } from "../audit/contract.js";
 import { type ChannelConfig, type ChannelEvent, outboxKindOf } from "./contract.js";
 
 export const TIMEOUT_MS = 15_000;
@@ -17,12 +18,14 @@ export interface Channel extends Pick<Services, "ambient" | "store" | "links" | 
   reader: WorkspaceReader;
 }
 
-/** One message. It holds only ids: what it says is read when it is sent. */
+/** One message. Unless it has a head, it holds only ids: what it says is read when it is sent. */
 export interface Message {
   event: ChannelEvent;
   root_run_id: string;
   /** Of approvals, actions or a run, as the event says. */
   ids: string[];
+  /** The day's head of the record, which every attempt sends alike. Such a message has no run and no ids. */
+  daily?: { head: Head; is_intact: boolean };
   /** What they weighed when they were gathered. Sending reads them all, so a message takes only so much. */
   weight?: number;
   /** When the first of them became news. */
@@ -48,7 +51,7 @@ export const keyOf = (kind: string, id: string) => ({ workspace_id: DEFAULT_WORK
 
 export function newMessage(
   channel: Channel,
-  about: Pick<Message, "event" | "root_run_id" | "ids" | "at_ms">,
+  about: Pick<Message, "event" | "root_run_id" | "ids" | "at_ms" | "daily">,
   parent: string | null = null,
 ): Entity<Message> {
   const key = keyOf(outboxKind(channel), channel.ambient.newId("msg"));

@@ -20,6 +20,7 @@ import { visibleLine } from "../../lib/text.js";
 import { findMember, membersOf } from "../accounts/index.js";
 import { type Aftermath, aftermathOf, hasAftermath } from "../approvals/contract.js";
 import type { ChannelEvent, ChannelOf } from "./contract.js";
+import { wordHead } from "./daily-head.js";
 import {
   awaitsPeople,
   type Channel,
@@ -87,8 +88,10 @@ export function slackTransport(
     fetch: (url, init) => fetch(url, { ...init, signal: AbortSignal.any([closed, AbortSignal.timeout(TIMEOUT_MS)]) }),
   });
 
-  async function post({ id, message: { event, root_run_id, posted }, subjects }: Delivery) {
-    const { isFinal, text, blocks } = await render(channel, event, root_run_id, subjects);
+  async function post({ id, message: { event, root_run_id, posted, daily, at_ms }, subjects }: Delivery) {
+    const { isFinal, text, blocks } = daily
+      ? renderHead(wordHead(daily, at_ms))
+      : await render(channel, event, root_run_id, subjects);
     const shows = digest({ text, blocks, parse: "none" });
     async function show(shown: KnownBlock[]) {
       const content = { text, blocks: shown, parse: "none" as const };
@@ -145,6 +148,14 @@ export function slackTransport(
         throw failureOf(error);
       }),
   };
+}
+
+function renderHead({ title, text }: ReturnType<typeof wordHead>) {
+  const blocks: KnownBlock[] = [
+    { type: "header", text: { type: "plain_text", text: title } },
+    { type: "section", text: { type: "plain_text", text } },
+  ];
+  return { isFinal: true, text: title, blocks };
 }
 
 const isUnfit = (error: unknown) =>

@@ -23,8 +23,8 @@ const MOST_WHOLE_CHARACTERS = 64_000;
 
 export function webhookTransport(channel: Channel, config: ChannelOf<"webhook">, closed: AbortSignal): Transport {
   const signer = new Webhook(config.secret);
-  async function post({ id, message: { event, root_run_id, at_ms }, subjects }: Delivery, room: number) {
-    const data = { run_id: root_run_id, [`${event.split(".")[0]}s`]: itemsOf(channel, subjects, room) };
+  async function post({ id, message: { event, root_run_id, at_ms, daily }, subjects }: Delivery, room: number) {
+    const data = daily ?? { run_id: root_run_id, [`${event.split(".")[0]}s`]: itemsOf(channel, subjects, room) };
     const body = stringifyJson({ type: event, timestamp: isoTime(at_ms), data });
     // The real time, which is what receivers check it against.
     const now = new Date();
