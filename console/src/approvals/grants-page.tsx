@@ -5,38 +5,38 @@ import { BackLink } from "../ui/back-link.tsx";
 import { Button } from "../ui/button.tsx";
 import { plural } from "../ui/format.ts";
 import { Page } from "../ui/page.tsx";
-import { Paged } from "../ui/paged.tsx";
-import { Empty, ErrorState } from "../ui/states.tsx";
+import { Empty, ErrorState, Loaded, Notice } from "../ui/states.tsx";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { Details, FoldedText } from "../ui/value.tsx";
 import { RunLink, ToolName } from "./card-parts.tsx";
+import { useGrants } from "./grants.ts";
 import { useChange } from "./queries.ts";
 
 type Grant = Reply<typeof api.grants.list>["grants"][number];
 
 export default function GrantsPage() {
+  const query = useGrants();
   const back = <BackLink to="/">Inbox</BackLink>;
   return (
     <Page title="Grants" width="narrow" above={back} description="Calls that someone has allowed in advance.">
-      <Paged
-        queryKey={["grants", "list"]}
-        read={(cursor) => api.grants.list({ cursor })}
-        rowsOf={({ grants }) => grants}
-        empty={
-          <Empty icon={Ticket} title="No grant is in force">
-            To give one, choose “Allow more like this” on a call in the inbox.
-          </Empty>
+      <Loaded query={query}>
+        {(grants) =>
+          grants.length > 0 ? (
+            grants.map((grant) => <GrantCard key={grant.id} grant={grant} />)
+          ) : (
+            <Empty icon={Ticket} title="No grant is in force">
+              To give one, choose “Allow more like this” on a call in the inbox.
+            </Empty>
+          )
         }
-      >
-        {(grants) => grants.map((grant) => <GrantCard key={grant.id} grant={grant} />)}
-      </Paged>
+      </Loaded>
     </Page>
   );
 }
 
 function GrantCard({ grant }: { grant: Grant }) {
-  const { id, tool, calls, calls_left, scope, when, granted_by, expires_at } = grant;
+  const { id, tool, calls, calls_left, scope, when, granted_by, expires_at, still_asks } = grant;
   const nameOf = useNames();
   const { user } = useMe();
   const mayRevoke = useHasRole(APPROVERS) || granted_by.includes(user.id);
@@ -71,6 +71,8 @@ function GrantCard({ grant }: { grant: Grant }) {
               <code key="when" className="text-xs">
                 <FoldedText exact>{when}</FoldedText>
               </code>
+            ) : still_asks.length > 0 ? (
+              "No rule below applies"
             ) : (
               "Any arguments"
             ),
@@ -79,6 +81,11 @@ function GrantCard({ grant }: { grant: Grant }) {
           ["Ends", expires_at ? <RelativeTime key="ends" at={expires_at} /> : "With the run"],
         ]}
       />
+      {still_asks.length > 0 && (
+        <Notice tone="warn">
+          <FoldedText>{`Not everyone who had to agree gave this grant. A call still asks where this applies:\n${still_asks.join("\n")}`}</FoldedText>
+        </Notice>
+      )}
       <ErrorState error={revoke.error} />
     </article>
   );

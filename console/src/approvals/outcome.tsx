@@ -8,6 +8,7 @@ import { cx } from "../ui/cx.ts";
 import { Text } from "../ui/text.tsx";
 import { RelativeTime } from "../ui/time.tsx";
 import { FoldedText } from "../ui/value.tsx";
+import { useGrants } from "./grants.ts";
 import { useAction } from "./queries.ts";
 
 const and = new Intl.ListFormat("en");
@@ -77,6 +78,7 @@ export function Outcome({ approval }: { approval: Approval }) {
   const aftermath = action && aftermathOf(approval, action);
   const last = ["approved", "rejected", "answered"].includes(status) ? decisions.at(-1) : undefined;
   const words = status === "answered" && last ? toText(last.value) : last?.comment;
+  const grant = useGrants(Boolean(grant_id)).data?.find((one) => one.id === grant_id);
   const nextId = action?.approval_id !== id && action?.approval_id;
   return (
     <div role="status" className="space-y-1.5">
@@ -91,9 +93,9 @@ export function Outcome({ approval }: { approval: Approval }) {
         <Text>{wordOutcome(approval, who, aftermath)}</Text>
         <span className="text-muted">{settled_at && <RelativeTime at={settled_at} />}</span>
         <span className="ml-auto flex gap-3">
-          {grant_id && (
+          {grant && (
             <Link to="/grants" className="link">
-              Later calls are allowed too
+              {grant.still_asks.length > 0 ? "Some later calls are allowed too" : "Later calls are allowed too"}
             </Link>
           )}
           {nextId ? (

@@ -1,8 +1,9 @@
 import { useState } from "react";
-import { type Approval, api } from "../app/api.ts";
+import { type Approval, api, type Json } from "../app/api.ts";
 import { FormDialog } from "../ui/dialog.tsx";
 import { Field, Textarea } from "../ui/field.tsx";
 import { Text } from "../ui/text.tsx";
+import { Value } from "../ui/value.tsx";
 import { COVERED_MARK } from "./card-parts.tsx";
 import { useChange } from "./queries.ts";
 import { About } from "./reply-dialogs.tsx";
@@ -33,6 +34,7 @@ export type Way = keyof typeof WAYS;
 interface Props {
   id: string;
   about: Pick<Approval, "preview" | "tool">;
+  args: Json | undefined;
   outcome: Way;
   attempt: number;
   /** Whose approval a retry needs, if the reader's own is not enough. */
@@ -40,7 +42,7 @@ interface Props {
   onClose(): void;
 }
 
-export function ResolveDialog({ id, about, outcome, attempt, needs, onClose }: Props) {
+export function ResolveDialog({ id, about, args, outcome, attempt, needs, onClose }: Props) {
   const [found, setFound] = useState("");
   const { label, effect, submit } = WAYS[outcome];
   const asksOthers = outcome === "retry" && needs !== undefined;
@@ -60,6 +62,11 @@ export function ResolveDialog({ id, about, outcome, attempt, needs, onClose }: P
       onSubmit={() => resolve.mutate(undefined)}
     >
       <About approval={about} />
+      {!about.preview && (
+        <div className="rounded-lg bg-page px-3 py-2">
+          <Value value={args} />
+        </div>
+      )}
       <p>{effect}</p>
       {asksOthers && (
         <p>

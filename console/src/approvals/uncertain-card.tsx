@@ -5,6 +5,7 @@ import { toText } from "../../../src/lib/json.ts";
 import { api, type ListedAction } from "../app/api.ts";
 import { useToolsByName } from "../app/tool-list.ts";
 import { objectIn, ownValue } from "../editor/values.ts";
+import { gistOf } from "../runs/wording.ts";
 import { Badge, RiskBadge, StatusBadge } from "../ui/badge.tsx";
 import { Button } from "../ui/button.tsx";
 import { formatTime } from "../ui/format.ts";
@@ -40,7 +41,20 @@ export function UncertainCard({ action }: { action: ListedAction }) {
     .map((key) => `${key.replaceAll("_", " ")} ${toText(ownValue(objectIn(args), key) ?? "")}`)
     .join(", ");
   const sentAt = action.sent_at ?? action.created_at;
-  const check = `Open the system that “${tool}” writes to${target && `, and look up ${target}`}. Was this change made at about that time?`;
+  const attempts = [
+    ...(action.earlier_attempts ?? []).map(
+      ({ sent_at, resolution }) =>
+        `${formatTime(sent_at)}${resolution ? `, and then ${who(resolution.by)} had it sent again` : ""}`,
+    ),
+    `${formatTime(sentAt)}${attempt_count > 1 ? ` (attempt ${attempt_count})` : ""}`,
+  ];
+  const question =
+    attempt_count > 1
+      ? "Each attempt may have gone through. Was this change made at any of those times?"
+      : "Was this change made at about that time?";
+  const check = `Open the system that “${tool}” writes to${target && `, and look up ${target}`}. ${question}`;
+  // A call that nobody was asked about has no preview.
+  const gist = args === undefined ? "" : gistOf(args);
 
   const buttons = (
     <div className="flex flex-wrap items-center gap-2">
@@ -73,7 +87,9 @@ export function UncertainCard({ action }: { action: ListedAction }) {
     <Card
       className={isOpen ? "border-warn/50" : undefined}
       isOpen={isOpen}
-      title={<FoldedText>{`Did this happen? ${preview || `A call of ${tool}`}`}</FoldedText>}
+      title={
+        <FoldedText>{`Did this happen? ${preview || (gist ? `${tool}: ${gist}` : `A call of ${tool}`)}`}</FoldedText>
+      }
       meta={
         <>
           {isOpen && <Badge tone="warn">Outcome unknown</Badge>}
@@ -90,7 +106,7 @@ export function UncertainCard({ action }: { action: ListedAction }) {
           <div className="text-[0.8125rem]">
             <Details
               rows={[
-                ["Sent", `${formatTime(sentAt)}${attempt_count > 1 ? ` (attempt ${attempt_count})` : ""}`],
+                ["Sent", <FoldedText key="sent">{attempts.join("\n")}</FoldedText>],
                 ["What to check", <FoldedText key="check">{check}</FoldedText>],
                 [
                   "To send it again",
@@ -121,6 +137,7 @@ export function UncertainCard({ action }: { action: ListedAction }) {
             <ResolveDialog
               id={id}
               about={{ preview: preview ?? null, tool }}
+              args={args}
               {...choice}
               needs={is_retry_enough ? undefined : needs}
               onClose={() => setChoice(undefined)}

@@ -51,9 +51,12 @@ export function Votes({ approval, dated }: { approval: Approval; dated?: boolean
   });
 }
 
-/** How a person settled an uncertain action. */
-export function Resolution({ action: { resolution }, dated }: { action: Action; dated?: boolean }) {
-  if (!resolution) return null;
-  const { by, outcome, at, comment } = resolution;
-  return <Deed by={by} deed={OUTCOMES[outcome]} at={dated ? at : undefined} comment={comment} />;
+/** Each time that a person settled an uncertain action, oldest first. */
+export function Resolution({ action: { resolution, earlier_attempts }, dated }: { action: Action; dated?: boolean }) {
+  const all = [...(earlier_attempts ?? []).map((one) => one.resolution), resolution].filter((one) => one !== null);
+  // The latest retry is also on the attempt that it followed.
+  const distinct = new Map(all.map((one) => [`${one.at} ${one.by} ${one.outcome}`, one]));
+  return [...distinct].map(([key, { by, outcome, at, comment }]) => (
+    <Deed key={key} by={by} deed={OUTCOMES[outcome]} at={dated ? at : undefined} comment={comment} />
+  ));
 }

@@ -11,6 +11,7 @@ import {
   type ActionRecord,
   type ActionVerb,
   isSettled,
+  keepAttempt,
   moveAction,
   ORIGINS,
   rowsOf,
@@ -69,7 +70,7 @@ export class Sender {
       sent_at: scope.now(),
       dispatch_id: `${this.options.store.cluster?.node ?? ""}/${scope.context.run.epoch}/${++this.dispatches}`,
       ...cleared,
-      ...(before.attempt_count > 0 && { interruption: null, error: null }),
+      ...(before.attempt_count > 0 && { interruption: null, error: null, ...keepAttempt(before) }),
       ...(before.outage && { outage: null, error: null }),
       ...(seconds !== null && { key_window: { from_ms: clock.now(), from: clock.elapsed(), seconds } }),
     };

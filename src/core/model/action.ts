@@ -33,6 +33,13 @@ export const callSiteSchema = z.object({
 });
 export type CallSite = Omit<z.output<typeof callSiteSchema>, "source">;
 
+const resolutionSchema = z.object({
+  outcome: resolutionOutcomeSchema,
+  by: z.string(),
+  at: timeSchema,
+  comment: z.string().nullable(),
+});
+
 export const actionSchema = z.object({
   id: z.string(),
   run_id: z.string(),
@@ -72,9 +79,11 @@ export const actionSchema = z.object({
     .nullable(),
   /** The ids of the members who decided or resolved the action. */
   decided_by: z.array(z.string()),
-  resolution: z
-    .object({ outcome: resolutionOutcomeSchema, by: z.string(), at: timeSchema, comment: z.string().nullable() })
-    .nullable(),
+  resolution: resolutionSchema.nullable(),
+  earlier_attempts: z
+    .array(z.object({ sent_at: timeSchema, resolution: resolutionSchema.nullable() }))
+    .nullish()
+    .describe("For a write that was sent again: when each earlier attempt left, and who then chose to retry."),
   created_at: timeSchema,
   /** When the latest attempt was dispatched. */
   sent_at: timeSchema.nullable(),
@@ -328,6 +337,15 @@ export function splitFields<Fields extends object, Shape extends object>(fields:
   const internal: Partial<Fields> = {};
   for (const name in fields) (name in publicShape ? data : internal)[name] = fields[name];
   return [data, internal] as [Pick<Fields, keyof Fields & keyof Shape>, Omit<Fields, keyof Shape>];
+}
+
+/** The patch with which a write that is sent again remembers its latest attempt, which may have happened too. */
+export function keepAttempt({ side_effect, sent_at, resolution, earlier_attempts }: ActionRecord): ActionPatch {
+  if (side_effect === "read" || sent_at === null) return {};
+  const earlier = earlier_attempts ?? [];
+  // An automatic re-send leaves the last person's resolution in place.
+  const isKept = earlier.some((one) => digest(one.resolution) === digest(resolution));
+  return { earlier_attempts: [...earlier, { sent_at, resolution: isKept ? null : resolution }] };
 }
 
 /** Gives everyone who has decided on the action, with `more` added. */

@@ -1,12 +1,24 @@
 import { z } from "zod";
 import { deletion } from "../../api/commit-once.js";
 import { DECIDERS, nextCursorSchema, operation, pageShape, RESOLVERS, readPage } from "../../api/operation.js";
+import { isGrantable } from "../../core/model/built-in-asks.js";
 import { type Caller, ROLES } from "../../core/model/caller.js";
 import { GRANT_KIND, type GrantRecord, grantSchema, publicGrant, usableOf } from "../../core/model/grant.js";
-import { EVERYTHING } from "../../core/model/reader.js";
-import { deciderOf, Tally } from "../../core/policy/votes.js";
+import { EVERYTHING, type WorkspaceReader } from "../../core/model/reader.js";
+import { deciderOf, fingerprint, Tally } from "../../core/policy/votes.js";
 import { OnceoverError } from "../../lib/errors.js";
 import { quote } from "../../lib/problems.js";
+
+const listedSchema = grantSchema.extend({
+  still_asks: z
+    .array(z.string())
+    .describe("The reasons of the asks for which too few voters gave it. A call that meets one of those still asks."),
+});
+
+async function stillAsks(reader: WorkspaceReader, { approval_id, asks }: GrantRecord): Promise<string[]> {
+  const ballots = (await reader.approval(approval_id))?.ballots ?? [];
+  return ballots.filter((one) => isGrantable(one) && !asks.includes(fingerprint(one))).map(({ reason }) => reason);
+}
 
 export const grantOperations = {
   "grants.list": operation("GET", "/v1/grants", {
@@ -14,7 +26,7 @@ export const grantOperations = {
     roles: ROLES,
     actors: true,
     input: z.strictObject(pageShape("asc")),
-    output: z.object({ grants: z.array(grantSchema), next_cursor: nextCursorSchema }),
+    output: z.object({ grants: z.array(listedSchema), next_cursor: nextCursorSchema }),
     async handle({ caller, reader, ambient }, input) {
       const { rows, next_cursor } = await readPage(input, async (page) => {
         const stored = await reader.entities<GrantRecord>(GRANT_KIND, {}, { ...page, limit: EVERYTHING.limit });
@@ -25,7 +37,9 @@ export const grantOperations = {
         const upheld = await Promise.all(visible.map((grant) => tally.upholds(grant)));
         return visible.filter((_, index) => upheld[index]);
       });
-      return { grants: rows.map(publicGrant), next_cursor };
+      const grants = [];
+      for (const grant of rows) grants.push({ ...publicGrant(grant), still_asks: await stillAsks(reader, grant) });
+      return { grants, next_cursor };
     },
   }),
   "grants.revoke": deletion("/v1/grants/{id}", {
