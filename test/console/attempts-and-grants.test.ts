@@ -52,6 +52,14 @@ test.skipIf(noBrowser)("a grant that only some voters gave says so, and is not s
   await checkPage(page, "grant-partial");
   const link = approval.getByRole("link", { name: "Some later calls are allowed too" });
   await see(link);
+
+  const [later] = await shop.actionsOf(await shop.propose([refundOf("B", 50)]));
+  const action = await shop.open("finance", `/actions/${later.id}`);
+  await see(action.getByText("Allowed by a grant from support@example.com", { exact: true }));
+  await see(action.getByText("Only when args.amount < 300"));
+  expect(await action.getByRole("main").innerText()).not.toContain("Refund $200");
+  await checkPage(action, "action-by-grant");
+
   await shop.grants.revoke(grant.id);
   await see(page.getByText("No grant is in force"));
   await link.waitFor({ state: "detached" });

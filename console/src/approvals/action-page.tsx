@@ -17,7 +17,7 @@ import { Details, FoldedText, Value } from "../ui/value.tsx";
 import { authorityOf, ruleName } from "./authority.ts";
 import { EvidenceView, UndoNote } from "./evidence.tsx";
 import { ActionLink, UndoButton } from "./undo.tsx";
-import { Resolution, Votes } from "./votes.tsx";
+import { GrantOffers, Resolution, Votes } from "./votes.tsx";
 
 const BACK = <BackLink to="/actions">Actions</BackLink>;
 
@@ -118,7 +118,11 @@ function ActionView({ action }: { action: Action }) {
             <Text>{authorityOf(action, approvals.data?.[0]?.decisions ?? [], nameOf)}</Text>
           </p>
           <Loaded query={approvals}>
-            {(all) => all.map((one) => <Decisions key={one.id} approval={one} actionId={action.id} />)}
+            {(all) =>
+              authorized_by?.grant_id
+                ? all[0] && <GrantOffers approval={all[0]} />
+                : all.map((one) => <Decisions key={one.id} approval={one} actionId={action.id} />)
+            }
           </Loaded>
           <Resolution action={action} dated />
         </Section>

@@ -39,7 +39,10 @@ export function authorityOf(action: Action, votes: Decision[], nameOf: (id: stri
     return id ? `Denied by ${ruleName(id)}` : "Denied";
   }
   if (!authorized_by) return "Never allowed";
-  if (authorized_by.grant_id) return `Allowed by a grant${by("from", "approve")}`;
+  if (authorized_by.grant_id) {
+    const givers = votes.filter(({ grant }) => grant).map((vote) => nameOf(vote.by));
+    return `Allowed by a grant${givers.length > 0 ? ` from ${givers.join(", ")}` : ""}`;
+  }
   if (authorized_by.approval_id) return `Approved${by("by", "approve", "edit")}`;
   return `Allowed by ${ruleName(authorized_by.rule_id)}`;
 }

@@ -1,3 +1,4 @@
+import { Link } from "@tanstack/react-router";
 import type { ReactNode } from "react";
 import type { Action, Approval } from "../app/api.ts";
 import { useNames } from "../app/me.ts";
@@ -49,6 +50,32 @@ export function Votes({ approval, dated }: { approval: Approval; dated?: boolean
       </Deed>
     );
   });
+}
+
+/** For a call that a grant allowed: who gave it, and on what terms. The approval's own preview is another call's. */
+export function GrantOffers({ approval: { id, decisions } }: { approval: Approval }) {
+  return (
+    <>
+      {decisions.map(({ by, at, grant }, index) => {
+        if (!grant) return null;
+        const where = grant.scope === "actor" ? "in any run for the same person" : "in the same run";
+        const lasting = grant.seconds ? ` for ${plural(grant.seconds, "second")}` : "";
+        const deed = `allowed ${plural(grant.calls, "more call")} ${where}${lasting}`;
+        return (
+          <Deed key={index} by={by} deed={deed} at={at} comment={null}>
+            <div className="text-muted">
+              <FoldedText exact>
+                {grant.when ? `Only when ${grant.when}` : "With no condition on the arguments"}
+              </FoldedText>
+            </div>
+          </Deed>
+        );
+      })}
+      <Link to="/approvals/$approvalId" params={{ approvalId: id }} className="link">
+        The earlier call that it came with
+      </Link>
+    </>
+  );
 }
 
 /** Each time that a person settled an uncertain action, oldest first. */

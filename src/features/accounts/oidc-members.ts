@@ -2,6 +2,7 @@
 
 import { auditEntry, commitOnce, type EntityRows, joinRows } from "../../api/commit-once.js";
 import type { Call } from "../../api/operation.js";
+import { fieldChanges } from "../../api/setting-changes.js";
 import { DEFAULT_OWNER, DEFAULT_WORKSPACE, GROUP_NAME, ROLES, type Role } from "../../core/model/caller.js";
 import { changedEntity, type Entity } from "../../core/model/entity.js";
 import { isoTime } from "../../lib/clock.js";
@@ -185,5 +186,5 @@ function changeOf(before: StoredMember | undefined, after: StoredMember) {
   if (!before) return stateOf(after);
   return digest(stateOf(before)) === digest(stateOf(after))
     ? undefined
-    : { ...stateOf(after), before: stateOf(before) };
+    : { ...stateOf(after), before: stateOf(before), changes: fieldChanges(stateOf(before), stateOf(after)) };
 }

@@ -76,7 +76,7 @@ export const listAudit = operation("GET", "/v1/audit", {
     const idOf = async (given?: string) =>
       (given?.includes("@") && (await idOfEmail(reader, given.toLowerCase()))) || given;
     const filter = { ...input, by: await idOf(input.by), target: await idOf(input.target) };
-    const entries = [];
+    const entries: (AuditEntry & { calls?: z.output<typeof callSchema>[] })[] = [];
     let cursor = input.cursor;
     // The first owner shares an id with the server's key, whose entries have no email. A whole page may be the key's.
     do {
