@@ -45,13 +45,9 @@ export async function askNext({ api, stop }: Connection, waiting: Waiting, putOf
 }
 
 /** Shows the call that an edit would make. Gives the edit if the person then agrees to it. */
-export function confirmEdit(
-  { api, stop }: Connection,
-  approval: Approval,
-  args: Edit["args"],
-): Promise<Choice | undefined> {
+export function confirmEdit({ api, stop }: Connection, approval: Approval, change: Edit): Promise<Choice | undefined> {
   return new Prompts(stop)
-    .edit(api, approval, { args })
+    .edit(api, approval, change)
     .catch((error) => (error instanceof Dismissed ? undefined : Promise.reject(error)));
 }
 

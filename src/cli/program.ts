@@ -97,7 +97,7 @@ export function buildProgram(): Command {
     )
     .action(async (options) => (await import("./commands/serve.js")).serve(options));
 
-  clientCommand("run", "run an agent, a workflow, a roundtable, a file of code or one tool call")
+  clientCommand("run", "run an agent, a workflow, a roundtable, a file of code, a plan or one tool call")
     .argument("[agent]", "an agent, which may be left out if there is only one, or a .py, .js or .ts file")
     .argument("[input]", 'the message, in quotes, or "-" to read standard input')
     .allowExcessArguments()
@@ -106,6 +106,7 @@ export function buildProgram(): Command {
     .option("--roundtable <id>", "run a roundtable, in place of an agent")
     .option("--thread <id>", "go on with this thread's conversation")
     .option("--tool <name>", "call one tool through the gate, with no model")
+    .option("--plan <file>", "carry out a plan, in JSON or YAML, under one approval")
     .option("--args <json>", "the arguments for --tool, or the starting state for --workflow")
     .action(async (_agent, _input, options, { args }) =>
       exit(await (await import("./commands/run.js")).run(args, options)),
@@ -119,7 +120,9 @@ export function buildProgram(): Command {
     .argument(...APPROVAL_ID)
     .argument(...MORE_IDS)
     .option("--args <json>", "run the call with these arguments instead")
-    .option("--preview", "with --args: show what the edited call would do, and decide nothing")
+    .option("--step <id>", "the step of a plan that --args is for")
+    .option("--strike <id>", "leave this step of a plan out; repeatable", listed)
+    .option("--preview", "with --args or --strike: show what the edit would do, and decide nothing")
     .option("--value <text>", "the answer to a question, or a result in place of the call")
     .option("--grant-calls <n>", "also allow this many later calls of the tool", wholeNumber(1, 1_000_000))
     .option("--grant-when <cel>", "limit the grant to calls that satisfy this CEL condition")
@@ -149,6 +152,11 @@ export function buildProgram(): Command {
     .action(async (id, outcome, options) =>
       exit(await (await import("./commands/resolve.js")).resolve(id, outcome, options)),
     );
+
+  clientCommand("undo", "reverse an action, or a run's writes from the latest to the first")
+    .argument("<id>", "the id of the action or the run")
+    .option("--why <text>", "the reason, which approvers are shown")
+    .action(async (id, options) => exit(await (await import("./commands/undo.js")).undo(id, options)));
 
   clientCommand("runs", "list runs, newest first")
     .addOption(choice("--status <status>", "only runs with this status", RUN_STATUSES))

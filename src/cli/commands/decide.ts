@@ -4,10 +4,9 @@ import type { Approval } from "../../core/model/approval.js";
 import { aftermathOf, hasAftermath } from "../../features/approvals/contract.js";
 import type { RunEvent } from "../../features/runs/contract.js";
 import { ignoring, OnceoverError } from "../../lib/errors.js";
-import type { Json } from "../../lib/json.js";
 import { visibleLine } from "../../lib/text.js";
 import { jsonObject, jsonOrText } from "../arguments.js";
-import type { Choice } from "../ask.js";
+import type { Choice, Edit } from "../ask.js";
 import { afterDecision } from "../follow.js";
 import { canAsk, doneWith, EXIT, print, usageError } from "../output.js";
 import type { Place } from "../reach/address.js";
@@ -18,6 +17,8 @@ import { decideMany } from "./decide-many.js";
 
 interface Options extends Place {
   args?: string;
+  step?: string;
+  strike?: string[];
   value?: string;
   comment?: string;
   grantCalls?: number;
@@ -29,42 +30,57 @@ interface Options extends Place {
 }
 
 export function approve(id: string, more: string[], options: Options): Promise<number> {
+  if (more.length > 0 && (options.step ?? options.strike) !== undefined)
+    throw usageError("--step and --strike change one plan. Give one id, and --strike once for each step.");
   if (more.length > 0) return decideMany([id, ...more], "approve", options);
   const { value } = options;
-  if (options.args !== undefined && value !== undefined) {
+  const edit = editOf(options);
+  if (edit && value !== undefined) {
     throw usageError("--args runs the call and --value answers in its place. Give one of them.");
   }
-  const args = options.args === undefined ? undefined : jsonObject("--args", options.args);
   const grant = grantOf(options);
   if (options.preview) {
-    if (!args) throw usageError("--preview shows what an edit would do. Give the new arguments with --args.");
-    return showEdit(id, options, args);
+    if (!edit) throw usageError("--preview shows what an edit would do. Give the new arguments with --args.");
+    return showEdit(id, options, edit);
   }
   return decide(id, options, async (approval, connection) => {
+    if (edit?.steps && approval.kind !== "plan")
+      throw usageError(`${approval.id} is not a plan, so it has no steps to edit or strike.`);
     if (approval.budget && value === undefined) return { decision: "approve", grant };
     if (approval.kind === "question") {
       if (value === undefined) throw usageError(`${approval.id} is a question. Give the answer with --value.`);
       return { decision: "respond", value: isForm(approval) ? jsonObject("--value", value) : value };
     }
     if (value !== undefined) return { decision: "respond", value: jsonOrText("--value", value) };
-    if (!args) return { decision: "approve", grant };
-    return canAsk() ? (await import("../ask.js")).confirmEdit(connection, approval, args) : { decision: "edit", args };
+    if (!edit) return { decision: "approve", grant };
+    return canAsk()
+      ? (await import("../ask.js")).confirmEdit(connection, approval, edit)
+      : { decision: "edit", ...edit };
   });
 }
 
-function showEdit(id: string, place: Place, args: Json): Promise<number> {
+function editOf({ args: text, step, strike = [] }: Options): Edit | undefined {
+  const args = text === undefined ? undefined : jsonObject("--args", text);
+  if (step === undefined && strike.length === 0) return args && { args };
+  if ((step === undefined) !== (args === undefined))
+    throw usageError("To edit a step of a plan, give its id with --step, and its new arguments with --args.");
+  const struck = strike.flatMap((ids) => ids.split(",")).map((id) => ({ id: id.trim(), strike: true }));
+  return { steps: step === undefined ? struck : [...struck, { id: step.trim(), args }] };
+}
+
+function showEdit(id: string, place: Place, change: Edit): Promise<number> {
   return withConnection(place, "inspect", async ({ api }) => {
     const approval = await findApproval(api, id.trim());
-    const edit = await api.approvals.preview(approval.id, { args });
-    print(editCard(approval.tool ?? "", edit, true));
+    const edit = await api.approvals.preview(approval.id, change);
+    print(editCard(approval.tool ?? "", edit, true, approval.on_failure));
     return doneWith(edit);
   });
 }
 
-function grantOf({ grantCalls, grantWhen, grantScope, grantSeconds, args, value }: Options): Choice["grant"] {
+function grantOf({ grantCalls, grantWhen, grantScope, grantSeconds, args, value, strike }: Options): Choice["grant"] {
   if ((grantCalls ?? grantWhen ?? grantScope ?? grantSeconds) === undefined) return undefined;
   if (grantCalls === undefined) throw usageError("A grant needs --grant-calls, the number of later calls to allow.");
-  if ((args ?? value) !== undefined)
+  if ((args ?? value ?? strike) !== undefined)
     throw usageError("A grant goes with a plain approval. Leave out --args and --value.");
   return { calls: grantCalls, when: grantWhen, scope: grantScope, seconds: grantSeconds };
 }
@@ -123,7 +139,7 @@ function grantSummary({ grant_id }: Approval): string {
 }
 
 function summary({ id, status, kind, tool, args, preview }: Approval): string {
-  const subject = kind === "question" ? cut(visibleLine(preview ?? ""), 200) : callLine(tool ?? "", args, 200);
+  const subject = kind === "tool_call" ? callLine(tool ?? "", args, 200) : cut(visibleLine(preview ?? kind), 200);
   if (status === "pending") return `Your vote on ${id} is counted, and it needs more: ${subject}`;
   if (status === "superseded") return `The edit of ${id} needs an approval of its own.`;
   return `${id} is ${paintStatus(status)}: ${subject}`;
