@@ -17,7 +17,7 @@ export const hasPostgres = shared !== undefined;
 export async function sql(url: string | undefined, text: string, values?: unknown[]) {
   const client = new pg.Client(url);
   await client.connect();
-  return [await client.query(text, values).finally(() => client.end())].flat().at(-1).rows;
+  return [await client.query(text, values).finally(() => client.end())].flat().at(-1)?.rows ?? [];
 }
 
 /** The URL of a new database on the shared server. It is dropped when the test ends. */
