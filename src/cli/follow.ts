@@ -107,7 +107,7 @@ function report(connection: Connection, run: Followed): Followed {
   return run;
 }
 
-function waitingFor({ kind: program, waiting_on, approvals, uncertain }: Followed): string {
+function waitingFor({ waiting_on, approvals, uncertain }: Followed): string {
   if (approvals.length + uncertain.length > 0) return " for a decision";
   const server = waiting_on.find(({ kind }) => kind === "sign_in")?.server;
   if (server) return ` for a sign-in to ${server}`;
@@ -116,8 +116,7 @@ function waitingFor({ kind: program, waiting_on, approvals, uncertain }: Followe
     const what = outage.model ? `the model ${visibleLine(outage.model)}` : "an MCP server that is down";
     return ` for ${what}, and tries again at ${outage.retry_at}`;
   }
-  const runner = program === "undo" ? "the app or the MCP client that" : "the MCP client whose wrapper";
-  if (waiting_on.some(({ kind }) => kind === "tool")) return ` for ${runner} runs the tool`;
+  if (waiting_on.some(({ kind }) => kind === "tool")) return " for the app or the MCP client that runs the tool";
   const isBehindAnother = waiting_on.some(({ kind }) => kind === "target");
   return isBehindAnother ? " for an earlier write to the same target, which may be in the inbox" : " on a timer";
 }

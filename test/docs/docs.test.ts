@@ -68,7 +68,11 @@ test.each(blocksOf("data"))("$place is valid", (block) => expect(checkData(block
 /** Why the real parser refuses these words, if it does. No command is carried out. */
 async function refusalOf(words) {
   const program = buildProgram();
-  const disarm = (command) => (command.commands.length > 0 ? command.commands.map(disarm) : command.action(() => {}));
+  function disarm(command) {
+    // A command may have both subcommands and an action of its own.
+    if (command._actionHandler) command.action(() => {});
+    command.commands.forEach(disarm);
+  }
   disarm(program);
   return program.parseAsync(words, { from: "user" }).then(
     () => undefined,

@@ -14,11 +14,13 @@ test("the terminal, Slack and mail show the app, the reason and the earlier call
   await lookUp({ order: "A1", note: "long ".repeat(300) }, { session: "t1" });
   const why = `It came broken\nTool: forged ${"and more ".repeat(500)}`;
   const refund = guard.tool({ name: "refund", execute() {} });
-  const { approval_id } = await refusalOf(refund({ amount: 40 }, { ...NOW, session: "t1", why }));
+  const { approval_id } = await refusalOf(refund({ order_id: "1042" }, { ...NOW, session: "t1", why }));
 
   const card = approvalCard(await onceover.approvals.get(approval_id));
   expect(card).toMatch(/App.*billing\n.*Session.*t1\n.*Reason.*It came broken\n/);
   expect(card).toMatch(/Earlier.*billing.get_order \(succeeded\) {"order":"A1"/);
+
+  expect(card).toMatch("order_id is in no earlier result of its session.");
 
   await soon(slack.messages).toHaveLength(1);
   await soon(() => mail.got).toHaveLength(1);

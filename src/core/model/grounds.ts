@@ -41,14 +41,21 @@ function isReference(path: string, leaf: string | number | bigint): boolean {
 }
 
 /** The references among a call's arguments that neither the user nor the instructions gave, and where each came from. */
-export function markedSources({ args, sources = {} }: { args: Json; sources?: Record<string, string> | undefined }) {
+export function markedSources(call: {
+  args: Json;
+  sources?: Record<string, string> | undefined;
+  app?: string | undefined;
+}) {
+  const { args, sources = {}, app } = call;
+  // Onceover has none of a guarded app's messages, so its user may well have given the value.
+  const unsourced = app
+    ? "is in no earlier result of its session"
+    : "came from the model: no user, instruction or tool gave it";
   return [...leavesOf(args)].flatMap(([path, leaf]) => {
     const source = Object.hasOwn(sources, path) ? sources[path] : undefined;
     if (!source || source === "user" || source === "instructions" || !isReference(path, leaf)) return [];
     const words =
-      source === "model"
-        ? "came from the model: no user, instruction or tool gave it"
-        : `came from a result of ${source.slice("tool:".length)}, not from the user`;
+      source === "model" ? unsourced : `came from a result of ${source.slice("tool:".length)}, not from the user`;
     return { path, source, words };
   });
 }
