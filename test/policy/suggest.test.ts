@@ -58,6 +58,18 @@ test("a rule stops short of a call that was approved and then undone", async () 
   expect((await app.policy.test({ policy: { rules: [before] } })).overruled).toMatchObject([{ decision: "undo" }]);
 });
 
+test.each([
+  ["whose plan was rejected", REJECT],
+  ["that was struck", { decision: "edit", steps: [{ id: "one", strike: true }] }],
+  ["that was edited", { decision: "edit", steps: [{ id: "one", args: { order: "B", amount: 500 } }] }],
+])("a rule stops short of a step %s", async (_, choice) => {
+  const app = await history(small(20));
+  const step = (id, amount) => ({ id, tool: "pay", args: { order: id, amount } });
+  const plan = { title: "Pay", steps: [step("one", 33), step("two", 900)] };
+  await app.decide(await app.runs.create({ plan, wait: 60 }), choice);
+  expect(await app.whens()).toEqual(["args.amount > 0 && args.amount <= 32"]);
+});
+
 test("no rule rests on a handful of calls, on calls that nobody decided, or on one large amount", async () => {
   const app = await history([...small(9), ...times(5, (n) => [{ order: `P-${n}`, amount: 20 }])]);
   expect(await app.whens()).toEqual([]);

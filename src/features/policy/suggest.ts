@@ -1,13 +1,15 @@
 // Proposes rules from past decisions. Each is then replayed as the backtest would replay it, and that gives its figures.
 
+import { setImmediate } from "node:timers/promises";
 import { z } from "zod";
 import { type Call, operation, READERS } from "../../api/operation.js";
 import { ruleProblems } from "../../catalogue/config-meaning.js";
 import type { ActionRecord } from "../../core/model/action.js";
+import { SUBMIT_PLAN } from "../../core/model/plan.js";
 import { type Policy, policySchema, type Rule } from "../../core/model/rules.js";
 import type { Verdict } from "../../core/policy/policy.js";
-import { isoTime } from "../../lib/clock.js";
-import { stringifyJson } from "../../lib/json.js";
+import { firstIdAt, isoTime } from "../../lib/clock.js";
+import { PAGE_ROOM, stringifyJson } from "../../lib/json.js";
 import { inSlices } from "../../lib/offload/slices.js";
 import { keptIn } from "../../lib/once-per.js";
 import { timeSchema } from "../../lib/schemas.js";
@@ -20,6 +22,7 @@ import { storedPolicy } from "./operations.js";
 import { asProposed, judgedActions, judgeWith, overruling, replayStart } from "./replay.js";
 
 const MOST_SUGGESTIONS = 5;
+const PLANS_AT_ONCE = 20;
 const MOST_CALLS = 100;
 const LONGEST_SUMMARY = 300;
 
@@ -97,7 +100,26 @@ async function readCases(call: Call<"catalogue">, stored: Policy, { since = "", 
     const outcome = isOverruled ? "overruled" : isEvidence ? "approved" : "other";
     cases.add({ ...known, outcome }, action.args, action.context);
   }
+  for await (const { step, root_run_id, at_ms } of overruledSteps(call, { since, until })) {
+    const known = { outcome: "overruled", root_run_id, at_ms } as const;
+    byTool.get(step.tool)?.add(known, step.original_args ?? step.args, step.context ?? null);
+  }
   return { byTool, saved };
+}
+
+/** A step that was struck, or whose plan was rejected, never became an action. */
+async function* overruledSteps({ reader }: Call, { since, until }: Period) {
+  for (let cursor = firstIdAt("apr", replayStart(since, 0)); ; await setImmediate()) {
+    const page = { order: "asc", limit: PLANS_AT_ONCE, cursor, room: PAGE_ROOM } as const;
+    const plans = await reader.approvals({ tool: SUBMIT_PLAN }, page);
+    if (plans.length === 0) return;
+    for (const { id, status, steps = [], root_run_id, created_at } of plans) {
+      if (until && created_at >= until) return;
+      cursor = id;
+      const overruled = steps.filter((step) => status === "rejected" || step.is_struck || step.original_args);
+      yield* overruled.map((step) => ({ step, root_run_id, at_ms: Date.parse(created_at) }));
+    }
+  }
 }
 
 /** Replays each rule as the last of the stored policy, and drops any that the replay does not bear out. */
