@@ -77,6 +77,16 @@ test("an agent's plan has only its tools, under the names that its model knows, 
   expect((await without.ask()).answer).toContain('There is no tool "submit_plan"');
 });
 
+test("a model whose run was cancelled halfway through a plan is told on its next turn what was made", async () => {
+  const steps = [step("book"), step("pay", { amount: "{{ steps.book.price }}" })];
+  const script = (messages) => (messages.length === 1 ? submit(steps) : { text: messages.at(-2).content });
+  const policy = { write_policy: "allow_all", rules: [{ tool: "pay", when: "args.amount > 100", then: "ask" }] };
+  const app = await startAgent(script, { policy });
+  const { id, thread_id } = await app.ask();
+  await app.runs.cancel(id);
+  expect((await app.ask({ thread_id })).answer).toMatch(/Do not repeat these:\n- book .*\nNot done:\n- pay /);
+});
+
 test("a model's plan that repeats a write asks once, before it begins", async () => {
   const app = await startAgent([submit([step("mail"), step("mail", {}, "again")]), echo], {
     policy: { write_policy: "allow_all" },

@@ -14,7 +14,7 @@ import { invariant, OnceoverError } from "../../lib/errors.js";
 import { isJsonObject, type Json, PAGE_ROOM, stringifyJson } from "../../lib/json.js";
 import { oncePer } from "../../lib/once-per.js";
 import { quoted } from "../../lib/text.js";
-import { failure, resultMessage, type Told, tellAction, tellAnswer, tellEnding } from "./results.js";
+import { failure, resultMessage, type Told, tellAction, tellAnswer, tellEnding, tellWrites } from "./results.js";
 
 // These name an agent's facts. They are part of the storage format: a paused run must find them after an upgrade.
 export const inputKey = (index: number): FactKey<"message"> => `input/${index}`;
@@ -117,6 +117,13 @@ async function resultsOfEndedRun(reader: WorkspaceReader, limits: Limits, fact: 
     if (action) return tellAction(action);
     const question = questionId && (await reader.approval(questionId));
     if (question) return tellAnswer(question);
+    // The steps of a plan, and their undos, are under the key of the call that handed it in.
+    const steps = [...actions].flatMap(([one, id]) => (one?.startsWith(`${key}/`) ? id : []));
+    if (steps.length > 0) {
+      const made = await Promise.all(steps.map((id) => reader.action(id)));
+      const writes = made.flatMap((one) => (one?.side_effect === "write" ? one : []));
+      return failure(`The run ended before this plan did.\n${tellWrites(writes, limits.tool_result_characters / 2)}`);
+    }
     const child = childId && (await reader.run(childId));
     return child ? tellEnding(reader, child, child) : failure("The run ended before this call was made.");
   }
