@@ -42,6 +42,8 @@ const UNTOLD = new Set<FactType>([
   "turn.ended",
   "runner.called",
   "runner.opening",
+  "plan.asked",
+  "plan.checked",
   "undo.ended",
   "undo.found",
   "undo.proposed",

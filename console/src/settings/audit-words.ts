@@ -35,6 +35,8 @@ const PHRASES: Record<string, string> = {
   "config.change": "Started with a changed config",
   "hold.place": "Placed a hold",
   "hold.lift": "Lifted a hold",
+  "actions.undo": "Asked to undo an action",
+  "runs.undo": "Asked to undo a run",
   "runs.cancel": "Cancelled a run",
   "tools.import": "Imported tools",
   "signIns.start": "Began a sign-in to an MCP server",

@@ -13,6 +13,9 @@ const TEXT_COLUMN = "00:00:00  ".length + LABEL_WIDTH;
 /** These serve replay or debugging, or have their line under another fact. */
 const HIDDEN: FactType[] = [
   "input",
+  "plan.asked",
+  "plan.begun",
+  "plan.checked",
   "run.parked",
   "runner.called",
   "runner.event",
