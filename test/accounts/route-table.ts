@@ -75,9 +75,10 @@ export const ROUTE_TABLE = {
   "approvals.list": [ROLES, { ...OWN, lists: "approval" }],
   "approvals.get": [ROLES, { ...OWN, on: "approval" }],
   "approvals.preview": [[...APPROVERS, "caller"], { ...OWN, on: "approval", body: { args: {} } }],
+  // It reports a refusal for each approval, so whoever may decide any gets 200.
   "approvals.decideMany": [
-    [...APPROVERS, "caller"],
-    { body: { decisions: [{ approval_id: "apr_none", ...APPROVE }] } },
+    [...APPROVERS, "builder", "caller"],
+    { actors: true, body: { decisions: [{ approval_id: "apr_none", ...APPROVE }] } },
   ],
   "approvals.decide": [[...APPROVERS, "caller"], { ...OWN, on: "approval", body: APPROVE }],
   "actions.list": [ROLES, { ...OWN, lists: "action" }],
