@@ -33,6 +33,7 @@ describe.skipIf(noBrowser)("the example of a change to a service, on a phone", (
     const page = await open();
     const card = cardOf(page, "Let customers sign in by email");
     await see(card.getByText("the steps before it are undone"));
+    await see(card.getByText(approval.reasons[0]));
     await see(card.getByText("note takes a value from step migrate"));
     expect([await page.getByRole("article").count(), await card.locator("[data-diff]").count()]).toEqual([1, 3]);
     await checkPage(page, "plan");

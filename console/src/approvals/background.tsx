@@ -30,7 +30,7 @@ export function Background({ approvals }: { approvals: Reviewed[] }) {
   const nameOf = useNames();
   const lines = (of: (approval: Reviewed) => string[]) =>
     [...new Set(approvals.flatMap(of))].filter(Boolean).join("\n");
-  const calls = (of: (approval: Reviewed) => string[]) => lines((one) => (one.kind === "tool_call" ? of(one) : []));
+  const calls = (of: (approval: Reviewed) => string[]) => lines((one) => (one.kind !== "question" ? of(one) : []));
   const reasons = calls(({ reasons }) => reasons);
   const rules = calls(
     ({ review }) =>
