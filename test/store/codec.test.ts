@@ -76,7 +76,7 @@ test("a value that is cut short is an error, and never another value", () => {
 
 test("the vocabulary is part of the format, and fits its tags", () => {
   expect(digest([WORDS, ID_PREFIXES, STEP_KEYS, SHAPES.map(({ keys, usual }) => [keys, usual])])).toBe(
-    "37377a233e1550ab173d5a40bfd4f32f0faa3a5d3ffeb39be3c336c16851010e",
+    "922a737667543849b12deb0ff00819b0660b64ad03ddcded91eb7fd672bb1bc4",
   );
   expect(new Set(WORDS).size).toBe(WORDS.length);
   expect([SHAPES.length <= 24, ID_PREFIXES.length <= 8, STEP_KEYS.length <= 16]).toEqual([true, true, true]);

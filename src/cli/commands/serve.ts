@@ -63,7 +63,7 @@ export async function serve(options: Options): Promise<void> {
   print(`  Data       ${visibleLine(dataName)}`);
   print(`  API key    in ${visibleLine(keyFile ?? "ONCEOVER_API_KEY")}`);
   print(`  Reference  ${url}/docs`);
-  if (setupUrl) print(`  Setup      ${setupUrl}\n\n${setupHint(url, setupToken)}`);
+  if (setupUrl) print(`  Setup      ${setupUrl}\n\n${setupHint(url, setupToken, config.auth.passwords)}`);
   printJson({
     url,
     port: listener.port,
@@ -79,11 +79,13 @@ export async function serve(options: Options): Promise<void> {
     .then(exit);
 }
 
-function setupHint(url: string, invite: string | undefined): string {
+function setupHint(url: string, invite: string | undefined, hasPasswords: boolean): string {
+  const open = "Open the setup link in a browser to make the owner's account.";
+  if (!hasPasswords) return open;
   // The empty password is refused, so pasting this unchanged cannot make an account that anyone could guess.
   const body = JSON.stringify({ email: "you@example.com", password: "", invite });
   const request = `curl ${url}/v1/auth/register -H 'content-type: application/json' -d '${body}'`;
-  return `Open the setup link in a browser to make the owner's account.\nWithout a browser, put your email and a password into:\n  ${request}`;
+  return `${open}\nWithout a browser, put your email and a password into:\n  ${request}`;
 }
 
 async function stopOn(stop: AbortSignal, onceover: Onceover, listener: Listener, folder?: string): Promise<void> {

@@ -25,7 +25,8 @@ export const WORDS = [
   action.uncertain action.interrupted action.unsent action.target_released approval.voted approval.rejected
   approval.answered approval.expired approval.cancelled approval.superseded child.waiting briefing summary
   model.replied state.saved state.restored state.read state.written cell.step cell.stored turn.started turn.ended
-  runner.called runner.event custom`.split(/\s+/),
+  runner.called runner.event custom sources instructions guard app why claim_ids plan steps step evidence
+  can_undo undo undoes undone_by before`.split(/\s+/),
 ];
 
 /** The commonest step keys. Each % stands for a whole number. */
