@@ -133,8 +133,10 @@ export function requestApproval(
     code,
     kind: "tool_call",
     reasons,
-    // To cancel the run would leave its plan half done.
-    ...(action.step_state?.undoes_on_failure && { on_expiry: "reject" }),
+    // To cancel the run would leave its plan or its undo half done, with no account of what was made.
+    ...((action.undoes || action.step_state?.undoes_on_failure || scope.run.kind === "plan") && {
+      on_expiry: "reject",
+    }),
     ...(kept && keep(blank.ballots, kept)),
   };
   const patch: ActionPatch = {

@@ -308,6 +308,10 @@ async function draftEdit(scope: Scope, editor: Caller, approval: ApprovalRecord,
     );
   }
   const keys = keysOf({ ...tool.spec, side_effect: action.side_effect }, args);
+  if (action.undoes && keys.target_key !== keysOf(tool.spec, action.args).target_key) {
+    const cause = `With another target, this call would not undo ${action.undoes}. Keep the target, or reject the call.`;
+    throw new OnceoverError("invalid_arguments", `${cause} The approval is still pending.`, { problems: [] });
+  }
   const hasNewKey = keys.repeat_key !== action.repeat_key;
   const proposed = action.original_args ?? action.args;
   const edited = {

@@ -92,7 +92,11 @@ export async function judge(
   if (holds && holds.size > 0) {
     const restore = holds.get(HOLD_ENTITY.id)?.body as Hold | undefined;
     const placed = (holds.get(PLACED_HOLDS.id)?.body ?? []) as PlacedHold[];
-    for (const hold of [restore && holdOn(run.root_run_id, restore), ...placedHoldsOn(placed, run, action)])
+    const undone = restore && action.undoes ? await scope.reader.action(action.undoes) : undefined;
+    for (const hold of [
+      restore && holdOn(run.root_run_id, restore, undone?.root_run_id),
+      ...placedHoldsOn(placed, run, action),
+    ])
       if (hold) askAnyway(hold.rule_id, hold.reason);
   }
   const seen = { context: context instanceof Error ? null : context, repeat_of };

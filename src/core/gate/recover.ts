@@ -21,7 +21,7 @@ import { type Lease, type Summons, standingClaim, standingSummons } from "../mod
 import { hasEnded } from "../model/run.js";
 import type { Tool } from "../model/tool.js";
 import { type ResolutionReview, reviewAsks } from "../policy/review.js";
-import { castVote, isCarried, mayDecide, Tally, type Voter, wordNeeds } from "../policy/votes.js";
+import { castVote, fingerprint, isCarried, mayDecide, Tally, type Voter, wordNeeds } from "../policy/votes.js";
 import { requestApproval } from "./approvals.js";
 import { withdrawDeadQuestion } from "./attempt-questions.js";
 import { type Pause, summon } from "./callers.js";
@@ -309,7 +309,9 @@ export async function rightsOver({ reader, run }: Pick<Scope, "reader" | "run">,
   const id = action.approval_id ?? action.authorized_by?.approval_id;
   const approval = id ? await reader.approval(id) : undefined;
   const needed = action.consent?.ballots ?? approval?.ballots ?? [];
-  const ballots = needed.map((ballot): Ballot => ({ ...ballot, votes: [] }));
+  // A step has the ballots of its whole plan, but a say in one step is no say in another.
+  const own = needed.filter((ballot) => action.consent?.asks.includes(fingerprint(ballot)));
+  const ballots = (own.length > 0 ? own : needed).map((ballot): Ballot => ({ ...ballot, votes: [] }));
   const tally = new Tally(reader);
   const mayVote = (voter: Voter) => ballots.some((ballot) => mayDecide(ballot, voter, run));
   async function mayResolve(voter: Voter): Promise<boolean> {

@@ -43,16 +43,18 @@ export const whyHeld = (cause: HoldCause = "backup") => WHY[cause].data;
 
 /**
  * Gives the ask that the hold adds to a write, if any. Each restore has its own rule id, so an approval from an earlier
- * one does not count.
+ * one does not count. For an undo, `undoneRunId` is the root run of the call that it reverses.
  */
 export function holdOn(
   rootRunId: string,
   { restored_at, lifted_at, cause = "backup", last_run_id = "" }: Hold,
+  undoneRunId?: string,
 ): { rule_id: string; reason: string } | null {
   const rule_id = HOLD_RULE_PREFIX + restored_at;
-  if (rootRunId <= last_run_id || rootRunId < firstIdAt("run", Date.parse(restored_at))) {
-    return { rule_id, reason: `${WHY[cause].run}, so the call may already have happened.` };
-  }
+  const isOlder = (id: string) => id <= last_run_id || id < firstIdAt("run", Date.parse(restored_at));
+  if (isOlder(rootRunId)) return { rule_id, reason: `${WHY[cause].run}, so the call may already have happened.` };
+  if (undoneRunId && isOlder(undoneRunId))
+    return { rule_id, reason: `${whyHeld(cause)} The call that this reverses may already have been undone.` };
   const reason = `${whyHeld(cause)} Every write asks until an owner lifts the hold.`;
   return lifted_at === null ? { rule_id, reason } : null;
 }

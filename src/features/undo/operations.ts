@@ -39,6 +39,7 @@ export const undoOperations = {
         const current = await need(call, "action");
         const reason = whyNotUndoable(current);
         if (reason) throw refusal(call, reason);
+        await checkPlanIsOver(call, run, current);
         return [current];
       });
     },
@@ -84,11 +85,29 @@ async function writesOf({ reader }: Call, under: RunRecord): Promise<ActionRecor
 async function checkIsAtRest(call: Call, run: RunRecord, writes: readonly ActionRecord[]): Promise<void> {
   for (const write of writes) {
     const open = write.undo_action_id ? await call.reader.action(write.undo_action_id) : write;
-    if (!open || isSettled(open)) continue;
-    const fix = open.status === "uncertain" ? "Resolve it first." : "Wait until it is settled.";
-    throw refusal(call, `Nothing is undone past ${open.id} (${open.tool}), which is ${open.status}. ${fix}`);
+    if (open && !isSettled(open)) throw notPast(call, open);
   }
   if (!hasEnded(run)) throw refusal(call, "It has not ended. Let it finish, or cancel it first.");
+}
+
+/** A plan's later steps rely on its earlier ones, and one that stops may be undoing them itself. */
+async function checkPlanIsOver(call: Call, run: RunRecord, { key, step }: ActionRecord): Promise<void> {
+  if (step === undefined) return;
+  // The keys of a plan's steps, and of their undos, begin alike.
+  const prefix = key.slice(0, -step.length);
+  const parts: ActionRecord[] = [];
+  const filter = { under: run, is_own: true };
+  for await (const page of pagesOf((one) => call.reader.actions(filter, { ...one, longest: 0 })))
+    parts.push(...page.filter((part) => part.key.startsWith(prefix)));
+  const open = parts.find((part) => !isSettled(part));
+  if (open) throw notPast(call, open);
+  if (!hasEnded(run) && parts.some(({ status, step_state }) => step_state?.undoes_on_failure && status !== "succeeded"))
+    throw refusal(call, "Its plan has stopped, and undoes its own steps. Wait until the run has ended.");
+}
+
+function notPast(call: Call, { id, tool, status }: ActionRecord): OnceoverError {
+  const fix = status === "uncertain" ? "Resolve it first." : "Wait until it is settled.";
+  return refusal(call, `Nothing is undone past ${id} (${tool}), which is ${status}. ${fix}`);
 }
 
 /** The note of an undo's run lands with that run, so of racing requests one starts it, and the others get it. */

@@ -8,6 +8,7 @@ import type { ErrorInfo } from "../../../lib/schemas.js";
 import type { ActionRecord } from "../../model/action.js";
 import type { Ask } from "../../model/approval.js";
 import type { Consequence } from "../../model/evidence.js";
+import { GRANT_KIND, type GrantRecord, usableOf } from "../../model/grant.js";
 import type { PlanStep, StepTerms } from "../../model/plan.js";
 import type { Tool, ToolSpec } from "../../model/tool.js";
 import { Ledger } from "../../model/total.js";
@@ -16,7 +17,7 @@ import { fingerprint } from "../../policy/votes.js";
 import { lockKeyOf } from "../dispatch.js";
 import { CHECK_FAILED, consequenceOf, examine, type Findings, type Shown, show } from "../evidence.js";
 import { groundsToShow } from "../grounds.js";
-import { asksOf, byGrant, denial, judge } from "../judge.js";
+import { asksOf, byGrant, denial, type Judgement, judge } from "../judge.js";
 import { validate } from "../propose.js";
 import { idempotencyKeyOf, meaningDigestOf, schemaDigestOf, targetValuesOf } from "../repeats.js";
 import type { Read, Scope } from "../scope.js";
@@ -55,6 +56,8 @@ export class Drafter {
   readonly steps: StepDraft[] = [];
   private readonly shares = new Ledger();
   private readonly writes: Footprint[] = [];
+  /** For each step that relies on a grant, the grant's id. */
+  private readonly granted: string[] = [];
 
   constructor(
     private readonly ids: string[],
@@ -148,9 +151,19 @@ export class Drafter {
         },
       },
       asks,
-      is_granted: asks.length > 0 && !isDoubted && !isOpen && (await byGrant(scope, action, judgement)) !== null,
+      is_granted: asks.length > 0 && !isDoubted && !isOpen && (await this.takeGrant(scope, action, judgement)),
     });
     return undefined;
+  }
+
+  /** Whether a grant covers the step, with a call left after those of the earlier steps. */
+  private async takeGrant(scope: Scope, action: ActionRecord, judgement: Judgement): Promise<boolean> {
+    const id = (await byGrant(scope, action, judgement))?.grant_id;
+    const stored = id && (await scope.reader.entity<GrantRecord>(GRANT_KIND, id));
+    if (!stored) return false;
+    this.granted.push(id);
+    const [grant] = await usableOf(scope.reader, [stored.body], scope.clock.now());
+    return this.granted.filter((one) => one === id).length <= (grant?.calls_left ?? 0);
   }
 
   private async actionFor(scope: Scope, { tool: name, args, original_args, action_id }: Outlined, tool: Tool) {

@@ -188,7 +188,9 @@ export class Steps {
     const preview = async (followers: ActionRecord[]) => {
       const shown = await Promise.all(followers.map((one) => this.showNow(one)));
       const undo = made.after_digest === undefined ? undefined : await undoFor(this.scope, made);
-      const isOurs = !(undo?.call && undo.has_changed);
+      // If its success was found out later, anyone may have changed the target in between.
+      const isFoundLater = made.interruption !== null || made.resolution?.outcome === "happened";
+      const isOurs = !isFoundLater && !(undo?.call && undo.has_changed);
       const patches = followers.map((one, index): [ActionRecord, ActionPatch] => {
         const { follows: _, ...step_state } = one.step_state ?? {};
         const now = isOurs && shown[index];

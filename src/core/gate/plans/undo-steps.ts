@@ -58,7 +58,9 @@ function coverBy(scope: Scope, approvalId: string): Cover {
   return async (action, { asks, shown }) => {
     const approval = await scope.reader.approval(approvalId);
     if (!approval) return undefined;
-    const hasAsked = (ask: Ask) => approval.ballots.some((ballot) => fingerprint(ballot) === fingerprint(ask));
+    // A step's ask about a write that may have happened was about that write, and no other.
+    const hasAsked = (ask: Ask) =>
+      ask.rule_id !== REPEAT_AFTER_ERROR && approval.ballots.some((ballot) => fingerprint(ballot) === fingerprint(ask));
     // With a `before`, the target is known to be as the step left it, whatever a later step's error may have done.
     const isRoutine = ({ rule_id }: Ask) =>
       /(^|:)write_policy:/.test(rule_id) || rule_id === REPEAT_IN_RUN || (rule_id === REPEAT_AFTER_ERROR && isRead);
