@@ -20,13 +20,18 @@ from langchain_core.outputs import ChatGeneration, ChatResult
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
-from pydantic_ai import Agent, ModelResponse, ModelRetry, RunContext, TextPart, Tool, ToolCallPart
+from langgraph.types import Command
+from pydantic_ai import Agent, ModelResponse, ModelRetry, RunContext, TextPart, Tool, ToolCallPart, ToolReturn
 from pydantic_ai.models.function import FunctionModel
 
 from onceover import GuardError, ToolError
 
 EXAMPLES = ROOT / "examples/python"
 REFUND = {"order_id": "A1", "amount": 20}
+NOTICE = (
+    """[Onceover] A person changed this call's arguments to {"order_id":"A1","amount":12.5}. """
+    "Do not retry the original call."
+)
 
 
 class ChatModel(BaseChatModel):
@@ -97,7 +102,7 @@ def test_the_example_waits_and_tells_its_model(billing: Desk, framework: str) ->
     edited = soon(lambda: example.answer(MODELS[framework](), "Refund A1"))
     assert (billing.question()["args"], refunds()) == (REFUND, [])
     billing.decide("edit", args={**REFUND, "amount": 12.5})
-    assert "Refunded 12.5 for A1." in edited.result(60)
+    assert edited.result(60) == f"{NOTICE}\nRefunded 12.5 for A1."
     assert refunds() == ["A1 12.5"]
 
 
@@ -117,6 +122,57 @@ def test_pending_is_the_frameworks_own_pause(billing: Desk, framework: str) -> N
         file.write_bytes(saved)
     assert example.advance(model, thread) == "Refunded 20 for A1."
     assert (refunds(), billing.statuses()) == (["A1 20"], ["succeeded"])
+
+
+def answer_after_edit(desk: Desk, framework: str, function: Any, **options: Any) -> str:
+    def answer() -> str:
+        if framework == "pydantic_ai":
+            return Agent(function_model(), tools=[Tool(function, name="refund")]).run_sync("Go").output
+        agent: Any = create_agent(ChatModel(), [tool("refund", description="Refund.", **options)(function)])
+        return str(asyncio.run(agent.ainvoke({"messages": ["Go"]}))["messages"][-1].text)
+
+    answered = soon(answer)
+    desk.decide("edit", args={**REFUND, "amount": 12.5})
+    return answered.result(60)
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize(
+    ("framework", "result", "text"),
+    [
+        ("langgraph", {"paid": True}, '{"paid": true}'),
+        ("langgraph", ("Paid.", {"receipt": 1}), "Paid."),
+        ("langgraph", Command(update={"messages": [ToolMessage("Paid.", tool_call_id="call_1")]}), "Paid."),
+        ("langgraph", ToolError("Too late."), "Too late."),
+        ("pydantic_ai", {"paid": True}, '{"paid": true}'),
+        ("pydantic_ai", ToolReturn("Paid."), "Paid."),
+        ("pydantic_ai", ToolError("Too late."), "Too late."),
+    ],
+)
+def test_the_model_is_told_of_an_edit(desk: Desk, is_async: bool, framework: str, result: Any, text: str) -> None:
+    def refund(order_id: str, amount: float) -> Any:
+        if isinstance(result, Exception):
+            raise result
+        return result
+
+    async def refund_async(order_id: str, amount: float) -> Any:
+        return refund(order_id, amount)
+
+    options = {"response_format": "content_and_artifact"} if isinstance(result, tuple) else {}
+    guarded = desk.guard.tool(refund_async if is_async else refund)
+    assert answer_after_edit(desk, framework, guarded, **options) == f"{NOTICE}\n{text}"
+
+
+@each_framework
+def test_a_tools_own_code_gets_an_edited_calls_result_as_it_is(desk: Desk, framework: str) -> None:
+    @desk.guard.tool()
+    def pay(order_id: str, amount: float) -> dict[str, float]:
+        return {"paid": amount}
+
+    def refund(order_id: str, amount: float) -> str:
+        return f"Paid {pay(order_id, amount)['paid']}."
+
+    assert answer_after_edit(desk, framework, refund) == "Paid 12.5."
 
 
 def test_langchain_injects_what_the_server_never_sees(desk: Desk) -> None:

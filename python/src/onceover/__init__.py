@@ -3,7 +3,7 @@
 from ._call import Call, current_call
 from ._errors import GuardError, OnceoverError, ToolError
 from ._guard import Guard
-from ._options import Actor, CallOptions, ToolOptions
+from ._options import Actor, CallOptions, NamedCall, ToolOptions
 
 __all__ = [
     "Actor",
@@ -11,6 +11,7 @@ __all__ = [
     "CallOptions",
     "Guard",
     "GuardError",
+    "NamedCall",
     "OnceoverError",
     "ToolError",
     "ToolOptions",

@@ -1,5 +1,6 @@
 """What a tool's functions may know of the call that they serve, and the heartbeats that keep its claim."""
 
+import copy
 import threading
 import time
 from collections.abc import Iterator
@@ -24,22 +25,34 @@ class Call:
     actor: Actor
     cancelled: threading.Event = field(default_factory=threading.Event)
     """Set once the run is cancelled, or `timeout_seconds` have passed. A long function should then stop."""
+    _target: dict[str, Any] | None = field(default=None, repr=False)
+
+    @property
+    def before(self) -> Any:
+        """What the tool's `before` read, as JSON. Raises if the read failed, so that None is never a guess."""
+        if self._target is None:
+            where = "check, preview, context, needs_approval and undo"
+            raise RuntimeError(f"current_call().before works only in the {where} of a tool that has before.")
+        if "error" in self._target:
+            raise RuntimeError(f"The target could not be read. {self._target['error']}")
+        return copy.deepcopy(self._target["value"])
 
 
 _current: ContextVar[Call] = ContextVar("onceover_call")
 
 
 def current_call() -> Call:
-    """The call that is being made, from inside a guarded function or its `reconcile`."""
+    """The call that is being made, from inside a guarded function or one of its options."""
     try:
         return _current.get()
     except LookupError:
-        raise RuntimeError("current_call() works only inside a guarded function or its reconcile.") from None
+        raise RuntimeError("current_call() works only inside a guarded function or one of its options.") from None
 
 
 @contextmanager
-def serving(call: dict[str, Any]) -> Iterator[Call]:
-    current = Call(call["idempotency_key"], call["id"], call["run_id"], call["attempt_count"], call["actor"])
+def serving(call: dict[str, Any], target: dict[str, Any] | None = None) -> Iterator[Call]:
+    about = call["idempotency_key"], call["id"], call["run_id"], call["attempt_count"], call["actor"]
+    current = Call(*about, _target=target)
     token = _current.set(current)
     try:
         yield current

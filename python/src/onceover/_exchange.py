@@ -10,9 +10,9 @@ from typing import Any
 from ._call import heartbeats, serving
 from ._errors import GuardCode, GuardError, OnceoverError, ToolError
 from ._frameworks import Step
-from ._options import ToolOptions
 from ._server import HOLD_SECONDS, Line, Server, may_pass, never_left, pause_after
 from ._signature import Binding
+from ._tools import Tool, Tools
 from ._values import NOTHING, from_json, to_json
 
 # How long a reply that was lost is asked for again: enough for a server to restart.
@@ -36,15 +36,19 @@ class Exchange:
         self,
         server: Server,
         line: Line,
-        tool: ToolOptions,
+        tools: Tools,
+        tool: Tool,
         binding: Binding,
         step: Step,
         lease_seconds: float,
         wait_seconds: float | None,
+        undoes: dict[str, Any] | None = None,
     ) -> None:
         self.server = server
         self.line = line
+        self.tools = tools
         self.tool = tool
+        self.undoes = undoes
         self.binding = binding
         self.step = step
         self.lease_seconds = lease_seconds
@@ -53,14 +57,24 @@ class Exchange:
         # What the function returned or raised, if it ran here.
         self.result: Any = NOTHING
         self.error: Exception | None = None
+        # What `before` found for the latest claim.
+        self.target: dict[str, Any] | None = None
+        # The arguments as a person changed them, if anyone has.
+        self.edit: dict[str, Any] | None = None
 
     async def run(self, proposal: dict[str, Any]) -> Any:
-        call = await self.propose({**proposal, **await self.claim_of(proposal["args"])})
-        while call["next"] != "done" and self.result is NOTHING:
+        # The call has no action yet.
+        actor = proposal.get("actor", {"id": ""})
+        call = {**proposal, "id": "", "run_id": "", "idempotency_key": "", "attempt_count": 0, "actor": actor}
+        call = await self.propose({**proposal, **await self.claim_of(call)})
+        while self.result is NOTHING:
+            self.edit = None if call["original_args"] is None else call["args"]
+            if call["next"] == "done":
+                return self.outcome(call)
             if call["next"] == "execute":
                 call = await self.execute(call)
             elif call["next"] == "claim":
-                claim = await self.claim_of(call["args"], call["original_args"])
+                claim = await self.claim_of(call)
                 call = await self.ask(f"/{call['id']}/claim", {**claim, "stage": call["stage"]})
             elif call["next"] == "reconcile":
                 call = await self.ask(f"/{call['id']}/reconcile", await self.reconcile(call))
@@ -68,7 +82,7 @@ class Exchange:
                 call = await self.wait(call)
             else:
                 raise GuardError("pending", call)
-        return self.result if self.result is not NOTHING else self.outcome(call)
+        return self.result
 
     async def propose(self, proposal: dict[str, Any]) -> dict[str, Any]:
         try:
@@ -102,16 +116,55 @@ class Exchange:
                 await self.line.sleep(pause_after(error, failures))
                 failures += 1
 
-    async def claim_of(self, args: dict[str, Any], original_args: dict[str, Any] | None = None) -> dict[str, Any]:
-        names = [name for name in ("check", "preview", "context", "needs_approval") if self.tool.get(name)]
-        findings = {name: await self.find(name, args) for name in names}
-        if "preview" in findings and original_args is not None:
-            findings["original_preview"] = await self.find("preview", original_args)
+    async def claim_of(self, call: dict[str, Any]) -> dict[str, Any]:
+        call = {**call, "attempt_count": call["attempt_count"] + 1}
+        names = [name for name in ("check", "preview", "context", "needs_approval") if self.tool.options.get(name)]
+        findings = {}
+        if self.tool.options.get("before"):
+            findings["before"] = self.target = await self.look(call)
+        with serving(call, self.target):
+            findings |= {name: await self.find(name, call["args"]) for name in names}
+            if "preview" in findings and call.get("original_args") is not None:
+                findings["original_preview"] = await self.find("preview", call["original_args"])
+        if self.undoes and (now := await self.digest_of(self.tools.by_name.get(self.undoes["tool"]), self.undoes)):
+            findings["undone_target"] = {"value": now}
         return {"claim_id": self.claim_id, "lease_seconds": self.lease_seconds, "findings": findings}
+
+    async def look(self, call: dict[str, Any]) -> dict[str, Any]:
+        try:
+            with serving(call):
+                return {"value": await self.tools.target(self.line, self.tool, self.binding.values_for(call["args"]))}
+        except Exception as error:
+            return {"error": _describe(error)}
+
+    async def digest_of(self, tool: Tool | None, call: dict[str, Any]) -> str | None:
+        """Of a call's target, if it can be read. It goes by the stored arguments, which are all that an undo has."""
+        if tool and tool.options.get("before"):
+            with suppress(Exception), serving({"attempt_count": 1, **call}):
+                return await self.tools.digest(self.line, tool, tool.signature.values_of(call["args"]))
+        return None
+
+    async def undo_of(self, call: dict[str, Any]) -> dict[str, Any] | None:
+        """The call that reverses this one, which has succeeded."""
+        # An earlier attempt may have changed the target before it was last read.
+        if self.target and ("error" in self.target or call["attempt_count"] > 1):
+            return None
+        try:
+            with serving(call, self.target):
+                values = self.binding.values_for(call["args"])
+                named = await self.line.settle(self.tool.options["undo"](values, self.result))
+            if named is None:
+                return None
+            undo = self.tools.undo_from(named)
+        except Exception as error:
+            log.warning("The undo of %s failed, so this call has none. %s", call["tool"], _describe(error))
+            return None
+        after = await self.digest_of(self.tool, call)
+        return {**undo, "after": after} if after else undo
 
     async def find(self, name: str, args: dict[str, Any]) -> dict[str, Any]:
         """What one of the tool's functions makes of the arguments just now."""
-        function = self.tool.get(name)
+        function = self.tool.options.get(name)
         try:
             value = await self.line.settle(function(self.binding.values_for(args))) if callable(function) else function
             if name == "check":
@@ -146,6 +199,8 @@ class Exchange:
                     raise ToolError("Its run was cancelled before it was made.")
                 self.result = await self.line.settle(self.binding.prepare(call["args"])())
                 report = {"outcome": "succeeded", "result": _recorded(self.result)}
+                if self.tool.options.get("undo"):
+                    report["undo"] = await self.undo_of(call)
             except Exception as error:
                 self.error = error
                 # Recovery takes a moment, and its verdict is worth more to the caller than "pending".
@@ -155,7 +210,10 @@ class Exchange:
                 report = {"outcome": outcome, "error": _describe(error)}
             except BaseException as error:
                 # Cancelled or interrupted, so it must not be held up. Otherwise the lease would tell the server.
-                last = {"claim_id": claim_id, "outcome": "lost", "error": _describe(error)}
+                last: dict[str, Any] = {"claim_id": claim_id, "outcome": "lost", "error": _describe(error)}
+                if self.result is not NOTHING:
+                    last = {"claim_id": claim_id, "outcome": "succeeded", "result": _recorded(self.result)}
+                    last["undo"] = None
                 with suppress(OnceoverError):
                     await self.server.ask(self.line, path, last, 0, _LAST_WORDS_SECONDS)
                 raise
@@ -174,15 +232,20 @@ class Exchange:
 
     async def report(self, path: str, report: dict[str, Any]) -> dict[str, Any]:
         until = time.monotonic() + OUTAGE_SECONDS
-        try:
-            return await self.ask(path, report, until)
-        except OnceoverError as error:
-            if error.code not in ("too_large", "invalid_request") or "result" not in report:
-                raise
-            return await self.ask(path, {**report, "result": f"The result was not kept: {error}"}, until)
+        # The call has happened, which must be recorded even if its result or its undo cannot be.
+        parts = [name for name in ("result", "undo") if report.get(name) is not None]
+        while True:
+            try:
+                return await self.ask(path, report, until)
+            except OnceoverError as error:
+                if error.code not in ("too_large", "invalid_request") or not parts:
+                    raise
+                parts.sort(key=lambda name: len(str(report[name])))
+                part = parts.pop()
+                report = {**report, part: f"The result was not kept: {error}" if part == "result" else None}
 
     def outcome_of(self, error: Exception) -> str:
-        is_definite = self.tool.get("is_definite_error", lambda _: False)
+        is_definite = self.tool.options.get("is_definite_error", lambda _: False)
         # A test that itself fails proves nothing.
         with suppress(Exception):
             if isinstance(error, ToolError) or is_definite(error) is True:

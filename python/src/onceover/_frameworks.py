@@ -1,5 +1,6 @@
 """What a guarded function does when LangGraph or Pydantic AI calls it. It imports neither of them."""
 
+import dataclasses
 import hashlib
 import json
 import sys
@@ -10,9 +11,10 @@ from functools import cache
 from typing import Annotated, Any, NoReturn, cast, get_args, get_origin
 
 from ._errors import GuardError, ToolError
-from ._values import choices_of
+from ._values import choices_of, to_json
 
 _PACKAGES = {"agents", "fastmcp", "langchain", "langchain_core", "langgraph", "mcp", "pydantic_ai"}
+_BLOCKS = ("text", "image", "image_url", "file")
 _INJECTED = {
     "BaseCallbackManager",
     "BaseRunManager",
@@ -73,7 +75,19 @@ class Step:
         """Whether the tool raised this to tell the model of a failure."""
         return False
 
-    def refuse(self, error: GuardError | ToolError) -> NoReturn:
+    def answers_model(self, caller: str) -> bool:
+        """Whether what is returned to this module goes straight to the model."""
+        return False
+
+    def told(self, result: Any, edit: dict[str, Any]) -> Any:
+        """A result, with the notice of an edit where the model will read it."""
+        try:
+            text = result if isinstance(result, str) else json.dumps(to_json(result), ensure_ascii=False)
+        except Exception:
+            text = str(result)
+        return f"{_notice(edit)}\n{text}"
+
+    def refuse(self, error: GuardError | ToolError, edit: dict[str, Any] | None) -> NoReturn:
         """Raises an error that is still a GuardError or a ToolError to whoever catches one."""
         if isinstance(error, GuardError) and error.code == "pending":
             self.pause(error)
@@ -83,8 +97,13 @@ class Step:
         joint = _joined(cast(Any, type(error)), cast(Any, kind))
         # Neither constructor is run, since each takes other arguments.
         told = joint.__new__(joint, *error.args)
-        vars(told).update(vars(error), message=str(error))
+        vars(told).update(vars(error), message=str(error) if edit is None else f"{_notice(edit)}\n{error}")
         raise told from error
+
+
+def _notice(edit: dict[str, Any]) -> str:
+    args = json.dumps(edit, ensure_ascii=False, separators=(",", ":"))
+    return f"[Onceover] A person changed this call's arguments to {args}. Do not retry the original call."
 
 
 @cache
@@ -112,6 +131,28 @@ class _LangGraphStep(Step):
         tools = sys.modules.get("langchain_core.tools.base")
         return tools is not None and isinstance(error, tools.ToolException)
 
+    def answers_model(self, caller: str) -> bool:
+        return caller.startswith("langchain_core.tools.")
+
+    def told(self, result: Any, edit: dict[str, Any]) -> Any:
+        messages, types = sys.modules["langchain_core.messages.tool"], sys.modules.get("langgraph.types")
+        if isinstance(result, messages.ToolMessage):
+            return result.model_copy(update={"content": self.told(result.content, edit)})
+        if types and isinstance(result, types.Command):
+            if not (isinstance(result.update, dict) and isinstance(result.update.get("messages"), list)):
+                return result
+            told = [self.told(one, edit) if hasattr(one, "tool_call_id") else one for one in result.update["messages"]]
+            return dataclasses.replace(result, update={**result.update, "messages": told})
+        # Content and an artifact.
+        if isinstance(result, tuple) and len(result) == 2:
+            return self.told(result[0], edit), result[1]
+        if isinstance(result, list) and result:
+            if all(isinstance(one, messages.ToolOutputMixin) for one in result):
+                return [self.told(one, edit) for one in result]
+            if all(isinstance(one, dict) and one.get("type") in _BLOCKS for one in result):
+                return [{"type": "text", "text": _notice(edit)}, *result]
+        return super().told(result, edit)
+
 
 class _PydanticAIStep(Step):
     def pause(self, pending: GuardError) -> None:
@@ -123,6 +164,19 @@ class _PydanticAIStep(Step):
     def is_retry_request(self, error: Exception) -> bool:
         package = sys.modules["pydantic_ai"]
         return isinstance(error, package.ModelRetry | package.ToolFailed)
+
+    def answers_model(self, caller: str) -> bool:
+        # It runs a plain function on a thread of anyio's.
+        return caller.partition(".")[0] in ("pydantic_ai", "anyio")
+
+    def told(self, result: Any, edit: dict[str, Any]) -> Any:
+        if isinstance(result, sys.modules["pydantic_ai"].ToolReturn):
+            return dataclasses.replace(result, return_value=self.told(result.return_value, edit))
+        parts = result if isinstance(result, list) else [result]
+        # Such as an image, which must not become text.
+        if any(type(part).__module__ == "pydantic_ai.messages" for part in parts):
+            return [_notice(edit), *parts]
+        return super().told(result, edit)
 
 
 def current_step(values: Iterable[Any]) -> Step:

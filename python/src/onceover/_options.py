@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Literal, TypedDict
 
 Arguments = dict[str, Any]
@@ -28,6 +28,16 @@ class CallOptions(TypedDict, total=False):
     """After this long without a decision, the call is `pending`. Default: it waits as long as it takes."""
 
 
+class _Named(TypedDict):
+    tool: str
+
+
+class NamedCall(_Named, total=False):
+    """A call of a tool of the same guard, named without the app."""
+
+    args: Arguments
+
+
 class ToolOptions(TypedDict, total=False):
     """Each function is given the call's arguments by name. For an async tool it may be async too."""
 
@@ -45,6 +55,10 @@ class ToolOptions(TypedDict, total=False):
     timeout_seconds: float
     idempotent_for_seconds: float
     settles_within_seconds: float
+    before: Callable[[Arguments], NamedCall | Awaitable[NamedCall | None] | None]
+    """Names the read that shows the target as it is now, for `current_call().before`. A change in it asks again."""
+    undo: Callable[[Arguments, Any], NamedCall | Awaitable[NamedCall | None] | None]
+    """Is also given the result, and names the call that would reverse this one."""
     check: Callable[[Arguments], Any]
     """Changes nothing. If it raises ToolError, the call fails before anyone is asked. It runs again at the claim."""
     preview: Callable[[Arguments], Any]

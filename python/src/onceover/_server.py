@@ -10,7 +10,8 @@ import json
 import random
 import ssl
 import time
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
+from concurrent import futures
 from functools import cache
 from typing import Any, Protocol, TypeVar
 
@@ -34,6 +35,8 @@ def _certificates() -> ssl.SSLContext:
 
 
 class Line(Protocol):
+    can_await: bool
+
     async def send(self, request: httpx.Request) -> httpx.Response: ...
     async def sleep(self, seconds: float) -> None: ...
     async def settle(self, value: Any) -> Any:
@@ -44,6 +47,8 @@ class Line(Protocol):
 
 # Each call has a connection of its own, so a Guard needs no closing, and survives a fork or a new event loop.
 class BlockingLine:
+    can_await = False
+
     def __init__(self) -> None:
         self.client = httpx.Client(verify=_certificates())
 
@@ -63,7 +68,36 @@ class BlockingLine:
         self.client.close()
 
 
+class ThreadLine(BlockingLine):
+    """For a thread of the guard's own. Async functions run on the app's loop, since their connections belong to it."""
+
+    can_await = True
+
+    def __init__(self, running_loop: Callable[[], asyncio.AbstractEventLoop | None]) -> None:
+        super().__init__()
+        self.running_loop = running_loop
+
+    async def settle(self, value: Any) -> Any:
+        if not inspect.isawaitable(value):
+            return value
+
+        async def awaited() -> Any:
+            return await value
+
+        loop = self.running_loop()
+        if loop is None:
+            return asyncio.run(awaited())
+        future = asyncio.run_coroutine_threadsafe(awaited(), loop)
+        while not futures.wait([future], 1).done and not future.cancelled():
+            if not loop.is_running() and not future.done():
+                future.cancel()
+                raise RuntimeError("The app's event loop stopped before the function ended.")
+        return future.result()
+
+
 class AsyncLine:
+    can_await = True
+
     def __init__(self) -> None:
         self.client = httpx.AsyncClient(verify=_certificates())
 
@@ -97,10 +131,19 @@ class Server:
         self, line: Line, path: str, body: dict[str, Any] | None, wait: float = 0, patience: float = _REPLY_SECONDS
     ) -> dict[str, Any]:
         """One request about guarded calls: a GET if it has no body."""
+        return await self._request(line, f"calls{path}", {"id", "next"}, body, wait, patience)
+
+    async def undos(self, line: Line, app: str) -> list[dict[str, Any]]:
+        """The undos for which the app has something to do now."""
+        return list((await self._request(line, f"undos?app={app}", {"undos"}, None, 0, _REPLY_SECONDS))["undos"])
+
+    async def _request(
+        self, line: Line, path: str, expected: set[str], body: dict[str, Any] | None, wait: float, patience: float
+    ) -> dict[str, Any]:
         timeout = httpx.Timeout(wait + patience, connect=min(patience, _CONNECT_SECONDS))
         request = httpx.Request(
             "GET" if body is None else "POST",
-            f"{self.url}/v1/guard/calls{path}",
+            f"{self.url}/v1/guard/{path}",
             params={"wait": f"{wait:.3f}"} if wait else None,
             headers=self.headers,
             # In ASCII, since a lone surrogate has no UTF-8.
@@ -117,7 +160,7 @@ class Server:
         except ValueError:
             reply = None
         match reply:
-            case {"id": str(), "next": str()} if response.is_success:
+            case dict() if response.is_success and expected <= reply.keys():
                 return dict(reply)
             case {"error": {"code": str(code), "message": str(message)}}:
                 raise OnceoverError(code, message, reply["error"].get("details"))

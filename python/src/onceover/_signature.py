@@ -42,6 +42,23 @@ class Signature:
     def hint(self, name: str) -> Any:
         return Any if name == self.rest else self.hints.get(name, Any)
 
+    def values_of(self, args: dict[str, Any]) -> dict[str, Any]:
+        """Stored arguments as their annotated types, for a call that has no caller here."""
+        return {name: from_json(data, self.hint(name)) for name, data in args.items()}
+
+    def bind(self, values: dict[str, Any]) -> "Binding":
+        """A call with these values by name, whatever kinds the parameters are. Raises TypeError if they do not fit."""
+        named = dict(values)
+        positional: list[Any] = []
+        for name, parameter in self.parameters.items():
+            if name == self.rest:
+                positional += named.pop(name, [])
+            elif parameter.kind in (parameter.POSITIONAL_ONLY, parameter.POSITIONAL_OR_KEYWORD):
+                positional.append(named.pop(name, parameter.default))
+                if positional[-1] is parameter.empty:
+                    raise TypeError(f"{self.function.__name__} needs the argument {name}, which was not given.")
+        return Binding(self, tuple(positional), named)
+
 
 class Binding:
     """The values that one caller gave. `args` is what the server, its rules and its approvers see of them."""
