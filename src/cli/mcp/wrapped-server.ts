@@ -8,6 +8,7 @@ import { StdioTransport } from "../../adapters/tools/mcp/stdio-transport.js";
 import { findSecrets, type NamedText, redactor } from "../../catalogue/secrets.js";
 import { digest } from "../../lib/digest.js";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../lib/json.js";
+import type { Translator } from "./translator.js";
 
 const MOST_PAGES = 1000;
 
@@ -18,16 +19,25 @@ export class WrappedServer {
   private readonly transport: StdioTransport;
   private readonly prefix = `onceover-${randomUUID()}-`;
   private readonly unanswered = new Map<string, (response: JsonObject) => void>();
+  /** The client's, until the server has answered it. */
+  private initialize: JsonObject | undefined;
+  private translator: Translator | undefined;
 
-  constructor(program: Command, forClient: (message: JsonObject) => void) {
+  constructor(
+    program: Command,
+    private readonly forClient: (message: JsonObject) => void,
+  ) {
     this.transport = new StdioTransport(program);
     this.transport.onErrorOutput = (text) => process.stderr.write(text);
     this.transport.onmessage = (received) => {
       const message = received as JsonObject;
-      const { id } = message;
-      if ("method" in message || typeof id !== "string" || !id.startsWith(this.prefix)) return forClient(message);
-      this.unanswered.get(id)?.(message);
-      this.unanswered.delete(id);
+      if (this.translator?.takes(message)) return;
+      const { initialize } = this;
+      if (initialize && !("method" in message) && message.id === initialize.id) {
+        this.initialize = undefined;
+        if ("error" in message) return void this.translate(initialize, message);
+      }
+      this.receive(message);
     };
     this.ended = new Promise((resolve) => {
       this.transport.onclose = () => resolve(this.transport.ending ?? "it closed its output");
@@ -46,7 +56,10 @@ export class WrappedServer {
 
   send(message: JsonObject): void {
     // The SDK cannot write a huge integer. No tool's arguments come this way with one.
-    void this.transport.send(JSON.parse(stringifyJson(message)) as JSONRPCMessage);
+    const plain = JSON.parse(stringifyJson(message)) as JsonObject;
+    if (plain.method === "initialize") this.initialize = plain;
+    if (this.translator?.isOpen) this.translator.fromClient(plain);
+    else this.write(plain);
   }
 
   async listTools(): Promise<JsonObject[]> {
@@ -79,6 +92,31 @@ export class WrappedServer {
     this.send({ jsonrpc: "2.0", method: "notifications/cancelled", params: { requestId } });
     this.unanswered.get(requestId)?.({});
     this.unanswered.delete(requestId);
+  }
+
+  private write(message: JsonObject): void {
+    void this.transport.send(message as JSONRPCMessage);
+  }
+
+  private receive(message: JsonObject): void {
+    const { id } = message;
+    if ("method" in message || typeof id !== "string" || !id.startsWith(this.prefix)) this.forClient(message);
+    else {
+      this.unanswered.get(id)?.(message);
+      this.unanswered.delete(id);
+    }
+  }
+
+  /** A server that refuses `initialize` may speak only the revision 2026-07-28. If not, its refusal stands. */
+  private async translate(initialize: JsonObject, refusal: JsonObject): Promise<void> {
+    const { Translator } = await import("./translator.js");
+    this.translator = new Translator(
+      (message) => this.write(message),
+      (message) => this.receive(message),
+    );
+    if (await this.translator.open(initialize).catch(() => false)) return;
+    this.translator = undefined;
+    this.receive(refusal);
   }
 
   private request(id: string, method: string, params: Json): Promise<JsonObject> {

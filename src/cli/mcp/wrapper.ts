@@ -95,7 +95,10 @@ class Wrapper {
       delete result.capabilities.tasks;
     }
     if (asked === "tools/list" && isJsonObject(result) && Array.isArray(result.tools)) {
-      result.tools = [...result.tools.map(withRoomForNotice), ...(result.nextCursor ? [] : [WAIT_TOOL])];
+      result.tools = [
+        ...result.tools.filter(runsWithoutTask).map(withRoomForNotice),
+        ...(result.nextCursor ? [] : [WAIT_TOOL]),
+      ];
     }
     sendToClient(message);
   }
@@ -136,6 +139,11 @@ class Wrapper {
     const content = [{ type: "text", text: NO_STRUCTURE }, ...[result.content ?? []].flat()];
     return { ...result, content, isError: true };
   }
+}
+
+/** Onceover leaves the others out, so a call of one could only fail. */
+function runsWithoutTask(tool: Json): boolean {
+  return !(isJsonObject(tool) && isJsonObject(tool.execution) && tool.execution.taskSupport === "required");
 }
 
 /** A client may check a result against the tool's output schema, which must therefore allow our notice. */

@@ -38,7 +38,12 @@ const taskSchema = z.object({
   error: jsonObjectSchema.nullish(),
 });
 
-export class Call {
+/** Has an MCP client answer a server's request, in place of people. */
+export type Relay = (request: InputRequests[string]) => Promise<unknown>;
+
+type CallContext = Pick<AskingContext, "signal" | "asker"> & { idempotency_key?: string };
+
+export class Call<Context extends CallContext = AskingContext> {
   /** True once the server has answered a request of this call, so that no later failure shows that it did not run. */
   hasBegun = false;
   taskId: string | undefined;
@@ -50,10 +55,11 @@ export class Call {
     private readonly server: string,
     private readonly callee: Callee,
     private readonly args: Json,
-    readonly context: AskingContext,
+    readonly context: Context,
+    private readonly relay?: Relay,
   ) {
     this.options = { signal: context.signal, timeout: NO_TIMEOUT };
-    this.meta = { [KEY_META]: context.idempotency_key };
+    this.meta = context.idempotency_key === undefined ? {} : { [KEY_META]: context.idempotency_key };
   }
 
   async run(): Promise<CallResult> {
@@ -66,7 +72,9 @@ export class Call {
       // Not `callTool`: it can send twice, and it reports an output that misfits its schema as invalid params.
       const reply = await client
         .request({ method: "tools/call", params: { ...first, ...more } }, replySchema, options)
-        .catch((error) => (error instanceof UrlElicitationRequiredError ? error : Promise.reject(error)));
+        .catch((error) =>
+          error instanceof UrlElicitationRequiredError && !this.relay ? error : Promise.reject(error),
+        );
       this.hasBegun = true;
       if (reply instanceof UrlElicitationRequiredError) {
         if (await this.visitAll(reply.elicitations)) continue;
@@ -99,6 +107,10 @@ export class Call {
   private async answerAll(requests: InputRequests): Promise<object> {
     const answers: [string, unknown][] = [];
     for (const [key, { method, params }] of Object.entries(requests)) {
+      if (this.relay) {
+        answers.push([key, await this.relay({ method, params })]);
+        continue;
+      }
       if (method !== "elicitation/create") {
         throw new ProtocolError(-32_601, `The server asked for ${method}, which Onceover does not offer.`);
       }

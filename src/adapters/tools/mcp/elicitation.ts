@@ -21,7 +21,7 @@ const requestSchema = z.union([
 export async function elicit(
   server: string,
   params: unknown,
-  { asker }: AskingContext,
+  { asker }: Pick<AskingContext, "asker">,
   signal: AbortSignal,
   { note, isGuess = false }: { note?: string; isGuess?: boolean } = {},
 ): Promise<ElicitResult> {

@@ -2,6 +2,7 @@
 
 import {
   Client,
+  type ClientCapabilities,
   type ClientOptions,
   ProtocolError,
   SseError,
@@ -90,7 +91,9 @@ const MODERN: ClientOptions = {
   ],
 };
 
-export function clientFor(dialect: Dialect): Client {
-  const capabilities = { elicitation: { form: {}, url: {} } };
+export function clientFor(
+  dialect: Dialect,
+  capabilities: ClientCapabilities = { elicitation: { form: {}, url: {} } },
+): Client {
   return new Client({ name: "onceover", version: VERSION }, { capabilities, ...(dialect === "modern" && MODERN) });
 }
