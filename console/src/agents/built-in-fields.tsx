@@ -10,6 +10,7 @@ import { MODEL_KEYS } from "./config.ts";
 import { ModelField, useModels } from "./model-field.tsx";
 
 export const PATTERN_HINT = "* stands for any characters, as in crm.*";
+const PLANS = { label: "It may hand in a plan", hint: "Several calls, which people approve at once." };
 export const ASKS = { label: "It may ask the user questions", hint: "The run waits for the answer." };
 
 const MODES: Choice[] = [
@@ -34,6 +35,7 @@ export function BuiltInFields({ part }: { part: Part }) {
   const tools = useToolNames();
   const agents = useAgents().data?.map(({ name }) => name);
   const asks = fieldOf(part, "ask_user");
+  const plans = fieldOf(part, "plans");
   const wide = { className: "col-span-full" };
   return (
     <>
@@ -81,6 +83,13 @@ export function BuiltInFields({ part }: { part: Part }) {
             {...ASKS}
             checked={asks.value === true}
             onChange={({ target }) => asks.onChange(target.checked || undefined)}
+          />
+        </div>
+        <div {...wide}>
+          <Checkbox
+            {...PLANS}
+            checked={plans.value === true}
+            onChange={({ target }) => plans.onChange(target.checked || undefined)}
           />
         </div>
       </FieldGroup>

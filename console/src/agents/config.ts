@@ -3,7 +3,7 @@ import { objectIn, textIn, without } from "../editor/values.ts";
 import { draftOf, policyOf } from "../policy/draft.ts";
 
 export const MODEL_KEYS = ["fallback_models", "model_params", "context_tokens", "output_schema"];
-const TOOL_KEYS = ["tools", "excluded_tools", "agents", "ask_user", "tool_mode", "code_language"];
+const TOOL_KEYS = ["tools", "excluded_tools", "agents", "ask_user", "plans", "tool_mode", "code_language"];
 const BUILT_IN_KEYS = ["model", "instructions", ...TOOL_KEYS, ...MODEL_KEYS];
 const RUNNER_KEYS = ["runner", "runner_config", "allowed_tools", "allowed_platform_tools"];
 

@@ -142,6 +142,8 @@ export function createRunner(host: Host, { format, toJson }: Printer) {
       };
       const known = Object.create(null);
       for (const name of parse(toolNames)) known[name] = (args: unknown) => call(name, true, args);
+      // It is no tool, so a cell that goes through all its tools must not meet it.
+      if (known.submit_plan) Object.defineProperty(known, "submit_plan", { enumerable: false });
       const tools = new Proxy(known, {
         get(_known, name) {
           if (name in known || typeof name !== "string" || name === "then" || name === "toJSON") return known[name];

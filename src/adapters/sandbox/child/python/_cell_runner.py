@@ -49,7 +49,8 @@ class Tools:
         self.__names, self.__made = set(names), made
 
     def __dir__(self):
-        return self.__names
+        # It is no tool, so a cell that goes through all its tools must not meet it.
+        return [name for name in self.__names if name != "submit_plan"]
 
     def __getattr__(self, name):
         if name.startswith("__") and name.endswith("__"):
