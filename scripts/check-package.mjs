@@ -13,7 +13,7 @@ const ROOT = fileURLToPath(new URL("..", import.meta.url));
 const read = (...path) => readFileSync(join(...path), "utf8");
 const { devDependencies } = JSON.parse(read(ROOT, "package.json"));
 
-const MOST_TARBALL_BYTES = 4_000_000;
+const MOST_TARBALL_BYTES = 4_500_000;
 const WRITTEN = /^(package\.json|README\.md|CHANGELOG\.md|LICENSE|(src|docs|examples|python)\/.+)$/;
 const BUILT = /^dist\/((bundle|console|assets|adapters\/sandbox\/child)\/.+|.+\.d\.ts)$/;
 

@@ -136,7 +136,9 @@ class Fold {
   /** A fact holds only what changed. */
   private sum(fact: JournalFact<"action" | "approval.requested" | "approval.changed">): void {
     const key = fact.data.id;
-    const fresh = isAbout(fact, "action") ? { kind: "call", action: {} } : { kind: "decision", approval: {} };
+    // A journal leaves these out until they are set.
+    const unset = { can_undo: false, undoes: null, undone_by: null };
+    const fresh = isAbout(fact, "action") ? { kind: "call", action: unset } : { kind: "decision", approval: {} };
     const step = (this.open.get(key)?.[0] ?? this.begin(fact, fresh as Body, key)) as StepOf<"call" | "decision">;
     const sum = Object.assign(step.kind === "call" ? step.action : step.approval, fact.data);
     step.version = fact.seq;
