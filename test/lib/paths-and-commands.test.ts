@@ -41,6 +41,7 @@ test.each([
   ["a &&\n\n b", "a b"],
   ["g'i't \"pu\"sh\\\n -f # && x\nb a#b", "git,push,-f b,a#b"],
   ["echo '$(x)>;' \"\\$y&&\" \\; '' *.ts {}", "echo,$(x)>;,$y&&,;,,*.ts,{}"],
+  ["make A=1 && 'B=2' c", "make,A=1 B=2,c"],
   ["a # x \\\nb", "a b"],
 ])("commands(%j)", async (line, expected) => {
   expect(await commands(line)).toEqual({ value: expected.split(" ").map((one) => one.split(",")) });
@@ -50,6 +51,7 @@ test.each([
   ...["a $(b)", "a `b`", 'a "$(b)"', 'a "`b`"', "a $B", 'a "$B"', "a $'\\x3b'", "a <(b)", 'a "$\\\n(b)"'],
   ...["a > f", "a >>f", "a 2>&1", "a &>f", "a <f", "a <<E\nb\nE", "(a)", "{ a; }", "a {b,c}", "if a; then b; fi"],
   ...["a 'b", 'a "b', "a \\", "a &&", "; a", "a ;; b", "! a"],
+  ...["A=1 git push", "a && A='x y' b", "PATH=/tmp; a", "A+=1 b"],
 ])("commands(%j) is an error", async (line) => expect(await commands(line)).toHaveProperty("error"));
 
 test.skipIf(process.platform === "win32")("whatever line it accepts, the shell reads as the same words", async () => {

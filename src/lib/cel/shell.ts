@@ -39,6 +39,8 @@ export function commands(line: string): string[][] {
   function endWord(): void {
     if (word === undefined) return;
     if (words.length === 0 && KEYWORDS.has(unquoted)) throw refusal(`the keyword ${quote(word)}`);
+    // Its command would not be the first word, and so would get past a rule that looks for it.
+    if (words.length === 0 && /^[A-Za-z_]\w*(\+?=|\[)/.test(unquoted)) throw refusal("a variable that it sets");
     const braced = unquoted.slice(unquoted.indexOf("{") + 1, unquoted.lastIndexOf("}") + 1);
     if (unquoted.includes("{") && /,|\.\./.test(braced)) throw refusal("braces that expand");
     words.push(word);
