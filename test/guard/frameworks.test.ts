@@ -284,6 +284,27 @@ describe("LangChain", () => {
     },
   );
 
+  test("a node that polls a read by hand gets fresh results, and its write is made once across a resume", async () => {
+    const [onceover, pay, look] = [await startGuarded(), paying(), vi.fn(() => `Look ${look.mock.calls.length}.`)];
+    const given = [...langGraph.tools(pay), ...langGraph.tools(look, SCHEMA, { name: "status" })];
+    const [refund, status] = onceover.guardWith().tools(given, { status: { side_effect: "read" } }, NOW);
+    async function work(_, config) {
+      const told = [];
+      for (const tool of [status, status, refund]) told.push(await tool.invoke(ARGS, config));
+      return { messages: [new AIMessage(told.join(" "))] };
+    }
+    const graph = new StateGraph(MessagesAnnotation)
+      .addNode("work", work)
+      .addEdge("__start__", "work")
+      .compile({ checkpointer: new MemorySaver() });
+    const config = { configurable: { thread_id: "t1" } };
+    await graph.invoke({ messages: [] }, config);
+    await onceover.approvals.decide((await onceover.asked()).id, APPROVE);
+    const { messages } = await graph.invoke(new Command({ resume: true }), config);
+    expect(messages.at(-1).content).toBe("Look 1. Look 2. Paid 40.");
+    expect(pay).toHaveBeenCalledOnce();
+  });
+
   test("a tool that takes a string is guarded when it is invoked by hand", async () => {
     const onceover = await startGuarded(allowing());
     const [shout] = onceover.guardWith().tools([langChainTool((text) => text.toUpperCase(), { name: "shout" })]);

@@ -7,6 +7,7 @@ import type { GuardedCall } from "../../../features/guard/contract.js";
 import { digest } from "../../../lib/digest.js";
 import { OnceoverError } from "../../../lib/errors.js";
 import { isJsonObject, type Json, type JsonObject } from "../../../lib/json.js";
+import { oncePer } from "../../../lib/once-per.js";
 import { clip } from "../../../lib/text.js";
 import type { Watch } from "../call.js";
 import { GuardError } from "../errors.js";
@@ -47,6 +48,8 @@ export interface Step {
   call_id: string | undefined;
   /** What tells this call from others with its id, and is the same after a resume. */
   place(session: string | undefined): unknown;
+  /** Stands for this pass through the app's code, for a call that the app makes by hand. A resume is another pass. */
+  pass?: object | undefined;
   why?: string | undefined;
   signal: AbortSignal | undefined;
   execute(input: Untyped, context: ToolContext): unknown;
@@ -63,6 +66,9 @@ const LONGEST_WHY = 1000;
 const isRandom = (id: string) => /(?=\w*\d[a-z])[a-z\d]{16,}$|[a-f\d]{8}(-[a-f\d]{4}){3}-[a-f\d]{12}$/i.test(id);
 
 export class FramedTool {
+  /** How often each pass has made each read. */
+  private readonly readsIn = oncePer((_: object) => new Map<string, number>());
+
   constructor(
     private readonly host: Host,
     private readonly declared: Override & { name: string },
@@ -104,7 +110,7 @@ export class FramedTool {
     return ending !== undefined && "pending" in ending;
   }
 
-  private optionsOf({ context, thread, call_id, place, args, why, signal }: Step): GuardCallOptions {
+  private optionsOf({ context, thread, call_id, place, pass, args, why, signal }: Step): GuardCallOptions {
     const { options } = this;
     const of = <Value>(given: PerCall<Value>) =>
       (typeof given === "function" ? (given as (context: unknown) => Value)(context) : given) as Value | undefined;
@@ -113,9 +119,16 @@ export class FramedTool {
     const actor = of(options.actor);
     const where = call_id && isRandom(call_id) ? null : place(session);
     const parts = [session ?? null, actor?.id ?? null, call_id ?? null, where ?? null, this.declared.name, args];
+    let key = digest(parts);
+    // Code that reads again wants a fresh result. Code that writes again may be retrying, so that stays one action.
+    if (pass && this.declared.side_effect === "read") {
+      const count = this.readsIn(pass).get(key) ?? 0;
+      this.readsIn(pass).set(key, count + 1);
+      key = digest([key, count]);
+    }
     const reason = of(options.why) ?? why;
     return {
-      key: call_id || where ? digest(parts) : undefined,
+      key: call_id || where ? key : undefined,
       session,
       actor,
       why: reason ? clip(reason, LONGEST_WHY) : undefined,

@@ -51,6 +51,7 @@ export function guardLangChainTool(tool: LangChainTool, framed: FramedTool): Lan
       call_id,
       // The namespace names the node's task, which a resume keeps unless the state was changed meanwhile.
       place: (session) => (session && asking?.id) || settings.checkpoint_ns,
+      pass: isToolCall ? undefined : settings.__pregel_scratchpad,
       why: textIn(asking?.content) || userSaid(messages.findLast(({ type }) => type === "human")?.content),
       signal: config.signal,
       async execute(input, { signal }) {
