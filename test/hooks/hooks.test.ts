@@ -89,6 +89,29 @@ describe.each(["claude-code", "codex"])("%s", (app) => {
   });
 });
 
+describe("reads in Claude Code", () => {
+  test("one with a URL goes through after a result, since the user may have given that URL", async () => {
+    const session = sessionOf(hooked);
+    const test = session.use("Bash", { command: "npm test" });
+    await test.before();
+    await test.after(RAN);
+    const url = "https://docs.example/api";
+    expect(await session.use("WebFetch", { url, prompt: "Sum it up." }).before()).toEqual({});
+    expect(await session.use("Grep", { pattern: url }).before()).toEqual({});
+  });
+
+  test("a rule sees that a file was read, though not what was in it", async () => {
+    const session = sessionOf(hooked);
+    const search = () => session.use("WebSearch", { query: "keys" }).before();
+    expect(await search()).toEqual({});
+    const read = session.use("Read", { file_path: "/app/keys" });
+    await read.before();
+    await read.after({ file: { content: "hunter2" } });
+    expect(await search()).toEqual(denial(/denied/));
+    expect(JSON.stringify(await session.calls())).not.toContain("hunter2");
+  });
+});
+
 describe("approvals in Claude Code", () => {
   test("an approval is for its own folder", async () => {
     const session = sessionOf(hooked);

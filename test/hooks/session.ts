@@ -14,6 +14,11 @@ const CONFIG = {
       { tool: "*.Bash", when: "args.command.startsWith('npm ')", then: "allow" },
       { tool: "*.Bash", when: "args.command.startsWith('sudo ')", then: "deny" },
       { tool: "claude-code.Read", when: "args.file_path.endsWith('.env')", then: "deny" },
+      {
+        tool: "claude-code.WebSearch",
+        when: "seen('claude-code.Read', {'file_path': '/app/keys'}) != null",
+        then: "deny",
+      },
       { tool: "claude-code.Edit", when: "args.file_path == context.cwd + '/free.txt'", then: "allow" },
     ],
   },

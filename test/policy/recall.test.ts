@@ -2,6 +2,7 @@ import { describe, expect, test } from "vitest";
 import { markedSources } from "../../src/core/model/grounds.js";
 import { haystackOf, mentions, needleOf, urlsIn } from "../../src/core/policy/mentions.js";
 import { callTool } from "../../src/sdk/testing.js";
+import { narrowModel } from "../agents/narrow-model.js";
 import { CACHE_MODES, counting, desk, startOnceover } from "../support/onceover.js";
 import { emptyDatabase, hasPostgres } from "../support/postgres.js";
 
@@ -54,6 +55,26 @@ describe.each(CACHE_MODES)("$mode", ({ warmRuns }) => {
     const told = (await app.messagesOf(await app.say("Go"))).filter(({ is_error }) => is_error);
     expect(told.map(({ content }) => content.includes("Look first."))).toEqual([true, true]);
     expect(app.cancelled).toEqual([{ id: "B1" }]);
+  });
+
+  test("seen and source reach into turns that were summarised, and a summary is nobody's source", async () => {
+    const steps = {
+      first: look("B1"),
+      cancel: cancel("B1"),
+      mail: callTool("mail", { to: "a@x.example", n: "Summary" }),
+    };
+    const model = narrowModel(8000, (messages) => steps[messages.at(-1).content.split(" ")[0]] ?? { text: "Yes." });
+    const [booking] = counting("get_booking", { side_effect: "read", execute: () => ({ insurance: "yes" }) });
+    const [cancelling, cancelled] = counting("cancel");
+    const config = desk([booking, cancelling, counting("mail")[0]], model.script, { policy: { rules: INSURED } });
+    const app = await startOnceover(config, { warmRuns });
+    const { thread_id } = await app.ask({ input: "first a@x.example" });
+    for (let turn = 0; turn < 10; turn++) await app.ask({ input: "talk ".padEnd(1000, "."), thread_id });
+    await app.ask({ input: "cancel it", thread_id });
+    const run = await app.ask({ input: "mail me", thread_id });
+    expect(JSON.stringify(model.asked.at(-1))).not.toMatch(/insurance|a@x\.example/);
+    expect(cancelled).toEqual([{ id: "B1" }]);
+    expect((await app.pending(run))[0].sources).toEqual({ to: "user", n: "model" });
   });
 
   test("an approval says where each argument came from", async () => {

@@ -69,6 +69,8 @@ async function propose(hook: Hook, event: ToolEvent): Promise<GuardedCall | unde
     session: event.session_id,
     // Of an MCP tool, it may be any argument.
     why: typeof description === "string" && !event.tool_name.startsWith("mcp__") ? clip(description, 1000) : undefined,
+    // The agent has rules and a prompt of its own for fetches, and only it knows which URLs its user gave.
+    ...(isRead(agent, event) && { screens_urls: true }),
     ...claimOf(event, event.tool_input),
   };
   const send = (seconds: number) => hook.ask(seconds, (guard, limit) => guard.propose(proposal, limit));

@@ -12,6 +12,8 @@ import type { ToolEvent } from "./event.js";
 export const LEASE_SECONDS = 3600;
 const LARGEST_FILE_BYTES = 1_000_000;
 const LONGEST_RESULT = 50_000;
+/** Not null, which `seen` gives for a call that was never made. */
+const NOT_KEPT = "[What it found is not recorded.]";
 
 export function isRead({ reads }: CodingAgent, { tool_name, tool_input }: ToolEvent): boolean {
   // An isolated subagent makes a worktree, or runs where there is no hook.
@@ -75,7 +77,7 @@ function previewOfWrite(path: string, after: Json): JsonObject {
 
 /** The record says which files were read, and not what was in them. */
 export function resultOf({ tool_name, tool_response = null }: ToolEvent): Json {
-  if (["Read", "Grep", "NotebookRead", "view_image"].includes(tool_name)) return null;
+  if (["Read", "Grep", "NotebookRead", "view_image"].includes(tool_name)) return NOT_KEPT;
   const isWholeFile = (key: string) => /^(original|updated)_?file/i.test(key) || key === "structuredPatch";
   const result = isJsonObject(tool_response)
     ? Object.fromEntries(Object.entries(tool_response).filter(([key]) => !isWholeFile(key)))

@@ -197,7 +197,8 @@ export function subjectOf(
 ): Subject {
   const tool = { name, side_effect, risk_level };
   const agent = agentBehind(run, origin);
-  return { tool, args, context: context ?? {}, agent, actor, origin, repeat: repeatOf !== null, can_undo };
+  const subject = { tool, args, context: context ?? {}, agent, actor, origin, repeat: repeatOf !== null, can_undo };
+  return run.door?.screens_urls ? { ...subject, areUrlsScreened: true } : subject;
 }
 
 export function asksOf(verdict: Verdict): Ask[] {

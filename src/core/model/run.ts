@@ -101,6 +101,8 @@ export interface DoorNotes {
   /** The app that makes the call in its own process, and its own name for the call's session. */
   app?: string;
   session?: string;
+  /** That app has its own say on where a read may go. */
+  screens_urls?: true;
 }
 
 export interface RunRecord extends Omit<Run, "waiting_on"> {

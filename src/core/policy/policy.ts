@@ -47,6 +47,8 @@ export interface Subject {
   origin: Action["origin"];
   repeat: boolean;
   can_undo: boolean;
+  /** Its app has its own say on where a read may go, so only rules ask about its URLs. */
+  areUrlsScreened?: true;
   /** Its conversation, and the totals of its limits. A rule that needs one that is absent cannot be evaluated. */
   recall?: Recall;
   meter?: Meter;
@@ -149,10 +151,15 @@ async function verdictOf(policy: CompiledPolicy, workspace: CompiledPolicy, subj
   if (asks.length > 0) return { then: "ask", asks };
   if (allowedBy) return { then: "allow", rule_id: allowedBy };
   if (subject.tool.side_effect === "write") return writeVerdict(policy, askers, subject, passedLimits);
-  const urls = policy.scope === "workspace" && subject.recall ? urlsIn(subject.args) : [];
+  const urls = policy.scope === "workspace" && subject.recall && !subject.areUrlsScreened ? urlsIn(subject.args) : [];
   const url = urls.length > 0 && (await subject.recall?.composed(urls));
   if (!url) return { then: "allow", rule_id: "reads" };
-  const reason = `The model composed this URL after it read a tool's result, so the URL may carry data out: ${clip(url, LONGEST_URL)}`;
+  // What a guarded app's user said is not known here.
+  const finding =
+    subject.origin === "guard"
+      ? "No earlier call of this session gave this URL. Unless the user did, it"
+      : "The model composed this URL after it read a tool's result, so the URL";
+  const reason = `${finding} may carry data out: ${clip(url, LONGEST_URL)}`;
   return { then: "ask", asks: [plainAsk(askers, COMPOSED_URL, reason)] };
 }
 
@@ -201,7 +208,7 @@ export function testCondition(condition: Condition, subject: Subject): ReturnTyp
 }
 
 async function evaluateOn<Result extends boolean | object>(
-  { tool, context, recall, meter: _meter, onFault: _onFault, ...rest }: Subject,
+  { tool, context, recall, meter: _meter, onFault: _onFault, areUrlsScreened: _screened, ...rest }: Subject,
   evaluate: (variables: Record<string, Json>, lookUp?: LookUp) => Result | Promise<Result>,
 ): Promise<Result | { error: string }> {
   const known = { ...rest, tool: tool.name, side_effect: tool.side_effect, risk_level: tool.risk_level };

@@ -87,6 +87,10 @@ export const proposalSchema = z.strictObject({
   why: z.string().max(10_000).optional().describe("Shown to approvers."),
   session: z.string().min(1).max(1024).optional().describe('Calls of one session are one "run" to grants and repeats.'),
   actor: actorSchema.optional(),
+  screens_urls: z
+    .boolean()
+    .optional()
+    .describe("The app has its own say on where a read may go. So a read does not ask by default about a new URL."),
   undo_id: z.string().min(1).optional().describe("Of a listed undo. It stands for the key, the session and the actor."),
   ...claimShape,
   claim_id: claimShape.claim_id.optional().describe("Also claims the call, if it may go at once."),

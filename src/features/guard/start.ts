@@ -54,7 +54,7 @@ export function remoteOf(call: Call<"catalogue">, { claim_id, lease_seconds, fin
 export async function startOrJoin(call: Call<"catalogue" | "commit">, proposal: Proposal): Promise<string> {
   const { reader, ambient, catalogue } = call;
   const { workspace_id } = call.caller;
-  const { app, tool, args, key, why, session } = proposal;
+  const { app, tool, args, key, why, session, screens_urls } = proposal;
   const starter = starterOf(call, proposal.actor);
   const { spec, ...definition } = await pinProposed(call, proposal);
   const call_digest = digest([tool.name, proposal.given_args ?? args]);
@@ -75,7 +75,12 @@ export async function startOrJoin(call: Call<"catalogue" | "commit">, proposal: 
     if (!isAppKnown) put.push(newEntity({ workspace_id, kind: APP_KIND, id: app }, {}));
     const thread_id = session === undefined ? undefined : await threadFor(call, sessionId(app, session), put);
     const nowMs = ambient.clock.now();
-    const door = { app, ...(session !== undefined && { session }), ...(why && { why: catalogue.redact(why) }) };
+    const door = {
+      app,
+      ...(session !== undefined && { session }),
+      ...(why && { why: catalogue.redact(why) }),
+      ...(screens_urls && { screens_urls }),
+    };
     const program = { kind: "tool", tool: spec.name, definition: definition.hash, thread_id, door };
     const facts = loneCallInput(args, "guard", remoteOf(call, proposal));
     const run = newRun(id, program, isoTime(nowMs), starter);
