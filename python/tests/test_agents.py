@@ -124,6 +124,17 @@ def test_pending_is_the_frameworks_own_pause(billing: Desk, framework: str) -> N
     assert (refunds(), billing.statuses()) == (["A1 20"], ["succeeded"])
 
 
+@each_framework
+def test_an_equal_call_under_a_reused_id_in_a_later_turn_is_another_call(billing: Desk, framework: str) -> None:
+    example, model, thread = importlib.import_module(f"{framework}_pause"), MODELS[framework](), str(uuid.uuid4())
+    for made in (1, 2):
+        waiting = example.advance(model, thread, "Refund A1")
+        assert waiting.startswith("Waiting for")
+        billing.decide()
+        assert example.advance(model, thread) == "Refunded 20 for A1."
+        assert refunds() == ["A1 20"] * made
+
+
 def answer_after_edit(desk: Desk, framework: str, function: Any, **options: Any) -> str:
     def answer() -> str:
         if framework == "pydantic_ai":

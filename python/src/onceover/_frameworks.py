@@ -3,6 +3,7 @@
 import dataclasses
 import hashlib
 import json
+import re
 import sys
 from collections import Counter
 from collections.abc import Iterable
@@ -40,23 +41,29 @@ def is_injected(hint: Any, value: Any) -> bool:
     )
 
 
+# A provider's own ids are random, but some models count theirs from 0 in every reply.
+_RANDOM_ID = re.compile(r"(?=\w*\d[a-z])[a-z\d]{16,}$|[a-f\d]{8}(-[a-f\d]{4}){3}-[a-f\d]{12}$", re.IGNORECASE)
+
 _counts: ContextVar[tuple[object, Counter[str]]] = ContextVar("onceover_counts")
 
 
 class Step:
     """The tool call or node of a framework that is running now."""
 
-    def __init__(self, execution: object, thread: str | None, call_id: str | None) -> None:
+    def __init__(self, execution: object, thread: str | None, call_id: str | None, place: str | None = None) -> None:
         self.execution = execution
         self.thread = thread
         self.call_id = call_id
+        # Where in the conversation the call stands, which tells two calls with one id apart.
+        self.place = None if call_id and _RANDOM_ID.search(call_id) else place
 
     def key_for(self, tool: str, args: dict[str, Any]) -> str | None:
         """The same whenever the framework runs this step again, as it does after a pause or a crash."""
         # Some models number their calls from 1, so an id alone could name another conversation's call.
         if not (self.thread and self.call_id):
             return None
-        call = hashlib.sha256(json.dumps([self.thread, self.call_id, tool, args], sort_keys=True).encode()).hexdigest()
+        parts = [self.thread, self.call_id, self.place, tool, args]
+        call = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
         # A step that makes the same call twice means two calls.
         execution, counts = _counts.get((None, Counter()))
         if execution is not self.execution:
@@ -185,7 +192,8 @@ def current_step(values: Iterable[Any]) -> Step:
         # In earlier releases, only the context that a tool is given has the call's id.
         given = (value for value in values if isinstance(value, runs.RunContext))
         if run := next(given, None) or runs.get_current_run_context():
-            return _PydanticAIStep(run, run.conversation_id, run.tool_call_id)
+            replies = (str(one.timestamp.timestamp()) for one in reversed(run.messages) if one.kind == "response")
+            return _PydanticAIStep(run, run.conversation_id, run.tool_call_id, next(replies, None))
     configs = sys.modules.get("langchain_core.runnables.config")
     config = configs and configs.var_child_runnable_config.get()
     if not config:
@@ -194,4 +202,4 @@ def current_step(values: Iterable[Any]) -> Step:
     thread = settings.get("thread_id")
     # Outside a tool call, the namespace names the node's task.
     call_id = config.get("metadata", {}).get("lc_tool_call_id") or settings.get("checkpoint_ns")
-    return _LangGraphStep(config, None if thread is None else str(thread), call_id)
+    return _LangGraphStep(config, None if thread is None else str(thread), call_id, settings.get("checkpoint_ns"))
