@@ -4,6 +4,7 @@ import { describe, expect, test } from "vitest";
 import { newEntity } from "../../src/core/model/entity.js";
 import { HOLD_ENTITY } from "../../src/core/policy/hold.js";
 import { checkChain } from "../../src/features/audit/index.js";
+import { ToolError } from "../../src/index.js";
 import { createGuard } from "../../src/sdk/guard.js";
 import { callTool } from "../../src/sdk/testing.js";
 import { desk, startOnceover } from "../support/onceover.js";
@@ -213,4 +214,25 @@ test("a guarded app's tool is no step of a plan", async () => {
   const refund = createGuard({ onceover: app, app: "billing" }).tool({ name: "refund", execute: () => null });
   await expect(refund({}, { wait_seconds: 0 })).rejects.toMatchObject({ code: "pending" });
   await expect(app.plan([step("billing.refund", {}, "x")])).rejects.toMatchObject({ code: "invalid_request" });
+});
+
+test("a failed undo leaves the earlier steps on its target as they are, and no others", async () => {
+  function execute({ text }) {
+    if (text === "a1" && app.notes.a === "a2") throw new ToolError("It is locked.");
+  }
+  const app = await startPlans({ overrides: { set: { execute } } });
+  const steps = [set("b", "b1"), set("a", "a1", "first"), set("a", "a2", "second"), step("fail")];
+  const { status, output } = await app.decide(await app.plan(steps, UNDO));
+  expect([status, app.notes.a, app.notes.b]).toEqual(["failed", "a2", "b0"]);
+  expect(output.steps.slice(0, 3).map(({ undo }) => undo.status)).toEqual(["undone", "not_possible", "failed"]);
+});
+
+test("an undo whose tool names no target cannot be edited into another call", async () => {
+  const app = await startPlans();
+  const [booked] = await app.actionsOf(await app.decide(await app.call("book", {})));
+  const undo = await app.actions.undo(booked.id, WAIT);
+  const edited = app.decide(undo, { decision: "edit", args: { id: "B8" } });
+  await expect(edited).rejects.toMatchObject({ code: "invalid_arguments" });
+  await app.decide(undo);
+  expect(app.made).toEqual(["book", "cancel B7"]);
 });

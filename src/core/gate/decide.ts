@@ -308,8 +308,12 @@ async function draftEdit(scope: Scope, editor: Caller, approval: ApprovalRecord,
     );
   }
   const keys = keysOf({ ...tool.spec, side_effect: action.side_effect }, args);
-  if (action.undoes && keys.target_key !== keysOf(tool.spec, action.args).target_key) {
-    const cause = `With another target, this call would not undo ${action.undoes}. Keep the target, or reject the call.`;
+  // With no target, nothing shows that the edited call is still about the same thing.
+  const mayStray = keys.target_key === null && digest(args) !== digest(action.args);
+  if (action.undoes && (mayStray || keys.target_key !== keysOf(tool.spec, action.args).target_key)) {
+    const cause = mayStray
+      ? `${action.tool} names no target, so an edited call might not undo ${action.undoes}. Approve it as it is, or reject it.`
+      : `With another target, this call would not undo ${action.undoes}. Keep the target, or reject the call.`;
     throw new OnceoverError("invalid_arguments", `${cause} The approval is still pending.`, { problems: [] });
   }
   const hasNewKey = keys.repeat_key !== action.repeat_key;

@@ -27,14 +27,23 @@ export async function undoSteps(
 ): Promise<Undos> {
   const undos = new Map<string, Undone>();
   const cover = approvalId === undefined ? undefined : coverBy(scope, approvalId);
+  const stuck = new Map<string | null, string>();
   for (const action of made.toReversed()) {
-    const { id, key, origin, status, side_effect, step = "" } = action;
+    const { id, key, origin, status, side_effect, target_key, step = "" } = action;
     if (side_effect === "read" || !mayHaveHappened(action)) continue;
+    const later = stuck.get(target_key);
+    if (later !== undefined) {
+      undos.set(step, undoneBy(`The later step ${later} must be undone first.`));
+      continue;
+    }
     const result =
       status === "succeeded"
         ? await undo({ key: `${key}/undo`, origin, undoes: id, cover })
         : "It did not succeed, so there is no telling what to undo.";
-    undos.set(step, undoneBy(result));
+    const undone = undoneBy(result);
+    undos.set(step, undone);
+    // Undoing an earlier write to its target would take away the very change that was left standing.
+    if (undone.status === "failed" && target_key !== null) stuck.set(target_key, step);
   }
   return undos;
 }
